@@ -1,0 +1,25 @@
+import { type Limit, limitsOf } from '../matchers/budget.ts'
+import { fail } from '../support/errors.ts'
+import { asObject, deepMerge, type JsonObject } from '../support/json.ts'
+import { quote } from '../support/text.ts'
+import { json, number } from './flags.ts'
+
+export const BUDGET_HELP = "a limit such as 'ttftMs.p95<=400', or a budget as JSON or @file; repeatable"
+
+function budgetPart(text: string): JsonObject {
+  if (/^\s*[{@]/.test(text)) return asObject(json(text.trim()))
+  const [, metric, stat, sign, limit] = /^\s*(\w+)(?:\.(\w+))?\s*([<>])=\s*(\S.*?)\s*$/.exec(text) ?? []
+  if (!metric || !limit || (!stat && metric !== 'errorRate')) {
+    return fail(
+      `--budget: cannot read ${quote(text)}. Write metric.stat<=limit or metric.stat>=limit, in quotes: 'tokPerSec.median>=40'.`,
+    )
+  }
+  const range = { [sign === '<' ? 'max' : 'min']: number(limit) }
+  return { [metric]: stat ? { [stat]: range } : range }
+}
+
+/** The budget that the flags add up to, checked before anything is measured. */
+export function budgetOf(flags: string[] | undefined): { budget: JsonObject | undefined; limits: Limit[] } {
+  const budget = flags?.map(budgetPart).reduce(deepMerge)
+  return { budget, limits: budget ? limitsOf(budget, '--budget') : [] }
+}

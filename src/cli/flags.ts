@@ -1,0 +1,124 @@
+import { type Command, Option } from 'commander'
+import { PROVIDER_NAMES } from '../providers/index.ts'
+import { readText } from '../store/text-file.ts'
+import { fail } from '../support/errors.ts'
+import { type JsonObject, parseJson } from '../support/json.ts'
+import { quote, suggest } from '../support/text.ts'
+
+/** `@file` is that file's text, as if typed; `@@` begins text with a plain `@`. */
+export function textOrFile(value: string): string {
+  if (!value.startsWith('@') || value.startsWith('@@')) return value.replace(/^@@/, '@')
+  return readText(value.slice(1)).replace(/\r\n?/g, '\n').trim()
+}
+
+/** Anything that is not a number is passed on as it is, for the library to name. */
+export const number = (value: string): unknown =>
+  value === 'null' ? null : value.trim() === '' || Number.isNaN(Number(value)) ? value : Number(value)
+
+export function json(value: string): unknown {
+  return (
+    parseJson(textOrFile(value)) ?? fail(`${quote(value)} is not valid JSON. Mind the shell's quotes, or use @file.`)
+  )
+}
+
+const asIs = (value: string) => value
+
+type Flag = [value: string, help: string, read: (value: string) => unknown]
+
+/** The library's options, each as the flag of the same name in kebab case. */
+const FLAGS = {
+  model: ['<name>', 'the model to measure', asIs],
+  prompt: ['<text|@file>', 'what to ask (default: a short essay question)', textOrFile],
+  system: ['<text|@file>', 'the system prompt', textOrFile],
+  messages: ['<json|@file>', 'chat messages, in place of --prompt', json],
+  provider: ['<name>', `${PROVIDER_NAMES.join(', ')} (default: ollama)`, asIs],
+  url: ['<url>', "the server (default: the provider's usual variable or address)", asIs],
+  apiKey: ['<key|@file>', "the key (default: the provider's usual variable)", textOrFile],
+  headers: ['<json|@file>', 'extra request headers', json],
+  maxTokens: ['<n>', 'the cap on each answer (default: 128)', number],
+  contextLength: ['<n>', "the context length (default: the server's)", number],
+  temperature: ['<n|null>', '(default: 0)', number],
+  seed: ['<n|null>', '(default: 42)', number],
+  body: ['<json|@file>', 'merged into the request', json],
+  promptCache: ['<miss|allow>', 'whether a cached prompt may be used (default: miss)', asIs],
+  mode: ['<mode>', 'warm, cold or cold-then-warm (default: warm)', asIs],
+  warmup: ['<n>', 'unmeasured calls first (default: 1 for each stream)', number],
+  timeoutMs: ['<ms>', 'for one whole call (default: 120000)', number],
+  maxErrorRate: ['<share>', 'the share of calls that may fail, such as 1% (default: 0)', number],
+  price: ['<json>', 'USD per million tokens: {"input":3,"output":15}', json],
+  name: ['<text>', 'a title for the reports', asIs],
+  task: ['<word>', 'a label for the kind of work, such as code', asIs],
+  hardware: ['<text>', "the server's hardware (default: detected on loopback)", asIs],
+  source: ['<source>', 'live, record or replay (default: live)', asIs],
+  recording: ['<file>', 'the file to record to, or replay from', asIs],
+  runs: ['<n>', 'measured calls (default: 5)', number],
+  concurrency: ['<n>', 'streams at once (default: 1)', number],
+  rate: ['<n>', 'open-loop load, in Poisson arrivals per second', number],
+  maxInFlight: ['<n>', 'the cap on calls in flight under --rate (default: 256)', number],
+  metrics: [
+    '<list>',
+    'what to compare (default: tokPerSec,ttftMs,latencyMs)',
+    (list) => list.split(',').map((name) => name.trim()),
+  ],
+  tolerance: ['<share>', 'the change that does not matter (default: 5%)', number],
+  maxPairs: ['<n>', 'the most pairs to take (default: 100)', number],
+  maxTimeMs: ['<time>', 'the most time to take, such as 90s (default: 5min; calibrate: 1min)', number],
+} satisfies Record<string, Flag>
+
+type Name = keyof typeof FLAGS
+
+const NAMES = Object.keys(FLAGS) as Name[]
+export const LOAD_FLAGS: Name[] = ['runs', 'concurrency', 'rate', 'maxInFlight']
+export const PAIR_FLAGS: Name[] = ['metrics', 'tolerance', 'maxPairs', 'maxTimeMs']
+const TARGET_FLAGS = NAMES.filter((name) => ![...LOAD_FLAGS, ...PAIR_FLAGS].includes(name))
+
+export const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)
+
+export function addMeasuringFlags(command: Command, more: Name[]): Command {
+  for (const name of [...TARGET_FLAGS.slice(0, 4), ...more, ...TARGET_FLAGS.slice(4)]) {
+    const [value, help, read] = FLAGS[name]
+    command.addOption(new Option(`--${kebab(name)} ${value}`, help).argParser(read))
+  }
+  return addOutputFlags(
+    command
+      .option('--keep-text', "keep the answers' text in the recording")
+      .option('--no-lock', 'do not take turns with other measurements of the server')
+      .option('--fake', 'try it on a built-in fake daemon, with no server'),
+  )
+}
+
+export const addOutputFlags = (command: Command): Command =>
+  command
+    .optionsGroup('Reports:')
+    .option('--json <file>', 'save everything that was measured')
+    .option('--markdown <file>', 'write a summary for a pull request')
+    .option('--csv <file>', 'write one row for each call')
+    .option('--html <file>', 'write one page with charts')
+
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
+
+/** Splits `option=value`, and gives the way to read that option's values. */
+function assignment(
+  text: string,
+  flag: string,
+  extra: string[] = [],
+): [name: string, value: string, read: (value: string) => unknown] {
+  const [, key = '', value] = /^([^=]*)=(.*)$/s.exec(text) ?? []
+  if (value === undefined) return fail(`${flag} takes option=value, such as ${flag} model=qwen2.5:7b.`)
+  if (extra.includes(key)) return [key, value, asIs]
+  const name = NAMES.find((known) => known === key || kebab(known) === key)
+  return name
+    ? [name, value, FLAGS[name][2]]
+    : fail(`${flag}: there is no option ${quote(key)}. ${suggest(key, [...NAMES, ...extra])}`)
+}
+
+export const sideOf = (assignments: string[], flag: string): JsonObject =>
+  Object.fromEntries(
+    assignments.map((text) => assignment(text, flag, ['snapshot'])).map(([name, value, read]) => [name, read(value)]),
+  )
+
+/** `option=a,b,c`, or a JSON list where the values have commas of their own. */
+export function varyOf(text: string): JsonObject {
+  const [name, values, read] = assignment(text, '--vary')
+  return { [name]: values.startsWith('[') ? json(values) : values.split(',').map((value) => read(value.trim())) }
+}

@@ -1,0 +1,150 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs'
+import { Command, CommanderError, Option } from 'commander'
+import { distFile } from '../dist-file.ts'
+import { InferenceBudgetError, messageOf } from '../support/errors.ts'
+import { plain } from '../support/text.ts'
+import { BUDGET_HELP } from './budget-flag.ts'
+import { addMeasuringFlags, addOutputFlags, collect, json, kebab, LOAD_FLAGS, number, PAIR_FLAGS } from './flags.ts'
+import { calibrateCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
+import { EXIT } from './output.ts'
+import { reportCommand } from './report.ts'
+import { DEFAULT_PROFILE, serveCommand } from './serve.ts'
+
+const EXIT_CODES = `Exit codes: 0 all is well; 1 a broken budget, a regression or failed calls;
+2 a set-up fault; 130 interrupted (what was measured is printed and saved).`
+
+const program = new Command('inference-budget')
+  .description('Measure how fast a language model answers, and hold it to a budget.')
+  .version(JSON.parse(readFileSync(distFile('../package.json'), 'utf8')).version)
+  .addHelpText('after', `\nTry it with no server:\n  inference-budget run --fake\n\n${EXIT_CODES}`)
+  // A mistyped flag is echoed, and what follows its `=` may be a key.
+  .configureOutput({
+    outputError: (text, write) =>
+      write(
+        text
+          .replace(/(unknown option '[^=']*)=.*'/, "$1'")
+          .split('\n')
+          .map(plain)
+          .join('\n'),
+      ),
+  })
+  .exitOverride()
+
+function command<A extends unknown[]>(
+  usage: string,
+  description: string,
+  examples: string[],
+  action: (...args: A) => Promise<number> | number,
+): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .addHelpText(
+      'after',
+      `\nExamples:\n${examples.map((example) => `  inference-budget ${example}`).join('\n')}\n\n${EXIT_CODES}`,
+    )
+    .action(async (...args: unknown[]) => {
+      process.exitCode = await action(...(args as A))
+    })
+}
+
+addMeasuringFlags(
+  command(
+    'run',
+    'measure a model, and print a test that holds it to that speed',
+    [
+      'run --model qwen2.5:7b --prompt @prompt.txt --html report.html',
+      "run --model qwen2.5:7b --budget 'tokPerSec.median>=40'",
+    ],
+    runCommand,
+  ).option('--budget <limit>', BUDGET_HELP, collect),
+  LOAD_FLAGS,
+)
+
+addMeasuringFlags(
+  command(
+    'compare',
+    'race two variants in pairs, and fail on a regression',
+    [
+      'compare --base model=qwen2.5:3b --head model=qwen2.5:7b',
+      'compare --model m --base system=@old.txt --head system=@new.txt',
+      'compare --model m --system @new.txt --base snapshot=perf.json',
+    ],
+    compareCommand,
+  )
+    .option('--base <option=value>', 'what the base overrides, or snapshot=FILE; repeatable', collect)
+    .option('--head <option=value>', 'what the head overrides; repeatable', collect)
+    .option('--several-changes', 'allow sides that differ in more than one option')
+    .addOption(
+      new Option('--inconclusive <what>', 'what an undecided metric does (default: pass)').choices(['pass', 'fail']),
+    ),
+  PAIR_FLAGS,
+)
+
+addMeasuringFlags(
+  command(
+    'sweep',
+    'measure each value of one option',
+    ['sweep --model m --vary contextLength=2048,8192', "sweep --model m --vary rate=1,2,4 --budget 'ttftMs.p95<=1s'"],
+    sweepCommand,
+  )
+    .option('--vary <option=a,b,c>', 'the option, and its values')
+    .option(
+      '--budget <limit>',
+      `${BUDGET_HELP}. Over concurrency or rate, finds the highest load that meets it`,
+      collect,
+    ),
+  LOAD_FLAGS,
+)
+
+addMeasuringFlags(
+  command(
+    'calibrate',
+    'compare a model with itself, to see how noisy this machine is',
+    ['calibrate --model qwen2.5:7b --max-tokens 32'],
+    calibrateCommand,
+  ),
+  PAIR_FLAGS,
+)
+
+command(
+  'serve',
+  'run the fake daemon on a loopback port, for clients in any language',
+  ['serve --port 11500 --recording speed.json', `serve --faults '[{"type":"rate-limit","every":3}]'`],
+  serveCommand,
+)
+  .option('--port <n>', '(default: a free one)', number)
+  .option(
+    '--profile <json|@file>',
+    `tokPerSec, ttftMs, loadMs, jitter and seed (default: ${JSON.stringify(DEFAULT_PROFILE)})`,
+    json,
+  )
+  .option('--recording <file>', "serve a recording's calls")
+  .option('--finals <file>', "serve Ollama's final objects")
+  .option('--model <name>', 'the one model that exists')
+  .option('--speed <n>', '1 is the true pace, Infinity instant (default: 1)', number)
+  .option('--faults <json|@file>', 'a list of faults of type rate-limit, throttle, stall, error or drop', json)
+
+addOutputFlags(
+  command(
+    'report <files...>',
+    'render saved results, recordings or final objects',
+    ['report result.json --html report.html'],
+    reportCommand,
+  )
+    .option('--budget <limit>', BUDGET_HELP, collect)
+    .option('--model <name>', "keep one model's calls, where final objects have several"),
+)
+
+// A reader such as `head` may close the pipe early, and the files are still worth writing.
+process.stdout.on('error', () => {})
+
+try {
+  // The library's own spelling, as in --maxTokens, works too.
+  await program.parseAsync(process.argv.map((argument) => argument.replace(/^--[a-z]+[A-Z][a-zA-Z]*(?==|$)/, kebab)))
+} catch (error) {
+  if (error instanceof InferenceBudgetError) process.stderr.write(`error: ${messageOf(error)}\n`)
+  else if (!(error instanceof CommanderError)) console.error(error)
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.setupFault
+}

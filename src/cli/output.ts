@@ -1,0 +1,57 @@
+import { existsSync, statSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
+import type { Finding } from '../matchers/judge.ts'
+import type { Entry } from '../report/entry.ts'
+import { REPORT_FORMATS, type ReportFiles, writeReports } from '../report/files.ts'
+import { progressPrinter, progressText } from '../report/progress.ts'
+import { terminalBlock } from '../report/terminal/block.ts'
+import { screenOf, wrapText } from '../report/terminal/layout.ts'
+import type { Progress } from '../run/options.ts'
+import { env, isCi } from '../support/env.ts'
+import { fail } from '../support/errors.ts'
+import { plain } from '../support/text.ts'
+
+export const EXIT = { ok: 0, brokenBudget: 1, setupFault: 2, interrupted: 130 }
+
+export const print = (text = ''): void => void process.stdout.write(`${text}\n`)
+
+export const printWrapped = (text: string): void => print(wrapText(text, screenOf(process.stdout).width).join('\n'))
+
+/** Refuses, before a long measurement, a path that could not be written after it. */
+export function checkWritable(files: ReportFiles): void {
+  for (const format of REPORT_FORMATS) {
+    const path = files[format]
+    if (path === undefined) continue
+    let existing = resolve(path)
+    while (!existsSync(existing)) existing = dirname(existing)
+    // The file itself must not be a folder, and the nearest thing above it must be one.
+    if (statSync(existing).isDirectory() === (existing === resolve(path)) || path.startsWith('-')) {
+      fail(`--${format} takes the path of a file, and ${plain(path)} cannot be one.`)
+    }
+  }
+}
+
+/** Prints the entries, writes the files, and gives the exit code that their verdicts call for. */
+export function show(entries: Entry[], files: ReportFiles, json?: unknown): number {
+  print(entries.map((entry) => terminalBlock(entry, screenOf(process.stdout))).join('\n\n'))
+  writeReports(files, entries, json)
+  const checks: Finding[] = entries.flatMap((entry) => entry.checks)
+  for (const detail of new Set(
+    checks.flatMap(({ unusable, detail }) => (unusable && detail ? detail.split('\n') : [])),
+  ))
+    printWrapped(detail)
+  return checks.some(({ state }) => state === 'fail') ? EXIT.brokenBudget : EXIT.ok
+}
+
+/** One line that redraws itself on a terminal, and a plain line now and then anywhere else. */
+export function progressDisplay(title: string): { onProgress(progress: Progress): void; clear(): void } {
+  const { stderr } = process
+  if (env('INFERENCE_BUDGET_PROGRESS') === 'off') return { onProgress() {}, clear() {} }
+  if (!stderr.isTTY || isCi()) return { onProgress: progressPrinter('lines', title), clear() {} }
+  let shown = ''
+  const draw = (text: string) => {
+    if (text !== shown) stderr.write(`\r\x1b[K${text}`)
+    shown = text
+  }
+  return { onProgress: (progress) => draw(progressText(progress, true)), clear: () => draw('') }
+}

@@ -1,0 +1,67 @@
+import type { BenchmarkResult } from '../result/types.ts'
+import type { Stats } from '../stats/summary.ts'
+import type { JsonObject } from '../support/json.ts'
+
+/** Options that hold secrets, or that belong to one run of the command and not to a test. */
+const LEFT_OUT = ['apiKey', 'headers', 'signal', 'onProgress', 'source', 'recording', 'keepText', 'lock']
+
+/** Three spreads, and at least a quarter: one short run shows less than a machine drifts over a day. */
+const headroom = ({ spread }: Stats) => 1 + Math.max(0.25, 3 * (spread ?? 0))
+
+function twoDigits(value: number, round: (value: number) => number): number {
+  const unit = 10 ** (Math.floor(Math.log10(value)) - 1)
+  return Number((round(value / unit) * unit).toPrecision(2))
+}
+
+/** JSON is JavaScript. What a terminal or a CI runner would act on is written as an escape. */
+const literal = (value: unknown) =>
+  JSON.stringify(value).replace(
+    /[\p{Cc}\u2028-\u202e\u2066-\u2069]|#(?=#\w*\[)/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+
+/** A test that repeats this measurement, with budgets that it passes with room to spare. */
+export function starterTest(
+  { stats, conditions }: BenchmarkResult,
+  options: JsonObject,
+  fake: JsonObject | undefined,
+): string | undefined {
+  const { tokPerSec, ttftMs } = stats
+  const budgets = [
+    tokPerSec && `toHaveMedianTokPerSecAbove(${twoDigits(tokPerSec.median / headroom(tokPerSec), Math.floor)})`,
+    ttftMs &&
+      `toHaveMedianTtftBelow('${twoDigits(Math.max(ttftMs.median * headroom(ttftMs), ttftMs.median + 20), Math.ceil)}ms')`,
+  ].filter(Boolean)
+  if (budgets.length === 0) return undefined
+
+  const minimumRuns = conditions.mode === 'cold-then-warm' ? 4 : 3
+  const given = {
+    ...options,
+    url: options.url && conditions.url,
+    runs: conditions.runs < minimumRuns ? undefined : options.runs,
+  }
+  const lines = Object.entries(given)
+    .filter(([option, value]) => value !== undefined && !LEFT_OUT.includes(option))
+    .map(([option, value]) => `    ${option}: ${fake && option === 'url' ? 'daemon.url' : literal(value)},`)
+  return [
+    `import { benchmark${fake ? ', fakeDaemon' : ''} } from "inference-budget"`,
+    'import { expect, test } from "vitest"',
+    '',
+    'test("the model keeps its speed", async () => {',
+    ...(fake
+      ? [
+          `  const profile = ${literal(fake)
+            .replace(/"(\w+)":/g, ' $1: ')
+            .replace('}', ' }')}`,
+          '  const daemon = await fakeDaemon({ profile })',
+        ]
+      : []),
+    '  const result = await benchmark({',
+    ...lines,
+    ...(options.apiKey || options.headers ? ['    // Add your apiKey or headers here, from the environment.'] : []),
+    '  })',
+    ...(fake ? ['  await daemon.close()'] : []),
+    ...budgets.map((budget) => `  expect(result).${String(budget).replaceAll("'", '"')}`),
+    '})',
+  ].join('\n')
+}

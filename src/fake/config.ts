@@ -1,0 +1,80 @@
+import type { Answer } from '../providers/answer.ts'
+import { decode } from '../providers/decode.ts'
+import { ollamaName } from '../providers/ollama-host.ts'
+import type { Identity } from '../providers/provider.ts'
+import { importCalls } from '../result/import.ts'
+import { locate, pathOf } from '../store/json-values.ts'
+import { readRecording } from '../store/recording.ts'
+import { fail } from '../support/errors.ts'
+import type { JsonObject } from '../support/json.ts'
+import type { Exchange } from '../transport/exchange.ts'
+import type { CheckedFake, Fault } from './options.ts'
+
+/** A call to serve again. */
+export interface Stock {
+  model: string | null
+  /** Absent for a recorded call that failed. */
+  answer?: Answer
+  final?: JsonObject
+  exchange?: Exchange
+}
+
+export interface FakeModel extends Partial<Omit<Identity, 'server'>> {
+  name: string
+}
+
+/** The options with their files read: plain data, which can be sent to a worker. */
+export interface FakeConfig {
+  stock: Stock[]
+  profile: CheckedFake['profile']
+  /** Empty when any model exists. */
+  models: FakeModel[]
+  conditions: NonNullable<CheckedFake['conditions']>
+  speed: number
+  faults: readonly Fault[]
+}
+
+function fromFinals(finals: unknown, caller: string): Pick<FakeConfig, 'stock' | 'models'> {
+  const { values, name } = locate(finals, `${caller}: "finals"`)
+  const stock = importCalls(values, name).flatMap((call) =>
+    call.answer ? { model: call.answer.model, answer: call.answer, final: call.final } : [],
+  )
+  return { stock, models: stock.flatMap(({ model }) => (model ? { name: model } : [])) }
+}
+
+function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'stock' | 'models'> {
+  const { tracks } = readRecording(pathOf(recording) ?? fail(`${caller}: "recording" must be the path of a file.`))
+  const stock = tracks.flatMap(({ setup, calls }) =>
+    calls
+      .filter(({ unmeasured }) => !unmeasured)
+      .map(({ exchange, failure, request }) => ({
+        model: typeof request?.model === 'string' ? request.model : setup.model,
+        answer: failure ? undefined : decode(exchange).answer,
+        exchange,
+      })),
+  )
+  if (stock.length === 0) fail(`${caller}: the recording holds no measured call. Record it again.`)
+  const models = stock.flatMap(({ model }) => {
+    const { digest, quantization, contextLength, gpuShare, serverVersion } =
+      tracks.find(({ setup }) => setup.model === model)?.setup ?? {}
+    return model ? { name: model, digest, quantization, contextLength, gpuShare, serverVersion } : []
+  })
+  return { stock, models }
+}
+
+export function configOf(
+  { finals, recording, profile, model, speed = 1, faults = [], conditions = {} }: CheckedFake,
+  caller: string,
+): FakeConfig {
+  const { stock, models } = profile
+    ? { stock: [], models: [] }
+    : finals === undefined
+      ? fromRecording(recording, caller)
+      : fromFinals(finals, caller)
+  const distinct = [...new Map(models.map((entry) => [ollamaName(entry.name), entry])).values()]
+  const named = model && {
+    ...(distinct.find(({ name }) => ollamaName(name) === ollamaName(model)) ?? distinct[0]),
+    name: model,
+  }
+  return { stock, profile, models: named ? [named] : distinct, conditions, speed, faults }
+}

@@ -1,0 +1,133 @@
+import { LONGEST_WARM_LOAD_MS } from '../metrics/cold.ts'
+import type { Dialect } from '../providers/dialects/dialect.ts'
+import { ollamaName } from '../providers/ollama-host.ts'
+import { promptOf, settingsOf } from '../providers/request-body.ts'
+import { isoNow, now } from '../support/clock.ts'
+import { asList, asText } from '../support/json.ts'
+import { type Random, seeded } from '../support/random.ts'
+import type { FakeConfig, FakeModel, Stock } from './config.ts'
+import { type Asking, errorBody } from './encoders.ts'
+import { Models } from './models.ts'
+import { respond } from './pace.ts'
+import { hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
+import { scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
+
+export interface Incoming extends Asking {
+  dialect: Dialect
+  isWarmUp: boolean
+  arrivedMs: number
+  signal: AbortSignal
+}
+
+const DEFAULT_TOKENS = 128
+const CHARACTERS_PER_TOKEN = 4
+
+/** The fake daemon's model routes: what each call is answered with, and when. */
+export class Daemon {
+  readonly models: Models
+  #config: FakeConfig
+  #random: Random
+  #calls = 0
+  #served = new Map<string, number>()
+  /** The last call in line for a profile's one slot; `undefined` while the slot is free. */
+  #lastInLine: Promise<void> | undefined
+
+  constructor(config: FakeConfig) {
+    this.#config = config
+    this.models = new Models(config)
+    this.#random = seeded(config.profile?.seed ?? 1)
+  }
+
+  async answer(incoming: Incoming): Promise<Response> {
+    const { dialect, body, signal, arrivedMs, isWarmUp } = incoming
+    const { speed, profile, faults } = this.#config
+    const atOnce = (play: Play) => respond(play, { startMs: arrivedMs, speed, signal, onOver() {} })
+    const model = this.models.find(incoming.model)
+    if (!model)
+      return atOnce(jsonPlay(404, errorBody(dialect, `model '${incoming.model}' not found`, 'not_found_error')))
+    if (dialect.name === 'ollama' && !asText(body.prompt) && asList(body.messages).length === 0)
+      return atOnce(this.#loadOrUnload(model, incoming))
+
+    const streamed = dialect.name === 'ollama' ? body.stream !== false : body.stream === true
+    const call = isWarmUp ? 0 : ++this.#calls
+    const due = faults.filter((fault) => hits(fault, call))
+    const faulty = (play: Play) =>
+      due.reduce((sofar, fault) => (sofar.status === 200 ? withFault(sofar, fault, dialect, streamed) : sofar), play)
+    const refusal = due.find(({ type }) => type === 'rate-limit')
+    // A refused call takes no slot and uses up no stock.
+    if (refusal) return atOnce(withFault(jsonPlay(200, {}), refusal, dialect, streamed))
+
+    const { ahead, leave } = profile ? this.#joinLine() : { ahead: undefined, leave() {} }
+    await ahead
+    const startMs = ahead ? now() : arrivedMs
+    const loaded = this.models.load(model, settingsOf(body).askedContextLength)
+    if (isUnload(body.keep_alive)) this.models.unload(model)
+    const waitedMs = Number.isFinite(speed) ? (startMs - arrivedMs) * speed : 0
+    return respond(faulty(this.#play(incoming, streamed, loaded, waitedMs)), { startMs, speed, signal, onOver: leave })
+  }
+
+  #joinLine(): { ahead: Promise<void> | undefined; leave(): void } {
+    const ahead = this.#lastInLine
+    let release = () => {}
+    const mine = new Promise<void>((resolve) => (release = resolve))
+    this.#lastInLine = mine
+    const leave = () => {
+      if (this.#lastInLine === mine) this.#lastInLine = undefined
+      release()
+    }
+    return { ahead, leave }
+  }
+
+  #loadOrUnload(model: FakeModel, { body, path, model: name }: Incoming): Play {
+    const unloads = isUnload(body.keep_alive)
+    if (unloads) this.models.unload(model)
+    const loads = !unloads && !this.models.load(model, settingsOf(body).askedContextLength)
+    const content = path.endsWith('/chat') ? { message: { role: 'assistant', content: '' } } : { response: '' }
+    const answer = {
+      model: name,
+      created_at: isoNow(),
+      ...content,
+      done: true,
+      done_reason: unloads ? 'unload' : 'load',
+    }
+    return jsonPlay(200, answer, loads ? this.#config.profile?.loadMs : 0)
+  }
+
+  #stockFor(model: string): Stock[] {
+    const { stock } = this.#config
+    const own = stock.filter((call) => call.model && ollamaName(call.model) === ollamaName(model))
+    return own.length > 0 ? own : stock
+  }
+
+  #play(incoming: Incoming, streamed: boolean, loaded: boolean, waitedMs: number): Play {
+    const { dialect, body, path, model, isWarmUp } = incoming
+    const { profile } = this.#config
+    if (profile) {
+      const promptTokens = Math.ceil(JSON.stringify(promptOf(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
+      const maxTokens = Math.floor(settingsOf(body).maxTokens ?? 0) || DEFAULT_TOKENS
+      const script = scriptOfProfile(profile, { promptTokens, maxTokens, loaded }, this.#random)
+      return playOfScript({ ...script, serverTotalMs: script.endMs + waitedMs }, dialect, incoming, streamed)
+    }
+
+    const stock = this.#stockFor(model)
+    if (isWarmUp) {
+      const least = stock.reduce((ms, { answer }) => Math.min(ms, answer?.loadMs ?? ms), Infinity)
+      // Stock that holds only cold calls says nothing about a warm load time.
+      return playOfScript(warmUpScript(least <= LONGEST_WARM_LOAD_MS ? least : null), dialect, incoming, streamed)
+    }
+    const served = this.#served.get(ollamaName(model)) ?? 0
+    this.#served.set(ollamaName(model), served + 1)
+    const next = stock[served % stock.length] as Stock
+    const script = scriptOfStock(next)
+    if (next.exchange && isSameRoute(next.exchange, path, streamed)) return playOfExchange(next.exchange)
+    if (script) return playOfScript(script, dialect, incoming, streamed)
+    const status = next.exchange?.status ?? 0
+    return jsonPlay(
+      status >= 400 ? status : 500,
+      errorBody(dialect, 'This call failed when it was recorded.'),
+      next.exchange?.endMs,
+    )
+  }
+}
+
+const isUnload = (keepAlive: unknown) => keepAlive === 0 || /^0[smh]?$/.test(asText(keepAlive) ?? '')

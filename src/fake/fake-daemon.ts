@@ -1,0 +1,33 @@
+import * as v from 'valibot'
+import { fail, messageOf } from '../support/errors.ts'
+import { startThread } from '../support/thread.ts'
+import { wholeNumber } from '../support/validate.ts'
+import { configOf } from './config.ts'
+import type { FakeMethods } from './fake-worker.ts'
+import { checkFake, type FakeOptions } from './options.ts'
+
+export interface FakeDaemon extends AsyncDisposable {
+  /** On a loopback port. */
+  url: string
+  close(): Promise<void>
+}
+
+/** Starts a fake of every provider's server. Its answers are marked, so a result from it never passes for a live one. */
+export async function fakeDaemon(
+  options: FakeOptions & { /** @default a free one */ port?: number },
+): Promise<FakeDaemon> {
+  const { port = 0, ...checked } = checkFake(options, { port: v.optional(wholeNumber(0, 65_535)) }, 'fakeDaemon()')
+  const config = configOf(checked, 'fakeDaemon()')
+  const thread = startThread<FakeMethods>('fake-worker')
+  try {
+    const url = await thread.call('start', { config, port })
+    // A daemon that nobody closes must not keep a test run alive.
+    thread.unref()
+    return { url, close: thread.stop, [Symbol.asyncDispose]: thread.stop }
+  } catch (error) {
+    await thread.stop()
+    if (/Cannot find package 'msw'/.test(messageOf(error)))
+      fail('fakeDaemon() needs msw. Install it with `npm install --save-dev msw`.', error)
+    throw error
+  }
+}

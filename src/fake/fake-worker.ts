@@ -1,0 +1,74 @@
+// The fake daemon keeps its pace here, whatever the test's thread is doing, and msw need not load under Jest.
+import { once } from 'node:events'
+import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { text } from 'node:stream/consumers'
+import { getResponse, type HttpHandler } from 'msw'
+import { now } from '../support/clock.ts'
+import { codeOf, fail } from '../support/errors.ts'
+import { serveMethods } from '../support/thread.ts'
+import { FAKE_HEADER, WARMUP_HEADER } from '../transport/exchange.ts'
+import type { FakeConfig } from './config.ts'
+import { arrivals, handlersOf } from './handlers.ts'
+
+const HOST = '127.0.0.1'
+
+async function serve(handlers: HttpHandler[], incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+  const arrivedMs = now()
+  const gone = new AbortController()
+  outgoing.once('close', () => gone.abort())
+  const { method = 'GET', url = '/' } = incoming
+  const request = new Request(`http://${HOST}${url}`, {
+    method,
+    headers: incoming.headers[WARMUP_HEADER] ? { [WARMUP_HEADER]: '1' } : {},
+    body: method === 'POST' ? await text(incoming) : undefined,
+    signal: gone.signal,
+  })
+  arrivals.set(request, arrivedMs)
+  const response =
+    (await getResponse(handlers, request)) ??
+    Response.json(
+      { error: `The fake daemon does not serve ${method} ${url}, or the body is not JSON with a "model".` },
+      { status: 404, headers: { [FAKE_HEADER]: '1' } },
+    )
+  if (response.type === 'error') throw new Error('dropped')
+  outgoing.writeHead(response.status, Object.fromEntries(response.headers))
+  for await (const chunk of response.body ?? []) outgoing.write(chunk)
+  outgoing.end()
+  // A request follows its signal only for as long as it is itself alive.
+  arrivals.delete(request)
+}
+
+async function listen(config: FakeConfig, port: number) {
+  const handlers = handlersOf(config)
+  const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (incoming, outgoing) => {
+    // What was written goes out before the connection is dropped.
+    serve(handlers, incoming, outgoing).catch(() => outgoing.socket?.destroySoon())
+  })
+  await once(server.listen({ host: HOST, port, backlog: 4096 }), 'listening').catch((error: unknown) =>
+    fail(`The fake daemon cannot listen on port ${port} (${codeOf(error)}). Choose another port.`),
+  )
+  return { server, url: `http://${HOST}:${(server.address() as AddressInfo).port}` }
+}
+
+/** The first answer of a fresh thread is tens of milliseconds late, so that one goes to ourselves. */
+async function warmUp(config: FakeConfig): Promise<void> {
+  const { server, url } = await listen(
+    { ...config, profile: { tokPerSec: 1, ttftMs: 0 }, models: [], faults: [], speed: Infinity },
+    0,
+  )
+  const call = httpRequest(`${url}/api/generate`, { method: 'POST', agent: false }).end('{"model":"m","prompt":"p"}')
+  await text(((await once(call, 'response')) as [IncomingMessage])[0])
+  server.close()
+}
+
+const methods = {
+  async start({ config, port }: { config: FakeConfig; port: number }): Promise<string> {
+    await warmUp(config)
+    return (await listen(config, port)).url
+  },
+}
+
+export type FakeMethods = typeof methods
+
+serveMethods(methods)

@@ -1,0 +1,59 @@
+import { ollamaName } from '../providers/ollama-host.ts'
+import { withoutUndefined } from '../support/json.ts'
+import type { FakeConfig, FakeModel } from './config.ts'
+
+/** The models that the fake daemon has, and which of them are loaded. */
+export class Models {
+  #config: FakeConfig
+  #installed: Map<string, FakeModel>
+  /** With the context length that each was loaded for. */
+  #resident = new Map<string, number | null>()
+
+  constructor(config: FakeConfig) {
+    this.#config = config
+    this.#installed = new Map(config.models.map((model) => [ollamaName(model.name), this.#described(model)]))
+  }
+
+  #described(model: FakeModel): FakeModel {
+    return { ...model, ...withoutUndefined(this.#config.conditions) }
+  }
+
+  get all(): FakeModel[] {
+    return [...this.#installed.values()]
+  }
+
+  get version(): string {
+    return this.#config.conditions.serverVersion ?? this.all[0]?.serverVersion ?? '0.0.0'
+  }
+
+  /** Where no model was named, each one that is asked for comes to exist. */
+  find(name: string): FakeModel | undefined {
+    const key = ollamaName(name)
+    if (this.#config.models.length === 0 && !this.#installed.has(key))
+      this.#installed.set(key, this.#described({ name }))
+    return this.#installed.get(key)
+  }
+
+  get acceptsAny(): boolean {
+    return this.#config.models.length === 0
+  }
+
+  isLoaded({ name }: FakeModel): boolean {
+    return this.#resident.has(ollamaName(name))
+  }
+
+  contextOf(model: FakeModel): number | null {
+    return this.#resident.get(ollamaName(model.name)) ?? model.contextLength ?? null
+  }
+
+  /** Says whether it was loaded already. As on Ollama, another context length means another load. */
+  load({ name }: FakeModel, contextLength: number | null): boolean {
+    const wasLoaded = this.#resident.get(ollamaName(name)) === contextLength
+    this.#resident.set(ollamaName(name), contextLength)
+    return wasLoaded
+  }
+
+  unload({ name }: FakeModel): void {
+    this.#resident.delete(ollamaName(name))
+  }
+}

@@ -1,0 +1,80 @@
+import type { Dialect } from '../providers/dialects/dialect.ts'
+import { dialectOf } from '../providers/dialects/index.ts'
+import type { Exchange, Read } from '../transport/exchange.ts'
+import { type Asking, ENCODERS, errorBody, errorFrame } from './encoders.ts'
+import type { Fault } from './options.ts'
+import type { Script } from './script.ts'
+
+/** An answer as it will go over the wire. */
+export interface Play {
+  status: number
+  headers: Record<string, string>
+  reads: Read[]
+  /** After the last read: a clean end, a dropped connection, or silence. */
+  ending: 'end' | 'drop' | 'hang'
+  endMs: number
+}
+
+const JSON_TYPE = { 'content-type': 'application/json; charset=utf-8' }
+
+export const jsonPlay = (status: number, body: unknown, atMs = 0, headers = {}): Play => ({
+  status,
+  headers: { ...JSON_TYPE, ...headers },
+  reads: [[atMs, JSON.stringify(body)]],
+  ending: 'end',
+  endMs: atMs,
+})
+
+export function playOfScript(script: Script, dialect: Dialect, asking: Asking, streamed: boolean): Play {
+  const { opening, chunk, closing, whole } = ENCODERS[dialect.name](script, asking)
+  if (!streamed) return jsonPlay(200, whole, script.endMs)
+  const reads: Read[] = [...script.outputs.map((output): Read => [output.atMs, chunk(output)]), [script.endMs, closing]]
+  return {
+    status: 200,
+    headers: { 'content-type': dialect.framing === 'sse' ? 'text/event-stream' : 'application/x-ndjson' },
+    reads: reads.map(([atMs, text], i) => [atMs, i === 0 ? opening + text : text]),
+    ending: 'end',
+    endMs: script.endMs,
+  }
+}
+
+/** Whether a recorded answer is already in the form that a request asks for. */
+export function isSameRoute(exchange: Exchange, path: string, streamed: boolean): boolean {
+  const route = (some: string) => dialectOf(some)?.route.exec(some)?.[0]
+  return route(exchange.path) === route(path) && exchange.streamed === streamed
+}
+
+export const playOfExchange = ({ status, contentType, reads, failure, endMs }: Exchange): Play => ({
+  status: status ?? 200,
+  headers: { 'content-type': contentType },
+  reads,
+  ending: failure ? (failure.kind === 'timeout' ? 'hang' : 'drop') : 'end',
+  endMs,
+})
+
+export const hits = ({ calls, after = 0, every = 1 }: Fault, call: number): boolean =>
+  call > after && (call - after) % every === 0 && (calls?.includes(call) ?? true)
+
+export function withFault(play: Play, fault: Fault, dialect: Dialect, streamed: boolean): Play {
+  const delayed = (from: number, ms: number): Play => ({
+    ...play,
+    reads: play.reads.map(([atMs, text], i) => [i < from ? atMs : atMs + ms, text]),
+    endMs: play.endMs + ms,
+  })
+  if (fault.type === 'rate-limit') {
+    const body = errorBody(dialect, 'Rate limit reached (a fault of the fake daemon).', 'rate_limit_error')
+    return jsonPlay(429, body, 0, { 'retry-after': String(fault.retryAfterSec ?? 1) })
+  }
+  if (fault.type === 'throttle') return delayed(0, fault.delayMs)
+
+  // The terminal frame is always held back, or a short answer would escape the fault.
+  const kept = play.reads.slice(0, Math.max(0, Math.min(fault.afterChunks ?? 1, play.reads.length - 1)))
+  const endMs = play.reads[kept.length]?.[0] ?? play.endMs
+  if (fault.type === 'stall')
+    return fault.ms === undefined ? { ...play, reads: kept, ending: 'hang', endMs } : delayed(kept.length, fault.ms)
+  if (fault.type === 'drop') return { ...play, reads: kept, ending: 'drop', endMs }
+  const message = fault.message ?? 'The model stopped (a fault of the fake daemon).'
+  return streamed
+    ? { ...play, reads: [...kept, [endMs, errorFrame(dialect, message)]], ending: 'end', endMs }
+    : jsonPlay(500, errorBody(dialect, message), endMs)
+}

@@ -1,0 +1,25 @@
+import { announceLibrary } from './runner/bridge.ts'
+
+export { compare } from './compare/compare.ts'
+export type { CompareOptions, SideOptions } from './compare/options.ts'
+export type { Comparison, MetricChange, Verdict } from './compare/types.ts'
+export { type FakeDaemon, fakeDaemon } from './fake/fake-daemon.ts'
+export type { FakeOptions, Fault, Profile } from './fake/options.ts'
+export type { BaselineOptions } from './matchers/baseline.ts'
+export type { Budget } from './matchers/budget.ts'
+export type { Price } from './metrics/cost.ts'
+export type { MetricName, Metrics } from './metrics/table.ts'
+export { observe } from './observe/observe.ts'
+export type { ObserveOptions } from './observe/plan.ts'
+export type { ProviderName } from './providers/index.ts'
+export { headline } from './report/headline.ts'
+export { type ImportOptions, measure, resultFrom } from './result/result-from.ts'
+export type { BenchmarkResult, CallError, Conditions, Sample, Totals, Warning, WarningCode } from './result/types.ts'
+export { benchmark } from './run/benchmark.ts'
+export type { BenchmarkOptions, Progress } from './run/options.ts'
+export { type SweepOptions, type SweepResult, sweep } from './run/sweep.ts'
+export { shouldSkip } from './runner/should-skip.ts'
+export type { Stats } from './stats/summary.ts'
+
+// Outside a test runner this does nothing that can be observed.
+announceLibrary()

@@ -1,0 +1,38 @@
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import type { Entry } from '../report/entry.ts'
+import { blocksOf, checkReporterOptions, publish, type ReporterOptions, relativeTo } from '../report/reporting.ts'
+import { SPOOL_VARIABLE, takeEntries } from './spool.ts'
+
+/** Prints the conditions block under each test that measured something, and writes the reports. List it after 'default'. */
+export default class InferenceBudgetReporter {
+  #root: string
+  #options: ReporterOptions
+  #spool = ''
+  #entries: Entry[] = []
+
+  constructor(globalConfig: { rootDir: string }, options: ReporterOptions = {}) {
+    this.#root = globalConfig.rootDir
+    this.#options = checkReporterOptions(options)
+  }
+
+  onRunStart(): void {
+    this.#entries = []
+    this.#spool = mkdtempSync(join(tmpdir(), 'inference-budget-'))
+    process.env[SPOOL_VARIABLE] = this.#spool
+  }
+
+  onTestResult({ path }: { path: string }): void {
+    const entries = relativeTo(this.#root, takeEntries(this.#spool, path))
+    this.#entries.push(...entries)
+    // Jest reports on stderr, and keeps stdout for --json.
+    if (entries.length > 0) process.stderr.write(`${blocksOf(entries, process.stderr)}\n`)
+  }
+
+  onRunComplete(): void {
+    rmSync(this.#spool, { recursive: true, force: true })
+    delete process.env[SPOOL_VARIABLE]
+    publish(this.#options, this.#root, this.#entries)
+  }
+}

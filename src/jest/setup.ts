@@ -1,0 +1,94 @@
+import type {} from '@jest/expect'
+import { type InferenceBudgetMatchers, matchers } from '../matchers/index.ts'
+// TypeScript merges the two augmentations of Jest's one interface only when that of `expect` comes first.
+import type {} from '../matchers/standalone.ts'
+import { installTap, renewTap } from '../observe/tap.ts'
+import { connectRunner, LIFTED_TIMEOUT_MS } from '../runner/bridge.ts'
+import { FileScopes } from '../runner/file-scopes.ts'
+import type { TestScope } from '../runner/scope.ts'
+import { snapshotModeOf } from '../runner/update-mode.ts'
+import { fail } from '../support/errors.ts'
+import { asText, type JsonObject } from '../support/json.ts'
+import { circusState, circusTest } from './circus.ts'
+import { putEntries, SPOOL_VARIABLE } from './spool.ts'
+
+declare module '@jest/expect' {
+  interface Matchers<R> extends InferenceBudgetMatchers<R> {}
+}
+
+declare global {
+  namespace jest {
+    interface Matchers<R> extends InferenceBudgetMatchers<R> {}
+  }
+}
+
+interface JestGlobals extends Record<'beforeEach' | 'afterEach' | 'afterAll', (hook: () => unknown) => void> {
+  expect: { extend(added: object): void; getState(): JsonObject }
+}
+
+const DEFAULT_TIMEOUT_MS = 5000
+
+function jestGlobals(): JestGlobals {
+  const globals: Partial<JestGlobals> = globalThis as object
+  if (globals.expect && globals.afterAll) return globals as JestGlobals
+  try {
+    // With injectGlobals off, Jest still answers for this name itself.
+    return require('@jest/globals')
+  } catch (error) {
+    return fail(
+      "'inference-budget/jest' belongs in Jest's setupFilesAfterEnv, where the test framework is ready.",
+      error,
+    )
+  }
+}
+
+const { expect, beforeEach, afterEach, afterAll } = jestGlobals()
+const file = String(expect.getState().testPath)
+const scopes = new FileScopes(file, () => snapshotModeOf(expect.getState()))
+let insideTest = false
+
+function currentScope(): TestScope {
+  const state = expect.getState()
+  const concurrent: unknown =
+    typeof state.currentConcurrentTestName === 'function' ? state.currentConcurrentTestName() : undefined
+  // Jest leaves the last test's name in place while later beforeAll and afterAll hooks run.
+  const running = insideTest || circusState().currentlyRunningTest
+  const name = asText(concurrent) ?? (running ? asText(state.currentTestName) : null)
+  if (!name) return scopes.ofFile
+  const test = circusTest(state, name)
+  const attempt = Number(test?.invocations ?? 1)
+  const known = scopes.of(test ?? name)
+  return known?.identity.attempt === attempt ? known : scopes.begin(name, test ?? name, attempt)
+}
+
+connectRunner({
+  scope: currentScope,
+  liftTimeout() {
+    // This is what jest.setTimeout() sets, so a later call of that still wins.
+    const host = globalThis as Record<symbol, unknown>
+    const timeout = Symbol.for('TEST_TIMEOUT_SYMBOL')
+    if (!host[timeout] && (circusState().testTimeout ?? DEFAULT_TIMEOUT_MS) === DEFAULT_TIMEOUT_MS)
+      host[timeout] = LIFTED_TIMEOUT_MS
+  },
+})
+expect.extend(matchers)
+installTap()
+
+beforeEach(() => {
+  insideTest = true
+  currentScope()
+  renewTap()
+})
+
+afterEach(async () => {
+  const remark = await currentScope().end()
+  insideTest = false
+  if (remark && !process.env[SPOOL_VARIABLE]) process.stderr.write(`inference-budget: ${remark}\n`)
+})
+
+afterAll(async () => {
+  await scopes.end()
+  const spool = process.env[SPOOL_VARIABLE]
+  const entries = scopes.all.flatMap((scope) => scope.entries)
+  if (spool && entries.length > 0) putEntries(spool, file, entries)
+})

@@ -1,0 +1,54 @@
+import { isRate } from '../metrics/table.ts'
+import { conditionLines } from '../report/conditions.ts'
+import { isComparison, isSweep, type Subject } from '../report/entry.ts'
+import { comparisonBlock } from '../report/terminal/comparison.ts'
+import { MARKS, NO_COLOUR, wrapFacts, wrapText } from '../report/terminal/layout.ts'
+import type { BenchmarkResult, WarningCode } from '../result/types.ts'
+import { plain } from '../support/text.ts'
+import type { Finding } from './judge.ts'
+
+const WIDTH = 80
+
+/** The warnings that can explain each kind of failure. A load, for one, never changes tok/s. */
+const CAUSES: Record<'missing' | 'rate' | 'other', WarningCode[]> = {
+  missing: ['buffered-stream', 'no-token-counts', 'short-output', 'not-cold'],
+  rate: ['two-regimes', 'partial-offload', 'context-limited', 'mixed-calls', 'few-samples'],
+  other: [
+    'two-regimes',
+    'reloaded',
+    'queued',
+    'client-busy',
+    'partial-offload',
+    'buffered-stream',
+    'mixed-calls',
+    'few-samples',
+  ],
+}
+
+function resultContext({ conditions, warnings }: BenchmarkResult, failed: Finding[]): string[] {
+  const codes = failed.flatMap(({ unusable, metric }) =>
+    metric ? CAUSES[unusable ? 'missing' : isRate(metric) ? 'rate' : 'other'] : [],
+  )
+  const cause = warnings.find(({ code }) => codes.includes(code))
+  return [
+    ...(cause ? [...wrapText(`Likeliest cause (${cause.code}): ${plain(cause.message)}`, WIDTH, '', '  '), ''] : []),
+    'Conditions:',
+    ...conditionLines(conditions).flatMap((facts) => wrapFacts(facts, WIDTH, '  ')),
+  ]
+}
+
+/** What broke and by how much, the likeliest cause, and the conditions. */
+export function failureMessage(name: string, subject: Subject, findings: Finding[], negated: boolean): string {
+  const shown = negated ? findings : findings.filter(({ state }) => state === 'fail')
+  const lines = shown.flatMap(({ state, text, detail }) => [
+    ...wrapText(text, WIDTH, `${MARKS[state]} `, '  '),
+    ...(detail?.split('\n') ?? []).flatMap((line) => wrapText(line, WIDTH, '  ', '  ')),
+  ])
+  const context = isComparison(subject)
+    ? comparisonBlock(subject, { width: WIDTH, colours: NO_COLOUR })
+    : isSweep(subject)
+      ? []
+      : resultContext(subject, negated ? [] : shown)
+  const hint = `expect(${isComparison(subject) ? 'comparison' : 'result'}).${name}()`
+  return [hint, '', ...(negated ? ['Expected this not to hold:'] : []), ...lines, '', ...context].join('\n').trimEnd()
+}

@@ -1,0 +1,104 @@
+import * as v from 'valibot'
+import { failsGate } from '../compare/decide.ts'
+import { type Comparison, changesOf, type MetricChange } from '../compare/types.ts'
+import { type CallMetric, METRICS } from '../metrics/table.ts'
+import { changeText, snapshotText } from '../report/comparison-text.ts'
+import { formatShare } from '../report/format.ts'
+import { fail } from '../support/errors.ts'
+import { count, plain } from '../support/text.ts'
+import { choice, strict, validate } from '../support/validate.ts'
+import { asComparison, define } from './define.ts'
+import { type Finding, firstError, INTERRUPTED, unusable } from './judge.ts'
+
+export interface RegressionOptions {
+  /** What a metric that could not be decided does to the test. @default 'pass', with a visible notice */
+  inconclusive?: 'pass' | 'fail'
+}
+
+export const inconclusiveOption = v.optional(choice(['pass', 'fail']), 'pass')
+
+function failedCalls(comparison: Comparison): Finding[] {
+  if (comparison.head.conditions.partial) return [unusable(`the comparison cannot be judged: ${INTERRUPTED}`)]
+  return (['base', 'head'] as const).flatMap((side) => {
+    const result = comparison[side]
+    const { errors, errorRate, samples, conditions } = result
+    if ((errorRate ?? 0) <= conditions.maxErrorRate) return []
+    const text = `${errors.length} of the ${side}'s ${count(errors.length + samples.length, 'call')} failed`
+    return unusable(
+      text,
+      `${firstError(result)}\nmaxErrorRate allows ${formatShare(conditions.maxErrorRate)}; raise it to tolerate some.`,
+    )
+  })
+}
+
+function missingData(
+  comparison: Comparison,
+  metric: CallMetric,
+  { pairs, interval }: MetricChange,
+): Finding | undefined {
+  const { label, needs } = METRICS[metric]
+  // Either side may lose its share of the pairs.
+  if ((comparison.pairs - pairs) / comparison.pairs > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
+    const detail = `To have ${label}, a call needs ${needs}. Leave it out of "metrics" if it does not apply.`
+    return unusable(`${label} cannot be judged: ${pairs} of ${count(comparison.pairs, 'pair')} measured it`, detail)
+  }
+  return interval
+    ? undefined
+    : unusable(
+        `${label} cannot be judged on ${count(pairs, 'pair')}`,
+        'Raise maxTimeMs, or lower maxTokens so that more pairs fit.',
+      )
+}
+
+export function regressionFindings(comparison: Comparison, inconclusive: 'pass' | 'fail'): Finding[] {
+  const { snapshot } = comparison
+  if (snapshot && snapshot.state !== 'raced')
+    return [{ state: snapshot.state === 'identical' ? 'pass' : 'notice', text: snapshotText(snapshot) }]
+  const failures = failedCalls(comparison)
+  if (failures.length > 0) return failures
+
+  const findings = changesOf(comparison).flatMap(([metric, change]): Finding | Finding[] => {
+    const text = changeText(metric, change)
+    if (failsGate(metric, change)) return { state: 'fail', text }
+    const missing = missingData(comparison, metric, change)
+    if (missing) return missing
+    return change.verdict === 'inconclusive' ? { state: inconclusive === 'fail' ? 'fail' : 'notice', text } : []
+  })
+  const failed = findings.filter(({ state }) => state === 'fail')
+  const last = failed.at(-1)
+  if (last && !last.unusable && snapshot)
+    last.detail = `If this is intended, accept it with -u or INFERENCE_BUDGET_UPDATE=1, and commit ${plain(snapshot.path)}.`
+  return last
+    ? findings
+    : [
+        {
+          state: 'pass',
+          text: `no regression ${findings.length ? 'shown ' : ''}in ${count(comparison.pairs, 'pair')}`,
+        },
+        ...findings,
+      ]
+}
+
+export const regressionMatchers = {
+  /** Fails on a regression, on failed calls and on missing data. */
+  toHaveNoRegression: define('toHaveNoRegression', asComparison, (comparison, options?: RegressionOptions) =>
+    regressionFindings(
+      comparison,
+      validate(strict({ inconclusive: inconclusiveOption }), options ?? {}, 'toHaveNoRegression').inconclusive,
+    ),
+  ),
+
+  /** The metric's whole interval lies beyond the tolerance, on the good side. */
+  toHaveImproved: define('toHaveImproved', asComparison, (comparison, metric: CallMetric): Finding[] => {
+    const compared = changesOf(comparison).map(([name]) => name)
+    const change = compared.includes(metric) ? comparison.metrics[metric] : undefined
+    if (!change)
+      return fail(
+        `toHaveImproved: name one of the compared metrics (${compared.join(', ')}), or add yours to "metrics" in compare().`,
+      )
+    if (comparison.snapshot && comparison.snapshot.state !== 'raced')
+      return [unusable(`nothing was measured: ${snapshotText(comparison.snapshot)}`)]
+    const [problem = missingData(comparison, metric, change)] = failedCalls(comparison)
+    return [problem ?? { state: change.verdict === 'improved' ? 'pass' : 'fail', text: changeText(metric, change) }]
+  }),
+}

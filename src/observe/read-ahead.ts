@@ -1,0 +1,58 @@
+interface Listener {
+  /** Returns false to stop reading ahead: the rest then flows at the app's own pace, unseen. */
+  onChunk(chunk: Uint8Array): boolean
+  onEnd(): void
+  onError(error: unknown): void
+  onCancel(): void
+}
+
+type Step = { chunk: Uint8Array } | { error: unknown } | 'end'
+
+/** Reads `source` as fast as it comes, and returns a stream of the same chunks with the same ending. */
+export function readAhead(
+  source: ReadableStream<Uint8Array>,
+  signal: AbortSignal | null | undefined,
+  listener: Listener,
+): ReadableStream<Uint8Array> {
+  const reader = source.getReader()
+  const steps: Promise<Step>[] = []
+  let listening = true
+  let taken = 0
+
+  const read = (): Promise<Step> =>
+    reader.read().then(
+      ({ done, value }) => {
+        if (done) listener.onEnd()
+        listening &&= !done && listener.onChunk(value)
+        if (listening) steps.push(read())
+        return done ? 'end' : { chunk: value }
+      },
+      (error: unknown) => {
+        listener.onError(error)
+        return { error }
+      },
+    )
+  steps.push(read())
+
+  return new ReadableStream({
+    type: 'bytes',
+    async pull(controller) {
+      for (;;) {
+        const step = await (steps[taken++] ?? read())
+        // With plain fetch, an abort also discards what has arrived but was not read.
+        if (signal?.aborted) return controller.error(signal.reason)
+        if (step === 'end') {
+          controller.close()
+          return controller.byobRequest?.respond(0)
+        }
+        if ('error' in step) return controller.error(step.error)
+        // A byte stream takes over the buffer that it is given, so it gets a copy.
+        if (step.chunk.length > 0) return controller.enqueue(new Uint8Array(step.chunk))
+      }
+    },
+    cancel(reason) {
+      listener.onCancel()
+      return reader.cancel(reason).catch(() => {})
+    },
+  })
+}

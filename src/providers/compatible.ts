@@ -1,0 +1,67 @@
+import { env } from '../support/env.ts'
+import { asText } from '../support/json.ts'
+import { chatDialect } from './dialects/chat.ts'
+import type { Dialect } from './dialects/dialect.ts'
+import { messagesDialect } from './dialects/messages.ts'
+import { responsesDialect } from './dialects/responses.ts'
+import { idsOf, listed, llamaServer } from './llamacpp.ts'
+import { ollamaServer } from './ollama.ts'
+import { type Provider, REPEATABLE, type Server } from './provider.ts'
+
+/** Connects to any server that speaks `dialect`. Where it is Ollama or llama-server, their identity routes are read. */
+const connectAs =
+  (dialect: Dialect): Provider['connect'] =>
+  async (probe, { model, apiPath, selfHosted }) => {
+    const { json, software } = await probe(`${apiPath}/models`)
+    const entries = listed(json)
+    let daemon: Server | undefined
+    if (software.includes('llama.cpp') || entries.some((entry) => entry.owned_by === 'llamacpp')) {
+      daemon = llamaServer(probe, model, entries)
+    } else if (selfHosted) {
+      const version = (await probe('/api/version')).json
+      if (asText(version.version)) daemon = await ollamaServer(probe, model, version)
+    }
+    return {
+      dialect,
+      builtInSystem: daemon?.builtInSystem,
+      closesSockets: daemon?.closesSockets,
+      models: async () => idsOf(entries),
+      identity: daemon?.identity ?? (async () => ({})),
+    }
+  }
+
+export const openai: Provider = {
+  label: 'OpenAI-compatible',
+  defaultUrl: 'https://api.openai.com/v1',
+  urlFromEnv: () => env('OPENAI_BASE_URL'),
+  urlIsApi: true,
+  keyVariable: 'OPENAI_API_KEY',
+  authHeaders(key, host): Record<string, string> {
+    if (!key) return {}
+    return { authorization: `Bearer ${key}`, ...(/\.azure\.(com|us|cn)$/.test(host) && { 'api-key': key }) }
+  },
+  startHint: 'Check that it is running, and give its address in `url` or OPENAI_BASE_URL.',
+  defaults: REPEATABLE,
+  lacks: ['contextLength'],
+  connect: connectAs(chatDialect),
+}
+
+export const openaiResponses: Provider = {
+  ...openai,
+  label: 'OpenAI Responses',
+  defaults: { temperature: 0, seed: null },
+  lacks: ['contextLength', 'seed'],
+  connect: connectAs(responsesDialect),
+}
+
+export const anthropic: Provider = {
+  label: 'Anthropic',
+  defaultUrl: 'https://api.anthropic.com',
+  urlFromEnv: () => env('ANTHROPIC_BASE_URL'),
+  keyVariable: 'ANTHROPIC_API_KEY',
+  authHeaders: (key) => ({ 'anthropic-version': '2023-06-01', ...(key && { 'x-api-key': key }) }),
+  startHint: 'Check the network, or give the address in `url` or ANTHROPIC_BASE_URL.',
+  defaults: { temperature: null, seed: null },
+  lacks: ['contextLength', 'seed'],
+  connect: connectAs(messagesDialect),
+}

@@ -1,0 +1,10 @@
+import { chatDialect } from './chat.ts'
+import type { Dialect } from './dialect.ts'
+import { messagesDialect } from './messages.ts'
+import { ollamaDialect } from './ollama.ts'
+import { responsesDialect } from './responses.ts'
+
+const DIALECTS = [ollamaDialect, chatDialect, responsesDialect, messagesDialect]
+
+/** The format spoken on a path, if it is a model's route. */
+export const dialectOf = (path: string): Dialect | undefined => DIALECTS.find(({ route }) => route.test(path))

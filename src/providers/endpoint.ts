@@ -1,0 +1,120 @@
+import { URL } from 'node:url'
+import { env } from '../support/env.ts'
+import { fail } from '../support/errors.ts'
+import type { Redact } from './decode.ts'
+import type { Provider } from './provider.ts'
+
+/** Where a server is, and how to be let in. */
+export interface Endpoint {
+  origin: string
+  /** The path under which the server's own routes lie; usually empty. */
+  root: string
+  /** Where the versioned API may lie below `root`, the likeliest first. */
+  apiPaths: [string, ...string[]]
+  query: string
+  headers: Record<string, string>
+  /** The address without credentials or query, for reports and errors. */
+  display: string
+  loopback: boolean
+  /** The same for every spelling of one server's address. */
+  lockName: string
+  /** Where the key came from, or why none is sent. */
+  key: 'option' | 'variable' | 'withheld' | 'none'
+  redact: Redact
+}
+
+export interface Access {
+  url?: string
+  apiKey?: string
+  headers?: Record<string, string>
+}
+
+const ROUTE_SUFFIX = /\/(chat\/completions|responses|messages|api\/generate|api\/chat)$/
+
+function parseUrl(provider: Provider, address: string): URL {
+  const trimmed = address.replace(/^[\s"']+|[\s"']+$/g, '')
+  const full = provider.normalizeUrl?.(trimmed) ?? (trimmed.includes('://') ? trimmed : `http://${trimmed}`)
+  if (!/^https?:/i.test(full) || !URL.canParse(full)) {
+    // The value is not shown, since it may hold a password.
+    fail(`The ${provider.label} address is not an http or https URL. Write it like ${provider.defaultUrl}.`)
+  }
+  const url = new URL(full)
+  // These are addresses to listen on. To a client they mean this machine.
+  if (url.hostname === '0.0.0.0') url.hostname = '127.0.0.1'
+  if (url.hostname === '[::]') url.hostname = '[::1]'
+  return url
+}
+
+function pathsOf(provider: Provider, url: URL): Pick<Endpoint, 'root' | 'apiPaths'> {
+  const given = url.pathname.replace(/\/+$/, '').replace(ROUTE_SUFFIX, '')
+  const root = given.replace(/\/v1$/, '')
+  if (!provider.urlIsApi) return { root: provider.normalizeUrl ? root.replace(/\/api$/, '') : root, apiPaths: ['/v1'] }
+  return { root, apiPaths: root === '' || root !== given ? ['/v1'] : ['', '/v1'] }
+}
+
+/** Replaces each secret, and anything shaped like a key, since servers echo keys back half masked. */
+function redactor(secrets: string[]): Redact {
+  const forms = secrets
+    .flatMap((secret) => [secret, secret.replace(/^(Bearer|Basic)\s+/i, '')])
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
+    .filter((secret) => secret.length >= 4)
+    .sort((a, b) => b.length - a.length)
+  return (text) =>
+    forms.reduce((rest, secret) => rest.replaceAll(secret, '[key]'), text).replace(/\bsk-[\w*.-]{6,}/g, '[key]')
+}
+
+function unescaped(part: string): string {
+  try {
+    return decodeURIComponent(part)
+  } catch {
+    return part
+  }
+}
+
+export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
+  const fromEnv = provider.urlFromEnv?.()
+  const url = parseUrl(provider, access.url ?? fromEnv ?? provider.defaultUrl)
+
+  const envKey = provider.keyVariable && env(provider.keyVariable)
+  const mayHaveEnvKey = () =>
+    [provider.keyOrigin ?? provider.defaultUrl, fromEnv].some(
+      (own) => own && parseUrl(provider, own).origin === url.origin,
+    )
+  const key = access.apiKey?.trim() || (envKey && mayHaveEnvKey() ? envKey : undefined)
+
+  const login = url.username || url.password ? `${unescaped(url.username)}:${unescaped(url.password)}` : undefined
+  const basic = login && `Basic ${Buffer.from(login).toString('base64')}`
+  const own = Object.entries(access.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value] as const)
+  const headers: Record<string, string> = {
+    // Compression would buffer the stream.
+    'accept-encoding': 'identity',
+    'user-agent': 'inference-budget',
+    ...(basic && { authorization: basic }),
+    ...(provider.authHeaders?.(key, url.hostname) ?? (key && { authorization: `Bearer ${key}` })),
+    ...Object.fromEntries(own),
+  }
+  const broken = Object.entries(headers).find(
+    ([name, value]) => /[^\w!#$%&'*+.^`|~-]/.test(name) || /[^\t -~]/.test(value),
+  )
+  if (broken)
+    fail('The key or a header holds a line break or another character that HTTP cannot carry. Check it for stray text.')
+
+  const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)
+  const paths = pathsOf(provider, url)
+  const sensitive = [...own, ...url.searchParams].filter(
+    ([name]) => !/^(content-|accept|user-agent$|.*version$)/.test(name),
+  )
+  return {
+    origin: url.origin,
+    ...paths,
+    query: url.search,
+    headers,
+    display: url.origin + paths.root,
+    loopback,
+    lockName: `server ${loopback ? 'loopback' : url.hostname}:${url.port || url.protocol}`,
+    key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
+    redact: redactor(
+      [key, basic, unescaped(url.password), ...sensitive.map(([, value]) => value)].flatMap((s) => s || []),
+    ),
+  }
+}

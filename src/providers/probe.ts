@@ -1,0 +1,56 @@
+import { fail } from '../support/errors.ts'
+import { asObject, parseJson } from '../support/json.ts'
+import { plain } from '../support/text.ts'
+import { bodyText } from '../transport/exchange.ts'
+import type { Send } from '../transport/wire.ts'
+import type { Endpoint } from './endpoint.ts'
+import type { Probe, Provider } from './provider.ts'
+
+const PROBE_TIMEOUT_MS = 10_000
+
+/** A daemon answers a connection at once or never. A hosted API may need longer for DNS and TLS. */
+export const connectTimeoutMs = (origin: string): number => (origin.startsWith('https:') ? 8000 : 1400)
+
+export const JSON_BODY = { 'content-type': 'application/json' }
+
+export function pathOn({ root, query }: Endpoint, route: string): string {
+  return root + route + (route.includes('?') ? query.replace('?', '&') : query)
+}
+
+export interface Prober {
+  probe: Probe
+  /** Whether the server has shown itself to be the fake daemon. */
+  sawFake(): boolean
+}
+
+/** With `mustReach`, failing to connect on the first probe is the set-up fault "no server". */
+export function prober(
+  send: Send,
+  provider: Provider,
+  endpoint: Endpoint,
+  timeoutMs: number,
+  mustReach: boolean,
+): Prober {
+  let first = mustReach
+  let fake = false
+  const probe: Probe = async (route, body) => {
+    const { exchange, headers } = await send({
+      origin: endpoint.origin,
+      path: pathOn(endpoint, route),
+      headers: { ...(body && JSON_BODY), ...endpoint.headers },
+      body: body && JSON.stringify(body),
+      timeoutMs: Math.min(Math.max(timeoutMs, 1500), PROBE_TIMEOUT_MS),
+      connectTimeoutMs: connectTimeoutMs(endpoint.origin),
+    })
+    const { status, failure } = exchange
+    if (first && status === null && failure?.kind === 'network') {
+      const cause = plain(endpoint.redact(failure.message)).trim().replace(/\.$/, '')
+      fail(`No ${provider.label} server answered at ${endpoint.display} (${cause}). ${provider.startHint}`)
+    }
+    first = false
+    fake ||= exchange.fake !== undefined
+    const json = asObject(parseJson(bodyText(exchange)))
+    return { status, json, ok: status === 200, software: headers.server ?? '' }
+  }
+  return { probe, sawFake: () => fake }
+}

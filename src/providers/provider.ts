@@ -1,0 +1,87 @@
+import type { JsonObject } from '../support/json.ts'
+import type { Answer } from './answer.ts'
+import type { Dialect } from './dialects/dialect.ts'
+
+/** An unmeasured request beside the calls. It never rejects once the server has been reached. */
+export type Probe = (path: string, body?: JsonObject) => Promise<ProbeAnswer>
+
+export interface ProbeAnswer {
+  status: number | null
+  /** The body when it is a JSON object, whatever the status; else empty. */
+  json: JsonObject
+  ok: boolean
+  /** The answer's Server header. */
+  software: string
+}
+
+/** Who is answering. What a probe could not find out stays `null`. */
+export interface Identity {
+  server: string | null
+  serverVersion: string | null
+  digest: string | null
+  quantization: string | null
+  contextLength: number | null
+  gpuShare: number | null
+}
+
+export interface Residency {
+  /** `null` when the server did not say. */
+  isLoaded(): Promise<boolean | null>
+  /** Asks for the unload, which may finish later. */
+  unload(): Promise<void>
+}
+
+/** A server that has been reached, and what it can do for one model. */
+export interface Server {
+  dialect: Dialect
+  /** Sent with every call, under the user's `body`. */
+  extraBody?: JsonObject
+  /** The body that turns the prompt cache on or off, where there is such a switch. */
+  cacheSwitch?(on: boolean): JsonObject
+  builtInSystem?: string | null
+  /** The server is known not to have the model. */
+  lacksModel?: boolean
+  /** The server closes its socket after each stream, without saying so. */
+  closesSockets?: boolean
+  models(): Promise<string[]>
+  /** Asked while the model is loaded. */
+  identity(): Promise<Partial<Identity>>
+  /** Absent where a model cannot be unloaded. */
+  residency?: Residency
+  /** The server's own energy record of the call that has just ended. */
+  energyOf?(answer: Answer): Promise<number | null>
+}
+
+export interface Target {
+  model: string
+  /** The path from the server's root to its versioned API, such as `/v1`. */
+  apiPath: string
+  /** Plain HTTP, or this machine: worth asking whether a local daemon is behind a compatible route. */
+  selfHosted: boolean
+}
+
+export interface Provider {
+  label: string
+  /** The address when neither `url` nor the variable gives one. */
+  defaultUrl: string
+  urlFromEnv?(): string | undefined
+  /** Turns an address as the provider's own SDK takes it into a URL. */
+  normalizeUrl?(address: string): string
+  /** The SDK takes the versioned API's own address, which need not end in /v1. */
+  urlIsApi?: boolean
+  keyVariable?: string
+  /** The only origin, beside the one in the base-URL variable, that gets the key from the environment. */
+  keyOrigin?: string
+  /** @default a bearer token */
+  authHeaders?(key: string | undefined, host: string): Record<string, string>
+  /** How to get a server running. */
+  startHint: string
+  /** How to get a missing model. */
+  modelHint?(model: string): string
+  defaults: { temperature: number | null; seed: number | null }
+  /** Options that this API has no field for. */
+  lacks: readonly ('contextLength' | 'seed')[]
+  connect(probe: Probe, target: Target): Promise<Server>
+}
+
+export const REPEATABLE = { temperature: 0, seed: 42 }

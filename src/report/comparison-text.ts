@@ -1,0 +1,43 @@
+import { failsGate } from '../compare/decide.ts'
+import type { Comparison, MetricChange } from '../compare/types.ts'
+import { type CallMetric, METRICS } from '../metrics/table.ts'
+import { count, plain } from '../support/text.ts'
+import { formatBare, formatChange, formatShare, NOT_MEASURED } from './format.ts'
+
+export const intervalText = ({ interval }: MetricChange): string =>
+  interval ? interval.map(formatChange).join(' to ') : NOT_MEASURED
+
+export function changeText(metric: CallMetric, change: MetricChange): string {
+  const { verdict, base, head, pairs, stalls, tolerance, pairsNeeded } = change
+  const { label } = METRICS[metric]
+  const numbers = `${formatBare(metric, base)} → ${formatBare(metric, head)}, ${formatChange(change.change)} (${intervalText(change)}; tolerance ${formatShare(tolerance, -1)})`
+  if (stalls.significant && stalls.head < pairs / 2) {
+    return `${label} regressed by stalling: the head was 3 times worse in ${stalls.head} of ${count(pairs, 'pair')}, the base in ${stalls.base}. Typical call: ${numbers}`
+  }
+  if (verdict !== 'inconclusive') return `${label} ${verdict === 'unchanged' ? 'is unchanged' : verdict}: ${numbers}`
+  if (failsGate(metric, change)) return `${label} is surely worse, and probably beyond the tolerance: ${numbers}`
+  return `${label} is inconclusive: ${numbers}${pairsNeeded ? `; about ${count(pairsNeeded, 'pair')} would decide` : ''}`
+}
+
+export function snapshotText({ path, state }: NonNullable<Comparison['snapshot']>): string {
+  const file = plain(path)
+  if (state === 'raced') return `the base is the request in ${file}`
+  return state === 'identical'
+    ? `the request is the one in ${file}, so no call was made`
+    : `request snapshot ${state}: commit ${file}; no call was made`
+}
+
+/** What differs between the sides, and what explains the change. */
+export function comparisonNotes({ differences, explanation, snapshot }: Comparison): { label: string; text: string }[] {
+  return [
+    { label: 'differs', text: plain(differences.join(', ')) || 'nothing' },
+    ...(snapshot ? [{ label: 'snapshot', text: snapshotText(snapshot) }] : []),
+    ...(explanation ? [{ label: 'cause', text: plain(explanation) }] : []),
+  ]
+}
+
+export const verdictText = ({ verdict, pairs }: Comparison): string =>
+  `${verdict} after ${count(pairs, 'pair')} in random order`
+
+/** A snapshot that matched, or was only written, has no numbers. */
+export const wasRaced = ({ snapshot }: Comparison): boolean => !snapshot || snapshot.state === 'raced'

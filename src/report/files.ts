@@ -1,0 +1,34 @@
+import { FORMAT_VERSION } from '../result/types.ts'
+import { writeText } from '../store/text-file.ts'
+import { toJson } from '../store/versioned.ts'
+import { csvReport } from './csv.ts'
+import type { Entry } from './entry.ts'
+import { htmlReport } from './html/page.ts'
+import { markdownReport } from './markdown.ts'
+
+/** Each is the path of a file to write. */
+export interface ReportFiles {
+  /** Everything that was measured; `inference-budget report` renders it again. */
+  json?: string
+  /** A summary for a pull request. */
+  markdown?: string
+  /** One row for each call. */
+  csv?: string
+  /** One self-contained page with charts. */
+  html?: string
+}
+
+export const REPORT_FORMATS = ['json', 'markdown', 'csv', 'html'] as const
+
+/** `json` is what the JSON file holds, where that is not the entries. */
+export function writeReports(
+  files: ReportFiles,
+  entries: Entry[],
+  json: unknown = { formatVersion: FORMAT_VERSION, entries },
+): void {
+  const render = { json: () => `${toJson(json)}\n`, markdown: markdownReport, csv: csvReport, html: htmlReport }
+  for (const format of REPORT_FORMATS) {
+    const path = files[format]
+    if (path) writeText(path, render[format](entries))
+  }
+}

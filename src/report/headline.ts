@@ -1,0 +1,19 @@
+import { asResult } from '../matchers/define.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { conditionsOf } from './conditions.ts'
+import { formatMetric, formatShare } from './format.ts'
+
+/** The result in one quotable sentence, conditions included. */
+export function headline(result: BenchmarkResult): string {
+  const { stats, conditions } = asResult(result, 'headline()')
+  const { tokPerSec, ttftMs, latencyMs } = stats
+  const { timedBy } = conditions
+  const [[model, ...what] = [], how = []] = conditionsOf(result)
+  const numbers = [
+    tokPerSec &&
+      `median ${formatMetric('tokPerSec', tokPerSec.median)} (spread ${formatShare(tokPerSec.spread, -1)}, timed by the ${timedBy.tokPerSec})`,
+    ttftMs && `median TTFT ${formatMetric('ttftMs', ttftMs.median)} (timed by the ${timedBy.ttftMs})`,
+    !tokPerSec && latencyMs && `median latency ${formatMetric('latencyMs', latencyMs.median)}`,
+  ].filter(Boolean)
+  return `${model}: ${numbers.join(' and ') || 'no speed was measured'} over ${[...how, ...what].join('; ')}.`
+}

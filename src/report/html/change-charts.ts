@@ -1,0 +1,150 @@
+import { badness, failsGate } from '../../compare/decide.ts'
+import { type Comparison, changesOf } from '../../compare/types.ts'
+import { METRICS, type MetricName } from '../../metrics/table.ts'
+import type { BenchmarkResult } from '../../result/types.ts'
+import { isLoadOption, type SweepResult } from '../../run/sweep.ts'
+import { clip } from '../../support/text.ts'
+import { changeText } from '../comparison-text.ts'
+import type { HistoryLine } from '../entry.ts'
+import { formatChange, formatMetric, formatShort } from '../format.ts'
+import { type Html, html } from './markup.ts'
+import { box, dot, highest, plot, segment } from './plot.ts'
+import { tickFormat } from './result-charts.ts'
+
+const ROW = 46
+
+/** Each metric's interval against its tolerance. */
+export function intervalsChart(comparison: Comparison): Html | null {
+  const rows = changesOf(comparison).filter(([, { change }]) => change !== null)
+  if (rows.length === 0) return null
+  const ends = rows.flatMap(([, { change, interval, tolerance }]) => [
+    change ?? 0,
+    ...(interval ?? []),
+    1.5 * tolerance,
+    -1.5 * tolerance,
+  ])
+  const chart = plot({
+    title: 'Change from base to head, with its interval',
+    x: {
+      domain: [Math.min(...ends), Math.max(...ends)],
+      format: (change) => `${change > 0 ? '+' : ''}${formatShort(change * 100)}%`,
+    },
+    height: rows.length * ROW,
+    legend: [
+      ['band', 'within the tolerance'],
+      ['bad', 'fails the gate'],
+      ['good', 'improved'],
+      ['cold', 'inconclusive'],
+      ['main', 'unchanged'],
+    ],
+    draw: (x) =>
+      rows.flatMap(([metric, result], i) => {
+        const { change, interval, tolerance, verdict } = result
+        const y = i * ROW + 36
+        const style = failsGate(metric, result)
+          ? 'bad'
+          : verdict === 'improved'
+            ? 'good'
+            : verdict === 'inconclusive'
+              ? 'cold'
+              : 'main'
+        return [
+          html`<text class="name" x="0" y="${y - 17}">${METRICS[metric].label} ${formatChange(change)} <tspan>(${badness(metric, 1) > 0 ? 'higher' : 'lower'} is worse)</tspan></text>`,
+          segment(0, y, 100, y, 'grid'),
+          box(x(-tolerance), x(tolerance), y - 10, y + 10, 'band'),
+          segment(x(0), y - 10, x(0), y + 10, 'median'),
+          ...(interval ? [segment(x(interval[0]), y, x(interval[1]), y, `whisker ${style}`)] : []),
+          dot(x(change ?? 0), y, style, changeText(metric, result), 5),
+        ]
+      }),
+  })
+  return html`<div class="wide">${chart}</div>`
+}
+
+interface Curve {
+  style: string
+  label: string
+  of(result: BenchmarkResult): number | null | undefined
+}
+
+function curveChart(
+  { option, values, results, withinBudget }: SweepResult,
+  metric: MetricName,
+  curves: Curve[],
+): Html | null {
+  const points = curves.map(({ of }) =>
+    results.flatMap((result, i) => (typeof of(result) === 'number' ? { i, value: of(result) ?? 0 } : [])),
+  )
+  if (points.flat().length === 0) return null
+  const labelEvery = Math.ceil(values.length / 8)
+  const legend = curves.map(({ style, label }): [string, string] => [style, label])
+  return plot({
+    title: `${METRICS[metric].label} by ${option}`,
+    x: {
+      domain: [-0.3, values.length - 0.7],
+      ticks: values.flatMap((_, i) => (i % labelEvery === 0 ? i : [])),
+      format: (i) => clip(String(values[i]), Math.max(6, Math.floor(40 / values.length))),
+    },
+    y: { domain: [0, highest(points.flat().map(({ value }) => value))], format: tickFormat(metric) },
+    legend: withinBudget?.includes(false) ? [...legend, ['missed', 'budget missed']] : legend,
+    draw: (x, y) => [
+      ...(withinBudget ?? []).flatMap((met, i) =>
+        met ? [] : box(Math.max(0, x(i - 0.5)), Math.min(100, x(i + 0.5)), 8, y(0), 'missed'),
+      ),
+      ...curves.flatMap(({ style, label }, c) =>
+        (points[c] ?? []).flatMap(({ i, value }, n, all) => {
+          const previous = all[n - 1]
+          const link = previous ? [segment(x(previous.i), y(previous.value), x(i), y(value), `curve ${style}`)] : []
+          return [...link, dot(x(i), y(value), style, `${label} at ${values[i]}: ${formatMetric(metric, value)}`)]
+        }),
+      ),
+    ],
+  })
+}
+
+export function sweepCharts(sweep: SweepResult): (Html | null)[] {
+  const stat = (metric: MetricName, name: 'median' | 'p95', style: string, label: string = name): Curve => ({
+    style,
+    label,
+    of: ({ stats }) => stats[metric]?.[name],
+  })
+  const total: Curve = { style: 'prompt', label: 'all streams together', of: ({ totals }) => totals.tokPerSec }
+  return [
+    curveChart(
+      sweep,
+      'tokPerSec',
+      isLoadOption(sweep.option)
+        ? [stat('tokPerSec', 'median', 'main', 'median for one stream'), total]
+        : [stat('tokPerSec', 'median', 'main')],
+    ),
+    ...(['ttftMs', 'latencyMs'] as const).map((metric) =>
+      curveChart(sweep, metric, [stat(metric, 'median', 'main'), stat(metric, 'p95', 'base')]),
+    ),
+  ]
+}
+
+export function historyChart({ metric, past, now, limit }: HistoryLine): Html {
+  const values = [...past, now]
+  return plot({
+    title: `${METRICS[metric].label} against the baseline's history`,
+    x: { domain: [-past.length, 0], whole: true, format: (ago) => (ago === 0 ? 'now' : String(ago)) },
+    y: { domain: [0, highest([...values, limit ?? 0])], format: tickFormat(metric) },
+    legend: [
+      ['base', 'earlier runs'],
+      ['main', 'this run'],
+      ...(limit === null ? [] : [['limit', `limit ${formatMetric(metric, limit)}`] as [string, string]]),
+    ],
+    draw: (x, y) => [
+      ...(limit === null ? [] : [segment(0, y(limit), 100, y(limit), 'limit')]),
+      ...values.map((value, i) =>
+        dot(
+          x(i - past.length),
+          y(value),
+          i < past.length ? 'base' : 'main',
+          formatMetric(metric, value),
+          i < past.length ? 3.5 : 5,
+        ),
+      ),
+    ],
+  })
+}

@@ -1,0 +1,19 @@
+import { plain } from '../../support/text.ts'
+
+/** Markup that is already safe. Any string that is put into `html` is text. */
+export interface Html {
+  markup: string
+}
+
+type Content = Html | string | number | false | null | undefined | Content[]
+
+function render(content: Content): string {
+  if (Array.isArray(content)) return content.map(render).join('')
+  if (typeof content === 'number') return String(Math.round(content * 100) / 100)
+  if (typeof content === 'string') return plain(content).replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`)
+  return content ? content.markup : ''
+}
+
+export const html = (parts: TemplateStringsArray, ...values: Content[]): Html => ({
+  markup: parts.map((part, i) => part + render(values[i])).join(''),
+})

@@ -1,0 +1,130 @@
+import type { Comparison } from '../../compare/types.ts'
+import { changesOf } from '../../compare/types.ts'
+import type { MetricName } from '../../metrics/table.ts'
+import type { BenchmarkResult, Warning } from '../../result/types.ts'
+import type { SweepResult } from '../../run/sweep.ts'
+import { comparisonNotes, verdictText, wasRaced } from '../comparison-text.ts'
+import { conditionsOf, splitConditions } from '../conditions.ts'
+import { type Check, type Entry, isComparison, isSweep, resultsOf } from '../entry.ts'
+import { overallVerdict } from '../markdown.ts'
+import { statLines } from '../stat-lines.ts'
+import {
+  changesTable,
+  errorLines,
+  labelledChecks,
+  sweepNote,
+  sweepTable,
+  type Table,
+  titleOf,
+  valueLabel,
+} from '../tables.ts'
+import { MARKS } from '../terminal/layout.ts'
+import { historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
+import { type Html, html } from './markup.ts'
+import { distributionChart, phasesChart, runOrderChart } from './result-charts.ts'
+import { STYLE } from './style.ts'
+
+const facts = (list: string[], label?: string) =>
+  list.length > 0 &&
+  html`<p class="facts">${label && html`<b>${label}</b>`}${list.map((fact) => html`<span class="${/^(FAKE|REPLAY|PARTIAL)/.test(fact) && 'loud'}">${fact}</span>`)}</p>`
+
+const marks = (items: Check[]) =>
+  items.length > 0 &&
+  html`<ul>${items.map(({ state, text }) => html`<li class="${state}"><b>${MARKS[state]}</b>${text}</li>`)}</ul>`
+
+const problems = (errors: string[], warnings: Warning[]) =>
+  marks([
+    ...errors.map((text): Check => ({ state: 'fail', text })),
+    ...warnings.map(({ code, message }): Check => ({ state: 'notice', text: `${code}: ${message}` })),
+  ])
+
+const definitions = (rows: { label: string; text: string }[]) =>
+  html`<dl>${rows.map(({ label, text }) => html`<dt>${label}</dt><dd>${text}</dd>`)}</dl>`
+
+const table = ([heading = [], ...rows]: Table) =>
+  html`<div class="scroll"><table><tr>${heading.map((cell) => html`<th>${cell}</th>`)}</tr>${rows.map((row) => html`<tr>${row.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</table></div>`
+
+const charts = (figures: (Html | null)[]) => html`<div class="charts">${figures}</div>`
+
+function resultBody(result: BenchmarkResult, checks: Check[]): Html {
+  const { samples, stats, warnings } = result
+  const time = stats.latencyMs ? 'latencyMs' : 'ttftMs'
+  const budgeted = checks.flatMap(({ line }) => line?.metric ?? [])
+  const distributed = [...new Set<MetricName>([...budgeted, time, 'tokPerSec'])].slice(
+    0,
+    Math.max(2, new Set(budgeted).size),
+  )
+  const [cold, warm] = [samples.filter((sample) => sample.cold), samples.filter((sample) => !sample.cold)]
+  return html`${problems(errorLines(result), warnings)}${definitions(statLines(result).map(({ label, facts }) => ({ label, text: facts.join(' · ') })))}${charts(
+    [
+      runOrderChart([result], time),
+      runOrderChart([result], 'tokPerSec'),
+      ...distributed.map((metric) => distributionChart(result, metric, checks)),
+      ...checks.flatMap(({ history = [] }) => history.map(historyChart)),
+      phasesChart([
+        ['cold', cold],
+        ['warm', warm],
+      ]),
+    ],
+  )}`
+}
+
+function comparisonBody(comparison: Comparison): Html {
+  const { base, head, warnings } = comparison
+  if (!wasRaced(comparison)) return definitions(comparisonNotes(comparison))
+  const { common, own } = splitConditions([base, head])
+  const errors = (['base', 'head'] as const).flatMap((side) =>
+    errorLines(comparison[side]).map((line) => `${side}: ${line}`),
+  )
+  return html`${facts(own[0] ?? [], 'base')}${facts(own[1] ?? [], 'head')}${facts(common.flat(), 'both')}${definitions([
+    { label: 'verdict', text: verdictText(comparison) },
+    ...comparisonNotes(comparison),
+  ])}${table(changesTable(comparison))}${problems(errors, warnings)}${charts([
+    intervalsChart(comparison),
+    ...changesOf(comparison).map(([metric]) => runOrderChart([base, head], metric)),
+    phasesChart([
+      ['base', base.samples],
+      ['head', head.samples],
+    ]),
+  ])}`
+}
+
+function sweepBody(sweep: SweepResult, checks: Check[]): Html {
+  const { common, own } = splitConditions(sweep.results)
+  const sections = sweep.results.map(
+    (result, i) =>
+      html`<details><summary>${valueLabel(sweep, i)}${result.warnings.length > 0 && ` (${result.warnings.map(({ code }) => code).join(', ')})`}</summary>${facts(own[i] ?? [])}${resultBody(
+        result,
+        checks.filter(({ part }) => part === i),
+      )}</details>`,
+  )
+  return html`${facts(common.flat())}${table(sweepTable(sweep))}<p>${sweepNote(sweep)}</p>${charts(sweepCharts(sweep))}${sections}`
+}
+
+function section(entry: Entry): Html {
+  const { subject, checks } = entry
+  const title =
+    titleOf(entry) ||
+    [...new Set((subject ? resultsOf(subject) : []).map(({ conditions }) => conditions.model))].join(' and ')
+  const body =
+    subject &&
+    (isComparison(subject)
+      ? comparisonBody(subject)
+      : isSweep(subject)
+        ? sweepBody(subject, checks)
+        : html`${facts(conditionsOf(subject).flat())}${resultBody(subject, checks)}`)
+  return html`<section><h2>${title}</h2>${marks(labelledChecks(entry))}${body}</section>\n`
+}
+
+/** One page with no script and nothing to fetch. Failures come first. */
+export function htmlReport(entries: Entry[]): string {
+  const { state, text } = overallVerdict(entries)
+  const failed = ({ checks }: Entry) => Number(checks.some((check) => check.state === 'fail'))
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:"><link rel="icon" href="data:,">
+<title>Inference budget: ${text}</title><style>${{ markup: STYLE }}</style></head>
+<body><h1 class="${state}">${entries.some(({ checks }) => checks.length > 0) && html`<b>${MARKS[state]}</b>`}Inference budget: ${text}</h1>
+${entries.toSorted((a, b) => failed(b) - failed(a)).map(section)}</body></html>
+`.markup
+}

@@ -1,0 +1,135 @@
+import { type CallMetric, METRICS, type MetricName } from '../../metrics/table.ts'
+import { countedSamples, pooled } from '../../result/build.ts'
+import type { BenchmarkResult, Sample } from '../../result/types.ts'
+import { histogram } from '../../stats/histogram.ts'
+import { median } from '../../stats/summary.ts'
+import { count } from '../../support/text.ts'
+import type { Check } from '../entry.ts'
+import { formatBare, formatMetric, formatMs } from '../format.ts'
+import { type Html, html } from './markup.ts'
+import { box, dot, highest, legendOf, plot, segment } from './plot.ts'
+
+export const tickFormat = (metric: MetricName) => (value: number) =>
+  value === 0
+    ? '0'
+    : formatBare(metric, value)
+        .replace(/(\.\d*?)0+\b/, '$1')
+        .replace(/\.(?!\d)/, '')
+
+const MOST_DOTS = 600
+
+/** Of a long run, each stretch keeps its lowest and its highest call, so that no outlier is lost. */
+function thinned<T>(items: T[], value: (item: T) => number): T[] {
+  if (items.length <= MOST_DOTS) return items
+  const stretch = Math.ceil(items.length / (MOST_DOTS / 2))
+  return Array.from({ length: Math.ceil(items.length / stretch) }, (_, i) => {
+    const sorted = items.slice(i * stretch, (i + 1) * stretch).sort((a, b) => value(a) - value(b))
+    return [sorted[0], sorted.at(-1)] as T[]
+  }).flat()
+}
+
+/** The calls as they came, where a cold start or a throttle shows at a glance. Two results are a base and a head. */
+export function runOrderChart(results: BenchmarkResult[], metric: CallMetric): Html | null {
+  const value = (sample: Sample) => sample[metric] ?? 0
+  const series = results.map(({ samples }) => samples.filter((sample) => sample[metric] !== null))
+  const all = series.flat()
+  if (all.length === 0) return null
+  const errors = results.flatMap((result) => result.errors)
+  const styles = results.length > 1 ? ['base', 'main'] : ['main']
+  const legend: [string, string][] =
+    results.length > 1
+      ? [
+          ['base', 'base'],
+          ['main', 'head'],
+        ]
+      : []
+  if (all.some(({ cold }) => cold)) legend.push(['cold', 'loaded the model'])
+  if (errors.length > 0) legend.push(['bad', 'failed'])
+  const runs = highest([...all, ...errors].map(({ run }) => run))
+  return plot({
+    title: `${METRICS[metric].label} in run order${all.length > MOST_DOTS * results.length ? ' (the extremes of each stretch)' : ''}`,
+    x: { domain: [1, runs], format: String, whole: true },
+    y: { domain: [0, highest(all.map(value))], format: tickFormat(metric) },
+    legend,
+    draw: (x, y) => [
+      ...series.flatMap((samples, i) =>
+        thinned(samples, value).map((sample) =>
+          dot(
+            x(sample.run),
+            y(value(sample)),
+            sample.cold ? 'cold' : (styles[i] ?? ''),
+            `run ${sample.run}: ${formatMetric(metric, value(sample))}`,
+            runs > 50 ? 2.5 : 3.5,
+          ),
+        ),
+      ),
+      ...thinned(errors, ({ run }) => run).map(({ run, kind }) =>
+        dot(x(run), y(0), 'bad', `run ${run}: ${kind} error`),
+      ),
+    ],
+  })
+}
+
+export function distributionChart(result: BenchmarkResult, metric: MetricName, checks: Check[]): Html | null {
+  const stats = result.stats[metric]
+  const values = pooled(countedSamples(result), metric)
+  if (!stats || values.length === 0) return null
+  const limits = checks.flatMap(({ line }) => (line?.metric === metric ? line.value : []))
+  const [low, high] = [Math.min(stats.min, ...limits), Math.max(stats.max, ...limits)]
+  const pad = (high - low) * 0.04 || Math.abs(high) * 0.05 || 1
+  const domain: [number, number] = [low >= 0 ? Math.max(0, low - pad) : low - pad, high + pad]
+  const bins = histogram(values, ...domain, 32)
+  const tallest = highest(bins.map(({ n }) => n))
+  const noun = metric === 'itlMs' ? 'gap' : 'call'
+  return plot({
+    title: `Distribution of ${METRICS[metric].label}, in ${noun}s`,
+    x: { domain, format: tickFormat(metric) },
+    y: { domain: [0, tallest], format: String, whole: true },
+    legend: [
+      ['median', `median ${formatMetric(metric, stats.median)}`],
+      ...limits.map((limit): [string, string] => ['limit', `budget ${formatMetric(metric, limit)}`]),
+    ],
+    draw: (x, y) => [
+      ...bins
+        .filter(({ n }) => n > 0)
+        .map(({ from, to, n }) =>
+          box(x(from) + 0.15, x(to) - 0.15, Math.min(y(n), y(0) - 1.5), y(0), 'main', count(n, noun)),
+        ),
+      segment(x(stats.median), 2, x(stats.median), y(0), 'median'),
+      ...limits.map((limit) => segment(x(limit), 2, x(limit), y(0), 'limit')),
+    ],
+  })
+}
+
+function phasesOf(samples: Sample[]): [style: string, label: string, ms: number][] {
+  const typical = (pick: (sample: Sample) => number | null) => Math.max(0, median(samples.map(pick)) ?? 0)
+  const phases: ReturnType<typeof phasesOf> = samples.some(({ promptEvalMs }) => promptEvalMs !== null)
+    ? [
+        ['cold', 'load', typical(({ loadMs }) => loadMs)],
+        ['prompt', 'prompt', typical(({ promptEvalMs }) => promptEvalMs)],
+        ['main', 'generation', typical(({ evalMs }) => evalMs)],
+        ['base', 'overhead', typical(({ overheadMs }) => overheadMs)],
+      ]
+    : [
+        ['prompt', 'wait for the first token', typical(({ ttftMs }) => ttftMs)],
+        [
+          'main',
+          'generation',
+          typical(({ latencyMs, ttftMs }) => (latencyMs === null || ttftMs === null ? null : latencyMs - ttftMs)),
+        ],
+      ]
+  return phases.filter(([, , ms]) => ms > 0)
+}
+
+/** Where the time went: a bar for each group of calls, on one scale. */
+export function phasesChart(groups: [label: string, samples: Sample[]][]): Html | null {
+  const bars = groups
+    .map(([label, samples]) => ({ label, phases: phasesOf(samples) }))
+    .filter(({ phases }) => phases.length > 0)
+  const longest = highest(bars.map(({ phases }) => phases.reduce((total, [, , ms]) => total + ms, 0)))
+  if (bars.length === 0) return null
+  return html`<figure class="wide"><figcaption>Where the time went (medians)</figcaption>${bars.map(
+    ({ label, phases }) =>
+      html`<div class="phases">${bars.length > 1 && html`<b>${label}</b>`}<div class="bar">${phases.map(([style, , ms]) => html`<i class="${style}" style="width:${(100 * ms) / longest}%"></i>`)}</div>${legendOf(phases.map(([style, name, ms]) => [style, `${name} ${formatMs(ms)}`]))}</div>`,
+  )}</figure>`
+}

@@ -1,0 +1,130 @@
+import { changesOf } from '../compare/types.ts'
+import { count, plain } from '../support/text.ts'
+import { changeText, comparisonNotes, verdictText, wasRaced } from './comparison-text.ts'
+import { conditionsOf, sourceFact } from './conditions.ts'
+import { type Check, type Entry, isComparison, isSweep, resultsOf, type Subject } from './entry.ts'
+import { statLines } from './stat-lines.ts'
+import {
+  changesTable,
+  errorLines,
+  labelledChecks,
+  sweepNote,
+  sweepTable,
+  type Table,
+  titleOf,
+  valueLabel,
+} from './tables.ts'
+
+const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
+
+/** GitHub drops a step summary of more than 1 MiB. */
+const MOST_DETAIL_CHARACTERS = 300_000
+
+/** Text that no renderer takes for markup, a link or a mention. */
+const inert = (text: string) =>
+  plain(text)
+    .replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)
+    .replace(/[\\`*_[\]|~$]|^[#+=-]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
+    .replace(/@/g, '@\u200b')
+
+function table([heading = [], ...rows]: Table): string {
+  const line = (cells: string[]) => `| ${cells.join(' | ')} |`
+  return [line(heading.map(inert)), line(heading.map(() => '---')), ...rows.map((row) => line(row.map(inert)))].join(
+    '\n',
+  )
+}
+
+const list = (items: string[]) => items.map((item) => `- ${inert(item)}`).join('\n')
+
+/** What a reviewer must see: broken limits, notices, and metrics that moved. */
+function changedRows(entry: Entry): Check[] {
+  const { subject } = entry
+  const checks = labelledChecks(entry)
+  const rows = checks.filter(({ state }) => state !== 'pass')
+  if (!subject || !isComparison(subject) || !wasRaced(subject)) return rows
+  const moved = changesOf(subject)
+    .filter(([, { verdict }]) => verdict === 'improved' || verdict === 'regressed')
+    .map(
+      ([metric, change]): Check => ({
+        state: change.verdict === 'improved' ? 'pass' : 'notice',
+        text: changeText(metric, change),
+      }),
+    )
+    .filter(({ text }) => !rows.some((row) => row.text === text))
+  const all = [...rows, ...moved]
+  const notes = comparisonNotes(subject).map(({ label, text }) => `${label}: ${text}`)
+  return all.map((row, i) => (i === all.length - 1 ? { ...row, text: [row.text, ...notes].join(' · ') } : row))
+}
+
+function details(subject: Subject): string[] {
+  if (isComparison(subject) && !wasRaced(subject)) return []
+  const label = (i: number) =>
+    isSweep(subject) ? `${valueLabel(subject, i)}: ` : isComparison(subject) ? `${i ? 'head' : 'base'}: ` : ''
+  const facts = resultsOf(subject).flatMap((result, i) =>
+    [
+      conditionsOf(result).flat().join(' · '),
+      ...errorLines(result),
+      ...result.warnings.map(({ code, message }) => `${code}: ${message}`),
+    ].map((line) => label(i) + line),
+  )
+  if (isComparison(subject)) return [list([...facts, verdictText(subject)]), table(changesTable(subject))]
+  if (isSweep(subject)) return [list(facts), table(sweepTable(subject)), inert(sweepNote(subject))]
+  return [
+    list(facts),
+    table([['metric', 'statistics'], ...statLines(subject).map(({ label, facts }) => [label, facts.join(' · ')])]),
+  ]
+}
+
+export function overallVerdict(entries: Entry[]): { state: Check['state']; text: string } {
+  const checks = entries.flatMap((entry) => entry.checks)
+  const [failed = 0, passed = 0, notices = 0] = ['fail', 'pass', 'notice'].map(
+    (wanted) => checks.filter(({ state }) => state === wanted).length,
+  )
+  if (failed > 0) return { state: 'fail', text: `${failed} of ${count(failed + passed, 'check')} failed` }
+  const text = passed > 0 ? `${count(passed, 'check')} passed` : 'measured, with nothing checked'
+  return {
+    state: notices > 0 || passed === 0 ? 'notice' : 'pass',
+    text: notices > 0 ? `${text}, ${count(notices, 'notice')}` : text,
+  }
+}
+
+/** For a pull request: the verdict first, then only what changed, and the conditions folded away. */
+export function markdownReport(entries: Entry[]): string {
+  const verdict = overallVerdict(entries)
+  const name = (entry: Entry) =>
+    titleOf(entry) || (entry.subject && resultsOf(entry.subject)[0]?.conditions.model) || ''
+  const order = { fail: 0, notice: 1, pass: 2 }
+  const rows = entries
+    .flatMap((entry) => changedRows(entry).map((row) => ({ ...row, test: name(entry) })))
+    .sort((a, b) => order[a.state] - order[b.state])
+  const notLive = entries
+    .flatMap(({ subject }) => (subject ? resultsOf(subject) : []))
+    .flatMap(({ conditions }) => [
+      ...(conditions.source === 'live' ? [] : [sourceFact(conditions)]),
+      ...(conditions.partial ? ['PARTIAL (interrupted)'] : []),
+    ])
+
+  let room = MOST_DETAIL_CHARACTERS
+  const sections = entries.flatMap((entry) => {
+    const checks = labelledChecks(entry).map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`)
+    const section = [`#### ${inert(name(entry))}`, checks.join('\n'), ...(entry.subject ? details(entry.subject) : [])]
+      .filter(Boolean)
+      .join('\n\n')
+    room -= section.length
+    return room > 0 ? [section] : []
+  })
+  const leftOut = entries.length - sections.length
+  return `${[
+    `### ${ICONS[verdict.state]} Inference budget: ${verdict.text}`,
+    notLive.length > 0 &&
+      inert(`Not all of this was measured live and whole: ${[...new Set(notLive)].slice(0, 5).join('; ')}.`),
+    rows.length > 0 &&
+      table([['', 'test', 'result'], ...rows.map(({ state, test, text }) => [ICONS[state], test, text])]),
+    `<details${verdict.text.startsWith('measured') ? ' open' : ''}><summary>Conditions and numbers (${count(entries.length, 'measurement')})</summary>`,
+    ...sections,
+    leftOut > 0 && `${count(leftOut, 'more measurement')} did not fit. The HTML and JSON reports have them all.`,
+    '</details>',
+  ]
+    .filter(Boolean)
+    .join('\n\n')}\n`
+}

@@ -1,0 +1,27 @@
+import type { Progress } from '../run/options.ts'
+import { now } from '../support/clock.ts'
+import { clip, plain } from '../support/text.ts'
+import { formatDuration } from './format.ts'
+
+const BAR_WIDTH = 16
+
+export function progressText({ phase, done, total, remainingMs }: Progress, bar: boolean): string {
+  if (phase === 'waiting') return 'waiting for another measurement of this server'
+  if (phase === 'warm-up') return 'warming up'
+  const filled = Math.round((BAR_WIDTH * done) / Math.max(1, total))
+  const drawn = bar ? `${'█'.repeat(filled)}${'░'.repeat(BAR_WIDTH - filled)} ` : ''
+  return `${drawn}${done}/${total}${remainingMs === null ? '' : `, about ${formatDuration(remainingMs)} left`}`
+}
+
+const INTERVAL_MS = { bar: 3000, lines: 15_000 }
+
+/** Prints a line now and then, where the screen is not ours to redraw: under a test runner, or in a CI log. */
+export function progressPrinter(style: 'bar' | 'lines', title: string): (progress: Progress) => void {
+  let lastMs = now()
+  return (progress) => {
+    if (progress.phase !== 'waiting' && (now() - lastMs < INTERVAL_MS[style] || progress.done === progress.total))
+      return
+    lastMs = now()
+    process.stderr.write(`  ${progressText(progress, style === 'bar')} · ${plain(clip(title, 34))}\n`)
+  }
+}

@@ -1,0 +1,50 @@
+import { appendFileSync } from 'node:fs'
+import { relative, resolve, sep } from 'node:path'
+import * as v from 'valibot'
+import { env } from '../support/env.ts'
+import { messageOf } from '../support/errors.ts'
+import { plain } from '../support/text.ts'
+import { flag, strict, text, validate } from '../support/validate.ts'
+import type { Entry } from './entry.ts'
+import { REPORT_FORMATS, type ReportFiles, writeReports } from './files.ts'
+import { markdownReport } from './markdown.ts'
+import { terminalBlock } from './terminal/block.ts'
+import { screenOf } from './terminal/layout.ts'
+
+/** Paths are relative to the project's root. */
+export interface ReporterOptions extends ReportFiles {
+  /** Append the Markdown summary to GITHUB_STEP_SUMMARY when that is set. @default true */
+  stepSummary?: boolean
+}
+
+const schema = strict({ ...v.entriesFromList(REPORT_FORMATS, v.optional(text)), stepSummary: v.optional(flag) })
+
+export const checkReporterOptions = (options: unknown): ReporterOptions =>
+  validate(schema, options ?? {}, 'The inference-budget reporter')
+
+/** Paths as they read on any machine, so that shards merge into the same report. */
+export const relativeTo = (root: string, entries: Entry[]): Entry[] =>
+  entries.map((entry) => ({ ...entry, file: entry.file && relative(root, entry.file).split(sep).join('/') }))
+
+/** One file's blocks, each under the name of its test. */
+export const blocksOf = (entries: Entry[], stream: NodeJS.WriteStream): string =>
+  entries.map((entry) => `\n${terminalBlock(entry, screenOf(stream), '   ')}\n`).join('')
+
+/** Writes the files of a whole run. Test files are put in order, since workers finish in any. */
+export function publish(options: ReporterOptions, root: string, unordered: Entry[]): void {
+  const entries = unordered.toSorted(
+    (a, b) => Number((a.file ?? '') > (b.file ?? '')) - Number((a.file ?? '') < (b.file ?? '')),
+  )
+  // Files are written even when empty, so that an earlier run's cannot pass for this one's.
+  writeReports(
+    Object.fromEntries(REPORT_FORMATS.map((format) => [format, options[format] && resolve(root, options[format])])),
+    entries,
+  )
+  const summary = env('GITHUB_STEP_SUMMARY')
+  if (!summary || options.stepSummary === false || entries.length === 0) return
+  try {
+    appendFileSync(summary, `\n${markdownReport(entries)}`)
+  } catch (error) {
+    process.stderr.write(`inference-budget: cannot append to GITHUB_STEP_SUMMARY: ${plain(messageOf(error))}\n`)
+  }
+}

@@ -1,0 +1,102 @@
+import { isRate, METRICS, type MetricName } from '../metrics/table.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { type StatName, tailIsExtreme } from '../stats/summary.ts'
+import { count } from '../support/text.ts'
+import { formatBare, formatMetric, formatMs, formatNumber, formatShare } from './format.ts'
+
+export const statLabel = (stat: StatName): string => (stat === 'p999' ? 'p99.9' : stat)
+
+/** Says so where a percentile of so few values is simply the worst one. */
+export function extremeNote(metric: MetricName, stat: StatName, n: number): string {
+  const extreme = tailIsExtreme(stat, n)
+  if (!extreme) return ''
+  const isSpeed = isRate(metric) || METRICS[metric].unit === 'ms'
+  const word = isSpeed
+    ? (extreme === 'min') === isRate(metric)
+      ? 'slowest'
+      : 'fastest'
+    : extreme === 'min'
+      ? 'lowest'
+      : 'highest'
+  return ` (the ${word} of ${n})`
+}
+
+export interface StatLine {
+  label: string
+  facts: string[]
+}
+
+function statLine(
+  result: BenchmarkResult,
+  metric: MetricName,
+  wanted: StatName[],
+  label = METRICS[metric].label,
+): StatLine[] {
+  const stats = result.stats[metric]
+  if (!stats) return []
+  // Past the first percentile that is merely the worst sample, the higher ones repeat it.
+  const firstExtreme = wanted.findIndex((stat) => tailIsExtreme(stat, stats.n) === 'max')
+  const shown = wanted.filter((stat, i) => firstExtreme < 0 || i <= firstExtreme || !/^(p9|max)/.test(stat))
+  const facts = shown.map((stat) =>
+    stat === 'spread'
+      ? `spread ${formatShare(stats.spread, -1)}`
+      : `${statLabel(stat)} ${formatBare(metric, stats[stat])}${extremeNote(metric, stat, stats.n)}`,
+  )
+  const timedBy = (metric === 'tokPerSec' || metric === 'ttftMs') && result.conditions.timedBy[metric]
+  if (metric === 'itlMs') facts.push(count(stats.n, 'gap'))
+  return [{ label, facts: timedBy ? [...facts, `timed by the ${timedBy}`] : facts }]
+}
+
+function coldLine(result: BenchmarkResult): StatLine[] {
+  const { mode } = result.conditions
+  if (mode === 'cold')
+    return statLine(result, 'loadMs', ['median', 'min', 'max']).map(({ label, facts }) => ({
+      label,
+      facts: [...facts, 'OS page cache warm'],
+    }))
+  const first = result.samples.find(({ run, cold }) => run === 1 && cold)
+  if (!first || mode === 'warm') return []
+  const beside = (['loadMs', 'ttftMs', 'wallMs'] as const).flatMap((metric) => {
+    const warm = mode === 'cold-then-warm' && result.stats[metric]
+    return first[metric] === null
+      ? []
+      : `${METRICS[metric].label} ${formatMs(first[metric])}${warm ? ` (warm ${formatMs(warm.median)})` : ''}`
+  })
+  return [
+    { label: 'cold run', facts: [...beside, 'a load never changes tok/s', ...(mode ? ['OS page cache warm'] : [])] },
+  ]
+}
+
+function totalsLine({ totals, conditions }: BenchmarkResult): StatLine[] {
+  const loaded = (conditions.concurrency ?? 1) > 1
+  const facts = [
+    loaded && totals.tokPerSec && `${formatMetric('tokPerSec', totals.tokPerSec)} over all streams`,
+    loaded && totals.callsPerSec && `${formatNumber(totals.callsPerSec)} calls/s`,
+    totals.costUsd !== null && formatMetric('costUsd', totals.costUsd),
+    totals.energyJ !== null && formatMetric('energyJ', totals.energyJ),
+    totals.joulesPerToken !== null && formatMetric('joulesPerToken', totals.joulesPerToken),
+  ].flatMap((fact) => fact || [])
+  return facts.length > 0 ? [{ label: 'total', facts }] : []
+}
+
+/** A result's statistics in words, one line for each metric that was measured. */
+export function statLines(result: BenchmarkResult): StatLine[] {
+  const { stats, conditions } = result
+  const thinks = stats.firstAnswerMs && stats.firstAnswerMs.median !== stats.clientTtftMs?.median
+  const rate = statLine(result, 'tokPerSec', ['median', 'p5', 'max', 'spread'])
+  if ((conditions.concurrency ?? 1) > 1) rate[0]?.facts.push('per stream')
+  return [
+    ...(rate.length > 0 ? rate : [{ label: 'tok/s', facts: ['not measured'] }]),
+    ...statLine(result, 'ttftMs', ['median', 'p95']),
+    ...(thinks ? statLine(result, 'firstAnswerMs', ['median', 'p95'], 'answer') : []),
+    ...statLine(result, 'itlMs', ['median', 'p90', 'p99', 'p999']),
+    ...statLine(result, 'latencyMs', ['median', 'p95']),
+    ...statLine(result, 'promptTokPerSec', ['median'], 'prompt').map(({ label, facts }) => ({
+      label,
+      facts: [`${facts[0]} tok/s`],
+    })),
+    ...statLine(result, 'costUsd', ['mean', 'max']),
+    ...coldLine(result),
+    ...totalsLine(result),
+  ]
+}

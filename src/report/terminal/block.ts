@@ -1,0 +1,49 @@
+import type { SweepResult } from '../../run/sweep.ts'
+import { wasRaced } from '../comparison-text.ts'
+import { conditionsOf, splitConditions } from '../conditions.ts'
+import { type Entry, isComparison, isSweep, type Subject } from '../entry.ts'
+import { labelledChecks, sweepNote, sweepTable, titleOf, valueLabel } from '../tables.ts'
+import { comparisonBlock } from './comparison.ts'
+import { marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
+import { resultLines } from './result.ts'
+
+const factLines = (lines: string[][], { width }: Screen) =>
+  lines.flatMap((facts) => (facts.length > 0 ? wrapFacts(facts, width) : []))
+
+function sweepBlock(sweep: SweepResult, screen: Screen): string[] {
+  const { common, own } = splitConditions(sweep.results)
+  const sections = sweep.results.flatMap((result, i) => [
+    '',
+    screen.colours.underline(valueLabel(sweep, i)),
+    ...factLines([own[i] ?? []], screen),
+    ...resultLines(result, screen, false),
+  ])
+  return [
+    ...factLines(common, screen),
+    ...sections,
+    '',
+    ...tableLines(sweepTable(sweep), screen),
+    ...wrapText(sweepNote(sweep), screen.width),
+  ]
+}
+
+function subjectLines(subject: Subject, screen: Screen): string[] {
+  if (isComparison(subject)) return comparisonBlock(subject, screen)
+  if (isSweep(subject)) return sweepBlock(subject, screen)
+  return [...factLines(conditionsOf(subject), screen), ...resultLines(subject, screen, true)]
+}
+
+/** The block under a test: the conditions, the numbers, and the verdicts. */
+export function terminalBlock(entry: Entry, screen: Screen, indent = ''): string {
+  const { subject, checks } = entry
+  const inner = { ...screen, width: screen.width - indent.length }
+  const title = titleOf(entry)
+  // The verdict on a snapshot that was not raced says all there is.
+  const silent = !subject || (isComparison(subject) && !wasRaced(subject) && checks.length > 0)
+  const lines = [
+    ...(silent ? [] : subjectLines(subject, inner)),
+    ...labelledChecks(entry).flatMap(({ state, text }) => marked(state, text, inner)),
+  ]
+  const heading = title ? wrapText(title, screen.width, indent.slice(2)).map(screen.colours.bold) : []
+  return [...heading, ...lines.map((line) => line && indent + line)].join('\n')
+}

@@ -1,0 +1,71 @@
+import picocolors from 'picocolors'
+import type { Table } from '../tables.ts'
+
+export type Colours = ReturnType<typeof picocolors.createColors>
+
+export interface Screen {
+  width: number
+  colours: Colours
+}
+
+export const NO_COLOUR: Colours = picocolors.createColors(false)
+
+export const MARKS = { pass: '✓', fail: '✗', notice: '!' }
+
+/** Colour follows NO_COLOR, FORCE_COLOR and the terminal, in that order. */
+export function screenOf(stream: { isTTY?: boolean; columns?: number }): Screen {
+  const { NO_COLOR, FORCE_COLOR, TERM } = process.env
+  const wanted =
+    FORCE_COLOR === undefined ? stream.isTTY === true && TERM !== 'dumb' : !['0', 'false'].includes(FORCE_COLOR)
+  return {
+    width: Math.min(120, Math.max(60, stream.columns || 80)),
+    colours: picocolors.createColors(wanted && !NO_COLOR),
+  }
+}
+
+function wrap(pieces: string[], glue: string, width: number, first: string, rest: string): string[] {
+  const lines: string[] = []
+  let line = first
+  let empty = true
+  for (const piece of pieces) {
+    const fits = empty || line.length + glue.length + piece.length <= width
+    if (!fits) lines.push(line)
+    line = fits ? line + (empty ? '' : glue) + piece : rest + piece
+    empty = false
+  }
+  return [...lines, line]
+}
+
+/** A number stays on one line with its unit. */
+export const wrapText = (text: string, width: number, first = '', rest = first): string[] =>
+  wrap(text.split(/ (?!(?:ms|s|J|tok\/s)\b)/), ' ', width, first, rest)
+
+/** Facts with dots between them, broken between facts where it can be. */
+export const wrapFacts = (facts: string[], width: number, first = '', rest = first): string[] =>
+  wrap(facts, ' · ', width, first, rest).flatMap((line) =>
+    line.length > width ? wrapText(line.slice(rest.length), width, line.slice(0, rest.length), rest) : line,
+  )
+
+const LABEL_WIDTH = 9
+
+/** A label, and its text in a column beside it. */
+export function labelled(label: string, content: string | string[], { width, colours }: Screen): string[] {
+  const gutter = ' '.repeat(Math.max(LABEL_WIDTH, label.length + 1))
+  const lines = typeof content === 'string' ? wrapText(content, width, gutter) : wrapFacts(content, width, gutter)
+  return lines.map((line, i) => (i === 0 ? colours.bold(label) + line.slice(label.length) : line))
+}
+
+export function tableLines(table: Table, { colours }: Screen): string[] {
+  const widths = (table[0] ?? []).map((_, column) => Math.max(...table.map((row) => row[column]?.length ?? 0)))
+  const line = (row: string[]) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd()
+  return table.map((row, i) => (i === 0 ? colours.dim(line(row)) : line(row)))
+}
+
+export const marked = (state: keyof typeof MARKS, text: string, { width, colours }: Screen): string[] =>
+  wrapText(text, width, `${MARKS[state]} `, '  ').map(
+    colours[({ pass: 'green', fail: 'red', notice: 'yellow' } as const)[state]],
+  )

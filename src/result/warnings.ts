@@ -1,0 +1,192 @@
+import { METRICS } from '../metrics/table.ts'
+import { formatMetric, formatMs, formatShare, listRuns } from '../report/format.ts'
+import { twoRegimes } from '../stats/regimes.ts'
+import { median } from '../stats/summary.ts'
+import { count } from '../support/text.ts'
+import type { Call } from './call.ts'
+import type { Setup } from './setup.ts'
+import { type Conditions, type Sample, WARNING_CODES, type Warning, type WarningCode } from './types.ts'
+
+interface Evidence {
+  setup: Setup
+  conditions: Conditions
+  calls: readonly Call[]
+  taken: { call: Call; sample: Sample }[]
+  /** The samples that the statistics cover. */
+  counted: Sample[]
+}
+
+const FEW_RUNS = 5
+const SHORT_TOKENS = 32
+const QUEUED_MS = 100
+const BUSY = { lagMs: 10, shareOfTtft: 0.05, shareOfCalls: 0.5 }
+
+const where = ({ taken }: Evidence, test: (sample: Sample, call: Call) => unknown) =>
+  taken.filter(({ sample, call }) => test(sample, call)).map(({ sample }) => sample)
+
+const shouldBeCold = ({ mode }: Setup, { run }: Sample) => mode === 'cold' || (mode === 'cold-then-warm' && run === 1)
+
+/** The time before the first token that none of the server's phases explains. */
+function waitOf(sample: Sample): number | null {
+  const { serverTtftMs, evalMs, overheadMs, wallMs, serverTotalMs } = sample
+  if (serverTtftMs === null || wallMs === null || (sample.cold && sample.loadMs === null)) return null
+  // Sampling and detokenizing are in no phase either. Without a stream to tell them from a wait, they get an allowance.
+  const unexplained = (serverTotalMs ?? wallMs) - serverTtftMs - (evalMs ?? 0)
+  return Math.min(unexplained, overheadMs ?? unexplained - (evalMs ?? 0))
+}
+
+function overlapsItself(calls: readonly Call[]): boolean {
+  const spans = calls.flatMap(({ span }) => (span ? [span] : [])).sort((a, b) => a[0] - b[0])
+  return spans.some(([start], i) => start < (spans[i - 1]?.[1] ?? start) - 5)
+}
+
+const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> = {
+  'two-regimes'({ counted }) {
+    for (const metric of ['latencyMs', 'ttftMs', 'tokPerSec'] as const) {
+      const having = counted.filter((sample) => sample[metric] !== null)
+      const found = twoRegimes(having.map((sample) => sample[metric] ?? 0))
+      if (!found) continue
+      const [low, high] = [found.low, found.high].map(
+        ({ n, median }) => `${count(n, 'call')} near ${formatMetric(metric, median)}`,
+      )
+      const order = found.changeAt === null ? 'They alternate' : `It changed at run ${having[found.changeAt]?.run}`
+      return `The calls fall into two groups by ${METRICS[metric].label}: ${low} and ${high}. ${order}. The mean describes no call; look for a rate limit, throttling or prompts of two sizes.`
+    }
+    return null
+  },
+
+  reloaded(evidence) {
+    const loaded = where(
+      evidence,
+      (sample) => evidence.setup.mode && sample.cold && !shouldBeCold(evidence.setup, sample),
+    )
+    return (
+      loaded.length > 0 &&
+      `The model was loaded during ${listRuns(loaded)}, which should have been warm. Another client, other options or a short keep_alive can evict it.`
+    )
+  },
+
+  'not-cold'(evidence) {
+    const warm = where(evidence, (sample) => !sample.cold && shouldBeCold(evidence.setup, sample))
+    return (
+      warm.length > 0 &&
+      `No load was paid in ${listRuns(warm)}, which should have been cold. Another client may have loaded the model first.`
+    )
+  },
+
+  queued(evidence) {
+    const { setup, calls, taken } = evidence
+    if (setup.concurrency !== 1 || setup.rate !== null || (setup.observed && overlapsItself(calls))) return null
+    // Across a network, the shortest wait is the way there and back.
+    const exact = setup.loopback || taken.every(({ sample }) => sample.serverTotalMs !== null)
+    const floorMs = exact ? 0 : taken.reduce((least, { sample }) => Math.min(least, waitOf(sample) ?? least), Infinity)
+    const waited = where(
+      evidence,
+      (sample) => (waitOf(sample) ?? 0) - floorMs > Math.max(QUEUED_MS, (sample.serverTtftMs ?? 0) / 2),
+    )
+    return (
+      waited.length > 0 &&
+      `The server kept ${listRuns(waited)} waiting for about ${formatMs(median(waited.map(waitOf)))}, probably behind another client's call. That wait is part of TTFT and latency.`
+    )
+  },
+
+  'client-busy'({ taken }) {
+    const held = taken.filter(
+      ({ call, sample }) =>
+        call.span &&
+        call.lagMs > Math.max(BUSY.lagMs, BUSY.shareOfTtft * (sample.clientTtftMs ?? sample.latencyMs ?? 0)),
+    )
+    return (
+      held.length > BUSY.shareOfCalls * taken.length &&
+      `The measuring thread was itself held up, by about ${formatMs(median(held.map(({ call }) => call.lagMs)))} in ${count(held.length, 'call')}, so the client's times may be that much off. Lower the load, or free some CPU.`
+    )
+  },
+
+  'partial-offload': ({ conditions: { gpuShare } }) =>
+    gpuShare !== null &&
+    gpuShare > 0 &&
+    gpuShare < 1 &&
+    `Only ${formatShare(gpuShare)} of the model is on the GPU, and the rest slows it down. Try a shorter context or a smaller quantization.`,
+
+  'context-limited'(evidence) {
+    const { askedContextLength: asked, contextLength } = evidence.setup
+    if (contextLength === null) return null
+    if (asked !== null && contextLength < asked)
+      return `The context in force is ${contextLength} tokens, not the ${asked} asked for.`
+    const over = where(
+      evidence,
+      ({ promptTokens, outputTokens }) => (promptTokens ?? 0) + (outputTokens ?? 0) >= contextLength,
+    )
+    return (
+      over.length > 0 &&
+      `Prompt and answer filled the context of ${contextLength} tokens in ${listRuns(over)}, so text may have been dropped. Use a longer context.`
+    )
+  },
+
+  'prompt-cached'(evidence) {
+    const cached = where(
+      evidence,
+      ({ cachedTokens, promptTokens }) => promptTokens && (cachedTokens ?? 0) > promptTokens / 2,
+    )
+    const remedy =
+      evidence.setup.promptCache === 'miss' ? 'The server cached it in spite of' : 'To measure the whole prompt, set'
+    return (
+      cached.length > 0 &&
+      `Most of the prompt came from the cache in ${listRuns(cached)}, which shortens TTFT. ${remedy} promptCache: 'miss'.`
+    )
+  },
+
+  'buffered-stream'(evidence) {
+    const burst = where(
+      evidence,
+      ({ clientTtftMs, gapsMs, outputTokens, reasoningTokens }, { chunks }) =>
+        clientTtftMs !== null &&
+        gapsMs.length === 0 &&
+        (chunks > 2 || (outputTokens ?? 0) - (reasoningTokens ?? 0) > 2),
+    )
+    return (
+      burst.length > 0 &&
+      `The output came in one burst in ${listRuns(burst)}, so TTFT is the whole wait and there is no client rate or ITL. A proxy or the server is buffering the stream.`
+    )
+  },
+
+  'no-token-counts'(evidence) {
+    const uncounted = where(
+      evidence,
+      ({ outputTokens, finishReason }) => outputTokens === null && finishReason !== 'abandoned',
+    )
+    const remedy = evidence.setup.observed
+      ? 'Have the app ask for them: stream_options: { include_usage: true } with the openai client, includeUsage: true with the AI SDK.'
+      : 'Chunks are not tokens, so nothing is estimated.'
+    return (
+      uncounted.length > 0 &&
+      `The server sent no token counts in ${listRuns(uncounted)}, so there is no tok/s or cost. ${remedy}`
+    )
+  },
+
+  'short-output'(evidence) {
+    const short = where(
+      evidence,
+      ({ outputTokens, finishReason }, { chunks, span }) =>
+        finishReason !== 'abandoned' && ((span && chunks === 0) || (outputTokens ?? SHORT_TOKENS) < SHORT_TOKENS),
+    )
+    return (
+      short.length > 0 &&
+      `The answer was empty or under ${SHORT_TOKENS} tokens in ${listRuns(short)}, where tok/s reads high. Ask for a longer answer.`
+    )
+  },
+
+  'mixed-calls': ({ setup: { mixed } }) =>
+    mixed.length > 0 &&
+    `The app's calls differ in ${mixed.join(', ')}, and the statistics pool them. The \`model\` option keeps one model's calls.`,
+
+  'few-samples': ({ conditions: { runs } }) =>
+    runs < FEW_RUNS && `Only ${count(runs, 'run')}: one slow call can move every statistic. Use at least ${FEW_RUNS}.`,
+}
+
+/** In the order of `WARNING_CODES`, which puts the likeliest causes of a broken budget first. */
+export const warningsOf = (evidence: Evidence): Warning[] =>
+  WARNING_CODES.flatMap((code) => {
+    const message = RULES[code](evidence)
+    return message ? [{ code, message }] : []
+  })

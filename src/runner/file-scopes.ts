@@ -1,0 +1,37 @@
+import { TestScope, type UpdateMode } from './scope.ts'
+
+/** The scopes of one test file. */
+export class FileScopes {
+  readonly ofFile: TestScope
+  #latest = new Map<unknown, TestScope>()
+  #namesakes = new Map<string, number>()
+
+  constructor(file: string, updateMode: () => UpdateMode | undefined) {
+    this.ofFile = new TestScope({ file, test: null, attempt: 1, namesake: 1, updateMode })
+  }
+
+  /** A fresh scope for one attempt. `key` is the same for all attempts at one test. */
+  begin(test: string, key: unknown, attempt: number): TestScope {
+    const namesake = this.#latest.get(key)?.identity.namesake ?? (this.#namesakes.get(test) ?? 0) + 1
+    if (!this.#latest.has(key)) this.#namesakes.set(test, namesake)
+    const scope = new TestScope({ ...this.ofFile.identity, test, attempt, namesake })
+    this.#latest.set(key, scope)
+    return scope
+  }
+
+  /** The scope of the latest attempt at a test. */
+  of(key: unknown): TestScope | undefined {
+    return this.#latest.get(key)
+  }
+
+  /** The file's own scope, then each test's last attempt. */
+  get all(): TestScope[] {
+    return [this.ofFile, ...this.#latest.values()]
+  }
+
+  /** Stops whatever is left. What a hook measured is shown under the tests that judged it, if any did. */
+  async end(): Promise<void> {
+    await Promise.all(this.all.map((scope) => scope.end()))
+    this.ofFile.forget(new Set([...this.#latest.values()].flatMap(({ subjects }) => subjects)))
+  }
+}

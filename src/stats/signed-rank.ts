@@ -1,0 +1,79 @@
+import { normalQuantile } from './distributions.ts'
+import { sum } from './summary.ts'
+
+/** Past this many pairs the normal approximation is as good as the exact distribution, and much quicker. */
+const EXACT_UP_TO = 120
+
+/**
+ * Wilcoxon's ranks, capped at the middle one. Timing noise has heavy tails, so the larger half of the differences
+ * count alike: a wild pair then says which side was slower, and no more.
+ */
+const scoresFor = (n: number) => Array.from({ length: n }, (_, i) => Math.min(i + 1, Math.ceil(n / 2)))
+
+const nullDistributions = new Map<number, Float64Array>()
+
+/** The chance of each total of `scores` when every sign is a coin toss, as the order within a pair is. */
+function nullDistribution(scores: number[]): Float64Array {
+  const known = nullDistributions.get(scores.length)
+  if (known) return known
+  const chances = new Float64Array(sum(scores) + 1)
+  chances[0] = 1
+  for (const score of scores) {
+    for (let total = chances.length - 1; total >= 0; total--) {
+      chances[total] = ((chances[total] as number) + (total >= score ? (chances[total - score] as number) : 0)) / 2
+    }
+  }
+  nullDistributions.set(scores.length, chances)
+  return chances
+}
+
+/** The least total that chance reaches with probability at most `alpha`; past the highest total when there is none. */
+function criticalTotal(scores: number[], alpha: number): number {
+  if (scores.length > EXACT_UP_TO) {
+    return sum(scores) / 2 + (normalQuantile(alpha) * Math.sqrt(sum(scores.map((score) => score * score)))) / 2 + 0.5
+  }
+  const chances = nullDistribution(scores)
+  let total = chances.length
+  for (let tail = chances[total - 1] as number; tail <= alpha; tail += chances[total - 1] as number) total--
+  return total
+}
+
+/** The largest shift at which the differences above it still have a total score of `needed`. */
+function largestShift(sorted: number[], scores: number[], needed: number): number {
+  const totalAbove = (shift: number) => {
+    let total = 0
+    // The difference farthest from the shift is at one end or the other, and takes the highest score left.
+    for (let low = 0, high = sorted.length - 1; low <= high; ) {
+      if ((sorted[high] as number) - shift > shift - (sorted[low] as number)) total += scores[high-- - low] as number
+      else low++
+    }
+    return total
+  }
+  let [holds, fails] = [sorted[0] as number, sorted.at(-1) as number]
+  while (fails - holds > 1e-9) {
+    const middle = (holds + fails) / 2
+    if (totalAbove(middle) >= needed) holds = middle
+    else fails = middle
+  }
+  return Math.round(holds * 1e8) / 1e8
+}
+
+export interface Shift {
+  estimate: number
+  /** Each end is wrong with probability at most `alpha`; `null` when there are too few differences for that. */
+  interval: [low: number, high: number] | null
+}
+
+/** The typical one among paired differences, with the interval of shifts that a signed-rank test cannot rule out. */
+export function typicalShift(differences: readonly number[], alpha: number): Shift {
+  const scores = scoresFor(differences.length)
+  const rising = differences.toSorted((a, b) => a - b)
+  const mirrored = rising.map((difference) => -difference).reverse()
+  const bounds = (needed: number): [number, number] => [
+    largestShift(rising, scores, needed) + 0,
+    0 - largestShift(mirrored, scores, needed),
+  ]
+  const [low, high] = bounds(sum(scores) / 2 + 0.25)
+  const critical = criticalTotal(scores, alpha)
+  return { estimate: (low + high) / 2, interval: critical > sum(scores) ? null : bounds(critical) }
+}

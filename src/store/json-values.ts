@@ -1,0 +1,84 @@
+import { fileURLToPath } from 'node:url'
+import { fail } from '../support/errors.ts'
+import { isObject, parseJson } from '../support/json.ts'
+import { plain, quote } from '../support/text.ts'
+import { describeValue } from '../support/validate.ts'
+import { readText } from './text-file.ts'
+
+/** A value, and how to point the user to it. */
+export interface Located {
+  value: unknown
+  where: string
+}
+
+/** Where the object that opens at `start` closes, or -1. A string that runs past its line is damage. */
+function endOfObject(text: string, start: number): number {
+  let depth = 0
+  let inString = false
+  for (let i = start; i < text.length; i++) {
+    const char = text[i]
+    if (inString) {
+      if (char === '\\') i++
+      else if (char === '"') inString = false
+      else if (char === '\n') return -1
+    } else if (char === '"') inString = true
+    else if (char === '{') depth++
+    else if (char === '}' && --depth === 0) return i + 1
+  }
+  return -1
+}
+
+/** The objects in a text, however it is laid out: an array, one object, one on each line, or several pretty-printed. */
+export function objectsIn(text: string, name: string): Located[] {
+  const conflict = /^(<{7}|>{7})( |$)/m.exec(text)
+  const found: Located[] = []
+  let line = 1
+  let counted = 0
+  const place = (offset: number) => {
+    for (; counted < offset; counted++) if (text[counted] === '\n') line++
+    return `${name}, line ${line}`
+  }
+  if (conflict) fail(`${place(conflict.index)} has an unresolved merge conflict. Resolve it, or take one side whole.`)
+
+  let openArrays = 0
+  for (let i = 0; i < text.length; ) {
+    const char = text[i] ?? ''
+    if (char === '[') openArrays++
+    else if (char === ']' && openArrays > 0) openArrays--
+    // Files joined with `cat` keep their BOMs (which \s covers), and old editors end a file with Ctrl-Z.
+    else if (!/[\s,]/.test(char) && char !== '\x1a') {
+      const end = char === '{' ? endOfObject(text, i) : -1
+      const value = end < 0 ? undefined : parseJson(text.slice(i, end))
+      if (value === undefined) {
+        const what = char !== '{' ? 'is not a JSON object' : 'begins an object that is cut short or is not valid JSON'
+        fail(`${place(i)} ${what}: ${quote(text.slice(i, i + 60).split(/[\r\n]/)[0] ?? '')}. Mend or remove it.`)
+      }
+      found.push({ value, where: place(i) })
+      i = end
+      continue
+    }
+    i++
+  }
+  if (openArrays > 0)
+    fail(`${place(text.trimEnd().length)}: the file ends inside an array, so it was cut short. Save it again.`)
+  return found
+}
+
+/** The path that a string or a file URL names. */
+export function pathOf(source: unknown): string | undefined {
+  const text = isObject(source) && source.protocol === 'file:' ? source.href : source
+  if (typeof text !== 'string') return undefined
+  return text.startsWith('file://') ? fileURLToPath(text) : text
+}
+
+/** The values in a source that is a path, a file URL, an array or one object. */
+export function locate(source: unknown, caller: string): { values: Located[]; name: string } {
+  const path = pathOf(source)
+  if (path !== undefined) return { values: objectsIn(readText(path), plain(path)), name: plain(path) }
+  const name = `${caller}: the argument`
+  if (Array.isArray(source))
+    return { values: source.map((value, i) => ({ value, where: `${caller}: item ${i + 1}` })), name }
+  if (!isObject(source)) return fail(`${name} must be a path, an array or an object, not ${describeValue(source)}.`)
+  if (typeof source.then === 'function') fail(`${name} is a promise. Add \`await\`.`)
+  return { values: [{ value: source, where: name }], name }
+}

@@ -1,0 +1,159 @@
+import { existsSync } from 'node:fs'
+import * as v from 'valibot'
+import type { RawCall } from '../result/call.ts'
+import type { Setup } from '../result/setup.ts'
+import { FORMAT_VERSION } from '../result/types.ts'
+import { fail } from '../support/errors.ts'
+import { asObject, isObject, parseJson, shortHash } from '../support/json.ts'
+import { plain } from '../support/text.ts'
+import type { Failure } from '../transport/exchange.ts'
+import type { Fingerprint } from './fingerprint.ts'
+import { failureEntries, knownConditions, maybeNumber, maybeText, number, texts } from './schemas.ts'
+import { readText } from './text-file.ts'
+import { type Format, parseVersioned, readVersioned, refuseNewer, writeJson } from './versioned.ts'
+
+export interface RecordedCall extends RawCall {
+  /** An observed call's own request. A benchmark's is on its track. */
+  request?: Fingerprint
+  /** Which call of the observed function made it, warm-ups included, from 1. */
+  invocation?: number
+  /** What a failed call decoded to, before its text was scrubbed. */
+  failure?: Failure
+  /** The app made the call, but it is in no result: a warm-up, another model's, or one repeated after a reload. */
+  unmeasured?: boolean
+}
+
+/** The calls behind one result. A comparison has two tracks, and a sweep one for each value. */
+export interface Track {
+  /** The side or the value, where there are several tracks. */
+  label: string | null
+  request: Fingerprint
+  setup: Setup
+  runs: number
+  calls: RecordedCall[]
+}
+
+export interface Recording {
+  formatVersion: number
+  kind: 'recording'
+  of: 'benchmark' | 'compare' | 'sweep' | 'observe'
+  keepText: boolean
+  tracks: Track[]
+  /** For a comparison: it ended at its limit, and not at an earlier look. */
+  lastLook?: boolean
+}
+
+export const RECORD_AGAIN = "Record it again with INFERENCE_BUDGET_SOURCE=record, or source: 'record'."
+
+const fingerprint = v.record(v.string(), v.union([v.string(), number, v.boolean(), v.null()]))
+const failure = v.optional(v.object(failureEntries))
+const isRead = (read: unknown) => Array.isArray(read) && v.is(number, read[0]) && typeof read[1] === 'string'
+
+const call = v.object({
+  run: number,
+  listed: v.nullable(v.boolean()),
+  energyJ: maybeNumber,
+  maxTokens: maybeNumber,
+  request: v.optional(fingerprint),
+  invocation: v.optional(number),
+  failure,
+  unmeasured: v.optional(v.boolean()),
+  exchange: v.object({
+    path: v.string(),
+    streamed: v.boolean(),
+    status: maybeNumber,
+    contentType: v.string(),
+    startMs: number,
+    endMs: number,
+    lagMs: number,
+    failure,
+    abandoned: v.optional(v.boolean()),
+    fake: v.optional(v.picklist(['paced', 'scaled'])),
+    reads: v.custom<[number, string][]>((reads) => Array.isArray(reads) && reads.every(isRead)),
+  }),
+})
+
+const setup = v.object({
+  ...knownConditions,
+  askedContextLength: maybeNumber,
+  warmLoadMs: maybeNumber,
+  loopback: v.boolean(),
+  observed: v.boolean(),
+  mixed: texts,
+})
+
+const format: Format<Recording & { checksum: string }> = {
+  noun: 'recording',
+  remedy: `Restore it from version control. Or: ${RECORD_AGAIN}`,
+  schema: v.object({
+    formatVersion: number,
+    kind: v.literal('recording'),
+    of: v.picklist(['benchmark', 'compare', 'sweep', 'observe']),
+    checksum: v.string(),
+    keepText: v.boolean(),
+    lastLook: v.optional(v.boolean()),
+    tracks: v.pipe(
+      v.array(v.object({ label: maybeText, request: fingerprint, setup, runs: number, calls: v.array(call) })),
+      v.minLength(1),
+    ),
+  }),
+}
+
+/** The checksum covers the content and not its layout, so a formatter or a change of line endings does no harm. */
+function verified({ checksum, ...recording }: Recording & { checksum: string }, name: string): Recording {
+  if (checksum === shortHash(recording)) return recording
+  return fail(`${name} was edited after it was recorded, so its numbers are no longer measurements. ${format.remedy}`)
+}
+
+export const parseRecording = (value: unknown, name: string): Recording =>
+  verified(parseVersioned(format, value, name), name)
+
+export function readRecording(path: string): Recording {
+  if (!existsSync(path)) {
+    fail(`There is no recording at ${plain(path)}. Make one with INFERENCE_BUDGET_SOURCE=record, or source: 'record'.`)
+  }
+  return verified(readVersioned(format, path), plain(path))
+}
+
+/** Refuses a path that holds something which recording again must not destroy. A damaged recording may go. */
+export function checkReplaceable(path: string): void {
+  if (!existsSync(path)) return
+  const text = readText(path)
+  const value = parseJson(text)
+  refuseNewer(value, plain(path))
+  const isRecording = isObject(value) ? value.kind === 'recording' : /^\s*(\{\s*("formatVersion"|$)|<{7}|$)/.test(text)
+  if (!isRecording)
+    fail(`${plain(path)} is not a recording, so it was not replaced. Choose another path, or delete it.`)
+}
+
+const failedShare = ({ tracks }: Recording) =>
+  Math.max(
+    ...tracks.map(({ calls }) => {
+      const measured = calls.filter(({ unmeasured }) => !unmeasured)
+      return measured.filter(({ failure }) => failure).length / Math.max(1, measured.length)
+    }),
+  )
+
+function isGood(path: string, maxErrorRate: number): boolean {
+  try {
+    return failedShare(readRecording(path)) <= maxErrorRate
+  } catch {
+    return false
+  }
+}
+
+export function writeRecording(
+  path: string,
+  content: Omit<Recording, 'formatVersion' | 'kind'>,
+  maxErrorRate: number,
+): void {
+  const recording: Recording = { formatVersion: FORMAT_VERSION, kind: 'recording', ...content }
+  if (failedShare(recording) > maxErrorRate && isGood(path, maxErrorRate)) {
+    const first = recording.tracks.flatMap(({ calls }) => calls).find((call) => call.failure && !call.unmeasured)
+    fail(
+      `Calls failed while recording (${plain(String(asObject(first?.failure).message))}), so the good recording at ${plain(path)} was kept. To record the failures, raise maxErrorRate or delete that file.`,
+    )
+  }
+  const { tracks, ...head } = recording
+  writeJson(path, { ...head, checksum: shortHash(recording), tracks })
+}

@@ -1,0 +1,17 @@
+// Test runners fake the global timers, `Date` and `performance`. These two modules stay real.
+import { performance } from 'node:perf_hooks'
+import { setTimeout } from 'node:timers/promises'
+
+const wait = setTimeout
+
+export const now: () => number = performance.now.bind(performance)
+
+export const epochMs = (): number => performance.timeOrigin + now()
+
+export const isoNow = (): string => new Date(Math.floor(epochMs())).toISOString()
+
+export const toMicros = (ms: number): number => Math.round(ms * 1000) / 1000
+
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
+  wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal }).catch(() => {})

@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto'
+
+export type JsonObject = Record<string, unknown>
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === 'object' && value !== null && !Array.isArray(value)
+
+export const asObject = (value: unknown): JsonObject => (isObject(value) ? value : {})
+
+export const asList = (value: unknown): unknown[] => (Array.isArray(value) ? value : [])
+
+export const asText = (value: unknown): string | null => (typeof value === 'string' && value !== '' ? value : null)
+
+/** A count or duration as a server may send it. Anything negative or absurd was not measured. */
+export const asAmount = (value: unknown): number | null =>
+  typeof value === 'number' && value >= 0 && value < 1e18 ? value : null
+
+/** The parsed value, or `undefined` when the text is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+/** Objects merge key by key; anything else in `extra` replaces what was there. */
+export function deepMerge(base: JsonObject, extra: JsonObject): JsonObject {
+  const merged = new Map(Object.entries(base))
+  for (const [key, value] of Object.entries(extra)) {
+    const old = merged.get(key)
+    merged.set(key, isObject(old) && isObject(value) ? deepMerge(old, value) : value)
+  }
+  return Object.fromEntries(merged)
+}
+
+export const withoutUndefined = <T extends object>(object: T): T =>
+  Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T
+
+export const sortKeys = <T>(object: Record<string, T>): Record<string, T> =>
+  Object.fromEntries(Object.entries(object).sort(([a], [b]) => (a < b ? -1 : 1)))
+
+/** The same text for equal values, whatever the order of their keys. */
+export const canonical = (value: unknown): string =>
+  JSON.stringify(value ?? null, (_key, inner: unknown) => (isObject(inner) ? sortKeys(inner) : inner))
+
+export const shortHash = (value: unknown): string =>
+  createHash('sha256').update(canonical(value)).digest('hex').slice(0, 12)

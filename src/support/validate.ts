@@ -1,0 +1,73 @@
+import * as v from 'valibot'
+import { fail } from './errors.ts'
+import { isObject } from './json.ts'
+import { plain, quote, suggest } from './text.ts'
+
+/** What other tools call our options: too far off for a spelling guess. */
+const SYNONYMS = new Map(
+  Object.entries({
+    baseURL: 'url',
+    baseUrl: 'url',
+    host: 'url',
+    endpoint: 'url',
+    num_ctx: 'contextLength',
+    num_predict: 'maxTokens',
+    iterations: 'runs',
+    samples: 'runs',
+    options: 'body',
+    p50: 'median',
+    avg: 'mean',
+  }),
+)
+
+const SECRET_OPTIONS = /(^|\.)(apiKey|headers|url)(\.|$)/
+
+export function describeValue(value: unknown): string {
+  if (typeof value === 'string') return quote(value)
+  if (typeof value === 'function') return 'a function'
+  if (Array.isArray(value)) return value.length ? 'a list' : 'an empty list'
+  return isObject(value) ? 'an object' : String(value)
+}
+
+/** An object that names an unknown key together with the nearest known one. */
+export const strict = <T extends v.ObjectEntries>(entries: T) =>
+  v.strictObject(entries, (issue) => {
+    if (issue.expected === 'Object') return 'must be an object'
+    if (issue.expected !== 'never') return 'is required.'
+    const key = String(issue.input)
+    const synonym = SYNONYMS.get(key)
+    return `is not known. ${suggest(synonym && synonym in entries ? synonym : key, Object.keys(entries))}`
+  })
+
+export const choice = <const T extends readonly string[]>(values: T) =>
+  v.picklist(values, (issue) => `cannot be ${describeValue(issue.input)}. ${suggest(String(issue.input), values)}`)
+
+export const matching = <T>(expected: string, test: (value: unknown) => boolean) =>
+  v.custom<T>(test, `must be ${expected}`)
+
+export const numberWhere = (expected: string, test: (value: number) => boolean) =>
+  matching<number>(expected, (value) => typeof value === 'number' && test(value))
+
+export const wholeNumber = (min: number, max = Number.MAX_SAFE_INTEGER) =>
+  numberWhere(
+    max === Number.MAX_SAFE_INTEGER ? `a whole number of at least ${min}` : `a whole number from ${min} to ${max}`,
+    (n) => Number.isInteger(n) && n >= min && n <= max,
+  )
+
+export const positive = numberWhere('a number above 0', (n) => n > 0 && Number.isFinite(n))
+export const amount = numberWhere('a number of at least 0', (n) => n >= 0 && Number.isFinite(n))
+export const text = matching<string>('a non-empty string', (value) => typeof value === 'string' && value.trim() !== '')
+export const flag = v.boolean('must be true or false')
+export const callback = matching<never>('a function', (value) => typeof value === 'function')
+
+/** The checked value. A message that ends in a full stop is complete; any other gets the offending value. */
+export function validate<S extends v.GenericSchema>(schema: S, input: unknown, where: string): v.InferOutput<S> {
+  const parsed = v.safeParse(schema, input)
+  if (parsed.success) return parsed.output
+  // A misspelt option also leaves a required one missing, and the misspelling is the cause.
+  const issue = parsed.issues.find(({ expected }) => expected === 'never') ?? parsed.issues[0]
+  const path = v.getDotPath(issue) ?? ''
+  const got = SECRET_OPTIONS.test(path) ? '' : `, not ${describeValue(issue.input)}`
+  const problem = /[.?]$/.test(issue.message) ? issue.message : `${issue.message}${got}.`
+  return fail(`${where}: ${path ? `"${plain(path)}"` : 'the argument'} ${problem}`)
+}

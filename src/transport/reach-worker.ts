@@ -1,0 +1,21 @@
+// Tries one TCP connection while the thread that asked is blocked in Atomics.wait.
+import { connect } from 'node:net'
+import { workerData } from 'node:worker_threads'
+
+export interface ReachQuestion {
+  host: string
+  port: number
+  /** Set to 1 when something listens, and to 2 when nothing does. */
+  answer: Int32Array
+}
+
+const { host, port, answer }: ReachQuestion = workerData
+const socket = connect({ host, port, autoSelectFamily: true })
+
+function reply(value: number): void {
+  socket.destroy()
+  Atomics.store(answer, 0, value)
+  Atomics.notify(answer, 0)
+}
+
+socket.once('connect', () => reply(1)).once('error', () => reply(2))

@@ -1,0 +1,46 @@
+import { TextDecoder } from 'node:util'
+import { toMicros } from '../support/clock.ts'
+import type { Read } from './exchange.ts'
+
+/** An answer's bytes with their arrival times, packed so that they cross between threads cheaply. */
+export interface PackedTape {
+  bytes: Uint8Array
+  /** For each read: its time, then its length. */
+  index: Float64Array
+}
+
+/** Collects reads as they arrive, and does nothing else: parsing waits until the call is over. */
+export class Tape {
+  size = 0
+  #chunks: Uint8Array[] = []
+  #index: number[] = []
+
+  add(atMs: number, chunk: Uint8Array): void {
+    this.#chunks.push(chunk)
+    this.#index.push(atMs, chunk.length)
+    this.size += chunk.length
+  }
+
+  pack(): PackedTape {
+    const bytes = new Uint8Array(this.size)
+    let offset = 0
+    for (const chunk of this.#chunks) {
+      bytes.set(chunk, offset)
+      offset += chunk.length
+    }
+    return { bytes, index: new Float64Array(this.#index) }
+  }
+}
+
+/** A character that was split between reads belongs to the read that completed it. */
+export function readsOf({ bytes, index }: PackedTape): Read[] {
+  const decoder = new TextDecoder()
+  const reads: Read[] = []
+  for (let i = 0, offset = 0; i < index.length; i += 2) {
+    const end = offset + (index[i + 1] ?? 0)
+    const text = decoder.decode(bytes.subarray(offset, end), { stream: true })
+    if (text) reads.push([toMicros(index[i] ?? 0), text])
+    offset = end
+  }
+  return reads
+}

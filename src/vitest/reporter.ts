@@ -1,0 +1,54 @@
+import type { Reporter, TestModule, Vitest } from 'vitest/node'
+import type { Entry } from '../report/entry.ts'
+import { blocksOf, checkReporterOptions, publish, type ReporterOptions, relativeTo } from '../report/reporting.ts'
+import type { Meta } from './meta.ts'
+
+/** Prints the conditions block under each test that measured something, and writes the reports. It adds to your reporters. */
+export default class InferenceBudgetReporter implements Reporter {
+  readonly isInferenceBudgetReporter = true
+  #options: ReporterOptions
+  #vitest: Vitest | undefined
+
+  constructor(options: ReporterOptions = {}) {
+    this.#options = checkReporterOptions(options)
+  }
+
+  onInit(vitest: Vitest): void {
+    this.#vitest = vitest
+  }
+
+  #entriesOf(module: TestModule): Entry[] {
+    const metas: Meta[] = [module.meta(), ...[...module.children.allTests()].map((test) => test.meta())]
+    // The path on the entry is the worker's, which in a merged run was another machine's.
+    const entries = metas
+      .flatMap((meta) => meta.inferenceBudget ?? [])
+      .map((entry) => ({ ...entry, file: module.moduleId }))
+    return relativeTo(this.#vitest?.config.root ?? '', entries)
+  }
+
+  /** The names of the built-in reporters in use, with their options. */
+  get #builtIn(): Map<string, unknown> {
+    return new Map(
+      this.#vitest?.config.reporters.flatMap((reporter) =>
+        Array.isArray(reporter) ? [[reporter[0], reporter[1]] as const] : [],
+      ),
+    )
+  }
+
+  onTestModuleEnd(module: TestModule): void {
+    const blocks = blocksOf(this.#entriesOf(module), process.stdout)
+    // These may be writing a document to stdout, which must stay parsable.
+    const stdoutIsTaken = ['json', 'junit', 'tap', 'tap-flat'].some((name) => this.#builtIn.has(name))
+    if (blocks) this.#vitest?.logger[stdoutIsTaken ? 'error' : 'log'](blocks)
+  }
+
+  onTestRunEnd(modules: readonly TestModule[]): void {
+    // A shard leaves the pull request's summary to the run that merges the blobs.
+    const options = this.#builtIn.has('blob') ? { stepSummary: false, ...this.#options } : this.#options
+    publish(
+      options,
+      this.#vitest?.config.root ?? '',
+      modules.flatMap((module) => this.#entriesOf(module)),
+    )
+  }
+}

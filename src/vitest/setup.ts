@@ -1,0 +1,65 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { aroundAll, aroundEach, expect, vi } from 'vitest'
+import { type InferenceBudgetMatchers, matchers } from '../matchers/index.ts'
+import { installTap, renewTap } from '../observe/tap.ts'
+import { connectRunner, LIFTED_TIMEOUT_MS } from '../runner/bridge.ts'
+import { FileScopes } from '../runner/file-scopes.ts'
+import type { TestScope } from '../runner/scope.ts'
+import { snapshotModeOf } from '../runner/update-mode.ts'
+import { asObject } from '../support/json.ts'
+import type { Meta } from './meta.ts'
+
+declare module 'vitest' {
+  interface Matchers extends InferenceBudgetMatchers {}
+}
+
+const DEFAULT_TIMEOUTS = { testTimeout: 5000, hookTimeout: 10_000 }
+
+/** Vitest has no public way to read its configuration from inside a worker. */
+const worker = () => asObject(asObject(globalThis).__vitest_worker__)
+
+const scopes = new FileScopes(
+  expect.getState().testPath ?? String(worker().filepath),
+  () =>
+    snapshotModeOf(expect.getState()) ??
+    snapshotModeOf({
+      snapshotState: { snapshotUpdateState: asObject(asObject(worker().config).snapshotOptions).updateSnapshot },
+    }),
+)
+// The matcher's own `this.task` is wrong in concurrent tests and missing in hooks.
+const running = new AsyncLocalStorage<TestScope>()
+
+connectRunner({
+  scope: () => running.getStore() ?? scopes.ofFile,
+  liftTimeout() {
+    const config = asObject(worker().config)
+    for (const [timeout, usual] of Object.entries(DEFAULT_TIMEOUTS)) {
+      if (config[timeout] === usual) vi.setConfig({ [timeout]: LIFTED_TIMEOUT_MS })
+    }
+  },
+})
+expect.extend(matchers)
+installTap()
+
+function attach(meta: Meta, scope: TestScope): void {
+  const { entries } = scope
+  // A retry replaces what the attempt before it reported.
+  if (entries.length > 0 || meta.inferenceBudget) meta.inferenceBudget = entries
+}
+
+aroundEach(async (runTest, { task }) => {
+  const scope = scopes.begin(task.fullTestName, task, (task.result?.retryCount ?? 0) + 1)
+  renewTap()
+  await running.run(scope, runTest)
+  const remark = await scope.end()
+  const timeout = task.result?.errors?.findLast(({ message }) => /timed out/.test(message))
+  if (remark && timeout) timeout.message += `\n${remark}`
+  attach(task.meta, scope)
+})
+
+// biome-ignore lint/correctness/noEmptyPattern: Vitest reads this parameter's pattern to learn which fixtures to set up.
+aroundAll(async (runSuite, {}, file) => {
+  await runSuite()
+  await scopes.end()
+  attach(file.meta, scopes.ofFile)
+})

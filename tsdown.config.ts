@@ -1,0 +1,46 @@
+import { defineConfig } from 'tsdown'
+
+/** What users import. Jest needs CommonJS. */
+const dual = {
+  index: 'src/index.ts',
+  matchers: 'src/matchers/standalone.ts',
+  msw: 'src/fake/msw.ts',
+  jest: 'src/jest/setup.ts',
+  'jest-reporter': 'src/jest/reporter.ts',
+  'vitest-plugin': 'src/vitest/plugin.ts',
+  'vitest-reporter': 'src/vitest/reporter.ts',
+}
+
+/** Vitest runs its set-up files through Vite, so their imports of `vitest` must stay in the entry files. */
+const esmOnly = {
+  vitest: 'src/vitest/setup.ts',
+  'vitest-tap': 'src/vitest/tap.ts',
+}
+
+/** Each is one file with only what it needs, since a worker's start is part of every measurement. */
+const programs = {
+  cli: 'src/cli/main.ts',
+  'timing-worker': 'src/transport/timing-worker.ts',
+  'lock-worker': 'src/transport/lock-worker.ts',
+  'reach-worker': 'src/transport/reach-worker.ts',
+  'fake-worker': 'src/fake/fake-worker.ts',
+}
+
+const common = {
+  platform: 'node',
+  target: 'node20.19',
+  logLevel: 'warn',
+  deps: { neverBundle: [/^@jest\//] },
+  checks: { legacyCjs: false, pluginTimings: false },
+} as const
+
+export default defineConfig([
+  { ...common, entry: { ...dual, ...esmOnly }, format: 'esm', dts: true },
+  { ...common, entry: dual, format: 'cjs', dts: true },
+  ...Object.entries(programs).map(([name, file]) => ({
+    ...common,
+    entry: { [name]: file },
+    format: 'esm' as const,
+    dts: false,
+  })),
+])
