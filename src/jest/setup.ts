@@ -86,9 +86,15 @@ afterEach(async () => {
   if (remark && !process.env[SPOOL_VARIABLE]) process.stderr.write(`inference-budget: ${remark}\n`)
 })
 
-afterAll(async () => {
-  await scopes.end()
+function handOver(): void {
   const spool = process.env[SPOOL_VARIABLE]
   const entries = scopes.all.flatMap((scope) => scope.entries)
   if (spool && entries.length > 0) putEntries(spool, file, entries)
+}
+
+afterAll(async () => {
+  await scopes.end()
+  handOver()
+  // The file's own afterAll hooks run after this one.
+  scopes.ofFile.onReport = handOver
 })

@@ -17,7 +17,7 @@ export function modelFact({ model, servedModel, digest }: Conditions): string {
 function serverFact({ provider, server, serverVersion, url }: Conditions): string {
   const { label } = PROVIDERS[provider]
   const software = server === 'fake daemon' ? null : server && [server, serverVersion].filter(Boolean).join(' ')
-  const viaApi = /^(openai|anthropic)/.test(provider) ? `${label} API` : null
+  const viaApi = /^(openai|anthropic)/.test(provider) || server === 'fake daemon' ? `${label} API` : null
   const host = url?.replace(/^\w+:\/\//, '')
   const remote = host && !/^(localhost|127\.|\[::1\])/.test(host) ? ` at ${host}` : ''
   return (software ? `${software}${viaApi ? ` (${viaApi})` : ''}` : (viaApi ?? label)) + remote

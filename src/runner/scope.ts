@@ -24,6 +24,7 @@ interface Identity {
 export class TestScope {
   readonly identity: Identity
   readonly running = new Set<Running>()
+  onReport: (() => void) | undefined
   #entries: Entry[] = []
   #counters = new Map<string, number>()
 
@@ -51,6 +52,7 @@ export class TestScope {
     if (own) own.checks.push(...checks)
     else if (whole) whole.checks.push(...checks.map((check) => ({ ...check, part: partOf(whole) })))
     else this.#entries.push({ file, test, attempt, subject, checks: [...checks] })
+    this.onReport?.()
   }
 
   /** Drops a subject that has no verdicts here, because a test has shown it. */

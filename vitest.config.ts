@@ -1,0 +1,24 @@
+import { defineConfig } from 'vitest/config'
+
+const project = (name: string, include: string, test: object) => ({ test: { name, include: [include], ...test } })
+
+export default defineConfig({
+  test: {
+    projects: [
+      project('offline', 'test/**/*.test.ts', {
+        exclude: ['test/{live,browser,packed}/**'],
+        setupFiles: ['test/support/setup.ts'],
+        testTimeout: 120_000,
+        unstubEnvs: true,
+      }),
+      project('live', 'test/live/*.test.ts', {
+        globalSetup: ['test/live/servers.ts'],
+        setupFiles: ['test/support/setup.ts'],
+        fileParallelism: false,
+        testTimeout: 600_000,
+      }),
+      project('browser', 'test/browser/*.test.ts', { testTimeout: 120_000 }),
+      project('packed', 'test/packed/*.test.ts', { testTimeout: 900_000, hookTimeout: 900_000 }),
+    ],
+  },
+})
