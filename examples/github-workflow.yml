@@ -19,7 +19,7 @@ jobs:
     services:
       ollama:
         image: ollama/ollama:0.24.0
-        ports: ['11434:11434']
+        ports: ["11434:11434"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4

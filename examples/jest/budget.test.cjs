@@ -8,7 +8,12 @@ beforeAll(async () => {
 afterAll(() => daemon.close())
 
 test('the model loads quickly, and is fast once warm', async () => {
-  const result = await benchmark({ url: daemon.url, model: 'smollm2:135m', prompt: 'Explain recursion', mode: 'cold-then-warm' })
+  const result = await benchmark({
+    url: daemon.url,
+    model: 'smollm2:135m',
+    prompt: 'Explain recursion',
+    mode: 'cold-then-warm',
+  })
   expect(result).toHaveColdLoadBelow('1s')
   expect(result).toMeetBudget({ tokPerSec: { median: { min: 60 } }, serverTtftMs: { p95: { max: 400 } } })
 })

@@ -16,9 +16,9 @@ export const number = (value: string): unknown =>
   value === 'null' ? null : value.trim() === '' || Number.isNaN(Number(value)) ? value : Number(value)
 
 export function json(value: string): unknown {
-  return (
-    parseJson(textOrFile(value)) ?? fail(`${quote(value)} is not valid JSON. Mind the shell's quotes, or use @file.`)
-  )
+  // Commander names the flag and echoes the value, which for headers would show a key. So this error is our own.
+  const source = value.startsWith('@') ? quote(value.slice(1)) : `The value that begins ${quote(value.slice(0, 10))}`
+  return parseJson(textOrFile(value)) ?? fail(`${source} is not valid JSON. Mind the shell's quotes, or use @file.`)
 }
 
 const asIs = (value: string) => value

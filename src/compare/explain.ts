@@ -29,7 +29,10 @@ export function explain(base: BenchmarkResult, head: BenchmarkResult, metrics: C
   }
 
   const beforeFirstToken = typical.every((metric) => /ttft|prompt/i.test(metric))
-  const [latency, ttft] = [gain('latencyMs') ?? gain('serverTotalMs'), gain('ttftMs')]
+  // A change in the server's own account is explained within that account.
+  const onServer = typical.every((metric) => /^(server|load|eval|promptEval)/.test(metric))
+  const latency = onServer ? gain('serverTotalMs') : (gain('latencyMs') ?? gain('serverTotalMs'))
+  const ttft = gain(onServer ? 'serverTtftMs' : 'ttftMs')
   const total = beforeFirstToken ? ttft : latency
   const streaming = latency === null || ttft === null ? null : latency - ttft
   const promptCause = step('prompt', 'promptTokens')
@@ -42,7 +45,7 @@ export function explain(base: BenchmarkResult, head: BenchmarkResult, metrics: C
           ms: gain('promptEvalMs'),
           cause: promptCause ?? step('prompt rate', 'promptTokPerSec'),
         },
-    { name: 'queueing and transport', ms: gain('overheadMs'), cause: null },
+    { name: 'queueing and transport', ms: onServer ? null : gain('overheadMs'), cause: null },
     {
       name: 'generation',
       ms: beforeFirstToken ? null : (gain('evalMs') ?? streaming),

@@ -7,7 +7,7 @@ import { checkReplaceable, RECORD_AGAIN, type Recording, readRecording, writeRec
 import { onAbort, unlessAborted } from '../support/abort.ts'
 import { now, sleep } from '../support/clock.ts'
 import { env } from '../support/env.ts'
-import { fail } from '../support/errors.ts'
+import { fail, InferenceBudgetError } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
 import { Locks } from '../transport/locks.ts'
 import { Wire } from '../transport/wire.ts'
@@ -83,6 +83,7 @@ export class Session {
   async #run<T extends Subject>(measure: () => Promise<T>): Promise<T> {
     if (activeObservation())
       fail(`${this.caller} cannot run inside an observed function: it would wait for its own turn.`)
+    const callSite = new Error().stack?.replace(/^.*/, '') ?? ''
     const stopListening = onAbort([this.options.signal], (reason) => this.#aborter.abort(reason))
     this.scope?.running.add(this.#running)
     try {
@@ -92,6 +93,8 @@ export class Session {
       this.scope?.report(subject)
       return subject
     } catch (error) {
+      // The stack of an asynchronous fault has no line of the user's, and runners show the first such line.
+      if (error instanceof InferenceBudgetError) error.stack += callSite
       if (!this.signal.aborted) throw error
       const aborted = new AbortError(`${this.caller} was aborted.`, { cause: this.signal.reason })
       aborted.partial = this.soFar?.()

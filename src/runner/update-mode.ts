@@ -17,5 +17,5 @@ export function updateMode(ofRunner: UpdateMode | undefined, mayAppend: boolean)
   if (asked === 'append' && mayAppend) return 'append'
   if (!['0', 'false', 'append'].includes(asked))
     fail(`INFERENCE_BUDGET_UPDATE must be 1 or append, not ${quote(asked)}.`)
-  return ofRunner ?? (isCi() ? 'none' : 'new')
+  return ofRunner === 'all' || !isCi() ? (ofRunner ?? 'new') : 'none'
 }

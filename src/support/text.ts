@@ -20,10 +20,14 @@ export const count = (n: number, noun: string): string =>
 export function nearest(word: string, candidates: readonly string[]): string | undefined {
   const fold = (text: string) => text.toLowerCase().replace(/[-_]/g, '')
   const typed = fold(word.slice(0, 100))
+  const letters = (text: string) => [...text].sort().join('')
   const [best] = candidates
     .map((candidate) => {
-      const edits = distance(typed, fold(candidate))
-      return { candidate, edits: typed.length > 2 && fold(candidate).startsWith(typed) ? Math.min(edits, 1.5) : edits }
+      const folded = fold(candidate)
+      const edits = distance(typed, folded)
+      // Two swapped letters are one slip, and so is a name that stops short.
+      if (edits === 2 && letters(typed) === letters(folded)) return { candidate, edits: 0.5 }
+      return { candidate, edits: typed.length > 2 && folded.startsWith(typed) ? Math.min(edits, 1.5) : edits }
     })
     .sort((a, b) => a.edits - b.edits)
   return best && best.edits <= Math.max(2, typed.length / 3) ? best.candidate : undefined

@@ -14,13 +14,19 @@ for (const [provider, url] of Object.entries({ ollama, llamacpp: llama })) {
   console.log(headline(await benchmark({ ...asked, provider, url, source: 'record', recording, keepText: true })))
 }
 
-const generate = (body) => fetch(`${ollama}/api/generate`, { method: 'POST', body: JSON.stringify(body) }).then((answer) => answer.json())
+const generate = (body) =>
+  fetch(`${ollama}/api/generate`, { method: 'POST', body: JSON.stringify(body) }).then((answer) => answer.json())
 await generate({ model: asked.model, keep_alive: 0 })
 await setTimeout(2000)
 const finals = []
 for (let run = 1; run <= 5; run++) {
   const options = { num_predict: 64, temperature: 0, seed: 42 }
-  const { context, response, ...final } = await generate({ ...asked, prompt: `${run}. ${asked.prompt}`, stream: false, options })
+  const { context, response, ...final } = await generate({
+    ...asked,
+    prompt: `${run}. ${asked.prompt}`,
+    stream: false,
+    options,
+  })
   finals.push(`${JSON.stringify(final)}\n`)
 }
 writeFileSync(fixture('ollama-smollm2-finals.jsonl'), finals.join(''))

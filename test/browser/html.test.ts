@@ -1,0 +1,44 @@
+import { execFileSync } from 'node:child_process'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { chromium } from 'playwright-core'
+import { afterAll, expect, test } from 'vitest'
+import { htmlReport } from '../../src/report/html/page.ts'
+import { ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
+import { scratchFile } from '../support/files.ts'
+
+const executablePath = process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim()
+const browser = await chromium.launch({ executablePath })
+afterAll(() => browser.close())
+
+const PAGES = {
+  ...Object.fromEntries(Object.entries(ENTRIES).map(([name, entry]) => [name, [entry]])),
+  hostile: HOSTILE_ENTRIES,
+}
+const SCREENS = { desktop: { width: 1100, colorScheme: 'light' }, phone: { width: 375, colorScheme: 'dark' } }
+
+test.each(Object.keys(PAGES).flatMap((name) => Object.keys(SCREENS).map((screen) => [name, screen])))(
+  'the %s report opens on a %s with no network, no error and no sideways scroll',
+  async (name, screen) => {
+    const { width, colorScheme } = SCREENS[screen]
+    const url = pathToFileURL(scratchFile(htmlReport(PAGES[name]), 'report.html')).href
+    const page = await browser.newPage({ viewport: { width, height: 600 }, colorScheme, offline: true })
+    const trouble = []
+    page.on('console', (message) => trouble.push(message.text()))
+    page.on('pageerror', (error) => trouble.push(error.message))
+    page.on('dialog', (dialog) => trouble.push(dialog.message()))
+    page.on('request', (request) => request.url() !== url && trouble.push(request.url()))
+    await page.goto(url)
+
+    expect(trouble).toEqual([])
+    expect(await page.locator('svg circle').count()).toBeGreaterThan(3)
+    expect(await page.locator('script, a, img').count()).toBe(0)
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width)
+    expect(await page.evaluate('getComputedStyle(document.body).backgroundColor')).toBe(
+      colorScheme === 'dark' ? 'rgb(14, 17, 22)' : 'rgb(246, 247, 249)',
+    )
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${screen}.png`), fullPage: true })
+    await page.close()
+  },
+)

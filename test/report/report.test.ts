@@ -1,0 +1,114 @@
+import { describe, expect, test, vi } from 'vitest'
+import { headline } from '../../src/index.ts'
+import { csvReport } from '../../src/report/csv.ts'
+import { entryOf, lightened } from '../../src/report/entry.ts'
+import { formatMs, formatNumber } from '../../src/report/format.ts'
+import { htmlReport } from '../../src/report/html/page.ts'
+import { markdownReport } from '../../src/report/markdown.ts'
+import { progressText } from '../../src/report/progress.ts'
+import { terminalBlock } from '../../src/report/terminal/block.ts'
+import { screenOf } from '../../src/report/terminal/layout.ts'
+import { ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
+import { failure, resultOf, times } from '../support/results.ts'
+
+const block = (entry) => terminalBlock(entry, screenOf({ columns: 80 }), '   ')
+
+describe('the terminal block', () => {
+  test.each(Object.keys(ENTRIES))('of a %s fits 80 columns', async (name) => {
+    const text = block(ENTRIES[name])
+    expect(text.split('\n').filter((line) => line.length > 80)).toEqual([])
+    await expect(`${text}\n`).toMatchFileSnapshot(`__snapshots__/${name}.txt`)
+  })
+
+  test.each([
+    [{}, true, true],
+    [{}, false, false],
+    [{ NO_COLOR: '1' }, true, false],
+    [{ FORCE_COLOR: '1' }, false, true],
+    [{ TERM: 'dumb' }, true, false],
+  ])('with %j and isTTY %s has colour: %s', (env, isTTY, coloured) => {
+    for (const [name, value] of Object.entries({ TERM: 'xterm', ...env })) vi.stubEnv(name, value)
+    expect(terminalBlock(ENTRIES.baseline, screenOf({ isTTY })).includes('\x1b[')).toBe(coloured)
+  })
+})
+
+test('the Markdown summary has the verdict first, then changed rows only, then the conditions folded', () => {
+  const [visible, folded] = markdownReport(Object.values(ENTRIES)).split('<details>')
+  expect(visible).toMatch(/^### ❌ Inference budget: 3 of 4 checks failed\n/)
+  expect(visible).toMatch(/TTFT regressed.*prompt 26 → 205 tokens/s)
+  expect(visible).not.toMatch(/keeps its pace|scales|tok\/s|Q4/)
+  expect(folded).toMatch(/keeps its pace.*digest a3de86cd1c13/s)
+})
+
+test('the CSV has a row for each call, failed ones too, with null as an empty cell', () => {
+  const [heading, ...rows] = csvReport([entryOf(resultOf([{}, { error: 'boom' }], { labels: { task: 'pdf' } }))])
+    .trim()
+    .split('\n')
+    .map((row) => row.split(','))
+  const [first, second] = rows.map((cells) => Object.fromEntries(heading.map((name, i) => [name, cells[i]])))
+  expect(first).toMatchObject({ run: '1', tokPerSec: '50', costUsd: '', model: 'demo', task: 'pdf', source: 'live' })
+  expect(second).toMatchObject({ run: '2', tokPerSec: '', errorKind: 'http', model: 'demo' })
+})
+
+test('the task label is in every report', () => {
+  const result = resultOf([{}], { labels: { task: 'invoice' } })
+  for (const render of [([entry]) => block(entry), markdownReport, csvReport, htmlReport, () => headline(result)])
+    expect(render([entryOf(result)])).toContain('invoice')
+})
+
+describe("someone else's text stays text", () => {
+  const isControl = (char) => /[\p{Cc}\u202e]/u.test(char) && char !== '\n'
+
+  test('in a terminal, a CI log and a failure message', async () => {
+    const message = await failure(() => expect(HOSTILE_ENTRIES[0].subject).toHaveMedianTokPerSecAbove(1))
+    for (const text of [...HOSTILE_ENTRIES.map(block), message, headline(HOSTILE_ENTRIES[0].subject)]) {
+      expect(text).toContain('pwned')
+      expect([...text].filter(isControl)).toEqual([])
+      expect(text).not.toMatch(/(^|\s)::|##\[/m)
+    }
+  })
+
+  test('in Markdown', () => {
+    const text = markdownReport(HOSTILE_ENTRIES)
+    expect(text).toContain('pwned')
+    expect(text).not.toMatch(/<script|(?<!\\)[`[]|cmd\||@team|http:\/\//)
+  })
+
+  test('in HTML', () => expect(htmlReport(HOSTILE_ENTRIES)).toMatch(/^(?![\s\S]*<script)[\s\S]*&#60;script&#62;/))
+
+  test('in a spreadsheet', () => {
+    const text = csvReport(HOSTILE_ENTRIES.slice(0, 1))
+    expect([text.includes(`"'=cmd|""x"",`), /(^|,)"?=/m.test(text), text.split('\n').length]).toEqual([true, false, 6])
+  })
+})
+
+test('a long run keeps its reports small, and its one outlier', () => {
+  const result = resultOf(times(6000, (i) => ({ promptMs: i === 4321 ? 9000 : 100 + (i % 7) })))
+  const light = lightened(result)
+  expect([light.samples[0].gapsMs, light.stats.itlMs.n]).toEqual([[], 6000 * 39])
+  const page = htmlReport([entryOf(light)])
+  expect([page.length < 200_000, page.includes('run 4322: ')]).toEqual([true, true])
+})
+
+test('a result in which every call failed still renders, with no NaN', () => {
+  const entries = [entryOf(resultOf(times(3, { error: 'boom' })))]
+  for (const text of [block(entries[0]), markdownReport(entries), htmlReport(entries)])
+    expect(text).toMatch(/^(?![\s\S]*(NaN|undefined))[\s\S]*boom/)
+})
+
+test('numbers have three digits, and a unit that fits', () => {
+  expect([
+    formatNumber(99.96),
+    formatNumber(1234.5),
+    formatNumber(0.012345),
+    formatMs(999.6),
+    formatMs(5),
+    formatMs(null),
+  ]).toEqual(['100', '1235', '0.0123', '1.00 s', '5 ms', '–'])
+})
+
+test('progress says how much time remains', () => {
+  expect(progressText({ phase: 'measuring', done: 25, total: 100, remainingMs: 180_000 }, true)).toBe(
+    '████░░░░░░░░░░░░ 25/100, about 3 min left',
+  )
+})

@@ -1,0 +1,107 @@
+// Results from made-up timestamps, through the product's own decoders and arithmetic.
+import { comparisonOf } from '../../src/compare/compare.ts'
+import { decode } from '../../src/providers/decode.ts'
+import { buildResult } from '../../src/result/build.ts'
+import { readCall } from '../../src/result/call.ts'
+import { unknownSetup } from '../../src/result/setup.ts'
+
+export const PATHS = {
+  ollama: '/api/generate',
+  bankml: '/api/chat',
+  llamacpp: '/v1/chat/completions',
+  openai: '/v1/chat/completions',
+  'openai-responses': '/v1/responses',
+  anthropic: '/v1/messages',
+}
+
+export const exchangeOf = (path, reads, more = {}) => ({
+  path,
+  streamed: true,
+  status: 200,
+  contentType: '',
+  startMs: 0,
+  endMs: reads.at(-1)?.[0] ?? 0,
+  lagMs: 0,
+  reads,
+  ...more,
+})
+
+export const line = (frame) => `${JSON.stringify(frame)}\n`
+export const event = (frame) => `data: ${typeof frame === 'string' ? frame : JSON.stringify(frame)}\n\n`
+
+export function finalOf({
+  loadMs = 0,
+  promptMs = 100,
+  tokens = 40,
+  tokPerSec = 50,
+  promptTokens = 20,
+  waitMs = 0,
+} = {}) {
+  const evalMs = (tokens * 1000) / tokPerSec
+  return {
+    model: 'demo',
+    done: true,
+    done_reason: 'stop',
+    total_duration: (waitMs + loadMs + promptMs + evalMs) * 1e6,
+    load_duration: loadMs * 1e6,
+    prompt_eval_count: promptTokens,
+    prompt_eval_duration: promptMs * 1e6,
+    eval_count: tokens,
+    eval_duration: evalMs * 1e6,
+  }
+}
+
+/** An Ollama stream with these phases. `error` makes it an HTTP 500, and `gaps` sets the time between chunks. */
+export function ollamaCall({ error, gaps, exchange, ...phases } = {}) {
+  if (error) return exchangeOf(PATHS.ollama, [[1, JSON.stringify({ error })]], { status: 500 })
+  const { loadMs = 0, promptMs = 100, tokens = 40, tokPerSec = 50, waitMs = 0 } = phases
+  let atMs = waitMs + loadMs + promptMs
+  const reads = [0, ...(gaps ?? Array(tokens - 1).fill(1000 / tokPerSec))].map((gap) => {
+    atMs += gap
+    return [atMs, line({ response: 'ab', done: false })]
+  })
+  return exchangeOf(PATHS.ollama, [...reads, [atMs, line(finalOf(phases))]], exchange)
+}
+
+/** Calls are made one after the other, unless they bring their own `startMs`. */
+export function resultOfExchanges(exchanges, { setup = {}, labels = {}, price, each = () => ({}) } = {}) {
+  const whole = {
+    ...unknownSetup('ollama'),
+    model: 'demo',
+    mode: 'warm',
+    concurrency: 1,
+    promptCache: 'miss',
+    loopback: true,
+    ...setup,
+  }
+  const calls = exchanges.map((given, i) => {
+    const exchange = { ...given, startMs: given.startMs || i * 1e5 }
+    const raw = { run: i + 1, listed: null, energyJ: null, maxTokens: 128, exchange, ...each(i) }
+    return readCall(raw, decode(exchange), whole.promptCache !== 'miss', price)
+  })
+  return buildResult(whole, calls, labels)
+}
+
+export const resultOf = (calls, options = {}) => resultOfExchanges(calls.map(ollamaCall), options)
+
+export const times = (n, make) => Array.from({ length: n }, (_, i) => (typeof make === 'function' ? make(i) : make))
+
+export const codesOf = ({ warnings }) => warnings.map(({ code }) => code)
+
+export const comparisonFrom = (base, head, { changed = ['system'], ...options } = {}) =>
+  comparisonOf(
+    { metrics: ['tokPerSec', 'ttftMs', 'latencyMs'], tolerance: 0.05 },
+    { changed, snapshot: null },
+    [resultOf(base, options), resultOf(head, options)],
+    true,
+  )
+
+/** The message of the error that `assertion` throws, or rejects with. */
+export async function failure(assertion) {
+  try {
+    await (typeof assertion === 'function' ? assertion() : assertion)
+  } catch (error) {
+    return error.message
+  }
+  throw new Error('It was expected to fail, and did not.')
+}
