@@ -4,8 +4,7 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { isLoadOption, type SweepResult } from '../run/sweep.ts'
 import { clip, count, plain } from '../support/text.ts'
 import { intervalText } from './comparison-text.ts'
-import type { Check, Entry } from './entry.ts'
-import { isComparison, isSweep } from './entry.ts'
+import { type Check, type Entry, isComparison, isSweep } from './entry.ts'
 import { formatBare, formatChange, formatShare, NOT_MEASURED } from './format.ts'
 
 /** The first row is the heading. Every cell is one inert line. */
@@ -59,7 +58,7 @@ export function sweepTable({ option, values, results, withinBudget }: SweepResul
     formatBare('ttftMs', stats.ttftMs?.median ?? null),
     formatBare('ttftMs', stats.ttftMs?.p95 ?? null),
     formatBare('latencyMs', stats.latencyMs?.median ?? null),
-    formatShare(errorRate, -1),
+    results.some(({ errors }) => errors.length > 0) ? formatShare(errorRate, -1) : '',
     withinBudget ? (withinBudget[i] ? 'met' : 'missed') : '',
   ])
   return withoutEmptyColumns([

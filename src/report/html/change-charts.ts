@@ -8,10 +8,25 @@ import { changeText } from '../comparison-text.ts'
 import type { HistoryLine } from '../entry.ts'
 import { formatChange, formatMetric, formatShort } from '../format.ts'
 import { type Html, html } from './markup.ts'
-import { box, dot, highest, plot, segment } from './plot.ts'
+import { type Axis, box, dot, highest, plot, segment } from './plot.ts'
 import { tickFormat } from './result-charts.ts'
 
 const ROW = 46
+
+/** A fall to nothing has no logarithm, so it is drawn at the edge. */
+const logRatio = (change: number) => Math.log1p(Math.max(change, -0.99))
+
+/** Logarithmic, so that one large change does not flatten the others. Its labels are still round per cents. */
+function changeAxis(changes: number[]): Axis {
+  const [low, high] = [logRatio(Math.min(...changes)), logRatio(Math.max(...changes))]
+  const round = [0, 0.05, -0.05, 0.1, -0.1, 0.2, -0.2, 0.5, -0.5, 1, 2, -0.8, 5, 10, -0.95, 50, 100].map(logRatio)
+  const ticks: number[] = []
+  for (const tick of round) {
+    if (tick >= low && tick <= high && ticks.every((other) => Math.abs(other - tick) > (high - low) / 6))
+      ticks.push(tick)
+  }
+  return { domain: [low, high], ticks, format: (log) => `${log > 0 ? '+' : ''}${formatShort(Math.expm1(log) * 100)}%` }
+}
 
 /** Each metric's interval against its tolerance. */
 export function intervalsChart(comparison: Comparison): Html | null {
@@ -25,10 +40,7 @@ export function intervalsChart(comparison: Comparison): Html | null {
   ])
   const chart = plot({
     title: 'Change from base to head, with its interval',
-    x: {
-      domain: [Math.min(...ends), Math.max(...ends)],
-      format: (change) => `${change > 0 ? '+' : ''}${formatShort(change * 100)}%`,
-    },
+    x: changeAxis(ends),
     height: rows.length * ROW,
     legend: [
       ['band', 'within the tolerance'],
@@ -37,8 +49,9 @@ export function intervalsChart(comparison: Comparison): Html | null {
       ['cold', 'inconclusive'],
       ['main', 'unchanged'],
     ],
-    draw: (x) =>
+    draw: (ofLog) =>
       rows.flatMap(([metric, result], i) => {
+        const x = (change: number) => ofLog(logRatio(change))
         const { change, interval, tolerance, verdict } = result
         const y = i * ROW + 36
         const style = failsGate(metric, result)

@@ -17,7 +17,7 @@ li b, h1 b { display: inline-block; width: 1.3em; text-indent: 0 }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 2px 14px; margin: 12px 0 } dt { font-weight: 600 } dd { margin: 0 }
 .scroll { overflow-x: auto; margin: 12px 0 } table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
 th, td { text-align: left; padding: 3px 18px 3px 0; border-bottom: 1px solid var(--rule) } th { color: var(--soft); font-weight: 500 }
-@media (max-width: 480px) { table, dl { font-size: 13px } th, td { padding-right: 9px } table { white-space: normal; overflow-wrap: normal } }
+@media (max-width: 480px) { dl { font-size: 13px } table { font-size: 11.5px } th, td { padding-right: 6px } table { white-space: normal; overflow-wrap: normal } }
 details { border-top: 1px solid var(--rule); padding: 8px 0 } summary { cursor: pointer; font-weight: 600 }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 380px), 1fr)); gap: 18px 28px; margin: 16px 0 6px }
 .wide { grid-column: 1 / -1 } figure { margin: 0; min-width: 0 } figcaption { font-weight: 600; font-size: 14px; margin-bottom: 6px }
