@@ -6,7 +6,7 @@ import { type JsonObject, parseJson } from '../support/json.ts'
 import { quote, suggest } from '../support/text.ts'
 
 /** `@file` is that file's text, as if typed; `@@` begins text with a plain `@`. */
-export function textOrFile(value: string): string {
+function textOrFile(value: string): string {
   if (!value.startsWith('@') || value.startsWith('@@')) return value.replace(/^@@/, '@')
   return readText(value.slice(1)).replace(/\r\n?/g, '\n').trim()
 }

@@ -1,5 +1,5 @@
 import { LONGEST_WARM_LOAD_MS } from '../metrics/cold.ts'
-import type { Dialect } from '../providers/dialects/dialect.ts'
+import { asksForStream, type Dialect } from '../providers/dialects/dialect.ts'
 import { ollamaName } from '../providers/ollama-host.ts'
 import { promptOf, settingsOf } from '../providers/request-body.ts'
 import { isoNow, now } from '../support/clock.ts'
@@ -48,7 +48,7 @@ export class Daemon {
     if (dialect.name === 'ollama' && !asText(body.prompt) && asList(body.messages).length === 0)
       return atOnce(this.#loadOrUnload(model, incoming))
 
-    const streamed = dialect.name === 'ollama' ? body.stream !== false : body.stream === true
+    const streamed = asksForStream(dialect, body)
     const call = isWarmUp ? 0 : ++this.#calls
     const due = faults.filter((fault) => hits(fault, call))
     const faulty = (play: Play) =>

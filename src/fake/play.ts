@@ -1,5 +1,5 @@
 import type { Dialect } from '../providers/dialects/dialect.ts'
-import { dialectOf } from '../providers/dialects/index.ts'
+import { routeOf } from '../providers/dialects/index.ts'
 import type { Exchange, Read } from '../transport/exchange.ts'
 import { type Asking, ENCODERS, errorBody, errorFrame } from './encoders.ts'
 import type { Fault } from './options.ts'
@@ -39,10 +39,8 @@ export function playOfScript(script: Script, dialect: Dialect, asking: Asking, s
 }
 
 /** Whether a recorded answer is already in the form that a request asks for. */
-export function isSameRoute(exchange: Exchange, path: string, streamed: boolean): boolean {
-  const route = (some: string) => dialectOf(some)?.route.exec(some)?.[0]
-  return route(exchange.path) === route(path) && exchange.streamed === streamed
-}
+export const isSameRoute = (exchange: Exchange, path: string, streamed: boolean): boolean =>
+  routeOf(exchange.path) === routeOf(path) && exchange.streamed === streamed
 
 export const playOfExchange = ({ status, contentType, reads, failure, endMs }: Exchange): Play => ({
   status: status ?? 200,

@@ -1,6 +1,6 @@
 import { METRICS, type MetricName, valuesOf } from '../metrics/table.ts'
 import type { Check } from '../report/entry.ts'
-import { formatBare, formatShare } from '../report/format.ts'
+import { formatBare, formatShare, trimmed } from '../report/format.ts'
 import { extremeNote, statLabel } from '../report/stat-lines.ts'
 import { countedSamples } from '../result/build.ts'
 import type { BenchmarkResult, Sample } from '../result/types.ts'
@@ -68,6 +68,11 @@ export function shortfall(
   )
 }
 
+const RELATIONS = {
+  min: { strict: ['>', 'above'], inclusive: ['≥', 'at least'] },
+  max: { strict: ['<', 'below'], inclusive: ['≤', 'at most'] },
+}
+
 /** A value against its limit, with as many digits as it takes to tell them apart. */
 export function against(
   label: string,
@@ -78,20 +83,8 @@ export function against(
 ): Finding {
   let extra = 0
   while (extra < 8 && value !== bound.value && format(value, extra) === format(bound.value, extra)) extra++
-  const [shown, limit] = [
-    format(value, extra),
-    format(bound.value, 6)
-      .replace(/(\.\d*?)0+\b/, '$1')
-      .replace(/\.(?!\d)/, ''),
-  ]
-  const [sign, words] =
-    bound.side === 'min'
-      ? bound.strict
-        ? ['>', 'above']
-        : ['≥', 'at least']
-      : bound.strict
-        ? ['<', 'below']
-        : ['≤', 'at most']
+  const [shown, limit] = [format(value, extra), trimmed(format(bound.value, 6))]
+  const [sign, words] = RELATIONS[bound.side][bound.strict ? 'strict' : 'inclusive']
   return isWithin(value, bound)
     ? { state: 'pass', text: `${label} ${shown} ${sign} ${limit}${note}` }
     : { state: 'fail', text: `${label} is ${shown}${note}, and must be ${words} ${limit}` }

@@ -13,7 +13,7 @@ const spanOf = (outputs: Output[]) => toMicros((outputs.at(-1)?.atMs ?? 0) - (ou
  * A buffer that is flushed at once still reaches us as several reads, microseconds apart. So a burst is output that
  * took no time, came faster than any model writes, or came quickly after a wait that dwarfs it.
  */
-export function isBurst(outputs: Output[]): boolean {
+function isBurst(outputs: Output[]): boolean {
   const spanMs = spanOf(outputs)
   const meanGapMs = spanMs / Math.max(1, outputs.length - 1)
   return spanMs <= 1 || meanGapMs < 0.05 || (meanGapMs < 0.5 && spanMs < 0.02 * (outputs[0]?.atMs ?? 0))

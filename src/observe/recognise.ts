@@ -1,7 +1,7 @@
 import { URL } from 'node:url'
 import { TextDecoder } from 'node:util'
-import type { Dialect } from '../providers/dialects/dialect.ts'
-import { dialectOf } from '../providers/dialects/index.ts'
+import { asksForStream, type Dialect } from '../providers/dialects/dialect.ts'
+import { dialectOf, routeOf } from '../providers/dialects/index.ts'
 import { type Endpoint, resolveEndpoint } from '../providers/endpoint.ts'
 import { PROVIDERS, type ProviderName } from '../providers/index.ts'
 import { type Fingerprint, fingerprintOf } from '../store/fingerprint.ts'
@@ -60,7 +60,7 @@ async function modelCallOf(request: FetchArguments, url: URL, dialect: Dialect):
     path: url.pathname,
     model,
     body,
-    streamed: dialect.name === 'ollama' ? body.stream !== false : body.stream === true,
+    streamed: asksForStream(dialect, body),
     signal: request[1]?.signal ?? asRequest(request)?.signal,
   }
 }
@@ -82,4 +82,4 @@ export const onModelCalls =
   }
 
 export const fingerprintOfCall = ({ path, body }: ModelCall): Fingerprint =>
-  fingerprintOf({ route: dialectOf(path)?.route.exec(path)?.[0], ...body })
+  fingerprintOf({ route: routeOf(path), ...body })

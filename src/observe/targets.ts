@@ -38,7 +38,7 @@ export class Targets {
   /** Asks a self-hosted server who it is, once for each model. A hosted API has nothing to tell. */
   async identify(call: ModelCall, send: Send, timeoutMs: number): Promise<void> {
     const { endpoint, model } = call
-    const selfHosted = endpoint.loopback || endpoint.origin.startsWith('http:') || call.provider === 'ollama'
+    const selfHosted = endpoint.selfHosted || call.provider === 'ollama'
     if (!selfHosted || this.#known.has(keyOf(call))) return
     const provider = PROVIDERS[call.provider]
     const { probe } = prober(send, provider, endpoint, timeoutMs, false)

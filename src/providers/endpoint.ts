@@ -16,6 +16,8 @@ export interface Endpoint {
   /** The address without credentials or query, for reports and errors. */
   display: string
   loopback: boolean
+  /** Plain HTTP, or this machine: a daemon of the user's own, which may say who it is. */
+  selfHosted: boolean
   /** The same for every spelling of one server's address. */
   lockName: string
   /** Where the key came from, or why none is sent. */
@@ -111,6 +113,7 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     headers,
     display: url.origin + paths.root,
     loopback,
+    selfHosted: loopback || url.protocol === 'http:',
     lockName: `server ${loopback ? 'loopback' : url.hostname}:${url.port || url.protocol}`,
     key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
     redact: redactor(

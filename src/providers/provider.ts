@@ -56,7 +56,7 @@ export interface Target {
   model: string
   /** The path from the server's root to its versioned API, such as `/v1`. */
   apiPath: string
-  /** Plain HTTP, or this machine: worth asking whether a local daemon is behind a compatible route. */
+  /** It is worth asking whether a local daemon is behind a compatible route. */
   selfHosted: boolean
 }
 

@@ -9,7 +9,7 @@ const known = (facts: Fact[]): string[] => facts.flatMap((fact) => (fact ? plain
 
 const contextOf = (length: number) => `${length % 1024 === 0 ? `${length / 1024}k` : length} context`
 
-export function modelFact({ model, servedModel, digest }: Conditions): string {
+function modelFact({ model, servedModel, digest }: Conditions): string {
   const notes = [servedModel && `served as ${servedModel}`, digest && `digest ${digest.slice(0, 12)}`].filter(Boolean)
   return `${model ?? 'unknown model'}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`
 }

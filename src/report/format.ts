@@ -10,7 +10,8 @@ export function formatNumber(value: number, extra = 0): string {
   return value.toFixed(Math.min(12, Math.max(0, decimals)))
 }
 
-const trimmed = (text: string) => (text.includes('.') ? text.replace(/\.?0+$/, '') : text)
+/** A formatted number, with any unit, without the zeros that end its decimals. */
+export const trimmed = (text: string): string => text.replace(/(\.\d*?)0+\b/, '$1').replace(/\.(?!\d)/, '')
 
 export const formatShort = (value: number, extra = 0): string => trimmed(formatNumber(value, extra))
 

@@ -27,6 +27,10 @@ export interface Call extends Pick<RawCall, 'run' | 'listed'>, Pick<Exchange, 's
   chunks: number
 }
 
+/** The spans that a clock saw, earliest first. */
+export const spansOf = (calls: readonly Call[]): [startMs: number, endMs: number][] =>
+  calls.flatMap(({ span }) => (span ? [span] : [])).sort((a, b) => a[0] - b[0])
+
 export function readCall(raw: RawCall, { answer, failure }: Decoded, cacheAllowed: boolean, price?: Price): Call {
   const { run, listed, energyJ, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, startMs, endMs } = exchange

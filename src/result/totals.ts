@@ -1,6 +1,6 @@
 import { rate } from '../metrics/client-times.ts'
 import { sum } from '../stats/summary.ts'
-import type { Call } from './call.ts'
+import { type Call, spansOf } from './call.ts'
 import type { Sample, Totals } from './types.ts'
 
 /**
@@ -8,7 +8,7 @@ import type { Sample, Totals } from './types.ts'
  * in flight is our own (probes, unloads, the other side of a comparison), and is left out.
  */
 function phaseMs(calls: readonly Call[], openLoop: boolean): number | null {
-  const spans = calls.flatMap(({ span }) => (span ? [span] : [])).sort((a, b) => a[0] - b[0])
+  const spans = spansOf(calls)
   if (spans.length < calls.length) return null
   let total = 0
   let reached = spans[0]?.[0] ?? 0

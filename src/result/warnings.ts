@@ -3,7 +3,7 @@ import { formatMetric, formatMs, formatShare, listRuns } from '../report/format.
 import { twoRegimes } from '../stats/regimes.ts'
 import { median } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
-import type { Call } from './call.ts'
+import { type Call, spansOf } from './call.ts'
 import type { Setup } from './setup.ts'
 import { type Conditions, type Sample, WARNING_CODES, type Warning, type WarningCode } from './types.ts'
 
@@ -36,7 +36,7 @@ function waitOf(sample: Sample): number | null {
 }
 
 function overlapsItself(calls: readonly Call[]): boolean {
-  const spans = calls.flatMap(({ span }) => (span ? [span] : [])).sort((a, b) => a[0] - b[0])
+  const spans = spansOf(calls)
   return spans.some(([start], i) => start < (spans[i - 1]?.[1] ?? start) - 5)
 }
 

@@ -45,7 +45,7 @@ export class Caller {
   static async connect(wire: Wire, plan: Plan, endpoint: Endpoint): Promise<Caller> {
     const provider = PROVIDERS[plan.provider]
     const { probe, sawFake } = prober(wire.send, provider, endpoint, plan.timeoutMs, true)
-    const selfHosted = endpoint.loopback || endpoint.origin.startsWith('http:')
+    const { selfHosted } = endpoint
     const server = await provider.connect(probe, { model: plan.model, apiPath: endpoint.apiPaths[0], selfHosted })
     if (server.lacksModel) fail(unknownModel(plan, endpoint, await server.models()))
     if (plan.contextLength && server.dialect.name !== 'ollama') {

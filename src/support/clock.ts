@@ -2,13 +2,12 @@
 import { performance } from 'node:perf_hooks'
 import { setTimeout } from 'node:timers/promises'
 
+// Taken once, since some fake timers later replace this export too.
 const wait = setTimeout
 
 export const now: () => number = performance.now.bind(performance)
 
-export const epochMs = (): number => performance.timeOrigin + now()
-
-export const isoNow = (): string => new Date(Math.floor(epochMs())).toISOString()
+export const isoNow = (): string => new Date(Math.floor(performance.timeOrigin + now())).toISOString()
 
 export const toMicros = (ms: number): number => Math.round(ms * 1000) / 1000
 

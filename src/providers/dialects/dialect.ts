@@ -31,6 +31,10 @@ export interface Dialect {
   read(frame: JsonObject, atMs: number, answer: Answer): boolean
 }
 
+/** Ollama streams unless it is told not to, and the others only when they are asked to. */
+export const asksForStream = ({ name }: Dialect, body: JsonObject): boolean =>
+  name === 'ollama' ? body.stream !== false : body.stream === true
+
 export const turns = ({ input }: Ask): readonly Message[] =>
   typeof input === 'string' ? [{ role: 'user', content: input }] : input
 

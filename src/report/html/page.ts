@@ -1,5 +1,4 @@
-import type { Comparison } from '../../compare/types.ts'
-import { changesOf } from '../../compare/types.ts'
+import { type Comparison, changesOf } from '../../compare/types.ts'
 import type { MetricName } from '../../metrics/table.ts'
 import type { BenchmarkResult, Warning } from '../../result/types.ts'
 import type { SweepResult } from '../../run/sweep.ts'

@@ -5,16 +5,12 @@ import { histogram } from '../../stats/histogram.ts'
 import { median } from '../../stats/summary.ts'
 import { count } from '../../support/text.ts'
 import type { Check } from '../entry.ts'
-import { formatBare, formatMetric, formatMs } from '../format.ts'
+import { formatBare, formatMetric, formatMs, trimmed } from '../format.ts'
 import { type Html, html } from './markup.ts'
 import { box, dot, highest, legendOf, plot, segment } from './plot.ts'
 
 export const tickFormat = (metric: MetricName) => (value: number) =>
-  value === 0
-    ? '0'
-    : formatBare(metric, value)
-        .replace(/(\.\d*?)0+\b/, '$1')
-        .replace(/\.(?!\d)/, '')
+  value === 0 ? '0' : trimmed(formatBare(metric, value))
 
 const MOST_DOTS = 600
 
