@@ -12,6 +12,7 @@ import {
 } from '../transport/exchange.ts'
 import { watchLag } from '../transport/lag.ts'
 import { readsOf, Tape } from '../transport/tape.ts'
+import { isMocked } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
 import { headersOf, type ModelCall } from './recognise.ts'
 
@@ -65,8 +66,7 @@ export function relay(call: ModelCall, forward: typeof fetch, { body, timeoutMs,
       over.abort()
       stopListening()
       const mark = fakeMark(answer?.headers.get(FAKE_HEADER))
-      // Only a response that was constructed, and never crossed a network, has this type.
-      const answeredBy = !answer ? null : mark ? 'fake daemon' : answer.type === 'default' ? 'mock' : 'network'
+      const answeredBy = !answer ? null : mark ? 'fake daemon' : isMocked(answer) ? 'mock' : 'network'
       const exchange = withoutUndefined<Exchange>({
         path: call.path,
         streamed: call.streamed,

@@ -1,6 +1,7 @@
 import { HttpResponse, http } from 'msw'
 import { setupServer } from 'msw/node'
 import OpenAI from 'openai'
+import { getGlobalDispatcher, MockAgent, setGlobalDispatcher } from 'undici'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { handlers } from '../../src/fake/msw.ts'
 import { benchmark, observe } from '../../src/index.ts'
@@ -227,6 +228,23 @@ describe("beside the user's own msw", () => {
     listen(...handlers({ profile: { tokPerSec: 50, ttftMs: 9 }, speed: Infinity, conditions: { digest: 'feed' } }))
     expect((await observe(() => ask(url), ONCE)).conditions).toMatchObject({ source: 'fake', digest: 'feed' })
   })
+})
+
+test("under undici's MockAgent, only a call that reaches a server is live", async () => {
+  const [{ url }, mockedUrl, before, agent] = [
+    await mockOllama(),
+    await closedPort(),
+    getGlobalDispatcher(),
+    new MockAgent(),
+  ]
+  agent
+    .get(mockedUrl)
+    .intercept({ method: 'POST', path: '/api/generate' })
+    .reply(200, { ...finalOf(), response: 'a' })
+  setGlobalDispatcher(agent)
+  onTestFinished(() => setGlobalDispatcher(before))
+  expect((await observe(() => ask(mockedUrl), ONCE)).conditions.source).toBe('fake')
+  expect((await observe(() => ask(url), ONCE)).conditions.source).toBe('live')
 })
 
 describe('record and replay', () => {

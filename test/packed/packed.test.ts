@@ -60,7 +60,7 @@ async function install(node, source, packages) {
     return output
   }
   write(join(cwd, 'package.json'), '{"private": true, "type": "module"}')
-  await sh('npm', 'install', '--save-dev', sources[source], 'typescript@6', '@types/node@20', ...packages)
+  await sh('npm', 'install', '--save-dev', sources[source], 'typescript@6', `@types/node@${node}`, ...packages)
   expect(await sh('node', '--version')).toMatch(`v${node}.`)
   const typeCheck = (name, imports) =>
     sh(
