@@ -69,5 +69,6 @@ export async function respond(play: Play, { startMs, speed, signal, onOver }: Ti
     },
     { highWaterMark: 0 },
   )
-  return new Response(body, { status: play.status, headers: play.headers })
+  // Without chunks to frame it, msw 3 would pass a dropped connection off as a clean end.
+  return new Response(body, { status: play.status, headers: { ...play.headers, 'transfer-encoding': 'chunked' } })
 }

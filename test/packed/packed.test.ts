@@ -48,6 +48,9 @@ const MSW_TEST = `import { observe } from 'inference-budget'
     const ask = (route) => observe(() => fetch('http://model.invalid' + route, { method: 'POST', body: '{"model":"m","prompt":"p"}' }))
     expect(await ask('/api/generate')).toHaveMedianTokPerSecAbove(49)
     expect(await ask('/api/chat')).toHaveConditions({ source: 'fake' })
+    server.use(...handlers({ profile: { tokPerSec: 50, ttftMs: 9 }, faults: [{ type: 'drop' }] }))
+    const dropped = await fetch('http://model.invalid/api/generate', { method: 'POST', body: '{"model":"m","prompt":"p"}' })
+    await expect(dropped.text()).rejects.toThrow('terminated')
     server.close()
   })`
 
