@@ -1,8 +1,29 @@
-import { Client } from 'undici'
+import { buildConnector, Client } from 'undici'
+import { now } from '../support/clock.ts'
 
 export interface Connection {
   client: Client
   open: boolean
+  /** When its socket last had bytes to read. */
+  readMs: number
+}
+
+/** It has no timeouts: the caller's is the only one. */
+function newConnection(origin: string): Connection {
+  const connect = buildConnector({ timeout: 0, autoSelectFamily: true })
+  const client = new Client(origin, {
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    connect: (options, done) =>
+      connect(options, (...outcome) => {
+        // Ahead of undici's own listener, so that parsing the headers is not part of the first token's time.
+        outcome[1]?.prependListener('readable', () => (connection.readMs = now()))
+        done(...outcome)
+      }),
+  })
+  const connection = { client, open: false, readMs: 0 }
+  client.on('connect', () => (connection.open = true)).on('disconnect', () => (connection.open = false))
+  return connection
 }
 
 /** One private client for each call in flight, so that a call never waits behind another inside undici. */
@@ -10,13 +31,7 @@ export class Connections {
   #idle = new Map<string, Connection[]>()
 
   take(origin: string): Connection {
-    const idle = this.#idle.get(origin)?.pop()
-    if (idle) return idle
-    // The caller's timeout is the only one.
-    const client = new Client(origin, { headersTimeout: 0, bodyTimeout: 0, connectTimeout: 0, autoSelectFamily: true })
-    const connection = { client, open: false }
-    client.on('connect', () => (connection.open = true)).on('disconnect', () => (connection.open = false))
-    return connection
+    return this.#idle.get(origin)?.pop() ?? newConnection(origin)
   }
 
   giveBack(origin: string, connection: Connection): void {

@@ -89,7 +89,7 @@ function send(request: WireRequest, resolve: (answer: WireAnswer) => void): void
       },
       onResponseData(_controller, chunk) {
         if (finished) return
-        tape.add(now() - startMs, chunk)
+        tape.add(connection.readMs - startMs, chunk)
         if (tape.size <= MAX_ANSWER_BYTES) return
         tape = new Tape()
         finish(TOO_LARGE)
