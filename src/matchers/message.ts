@@ -2,7 +2,7 @@ import { isRate } from '../metrics/table.ts'
 import { conditionLines } from '../report/conditions.ts'
 import { isComparison, isSweep, type Subject } from '../report/entry.ts'
 import { comparisonBlock } from '../report/terminal/comparison.ts'
-import { MARKS, NO_COLOUR, wrapFacts, wrapText } from '../report/terminal/layout.ts'
+import { coloursOf, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
 import type { BenchmarkResult, WarningCode } from '../result/types.ts'
 import { plain } from '../support/text.ts'
 import type { Finding } from './judge.ts'
@@ -45,7 +45,7 @@ export function failureMessage(name: string, subject: Subject, findings: Finding
     ...(detail?.split('\n') ?? []).flatMap((line) => wrapText(line, WIDTH, '  ', '  ')),
   ])
   const context = isComparison(subject)
-    ? comparisonBlock(subject, { width: WIDTH, colours: NO_COLOUR })
+    ? comparisonBlock(subject, { width: WIDTH, colours: coloursOf(false) })
     : isSweep(subject)
       ? []
       : resultContext(subject, negated ? [] : shown)

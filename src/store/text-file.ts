@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { TextDecoder } from 'node:util'
-import writeFileAtomic from 'write-file-atomic'
 import { codeOf, fail, messageOf } from '../support/errors.ts'
+import { onDemand } from '../support/on-demand.ts'
 import { plain } from '../support/text.ts'
 
 /** Just under the longest string that Node can hold. */
@@ -37,7 +37,7 @@ export function readText(path: string): string {
 export function writeText(path: string, text: string): void {
   try {
     mkdirSync(dirname(path), { recursive: true })
-    writeFileAtomic.sync(path, text)
+    onDemand('write-file-atomic').sync(path, text)
   } catch (error) {
     fail(plain(`Cannot write ${path}: ${messageOf(error)}. Check the folder and its permissions.`), error)
   }

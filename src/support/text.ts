@@ -1,4 +1,4 @@
-import { distance } from 'fastest-levenshtein'
+import { onDemand } from './on-demand.ts'
 
 /** Someone else's text as one inert line: no escape codes, no direction overrides, nothing a CI runner obeys. */
 export const plain = (text: string): string =>
@@ -18,6 +18,7 @@ export const count = (n: number, noun: string): string =>
 
 /** The candidate that `word` was most likely meant to be, if any is close. */
 export function nearest(word: string, candidates: readonly string[]): string | undefined {
+  const { distance } = onDemand('fastest-levenshtein')
   const fold = (text: string) => text.toLowerCase().replace(/[-_]/g, '')
   const typed = fold(word.slice(0, 100))
   const letters = (text: string) => [...text].sort().join('')

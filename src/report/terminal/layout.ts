@@ -1,14 +1,14 @@
-import picocolors from 'picocolors'
+import { onDemand } from '../../support/on-demand.ts'
 import type { Table } from '../tables.ts'
 
-export type Colours = ReturnType<typeof picocolors.createColors>
+export const coloursOf = (enabled: boolean) => onDemand('picocolors').createColors(enabled)
+
+export type Colours = ReturnType<typeof coloursOf>
 
 export interface Screen {
   width: number
   colours: Colours
 }
-
-export const NO_COLOUR: Colours = picocolors.createColors(false)
 
 export const MARKS = { pass: '✓', fail: '✗', notice: '!' }
 
@@ -19,7 +19,7 @@ export function screenOf(stream: { isTTY?: boolean; columns?: number }): Screen 
     FORCE_COLOR === undefined ? stream.isTTY === true && TERM !== 'dumb' : !['0', 'false'].includes(FORCE_COLOR)
   return {
     width: Math.min(120, Math.max(60, stream.columns || 80)),
-    colours: picocolors.createColors(wanted && !NO_COLOR),
+    colours: coloursOf(wanted && !NO_COLOR),
   }
 }
 
