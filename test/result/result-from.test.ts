@@ -86,6 +86,10 @@ describe('a file', () => {
 
   test.each([
     [`${line(finals[0])}\n{"done": tru\n${line(finals[1])}`, /line 3 begins an object that is cut short/],
+    ['{\n  "done": true,\n  "eval_count": NaN,\n  "model": "a"\n}', /line 1 begins .* at line 3, column 17: .*NaN/],
+    ['{\r\n  "done": true,\r\n  "model": "a",\r\n}\r\n', /line 1 begins .* at line 4, column 1:/],
+    ['{\n  "done": true,\n  "model": "a\n}', /line 1 begins .* at line 3, column 14:/],
+    ['{\n  "done": true,\n  "model": "a \\u00e9", "n": -1.5e3,\n', /line 1 begins .* at line 3,/],
     [`${line(finals[0])}curl: (7) failed\n`, /line 2 is not a JSON object: "curl: \(7\) failed"/],
     [`[${line(finals[0])},`, /ends inside an array/],
     [line({ ...finals[0], eval_count: '100' }), /line 1: eval_count must be a number/],
