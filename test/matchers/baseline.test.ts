@@ -1,13 +1,15 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect as standalone } from 'expect'
-import { expect, test, vi } from 'vitest'
+import { beforeEach, expect, test, vi } from 'vitest'
 import { matchers } from '../../src/matchers/standalone.ts'
 import { data, read, readJson, root, scratchFile, unusedPath } from '../support/files.ts'
 import { script } from '../support/process.ts'
 import { failure, resultOf, times } from '../support/results.ts'
 
 standalone.extend(matchers)
+// `expect` shares its state with Vitest's, and would take on this run's snapshot mode: none in CI, all with -u.
+beforeEach(() => standalone.setState({ snapshotState: undefined }))
 
 const run = (call = {}, setup = {}) => resultOf(times(5, call), { setup: { hardware: 'box', ...setup } })
 
