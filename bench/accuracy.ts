@@ -34,7 +34,7 @@ for (const streams of STREAMS) {
   }
   for (const [name, peer] of installedPeers) {
     const reported = await runPeer(peer, server, streams, RUNS[streams] * (streams === 1 ? ROUNDS : 1)).catch((error) =>
-      console.error(`${name} failed: ${error.message.slice(-2000)}`),
+      console.error(`${name} failed: ${`${error.message}${error.stdout ?? ''}`.slice(-2000)}`),
     )
     const truths = (await server.truths()).sort((a, b) => a.id - b.id)
     // A peer's output does not say which call is which, so its median is held against that of the same calls' truths.
