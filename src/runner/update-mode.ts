@@ -17,5 +17,6 @@ export function updateMode(ofRunner: UpdateMode | undefined, mayAppend: boolean)
   if (asked === 'append' && mayAppend) return 'append'
   if (!['0', 'false', 'append'].includes(asked))
     fail(`INFERENCE_BUDGET_UPDATE must be 1 or append, not ${quote(asked)}.`)
-  return ofRunner === 'all' || !isCi() ? (ofRunner ?? 'new') : 'none'
+  if (isCi() && ofRunner !== 'all') return 'none'
+  return ofRunner ?? 'new'
 }

@@ -1,8 +1,9 @@
 import { fileURLToPath } from 'node:url'
-import { fail, messageOf } from '../support/errors.ts'
+import { fail } from '../support/errors.ts'
 import { isObject, parseJson } from '../support/json.ts'
-import { plain, quote } from '../support/text.ts'
+import { plain } from '../support/text.ts'
 import { describeValue } from '../support/validate.ts'
+import { damageAt } from './json-damage.ts'
 import { readText } from './text-file.ts'
 
 /** A value, and how to point the user to it. */
@@ -28,30 +29,6 @@ function endOfObject(text: string, start: number): number {
   return -1
 }
 
-/** Whether more text could still make this valid JSON. */
-function mayContinue(prefix: string): boolean {
-  try {
-    JSON.parse(prefix)
-    return true
-  } catch (error) {
-    const position = /JSON at position (\d+)[^"]*$/.exec(messageOf(error))?.[1]
-    return position ? Number(position) >= prefix.length : messageOf(error).startsWith('Unexpected end')
-  }
-}
-
-/** Where the damaged object at `start` goes wrong. Found by halving, since `JSON.parse` names no position for some faults. */
-function faultIn(text: string, start: number): number {
-  let [good, bad] = [start, text.trimEnd().length]
-  while (bad - good > 1) {
-    const middle = Math.floor((good + bad) / 2)
-    if (mayContinue(text.slice(start, middle))) good = middle
-    else bad = middle
-  }
-  return good
-}
-
-const restOfLine = (text: string, offset: number) => quote(text.slice(offset, offset + 60).split(/[\r\n]/)[0] ?? '')
-
 /** The objects in a text, however it is laid out: an array, one object, one on each line, or several pretty-printed. */
 export function objectsIn(text: string, name: string): Located[] {
   const conflict = /^(<{7}|>{7})( |$)/m.exec(text)
@@ -61,16 +38,6 @@ export function objectsIn(text: string, name: string): Located[] {
   const place = (offset: number) => {
     for (; counted < offset; counted++) if (text[counted] === '\n') line++
     return `${name}, line ${line}`
-  }
-  const refuse = (start: number): never => {
-    const where = place(start)
-    if (text[start] !== '{') fail(`${where} is not a JSON object: ${restOfLine(text, start)}. Mend or remove it.`)
-    const fault = faultIn(text, start)
-    place(fault)
-    const lineStart = text.lastIndexOf('\n', fault - 1) + 1
-    return fail(
-      `${where} begins an object that is cut short or is not valid JSON. It breaks at line ${line}, column ${fault - lineStart + 1}: ${restOfLine(text, Math.max(lineStart, fault - 20))}. Mend or remove it.`,
-    )
   }
   if (conflict) fail(`${place(conflict.index)} has an unresolved merge conflict. Resolve it, or take one side whole.`)
 
@@ -83,7 +50,7 @@ export function objectsIn(text: string, name: string): Located[] {
     else if (!/[\s,]/.test(char) && char !== '\x1a') {
       const end = char === '{' ? endOfObject(text, i) : -1
       const value = end < 0 ? undefined : parseJson(text.slice(i, end))
-      if (value === undefined) refuse(i)
+      if (value === undefined) fail(`${place(i)} ${damageAt(text, i)}. Mend or remove it.`)
       found.push({ value, where: place(i) })
       i = end
       continue
