@@ -1,9 +1,10 @@
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
 import { thisMachine } from '../src/run/hardware.ts'
-import { summarise } from '../src/stats/summary.ts'
+import { median as medianOrNull } from '../src/stats/summary.ts'
 
-export const median = (values) => summarise(values)?.median ?? Number.NaN
+/** NaN for no values, which meets no target. */
+export const median = (values) => medianOrNull(values) ?? Number.NaN
 
 /** When each chunk of a sample arrived. */
 export function arrivalsOf({ ttftMs, gapsMs }) {

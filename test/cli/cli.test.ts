@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { describe, expect, test, vi } from 'vitest'
 import { data, fixture, read, readJson, scratch, scratchFile, unusedPath } from '../support/files.ts'
 import { CLI, cli, project, RUNNERS, start, vitest } from '../support/process.ts'
-import { closedPort, mockOllama, refuse } from '../support/servers.ts'
+import { closedPort, mockOllama, ollamaFailingAt } from '../support/servers.ts'
 
 const on = ({ url }, command, ...flags) => cli([command, '--url', url, '--model', 'demo', ...flags])
 
@@ -34,9 +34,7 @@ describe('run', () => {
 
   test('exits with 0, 1 or 2 for a budget that is met, one that is broken, and a set-up fault', async () => {
     const server = await mockOllama()
-    const failing = await mockOllama({
-      intercept: (_body, response, n) => n === 3 && (refuse(response, 500, { error: 'boom' }) ?? true),
-    })
+    const failing = await ollamaFailingAt(3)
     const ended = [
       await on(server, 'run', '--budget', 'tokPerSec.median>=50', '--budget', '{"serverTtftMs":{"p95":{"max":"1s"}}}'),
       await on(server, 'run', '--budget', 'tokPerSec.median>=51'),

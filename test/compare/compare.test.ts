@@ -3,7 +3,7 @@ import { describe, expect, test, vi } from 'vitest'
 import { compare } from '../../src/index.ts'
 import { read, readJson, scratchFile, unusedPath, write } from '../support/files.ts'
 import { failure } from '../support/results.ts'
-import { ASK, closedPort, mockOllama, refuse } from '../support/servers.ts'
+import { ASK, closedPort, mockOllama, ollamaFailingAt } from '../support/servers.ts'
 
 // The mock states its durations, so these metrics do not depend on this machine.
 const SHARED = { ...ASK, metrics: ['tokPerSec', 'serverTtftMs'] }
@@ -45,9 +45,7 @@ test.each([
 })
 
 test('a failed call ends the comparison, and fails the gate', async () => {
-  const { url } = await mockOllama({
-    intercept: (_body, response, n) => n === 9 && (refuse(response, 500, { error: 'boom' }) ?? true),
-  })
+  const { url } = await ollamaFailingAt(9)
   const comparison = await compare({ ...SHARED, url, base: {} })
   expect(comparison.pairs).toBeLessThan(5)
   expect(() => expect(comparison).toHaveNoRegression()).toThrow('boom')

@@ -1,11 +1,10 @@
 import { expect, inject, test } from 'vitest'
 import { benchmark, compare } from '../../src/index.ts'
-import { codesOf, failure } from '../support/results.ts'
+import { codesOf, colds, failure } from '../support/results.ts'
 import { LONG_SYSTEM } from './daemons.ts'
 
 const { ollama: url } = inject('live')
 const ASK = { url, model: 'tiny', prompt: 'explain recursion', maxTokens: 32 }
-const colds = ({ samples }) => samples.map(({ cold }) => cold)
 
 test('cold runs each pay a load, and warm runs do not', async () => {
   const [cold, warm, both] = [

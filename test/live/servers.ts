@@ -6,8 +6,9 @@ import { makeModels, startLlama, startOllama } from './daemons.ts'
 export default async function setup({ provide }) {
   const folder = mkdtempSync(join(tmpdir(), 'budget-live-'))
   const started = []
+  const stopAll = () => Promise.all(started.map(({ stop }) => stop()))
   const teardown = async () => {
-    await Promise.all(started.map(({ stop }) => stop()))
+    await stopAll()
     rmSync(folder, { recursive: true, force: true })
   }
   try {
@@ -19,7 +20,8 @@ export default async function setup({ provide }) {
     ])
       started.push(await start())
   } catch (error) {
-    await Promise.all(started.map(({ stop }) => stop()))
+    // The folder stays, for the log that the error names.
+    await stopAll()
     throw error
   }
   const [ollama, llama, router] = started

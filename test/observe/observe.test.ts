@@ -175,11 +175,10 @@ describe('the server is not blamed', () => {
 
 test("an SDK's retry is a call of its own, and missing usage says how to turn it on", async () => {
   const noUsage = event({ choices: [{ delta: { content: 'a' } }] }) + event('[DONE]')
-  const { url } = await mockOpenAi(
-    (_request, response, n) =>
-      (n === 2
-        ? refuse(response, 429, { error: 'my-secret-key is limited' }, { 'retry-after-ms': '1' })
-        : response.end(noUsage)) ?? true,
+  const { url } = await mockOpenAi((_request, response, n) =>
+    n === 2
+      ? refuse(response, 429, { error: 'my-secret-key is limited' }, { 'retry-after-ms': '1' })
+      : response.end(noUsage),
   )
   const client = new OpenAI({ baseURL: `${url}/v1`, apiKey: 'my-secret-key' })
   const result = await observe(() => client.chat.completions.create(CHAT), { runs: 2 })
@@ -249,10 +248,8 @@ test("under undici's MockAgent, only a call that reaches a server is live", asyn
 
 describe('record and replay', () => {
   async function recorded(options = {}) {
-    const server = await mockOpenAi(
-      (_request, response, n) =>
-        (n === 2 ? refuse(response, 500, { error: 'boom' }, { 'retry-after-ms': '1' }) : response.end(CHAT_STREAM)) ??
-        true,
+    const server = await mockOpenAi((_request, response, n) =>
+      n === 2 ? refuse(response, 500, { error: 'boom' }, { 'retry-after-ms': '1' }) : response.end(CHAT_STREAM),
     )
     const client = new OpenAI({ baseURL: `${server.url}/v1`, apiKey: 'my-secret-key' })
     const answers = []

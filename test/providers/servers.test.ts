@@ -7,7 +7,7 @@ const openai = (url, more = {}) =>
   benchmark({ provider: 'openai', url, model: 'gpt-demo', prompt: 'Hi', runs: 3, ...more })
 
 const answering = (status, body, headers = {}) =>
-  mockOpenAi((_request, response) => refuse(response, status, body, headers) ?? true)
+  mockOpenAi((_request, response) => refuse(response, status, body, headers))
 
 describe('a refused parameter', () => {
   const picky = ({ body }, response) => {

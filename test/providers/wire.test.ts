@@ -4,6 +4,7 @@ import { decode } from '../../src/providers/decode.ts'
 import { scrub } from '../../src/store/scrub.ts'
 import { readsOf, Tape } from '../../src/transport/tape.ts'
 import { data, readJson } from '../support/files.ts'
+import { fuzzing } from '../support/fuzz.ts'
 import { codesOf, event, exchangeOf, line, PATHS, resultOfExchanges } from '../support/results.ts'
 
 const cases = Object.entries(readJson(data('wire.json'))).map(([name, wire]) => {
@@ -128,5 +129,5 @@ test('a damaged stream is one sample or one error, and every number is finite', 
       expect(numbersIn(result).filter((n) => !Number.isFinite(n))).toEqual([])
     },
   )
-  fc.assert(damaging, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 2000) })
+  fc.assert(damaging, fuzzing(2000))
 })

@@ -3,6 +3,7 @@ import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { headline, measure, resultFrom } from '../../src/index.ts'
 import { data, fixture, read, scratchFile } from '../support/files.ts'
+import { fuzzing } from '../support/fuzz.ts'
 import { finalOf, line, resultOf } from '../support/results.ts'
 
 const text = read(data('five-finals.jsonl'))
@@ -149,5 +150,5 @@ test('any final object gives finite numbers, or an error of our own', () => {
       if (error.name !== 'InferenceBudgetError') throw error
     }
   })
-  fc.assert(reading, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 500) })
+  fc.assert(reading, fuzzing(500))
 })

@@ -1,10 +1,8 @@
 import { describe, expect, test, vi } from 'vitest'
 import { benchmark, shouldSkip, sweep } from '../../src/index.ts'
 import { script } from '../support/process.ts'
-import { codesOf, failure, line } from '../support/results.ts'
+import { codesOf, colds, failure, line } from '../support/results.ts'
 import { ASK, closedPort, DIGEST, handled, mockOllama, refuse, serve } from '../support/servers.ts'
-
-const colds = ({ samples }) => samples.map(({ cold }) => cold)
 
 test('a warm benchmark warms up first, and reports its conditions', async () => {
   const { url, calls } = await mockOllama()
@@ -197,7 +195,7 @@ describe('a set-up fault rejects with its remedy', () => {
 
   test('a warm-up that cannot succeed', async () => {
     const { url } = await mockOllama({
-      intercept: (_body, response) => refuse(response, 500, { error: 'out of memory' }) ?? true,
+      intercept: (_body, response) => refuse(response, 500, { error: 'out of memory' }),
     })
     expect(await failure(benchmark({ ...ASK, url }))).toMatch(/The warm-up call .* HTTP 500: out of memory/)
   })

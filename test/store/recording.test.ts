@@ -6,8 +6,9 @@ import { PROVIDER_NAMES } from '../../src/providers/index.ts'
 import { readRecording } from '../../src/store/recording.ts'
 import { scrub } from '../../src/store/scrub.ts'
 import { data, fixture, read, readJson, scratchFile, unusedPath, write } from '../support/files.ts'
+import { fuzzing } from '../support/fuzz.ts'
 import { event, exchangeOf, failure, finalOf, line, PATHS } from '../support/results.ts'
-import { ASK, closedPort, fake, mockOllama, refuse } from '../support/servers.ts'
+import { ASK, closedPort, fake, handled, mockOllama, ollamaFailingAt, refuse } from '../support/servers.ts'
 
 const asReplay = (subject) =>
   JSON.parse(JSON.stringify(subject).replace(/"source":"(live|fake)"/g, '"source":"replay"'))
@@ -118,10 +119,8 @@ describe('a good recording', () => {
     const { recording } = await roundTrip(benchmark, { ...ASK, url: (await mockOllama()).url })
     const good = read(recording)
     const again = (url, more = {}) => failure(benchmark({ ...ASK, url, source: 'record', recording, ...more }))
-    const failing = await mockOllama({
-      intercept: (_body, response, n) => n === 3 && (refuse(response, 500, { error: 'boom' }) ?? true),
-    })
-    const interrupted = await mockOllama({ intercept: (_body, _response, n) => n === 3 && (stop.abort() ?? true) })
+    const failing = await ollamaFailingAt(3)
+    const interrupted = await mockOllama({ intercept: (_body, _response, n) => n === 3 && handled(stop.abort()) })
     expect(await again(failing.url)).toContain('was kept')
     expect(await again(interrupted.url, { signal: stop.signal })).toContain('aborted')
     expect(await again(await closedPort())).toContain('No Ollama server')
@@ -171,5 +170,5 @@ test('a recording that is damaged anywhere reads as before, or is refused with a
       if (error.name !== 'InferenceBudgetError') throw error
     }
   })
-  fc.assert(damaging, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 300) })
+  fc.assert(damaging, fuzzing(300))
 })

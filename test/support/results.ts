@@ -88,6 +88,8 @@ export const times = (n, make) => Array.from({ length: n }, (_, i) => (typeof ma
 
 export const codesOf = ({ warnings }) => warnings.map(({ code }) => code)
 
+export const colds = ({ samples }) => samples.map(({ cold }) => cold)
+
 export const comparisonFrom = (base, head, { changed = ['system'], ...options } = {}) =>
   comparisonOf(
     { metrics: ['tokPerSec', 'ttftMs', 'latencyMs'], tolerance: 0.05 },

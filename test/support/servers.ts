@@ -29,8 +29,9 @@ export async function serve(handle) {
   return { url: `http://127.0.0.1:${server.address().port}`, requests, sockets, stop }
 }
 
+/** Gives true, so that an `intercept` can return it. */
 export const refuse = (response, status, body, headers = {}) =>
-  void response.writeHead(status, headers).end(typeof body === 'string' ? body : JSON.stringify(body))
+  handled(response.writeHead(status, headers).end(typeof body === 'string' ? body : JSON.stringify(body)))
 
 /** For an `intercept` that has dealt with the call in its argument. */
 export const handled = (_effect) => true
@@ -90,6 +91,10 @@ export async function mockOllama({
   })
   return { ...server, calls, state }
 }
+
+/** An Ollama whose nth model call, warm-ups included, is an HTTP 500 that says "boom". */
+export const ollamaFailingAt = (nth) =>
+  mockOllama({ intercept: (_body, response, n) => n === nth && refuse(response, 500, { error: 'boom' }) })
 
 export const CHAT_STREAM =
   event({ choices: [{ delta: { content: 'the answer' } }] }) +
