@@ -1,4 +1,5 @@
 // How often the gate fails, on traces in which nothing changed and with slowdowns put in. Seeded, and needs no clock.
+
 import { readFileSync } from 'node:fs'
 import { decide, failsGate, isLook } from '../src/compare/decide.ts'
 import { HISTORY_LENGTH, isPast, limitFrom } from '../src/compare/history.ts'

@@ -1,4 +1,5 @@
 // An OpenAI-compatible server that knows when it wrote each chunk. A call's number is its usage.prompt_tokens.
+
 import { createServer } from 'node:http'
 import { seeded } from '../src/support/random.ts'
 

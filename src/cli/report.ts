@@ -4,7 +4,7 @@ import { judgeLimit } from '../matchers/judge.ts'
 import { type Entry, entryOf, isComparison, isSweep, resultsOf } from '../report/entry.ts'
 import type { ReportFiles } from '../report/files.ts'
 import { resultOfValues } from '../result/result-from.ts'
-import { type BenchmarkResult, FORMAT_VERSION } from '../result/types.ts'
+import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { replayTrack } from '../run/log.ts'
 import { locate } from '../store/json-values.ts'
 import { parseRecording, type Recording } from '../store/recording.ts'
@@ -30,7 +30,7 @@ function entriesOfRecording({ of, tracks, lastLook = true }: Recording): Entry[]
   const [option = '', values] = [labels[0]?.[1], labels.map(([, , value = '']) => value)]
   return [
     entryOf({
-      formatVersion: FORMAT_VERSION,
+      formatVersion: RESULT_VERSION,
       name: null,
       option,
       values,

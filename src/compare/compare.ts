@@ -2,7 +2,7 @@ import { byMetric } from '../metrics/table.ts'
 import { replayObserved } from '../observe/replay.ts'
 import { buildResult } from '../result/build.ts'
 import { unknownSetup } from '../result/setup.ts'
-import { type BenchmarkResult, FORMAT_VERSION, type Warning } from '../result/types.ts'
+import { type BenchmarkResult, RESULT_VERSION, type Warning } from '../result/types.ts'
 import { replayPlan } from '../run/benchmark.ts'
 import type { Plan } from '../run/plan.ts'
 import { Session } from '../run/session.ts'
@@ -107,7 +107,7 @@ export function comparisonOf(
   const [base, head] = results
   const { metrics, verdict } = look(rule, results, last)
   return {
-    formatVersion: FORMAT_VERSION,
+    formatVersion: RESULT_VERSION,
     name: rule.name ?? null,
     verdict,
     pairs: Math.min(base.conditions.runs, head.conditions.runs),

@@ -3,7 +3,7 @@ import { endpointOf } from '../run/benchmark.ts'
 import { type Plan, planOf, requestOf } from '../run/plan.ts'
 import type { TestScope } from '../runner/scope.ts'
 import { updateMode } from '../runner/update-mode.ts'
-import { readSnapshot, SNAPSHOT_OPTIONS, snapshotOf, writeSnapshot } from '../store/snapshot.ts'
+import { pickSnapshot, readSnapshot, SNAPSHOT_OPTIONS, writeSnapshot } from '../store/snapshot.ts'
 import { fail } from '../support/errors.ts'
 import { canonical, deepMerge, type JsonObject, withoutUndefined } from '../support/json.ts'
 import { plain } from '../support/text.ts'
@@ -59,7 +59,7 @@ function againstSnapshot(path: string, given: JsonObject, scope: TestScope | und
   const stored = readSnapshot(path)
   const mode = updateMode(scope?.identity.updateMode(), false)
   const unraced = (state: 'written' | 'updated' | 'identical'): Sides => {
-    if (state !== 'identical') writeSnapshot(path, snapshotOf(head))
+    if (state !== 'identical') writeSnapshot(path, pickSnapshot(head))
     return { base: { plan: head }, head: { plan: head }, changed: [], snapshot: { path, state } }
   }
   if (!stored) {
@@ -69,9 +69,9 @@ function againstSnapshot(path: string, given: JsonObject, scope: TestScope | und
     )
   }
 
-  const access = Object.entries(given).filter(([option]) => !SNAPSHOT_OPTIONS.some((kept) => kept === option))
+  const access = Object.entries(given).filter(([option]) => !SNAPSHOT_OPTIONS.includes(option))
   const base = planOf({ ...Object.fromEntries(access), ...stored }, plain(path))
-  if (canonical(snapshotOf(base)) === canonical(snapshotOf(head))) return unraced('identical')
+  if (canonical(pickSnapshot(base)) === canonical(pickSnapshot(head))) return unraced('identical')
   if (mode === 'all') return unraced('updated')
   if (base.provider !== head.provider && !head.url) {
     fail(

@@ -1,4 +1,4 @@
-import type { CallMetric } from '../metrics/table.ts'
+import { type CallMetric, isMetric } from '../metrics/table.ts'
 import type { BenchmarkResult, Warning } from '../result/types.ts'
 
 /** In order of precedence: a comparison's verdict is the first that any of its metrics has. */
@@ -45,5 +45,6 @@ export interface Comparison {
   warnings: Warning[]
 }
 
+/** A stored comparison may hold metrics of a later release, which are left out. */
 export const changesOf = ({ metrics }: Pick<Comparison, 'metrics'>) =>
-  Object.entries(metrics) as [CallMetric, MetricChange][]
+  Object.entries(metrics).filter(([name]) => isMetric(name)) as [CallMetric, MetricChange][]

@@ -1,4 +1,5 @@
 // The fake daemon keeps its pace here, whatever the test's thread is doing, and msw need not load under Jest.
+
 import { once } from 'node:events'
 import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'

@@ -1,4 +1,5 @@
 // Entries reach the reporter as files in a folder that it names, which survives workers and --silent.
+
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Entry } from '../report/entry.ts'

@@ -12,7 +12,7 @@ import { thisMachine } from '../run/hardware.ts'
 import { currentScope } from '../runner/bridge.ts'
 import { snapshotModeOf, updateMode } from '../runner/update-mode.ts'
 import { median } from '../stats/summary.ts'
-import { type BaselineRun, readHistories, runsOf, updateHistory } from '../store/baseline.ts'
+import { type BaselineRun, findHistory, readHistories, updateHistory } from '../store/baseline.ts'
 import { fail } from '../support/errors.ts'
 import type { Share } from '../support/quantities.ts'
 import { count, plain, quote } from '../support/text.ts'
@@ -132,7 +132,7 @@ async function baselineFindings(
   }
 
   const histories = readHistories(path)
-  const runs = runsOf(histories, key)
+  const runs = findHistory(histories, key)?.runs ?? []
   const mode = updateMode(scope?.identity.updateMode() ?? snapshotModeOf(context), true)
   // A metric that the baseline has must still be measured, or a budget would pass on missing data.
   const usual = USUAL_METRICS.filter(

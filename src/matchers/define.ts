@@ -2,6 +2,7 @@ import type { Comparison } from '../compare/types.ts'
 import { isComparison, isSweep, type Subject } from '../report/entry.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { currentScope } from '../runner/bridge.ts'
+import { subjectFormat } from '../store/results.ts'
 import { refuseNewer } from '../store/versioned.ts'
 import { fail } from '../support/errors.ts'
 import { isObject } from '../support/json.ts'
@@ -25,7 +26,7 @@ function subjectOf(received: unknown, name: string, wanted: string): Subject {
     Promise.resolve(received).catch(() => {})
     fail(`${name}: the subject is a promise, so an \`await\` is missing. Write: const result = await benchmark(…)`)
   }
-  refuseNewer(received, `${name}: the subject`)
+  refuseNewer(subjectFormat, received, `${name}: the subject`)
   const isResult = (value: unknown) =>
     isObject(value) &&
     isObject(value.stats) &&

@@ -85,6 +85,8 @@ export type CallMetric = Exclude<MetricName, 'itlMs'>
 
 export const METRIC_NAMES = Object.keys(METRICS) as MetricName[]
 
+export const isMetric = (name: string): name is MetricName => Object.hasOwn(METRICS, name)
+
 export const CALL_METRICS = METRIC_NAMES.filter((name) => name !== 'itlMs')
 
 /** Rates are the only metrics for which more is better. */
@@ -105,6 +107,6 @@ export interface Metrics extends Record<CallMetric, number | null> {
 
 export function valuesOf(sample: Metrics, metric: MetricName): number[] {
   if (metric === 'itlMs') return sample.gapsMs
-  const value = sample[metric]
+  const value = sample[metric] ?? null
   return value === null ? [] : [value]
 }

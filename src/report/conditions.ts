@@ -15,7 +15,7 @@ function modelFact({ model, servedModel, digest }: Conditions): string {
 }
 
 function serverFact({ provider, server, serverVersion, url }: Conditions): string {
-  const { label } = PROVIDERS[provider]
+  const label = PROVIDERS[provider]?.label ?? provider
   const software = server === 'fake daemon' ? null : server && [server, serverVersion].filter(Boolean).join(' ')
   const viaApi = /^(openai|anthropic)/.test(provider) || server === 'fake daemon' ? `${label} API` : null
   const host = url?.replace(/^\w+:\/\//, '')

@@ -1,6 +1,6 @@
-import { FORMAT_VERSION } from '../result/types.ts'
+import { reportFormat } from '../store/results.ts'
 import { writeText } from '../store/text-file.ts'
-import { toJson } from '../store/versioned.ts'
+import { toJson } from '../store/write-json.ts'
 import { csvReport } from './csv.ts'
 import type { Entry } from './entry.ts'
 import { htmlReport } from './html/page.ts'
@@ -24,7 +24,7 @@ export const REPORT_FORMATS = ['json', 'markdown', 'csv', 'html'] as const
 export function writeReports(
   files: ReportFiles,
   entries: Entry[],
-  json: unknown = { formatVersion: FORMAT_VERSION, entries },
+  json: unknown = { formatVersion: reportFormat.version, entries },
 ): void {
   const render = { json: () => `${toJson(json)}\n`, markdown: markdownReport, csv: csvReport, html: htmlReport }
   for (const format of REPORT_FORMATS) {

@@ -5,7 +5,7 @@ import { median, summarise } from '../stats/summary.ts'
 import type { Call } from './call.ts'
 import type { Setup } from './setup.ts'
 import { totalsOf } from './totals.ts'
-import { type BenchmarkResult, type Conditions, FORMAT_VERSION, type Mode, type Sample } from './types.ts'
+import { type BenchmarkResult, type Conditions, type Mode, RESULT_VERSION, type Sample } from './types.ts'
 import { warningsOf } from './warnings.ts'
 
 /** What the caller says about a measurement. None of it changes a request, so a replay takes it from today's options. */
@@ -88,7 +88,7 @@ export function buildResult(setup: Setup, unordered: readonly Call[], labels: La
   }
   const countedCalls = calls.filter(({ run }) => isCounted(setup.mode, run))
   return {
-    formatVersion: FORMAT_VERSION,
+    formatVersion: RESULT_VERSION,
     name: labels.name ?? null,
     conditions,
     samples,

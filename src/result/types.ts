@@ -3,8 +3,8 @@ import type { ProviderName } from '../providers/index.ts'
 import type { Stats } from '../stats/summary.ts'
 import type { Failure } from '../transport/exchange.ts'
 
-/** The version of every file and result that this package writes. */
-export const FORMAT_VERSION = 1
+/** The `formatVersion` of results, comparisons and sweeps. */
+export const RESULT_VERSION = 1
 
 export const MODES = ['warm', 'cold', 'cold-then-warm'] as const
 export type Mode = (typeof MODES)[number]

@@ -131,7 +131,7 @@ export const commonEntries = v.partial(
 ).entries
 
 /** The options that make up what the model is asked. */
-export const requestEntries = {
+const requestEntries = {
   provider: v.optional(choice(PROVIDER_NAMES)),
   model: text,
   ...v.partial(

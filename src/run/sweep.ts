@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { type Budget, limitsOf } from '../matchers/budget.ts'
 import { meetsLimits } from '../matchers/judge.ts'
-import { type BenchmarkResult, FORMAT_VERSION } from '../result/types.ts'
+import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { sum } from '../stats/summary.ts'
 import type { Track } from '../store/recording.ts'
 import { fail } from '../support/errors.ts'
@@ -96,7 +96,7 @@ export function sweep(options: SweepOptions): Promise<SweepResult> {
         const lowestMiss = Math.min(...values.filter((_, i) => !withinBudget?.[i]).map(Number))
         const met = isLoadOption(option) ? values.map(Number).filter((load) => load < lowestMiss) : []
         const highestLoad = met.length > 0 ? Math.max(...met) : null
-        return { formatVersion: FORMAT_VERSION, name: name ?? null, option, values, results, withinBudget, highestLoad }
+        return { formatVersion: RESULT_VERSION, name: name ?? null, option, values, results, withinBudget, highestLoad }
       }
 
       if (session.source === 'replay') {

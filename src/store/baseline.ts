@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import * as v from 'valibot'
-import { METRIC_NAMES, type MetricName } from '../metrics/table.ts'
-import { FORMAT_VERSION } from '../result/types.ts'
+import type { MetricName } from '../metrics/table.ts'
 import { Locks } from '../transport/locks.ts'
-import { maybeText, number } from './schemas.ts'
-import { type Format, readVersioned, writeJson } from './versioned.ts'
+import { maybeText, number, openName } from './schemas.ts'
+import { type Format, readVersioned } from './versioned.ts'
+import { writeJson } from './write-json.ts'
 
 /** One result, as a baseline remembers it. */
 export interface BaselineRun {
@@ -29,20 +29,21 @@ interface History extends BaselineKey {
   runs: BaselineRun[]
 }
 
-const numbers = v.record(v.picklist(METRIC_NAMES), v.pipe(number, v.minValue(0)))
+const numbers = v.record(openName<MetricName>(), v.pipe(number, v.minValue(0)))
 
 const format: Format<{ histories: History[] }> = {
   noun: 'baseline',
+  version: 1,
   remedy: 'Restore it from version control, or delete it to start a new history.',
-  schema: v.object({
+  schema: v.looseObject({
     kind: v.literal('baseline'),
     histories: v.array(
-      v.object({
+      v.looseObject({
         name: v.string(),
         machine: v.string(),
         source: v.string(),
         runs: v.array(
-          v.object({
+          v.looseObject({
             measuredAt: maybeText,
             conditions: v.record(v.string(), v.union([v.string(), number, v.null()])),
             values: numbers,
@@ -56,11 +57,12 @@ const format: Format<{ histories: History[] }> = {
 
 const idOf = ({ name, machine, source }: BaselineKey) => JSON.stringify([name, machine, source])
 
-export const readHistories = (path: string): History[] =>
-  existsSync(path) ? readVersioned(format, path).histories : []
+const readBaseline = (path: string) => (existsSync(path) ? readVersioned(format, path) : { histories: [] })
 
-export const runsOf = (histories: History[], key: BaselineKey): BaselineRun[] =>
-  histories.find((history) => idOf(history) === idOf(key))?.runs ?? []
+export const readHistories = (path: string): History[] => readBaseline(path).histories
+
+export const findHistory = (histories: History[], key: BaselineKey): History | undefined =>
+  histories.find((history) => idOf(history) === idOf(key))
 
 /** Rewrites one history. The file is read again under a lock, so that workers writing at once lose no entry. */
 export async function updateHistory(
@@ -71,13 +73,12 @@ export async function updateHistory(
   const locks = new Locks()
   try {
     await locks.hold(`file ${resolve(path)}`)
-    const before = readHistories(path)
-    const histories = [
-      ...before.filter((history) => idOf(history) !== idOf(key)),
-      { ...key, runs: change(runsOf(before, key)) },
-    ]
+    const file = readBaseline(path)
+    const old = findHistory(file.histories, key)
+    const others = file.histories.filter((history) => history !== old)
+    const histories = [...others, { ...old, ...key, runs: change(old?.runs ?? []) }]
     histories.sort((a, b) => (idOf(a) < idOf(b) ? -1 : 1))
-    writeJson(path, { formatVersion: FORMAT_VERSION, kind: 'baseline', histories })
+    writeJson(path, { formatVersion: format.version, kind: 'baseline', ...file, histories })
   } finally {
     await locks.release()
   }

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs'
 import * as v from 'valibot'
 import type { RawCall } from '../result/call.ts'
 import type { Setup } from '../result/setup.ts'
-import { FORMAT_VERSION } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, isObject, parseJson, shortHash } from '../support/json.ts'
 import { plain } from '../support/text.ts'
@@ -10,7 +9,8 @@ import type { Failure } from '../transport/exchange.ts'
 import type { Fingerprint } from './fingerprint.ts'
 import { failureEntries, knownConditions, maybeNumber, maybeText, number, texts } from './schemas.ts'
 import { readText } from './text-file.ts'
-import { type Format, parseVersioned, readVersioned, refuseNewer, writeJson } from './versioned.ts'
+import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
+import { writeJson } from './write-json.ts'
 
 export interface RecordedCall extends RawCall {
   /** An observed call's own request. A benchmark's is on its track. */
@@ -46,10 +46,10 @@ export interface Recording {
 export const RECORD_AGAIN = "Record it again with INFERENCE_BUDGET_SOURCE=record, or source: 'record'."
 
 const fingerprint = v.record(v.string(), v.union([v.string(), number, v.boolean(), v.null()]))
-const failure = v.optional(v.object(failureEntries))
+const failure = v.optional(v.looseObject(failureEntries))
 const isRead = (read: unknown) => Array.isArray(read) && v.is(number, read[0]) && typeof read[1] === 'string'
 
-const call = v.object({
+const call = v.looseObject({
   run: number,
   listed: v.nullable(v.boolean()),
   energyJ: maybeNumber,
@@ -58,7 +58,7 @@ const call = v.object({
   invocation: v.optional(number),
   failure,
   unmeasured: v.optional(v.boolean()),
-  exchange: v.object({
+  exchange: v.looseObject({
     path: v.string(),
     streamed: v.boolean(),
     status: maybeNumber,
@@ -73,7 +73,7 @@ const call = v.object({
   }),
 })
 
-const setup = v.object({
+const setup = v.looseObject({
   ...knownConditions,
   askedContextLength: maybeNumber,
   warmLoadMs: maybeNumber,
@@ -84,8 +84,9 @@ const setup = v.object({
 
 const format: Format<Recording & { checksum: string }> = {
   noun: 'recording',
+  version: 1,
   remedy: `Restore it from version control. Or: ${RECORD_AGAIN}`,
-  schema: v.object({
+  schema: v.looseObject({
     formatVersion: number,
     kind: v.literal('recording'),
     of: v.picklist(['benchmark', 'compare', 'sweep', 'observe']),
@@ -93,26 +94,27 @@ const format: Format<Recording & { checksum: string }> = {
     keepText: v.boolean(),
     lastLook: v.optional(v.boolean()),
     tracks: v.pipe(
-      v.array(v.object({ label: maybeText, request: fingerprint, setup, runs: number, calls: v.array(call) })),
+      v.array(v.looseObject({ label: maybeText, request: fingerprint, setup, runs: number, calls: v.array(call) })),
       v.minLength(1),
     ),
   }),
 }
 
-/** The checksum covers the content and not its layout, so a formatter or a change of line endings does no harm. */
-function verified({ checksum, ...recording }: Recording & { checksum: string }, name: string): Recording {
-  if (checksum === shortHash(recording)) return recording
+/**
+ * The checksum is of the JSON as it was read, before any migration, and with the fields that we do not know. It covers
+ * the content and not its layout, so a formatter or a change of line endings does no harm.
+ */
+export function parseRecording(value: unknown, name: string): Recording {
+  const { checksum, ...recording } = parseVersioned(format, value, name)
+  if (checksum === shortHash({ ...asObject(value), checksum: undefined })) return recording
   return fail(`${name} was edited after it was recorded, so its numbers are no longer measurements. ${format.remedy}`)
 }
-
-export const parseRecording = (value: unknown, name: string): Recording =>
-  verified(parseVersioned(format, value, name), name)
 
 export function readRecording(path: string): Recording {
   if (!existsSync(path)) {
     fail(`There is no recording at ${plain(path)}. Make one with INFERENCE_BUDGET_SOURCE=record, or source: 'record'.`)
   }
-  return verified(readVersioned(format, path), plain(path))
+  return parseRecording(readStored(format, path), plain(path))
 }
 
 /** Refuses a path that holds something which recording again must not destroy. A damaged recording may go. */
@@ -120,7 +122,7 @@ export function checkReplaceable(path: string): void {
   if (!existsSync(path)) return
   const text = readText(path)
   const value = parseJson(text)
-  refuseNewer(value, plain(path))
+  refuseNewer(format, value, plain(path))
   const isRecording = isObject(value) ? value.kind === 'recording' : /^\s*(\{\s*("formatVersion"|$)|<{7}|$)/.test(text)
   if (!isRecording)
     fail(`${plain(path)} is not a recording, so it was not replaced. Choose another path, or delete it.`)
@@ -147,7 +149,7 @@ export function writeRecording(
   content: Omit<Recording, 'formatVersion' | 'kind'>,
   maxErrorRate: number,
 ): void {
-  const recording: Recording = { formatVersion: FORMAT_VERSION, kind: 'recording', ...content }
+  const recording: Recording = { formatVersion: format.version, kind: 'recording', ...content }
   if (failedShare(recording) > maxErrorRate && isGood(path, maxErrorRate)) {
     const first = recording.tracks.flatMap(({ calls }) => calls).find((call) => call.failure && !call.unmeasured)
     fail(

@@ -1,19 +1,22 @@
 import * as v from 'valibot'
-import { type Comparison, VERDICTS } from '../compare/types.ts'
-import { byMetric, CALL_METRICS, METRIC_NAMES } from '../metrics/table.ts'
+import type { Comparison } from '../compare/types.ts'
+import { byMetric, CALL_METRICS, type CallMetric, METRIC_NAMES, type MetricName } from '../metrics/table.ts'
 import type { Entry, Subject } from '../report/entry.ts'
-import { type BenchmarkResult, WARNING_CODES } from '../result/types.ts'
+import { type BenchmarkResult, RESULT_VERSION, type WarningCode } from '../result/types.ts'
 import type { SweepResult } from '../run/sweep.ts'
 import { asObject } from '../support/json.ts'
-import { failureEntries, knownConditions, maybeNumber, maybeText, number, texts } from './schemas.ts'
-import { parseVersioned } from './versioned.ts'
+import { failureEntries, knownConditions, maybeNumber, maybeText, number, openName, texts } from './schemas.ts'
+import { type Format, parseVersioned } from './versioned.ts'
 
 const timedBy = v.nullable(v.picklist(['server', 'client']))
-const metricName = v.picklist(METRIC_NAMES)
-const verdict = v.picklist(VERDICTS)
-const warnings = v.array(v.object({ code: v.picklist(WARNING_CODES), message: v.string() }))
+const metricName = openName<MetricName>()
+const verdict = v.picklist(['regressed', 'inconclusive', 'improved', 'unchanged'])
+const warnings = v.array(v.looseObject({ code: openName<WarningCode>(), message: v.string() }))
 
-export const conditionsSchema = v.object({
+/** A metric that is newer than the file was not measured. */
+const measured = <Schema extends v.GenericSchema>(schema: Schema) => v.nullish(schema, null)
+
+export const conditionsSchema = v.looseObject({
   ...knownConditions,
   servedModel: maybeText,
   runs: number,
@@ -21,40 +24,40 @@ export const conditionsSchema = v.object({
   promptTokens: maybeNumber,
   task: maybeText,
   maxErrorRate: number,
-  timedBy: v.object({ tokPerSec: timedBy, ttftMs: timedBy }),
+  timedBy: v.looseObject({ tokPerSec: timedBy, ttftMs: timedBy }),
   source: v.picklist(['live', 'replay', 'fake', 'import']),
   partial: v.boolean(),
 })
 
-const stats = v.object({
+const stats = v.looseObject({
   ...v.entriesFromList(['n', 'min', 'max', 'mean', 'median', 'p5', 'p90', 'p95', 'p99', 'p999'], number),
   spread: maybeNumber,
 })
 
-const result: v.GenericSchema<unknown, BenchmarkResult> = v.object({
+const result: v.GenericSchema<unknown, BenchmarkResult> = v.looseObject({
   formatVersion: number,
   name: maybeText,
   conditions: conditionsSchema,
   samples: v.array(
-    v.object({
+    v.looseObject({
       run: number,
-      ...byMetric(CALL_METRICS, () => maybeNumber),
+      ...byMetric(CALL_METRICS, () => measured(number)),
       gapsMs: v.custom<number[]>((gaps) => Array.isArray(gaps) && gaps.every(Number.isFinite)),
       finishReason: maybeText,
       cut: v.boolean(),
       cold: v.nullable(v.boolean()),
     }),
   ),
-  errors: v.array(v.object({ run: number, ...failureEntries })),
+  errors: v.array(v.looseObject({ run: number, ...failureEntries })),
   errorRate: maybeNumber,
-  stats: v.object(byMetric(METRIC_NAMES, () => v.nullable(stats))),
-  totals: v.object(
-    v.entriesFromList(['tokPerSec', 'callsPerSec', 'costUsd', 'energyJ', 'joulesPerToken'], maybeNumber),
+  stats: v.looseObject(byMetric(METRIC_NAMES, () => measured(stats))),
+  totals: v.looseObject(
+    v.entriesFromList(['tokPerSec', 'callsPerSec', 'costUsd', 'energyJ', 'joulesPerToken'], measured(number)),
   ),
   warnings,
 })
 
-const comparison: v.GenericSchema<unknown, Comparison> = v.object({
+const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
   formatVersion: number,
   name: maybeText,
   base: result,
@@ -64,8 +67,8 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.object({
   pairs: number,
   verdict,
   metrics: v.record(
-    v.picklist(CALL_METRICS),
-    v.object({
+    openName<CallMetric>(),
+    v.looseObject({
       change: maybeNumber,
       interval: v.nullable(v.tuple([number, number])),
       verdict,
@@ -73,17 +76,19 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.object({
       head: maybeNumber,
       pairs: number,
       tolerance: number,
-      stalls: v.object({ base: number, head: number, significant: v.boolean() }),
+      stalls: v.looseObject({ base: number, head: number, significant: v.boolean() }),
       pairsNeeded: maybeNumber,
     }),
   ),
   explanation: maybeText,
-  snapshot: v.nullable(v.object({ path: v.string(), state: v.picklist(['written', 'updated', 'identical', 'raced']) })),
+  snapshot: v.nullable(
+    v.looseObject({ path: v.string(), state: v.picklist(['written', 'updated', 'identical', 'raced']) }),
+  ),
   warnings,
 })
 
 const sweep: v.GenericSchema<unknown, SweepResult> = v.pipe(
-  v.object({
+  v.looseObject({
     formatVersion: number,
     name: maybeText,
     option: v.string(),
@@ -99,19 +104,19 @@ const subject: v.GenericSchema<unknown, Subject> = v.lazy((value) =>
   'verdict' in asObject(value) ? comparison : 'results' in asObject(value) ? sweep : result,
 )
 
-const entry: v.GenericSchema<unknown, Entry> = v.object({
+const entry: v.GenericSchema<unknown, Entry> = v.looseObject({
   file: maybeText,
   test: maybeText,
   attempt: number,
   subject: v.nullable(subject),
   checks: v.array(
-    v.object({
+    v.looseObject({
       state: v.picklist(['pass', 'fail', 'notice']),
       text: v.string(),
       part: v.optional(number),
-      line: v.optional(v.object({ metric: metricName, value: number })),
+      line: v.optional(v.looseObject({ metric: metricName, value: number })),
       history: v.optional(
-        v.array(v.object({ metric: metricName, past: v.array(number), now: number, limit: maybeNumber })),
+        v.array(v.looseObject({ metric: metricName, past: v.array(number), now: number, limit: maybeNumber })),
       ),
     }),
   ),
@@ -119,12 +124,25 @@ const entry: v.GenericSchema<unknown, Entry> = v.object({
 
 const remedy = 'Restore it, or measure again.'
 
-export const parseResult = (value: unknown, name: string): BenchmarkResult =>
-  parseVersioned({ noun: 'saved benchmark result', schema: result, remedy }, value, name)
+const resultFormat: Format<BenchmarkResult> = {
+  noun: 'saved benchmark result',
+  version: RESULT_VERSION,
+  schema: result,
+  remedy,
+}
 
-export const parseSubject = (value: unknown, name: string): Subject =>
-  parseVersioned({ noun: 'saved result', schema: subject, remedy }, value, name)
+export const subjectFormat: Format<Subject> = { noun: 'saved result', version: RESULT_VERSION, schema: subject, remedy }
 
 /** What a reporter's `json` option writes. */
-export const parseReport = (value: unknown, name: string): Entry[] =>
-  parseVersioned({ noun: 'saved report', schema: v.object({ entries: v.array(entry) }), remedy }, value, name).entries
+export const reportFormat: Format<{ entries: Entry[] }> = {
+  noun: 'saved report',
+  version: 1,
+  schema: v.looseObject({ entries: v.array(entry) }),
+  remedy,
+}
+
+export const parseResult = (value: unknown, name: string): BenchmarkResult => parseVersioned(resultFormat, value, name)
+
+export const parseSubject = (value: unknown, name: string): Subject => parseVersioned(subjectFormat, value, name)
+
+export const parseReport = (value: unknown, name: string): Entry[] => parseVersioned(reportFormat, value, name).entries

@@ -1,8 +1,8 @@
-// Parts that several stored formats share.
+// Parts that several stored formats share. They are written out, so that no change to an option can change a format.
+
 import * as v from 'valibot'
-import { PROVIDER_NAMES } from '../providers/index.ts'
-import { MODES } from '../result/types.ts'
-import { ERROR_KINDS } from '../transport/exchange.ts'
+import type { ProviderName } from '../providers/index.ts'
+import type { ErrorKind } from '../transport/exchange.ts'
 
 /** Wide enough for anything measured, and narrow enough that sums and squares stay finite. */
 export const number = v.custom<number>((value) => typeof value === 'number' && Math.abs(value) < 1e100)
@@ -10,11 +10,14 @@ export const maybeNumber = v.nullable(number)
 export const maybeText = v.nullable(v.string())
 export const texts = v.array(v.string())
 
-export const failureEntries = { kind: v.picklist(ERROR_KINDS), message: v.string(), status: v.optional(number) }
+/** One of a set of names that later releases add to, such as a provider's or a warning's. Any name is read. */
+export const openName = <Name extends string>() => v.custom<Name>((value) => typeof value === 'string')
+
+export const failureEntries = { kind: openName<ErrorKind>(), message: v.string(), status: v.optional(number) }
 
 /** The conditions that are known without arithmetic, which results and recordings both hold. */
 export const knownConditions = {
-  provider: v.picklist(PROVIDER_NAMES),
+  provider: openName<ProviderName>(),
   url: maybeText,
   model: maybeText,
   digest: maybeText,
@@ -24,7 +27,7 @@ export const knownConditions = {
   server: maybeText,
   serverVersion: maybeText,
   hardware: maybeText,
-  mode: v.nullable(v.picklist(MODES)),
+  mode: v.nullable(v.picklist(['warm', 'cold', 'cold-then-warm'])),
   concurrency: maybeNumber,
   rate: maybeNumber,
   temperature: maybeNumber,

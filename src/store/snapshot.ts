@@ -1,30 +1,43 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
-import { FORMAT_VERSION } from '../result/types.ts'
-import { requestEntries } from '../run/options.ts'
-import type { Plan } from '../run/plan.ts'
-import { withoutUndefined } from '../support/json.ts'
-import { type Format, readVersioned, writeJson } from './versioned.ts'
+import { isObject, type JsonObject, withoutUndefined } from '../support/json.ts'
+import { number, texts } from './schemas.ts'
+import { type Format, readVersioned } from './versioned.ts'
+import { writeJson } from './write-json.ts'
 
-/** A snapshot keeps these options and no others, so it can never supply an address, a header or a key. */
-const request = v.object(requestEntries)
+const requestFields = {
+  provider: v.optional(v.string()),
+  model: v.string(),
+  system: v.optional(v.string()),
+  prompt: v.optional(v.union([v.string(), texts])),
+  messages: v.optional(v.array(v.unknown())),
+  maxTokens: v.optional(number),
+  contextLength: v.optional(number),
+  temperature: v.nullish(number),
+  seed: v.nullish(number),
+  body: v.optional(v.custom<JsonObject>(isObject)),
+}
 
-export type SnapshotRequest = v.InferOutput<typeof request>
+/** A snapshot gives these options and no others, so it can never supply an address, a header or a key. */
+export const SNAPSHOT_OPTIONS = Object.keys(requestFields)
 
-export const SNAPSHOT_OPTIONS = Object.keys(requestEntries) as (keyof SnapshotRequest)[]
-
-const format: Format<{ request: SnapshotRequest }> = {
+const format: Format<{ request: JsonObject }> = {
   noun: 'request snapshot',
-  schema: v.object({ kind: v.literal('request-snapshot'), request }),
+  version: 1,
+  schema: v.looseObject({ kind: v.literal('request-snapshot'), request: v.looseObject(requestFields) }),
   remedy: 'Restore it from version control, or delete it to have it written again.',
 }
 
-/** With the defaults filled in, so that a later change of default cannot change what the file means. */
-export const snapshotOf = (plan: Plan): SnapshotRequest =>
-  withoutUndefined(Object.fromEntries(SNAPSHOT_OPTIONS.map((option) => [option, plan[option]]))) as SnapshotRequest
+/** Give it options with their defaults filled in, so that a later change of default cannot change what the file means. */
+export const pickSnapshot = (options: JsonObject): JsonObject =>
+  withoutUndefined(Object.fromEntries(SNAPSHOT_OPTIONS.map((option) => [option, options[option]])))
 
-export const readSnapshot = (path: string): SnapshotRequest | null =>
-  existsSync(path) ? readVersioned(format, path).request : null
+const readFile = (path: string) => (existsSync(path) ? readVersioned(format, path) : undefined)
 
-export const writeSnapshot = (path: string, snapshot: SnapshotRequest): void =>
-  writeJson(path, { formatVersion: FORMAT_VERSION, kind: 'request-snapshot', request: snapshot })
+export function readSnapshot(path: string): JsonObject | undefined {
+  const file = readFile(path)
+  return file && pickSnapshot(file.request)
+}
+
+export const writeSnapshot = (path: string, request: JsonObject): void =>
+  writeJson(path, { formatVersion: format.version, kind: 'request-snapshot', ...readFile(path), request })

@@ -1,34 +1,46 @@
 import * as v from 'valibot'
-import { FORMAT_VERSION } from '../result/types.ts'
-import { fail } from '../support/errors.ts'
-import { asObject, isObject } from '../support/json.ts'
+import { fail, messageOf } from '../support/errors.ts'
+import { asObject, type JsonObject } from '../support/json.ts'
 import { plain, quote } from '../support/text.ts'
-import { objectsIn } from './json-values.ts'
-import { readText, writeText } from './text-file.ts'
+import { type Located, objectsIn } from './json-values.ts'
+import { readText } from './text-file.ts'
 
-/** A kind of stored file. */
+/** A kind of stored file. Each kind has versions of its own. */
 export interface Format<T> {
   /** Its name in errors. */
   noun: string
+  /** The version that is written, and that `schema` describes. */
+  version: number
+  /** For each earlier version, how a file of it becomes one of the next. The file has not been checked yet. */
+  migrations?: Record<number, (old: JsonObject) => JsonObject>
+  /** Its objects are loose, so that the fields which a later release adds are kept. */
   schema: v.GenericSchema<unknown, T>
   /** What to do about a damaged one. */
   remedy: string
 }
 
-export function refuseNewer(value: unknown, name: string): void {
+export function refuseNewer({ version }: Format<unknown>, value: unknown, name: string): void {
   const { formatVersion } = asObject(value)
-  if (typeof formatVersion === 'number' && formatVersion > FORMAT_VERSION) {
+  if (typeof formatVersion === 'number' && formatVersion > version) {
     fail(
-      `${name} has formatVersion ${formatVersion}, and this inference-budget reads up to ${FORMAT_VERSION}. Upgrade the package; the file was left as it is.`,
+      `${name} has formatVersion ${formatVersion}, and this inference-budget reads up to ${version}. Upgrade the package; the file was left as it is.`,
     )
   }
 }
 
-export function parseVersioned<T>({ noun, schema, remedy }: Format<T>, value: unknown, name: string): T {
-  refuseNewer(value, name)
-  if (asObject(value).formatVersion !== FORMAT_VERSION)
-    fail(`${name} is not a ${noun}: it has no valid formatVersion. ${remedy}`)
-  const parsed = v.safeParse(schema, value, { abortEarly: true })
+function migrate(format: Format<unknown>, stored: JsonObject): JsonObject {
+  const from = stored.formatVersion
+  const step = typeof from === 'number' && format.migrations?.[from]
+  return step ? migrate(format, { ...step(stored), formatVersion: from + 1 }) : stored
+}
+
+/** The stored value, checked, at today's version. */
+export function parseVersioned<T>(format: Format<T>, value: unknown, name: string): T {
+  const { noun, version, schema, remedy } = format
+  refuseNewer(format, value, name)
+  const current = migrate(format, asObject(value))
+  if (current.formatVersion !== version) fail(`${name} is not a ${noun}: it has no valid formatVersion. ${remedy}`)
+  const parsed = v.safeParse(schema, current, { abortEarly: true })
   if (parsed.success) return parsed.output
   const [issue] = parsed.issues
   const path = v.getDotPath(issue) ?? ''
@@ -38,35 +50,21 @@ export function parseVersioned<T>({ noun, schema, remedy }: Format<T>, value: un
   )
 }
 
-export function readVersioned<T>(format: Format<T>, path: string): T {
+/** The one object in a file, as it is written there. */
+export function readStored({ noun, remedy }: Format<unknown>, path: string): unknown {
   const name = plain(path)
   const text = readText(path)
-  let objects: ReturnType<typeof objectsIn>
+  let objects: Located[]
   try {
     objects = objectsIn(text, name)
   } catch (error) {
-    const cause = String(asObject(error).message).replace(/ (Mend or remove it|Save it again)\.$/, '')
-    return fail(`${cause} The ${format.noun} was left as it is. ${format.remedy}`, error)
+    const cause = messageOf(error).replace(/ (Mend or remove it|Save it again)\.$/, '')
+    return fail(`${cause} The ${noun} was left as it is. ${remedy}`, error)
   }
   if (objects.length !== 1)
-    fail(
-      `${name} ${objects.length ? 'holds several objects' : 'is empty'}, so it is not a ${format.noun}. ${format.remedy}`,
-    )
-  return parseVersioned(format, objects[0]?.value, name)
+    fail(`${name} ${objects.length ? 'holds several objects' : 'is empty'}, so it is not a ${noun}. ${remedy}`)
+  return objects[0]?.value
 }
 
-/** Indented JSON with each list of plain values on one line, so that a diff shows one read or one sample's gaps a line. */
-export function toJson(value: unknown, indent = ''): string {
-  const inner = `${indent}  `
-  if (Array.isArray(value) && value.some((item) => typeof item === 'object' && item !== null)) {
-    return `[\n${value.map((item) => inner + toJson(item, inner)).join(',\n')}\n${indent}]`
-  }
-  const entries =
-    isObject(value) && typeof value.toJSON !== 'function'
-      ? Object.entries(value).filter(([, item]) => item !== undefined)
-      : []
-  if (entries.length === 0) return JSON.stringify(value) ?? 'null'
-  return `{\n${entries.map(([key, item]) => `${inner}${JSON.stringify(key)}: ${toJson(item, inner)}`).join(',\n')}\n${indent}}`
-}
-
-export const writeJson = (path: string, value: unknown): void => writeText(path, `${toJson(value)}\n`)
+export const readVersioned = <T>(format: Format<T>, path: string): T =>
+  parseVersioned(format, readStored(format, path), plain(path))

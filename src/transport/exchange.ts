@@ -1,5 +1,4 @@
-export const ERROR_KINDS = ['http', 'stream', 'timeout', 'network', 'protocol', 'limit'] as const
-export type ErrorKind = (typeof ERROR_KINDS)[number]
+export type ErrorKind = 'http' | 'stream' | 'timeout' | 'network' | 'protocol' | 'limit'
 
 export interface Failure {
   kind: ErrorKind

@@ -1,4 +1,5 @@
 // Locks are held here, so that fake timers or a blocked test cannot stop the heartbeat that proves the holder alive.
+
 import { lock } from 'proper-lockfile'
 import { sleep } from '../support/clock.ts'
 import { codeOf } from '../support/errors.ts'

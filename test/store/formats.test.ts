@@ -1,4 +1,5 @@
 // What a released version wrote must open, whole, in every later one.
+
 import { expect, test } from 'vitest'
 import { benchmark, compare, observe, resultFrom } from '../../src/index.ts'
 import { readHistories } from '../../src/store/baseline.ts'

@@ -1,4 +1,5 @@
 // Made-up entries of each kind, for the reports.
+
 import { judgeLimit } from '../../src/matchers/judge.ts'
 import { regressionFindings } from '../../src/matchers/regression.ts'
 import { entryOf } from '../../src/report/entry.ts'

@@ -1,4 +1,5 @@
 // Results from made-up timestamps, through the product's own decoders and arithmetic.
+
 import { comparisonOf } from '../../src/compare/compare.ts'
 import { decode } from '../../src/providers/decode.ts'
 import { buildResult } from '../../src/result/build.ts'

@@ -1,5 +1,5 @@
 import { type Comparison, changesOf } from '../../compare/types.ts'
-import type { MetricName } from '../../metrics/table.ts'
+import { isMetric, type MetricName } from '../../metrics/table.ts'
 import type { BenchmarkResult, Warning } from '../../result/types.ts'
 import type { SweepResult } from '../../run/sweep.ts'
 import { comparisonNotes, verdictText, wasRaced } from '../comparison-text.ts'
@@ -48,7 +48,7 @@ const charts = (figures: (Html | null)[]) => html`<div class="charts">${figures}
 function resultBody(result: BenchmarkResult, checks: Check[]): Html {
   const { samples, stats, warnings } = result
   const time = stats.latencyMs ? 'latencyMs' : 'ttftMs'
-  const budgeted = checks.flatMap(({ line }) => line?.metric ?? [])
+  const budgeted = checks.flatMap(({ line }) => line?.metric ?? []).filter(isMetric)
   const distributed = [...new Set<MetricName>([...budgeted, time, 'tokPerSec'])].slice(
     0,
     Math.max(2, new Set(budgeted).size),
@@ -59,7 +59,7 @@ function resultBody(result: BenchmarkResult, checks: Check[]): Html {
       runOrderChart([result], time),
       runOrderChart([result], 'tokPerSec'),
       ...distributed.map((metric) => distributionChart(result, metric, checks)),
-      ...checks.flatMap(({ history = [] }) => history.map(historyChart)),
+      ...checks.flatMap(({ history = [] }) => history.filter(({ metric }) => isMetric(metric)).map(historyChart)),
       phasesChart([
         ['cold', cold],
         ['warm', warm],

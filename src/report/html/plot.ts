@@ -1,4 +1,5 @@
 // Positions are in per cent across and in pixels down, so a chart fits any width while its text keeps its size.
+
 import { scaleLinear } from 'd3-scale'
 import { type Html, html } from './markup.ts'
 
