@@ -20,9 +20,9 @@ const esmOnly = {
 /** Each is one file with only what it needs, since a worker's start is part of every measurement. */
 const programs = {
   cli: 'src/cli/main.ts',
-  'timing-worker': 'src/transport/timing-worker.ts',
-  'lock-worker': 'src/transport/lock-worker.ts',
-  'reach-worker': 'src/transport/reach-worker.ts',
+  'timing-worker': 'src/transport/wire/timing-worker.ts',
+  'lock-worker': 'src/support/lock-worker.ts',
+  'reach-worker': 'src/transport/wire/reach-worker.ts',
   'fake-worker': 'src/fake/fake-worker.ts',
 }
 

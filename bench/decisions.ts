@@ -1,10 +1,10 @@
 // How often the gate fails, on traces in which nothing changed and with slowdowns put in. Seeded, and needs no clock.
 
 import { readFileSync } from 'node:fs'
-import { decide, failsGate, isLook } from '../src/compare/decide.ts'
-import { HISTORY_LENGTH, isPast, limitFrom } from '../src/compare/history.ts'
-import { DEFAULT_METRICS, DEFAULT_TOLERANCE } from '../src/compare/options.ts'
 import { normal, seeded } from '../src/support/random.ts'
+import { decide, failsGate, isLook } from '../src/verdict/decide.ts'
+import { HISTORY_LENGTH, isPast, limitFrom } from '../src/verdict/history.ts'
+import { DEFAULT_METRICS, DEFAULT_TOLERANCE } from '../src/verdict/rule.ts'
 import { median, table, verdict } from './support.ts'
 
 const TRIALS = 4000

@@ -1,6 +1,6 @@
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
-import { thisMachine } from '../src/run/hardware.ts'
+import { thisMachine } from '../src/meters/hardware.ts'
 import { median as medianOrNull } from '../src/stats/summary.ts'
 
 /** NaN for no values, which meets no target. */

@@ -1,7 +1,7 @@
-import { type Limit, limitsOf } from '../matchers/budget.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, deepMerge, type JsonObject } from '../support/json.ts'
 import { quote } from '../support/text.ts'
+import { type Limit, readBudget } from '../verdict/budget.ts'
 import { json, number } from './flags.ts'
 
 export const BUDGET_HELP = "a limit such as 'ttftMs.p95<=400', or a budget as JSON or @file; repeatable"
@@ -19,7 +19,7 @@ function budgetPart(text: string): JsonObject {
 }
 
 /** The budget that the flags add up to, checked before anything is measured. */
-export function budgetOf(flags: string[] | undefined): { budget: JsonObject | undefined; limits: Limit[] } {
+export function readBudgetFlags(flags: string[] | undefined): { budget: JsonObject | undefined; limits: Limit[] } {
   const budget = flags?.map(budgetPart).reduce(deepMerge)
-  return { budget, limits: budget ? limitsOf(budget, '--budget') : [] }
+  return { budget, limits: budget ? readBudget(budget, '--budget') : [] }
 }

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { PROVIDER_NAMES } from '../providers/index.ts'
+import { PROVIDER_NAMES } from '../protocol/provider-names.ts'
 import { readText } from '../store/text-file.ts'
 import { fail } from '../support/errors.ts'
 import { type JsonObject, parseJson } from '../support/json.ts'
@@ -43,7 +43,7 @@ const FLAGS = {
   promptCache: ['<miss|allow>', 'whether a cached prompt may be used (default: miss)', asIs],
   mode: ['<mode>', 'warm, cold or cold-then-warm (default: warm)', asIs],
   warmup: ['<n>', 'unmeasured calls first (default: 1 for each stream)', number],
-  timeoutMs: ['<ms>', 'for one whole call (default: 120000)', number],
+  timeoutMs: ['<time>', 'for one whole call, such as 30s (default: 2min)', number],
   maxErrorRate: ['<share>', 'the share of calls that may fail, such as 1% (default: 0)', number],
   price: ['<json>', 'USD per million tokens: {"input":3,"output":15}', json],
   name: ['<text>', 'a title for the reports', asIs],
@@ -112,13 +112,13 @@ function assignment(
     : fail(`${flag}: there is no option ${quote(key)}. ${suggest(key, [...NAMES, ...extra])}`)
 }
 
-export const sideOf = (assignments: string[], flag: string): JsonObject =>
+export const readSide = (assignments: string[], flag: string): JsonObject =>
   Object.fromEntries(
     assignments.map((text) => assignment(text, flag, ['snapshot'])).map(([name, value, read]) => [name, read(value)]),
   )
 
 /** `option=a,b,c`, or a JSON list where the values have commas of their own. */
-export function varyOf(text: string): JsonObject {
+export function readVary(text: string): JsonObject {
   const [name, values, read] = assignment(text, '--vary')
   return { [name]: values.startsWith('[') ? json(values) : values.split(',').map((value) => read(value.trim())) }
 }

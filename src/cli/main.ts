@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs'
 import { Command, CommanderError, Option } from 'commander'
-import { distFile } from '../dist-file.ts'
+import { distFile } from '../support/dist-file.ts'
 import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
 import { BUDGET_HELP } from './budget-flag.ts'

@@ -1,28 +1,30 @@
-import { calibration } from '../compare/calibrate.ts'
-import { compare, runComparison } from '../compare/compare.ts'
-import type { CompareOptions } from '../compare/options.ts'
 import { fakeDaemon } from '../fake/fake-daemon.ts'
-import { judgeLimit } from '../matchers/judge.ts'
 import { regressionFindings } from '../matchers/regression.ts'
-import { METRICS } from '../metrics/table.ts'
-import { type Check, entryOf, resultsOf, type Subject } from '../report/entry.ts'
+import { benchmark } from '../measure/benchmark.ts'
+import { compare, runComparison } from '../measure/compare/compare.ts'
+import type { CompareOptions } from '../measure/compare/options.ts'
+import type { BenchmarkOptions } from '../measure/options.ts'
+import { AbortError } from '../measure/session.ts'
+import { type SweepOptions, sweep } from '../measure/sweep.ts'
 import type { ReportFiles } from '../report/files.ts'
-import { formatDuration, formatShare } from '../report/format.ts'
 import { headline } from '../report/headline.ts'
-import { screenOf, tableLines } from '../report/terminal/layout.ts'
-import { benchmark } from '../run/benchmark.ts'
-import type { BenchmarkOptions } from '../run/options.ts'
-import { AbortError } from '../run/session.ts'
-import { isLoadOption, type SweepOptions, sweep } from '../run/sweep.ts'
+import { detectScreen, tableLines } from '../report/terminal/layout.ts'
+import { type Check, makeEntry } from '../result/entry.ts'
+import { formatDuration, formatShare } from '../result/format.ts'
+import { METRICS } from '../result/metrics.ts'
+import { listResults, type Subject } from '../result/subject.ts'
+import { isLoadOption } from '../result/sweep.ts'
 import { fail } from '../support/errors.ts'
 import { type JsonObject, withoutUndefined } from '../support/json.ts'
 import { count } from '../support/text.ts'
-import { budgetOf } from './budget-flag.ts'
-import { sideOf, varyOf } from './flags.ts'
+import { calibration } from '../verdict/calibrate.ts'
+import { judgeLimit } from '../verdict/judge.ts'
+import { readBudgetFlags } from './budget-flag.ts'
+import { readSide, readVary } from './flags.ts'
 import { checkWritable, EXIT, print, printWrapped, progressDisplay, show } from './output.ts'
 import { starterTest } from './starter-test.ts'
 
-export type Flags = JsonObject &
+type Flags = JsonObject &
   ReportFiles & { fake?: boolean; budget?: string[]; base?: string[]; head?: string[]; vary?: string }
 
 const DEFAULT_PROMPT = 'Explain recursion to a new programmer, in detail and with an example.'
@@ -67,16 +69,16 @@ async function measuring<T extends Subject>(
   })
   try {
     const subject = await measure(options).finally(progress.clear)
-    const code = show([entryOf(subject, judge(subject))], files, subject)
+    const code = show([makeEntry(subject, judge(subject))], files, subject)
     after?.(subject, options)
     // With no budget to break, calls that failed still must not pass for a clean run.
-    const failed = resultsOf(subject).some(({ errorRate, conditions }) => (errorRate ?? 0) > conditions.maxErrorRate)
+    const failed = listResults(subject).some(({ errorRate, conditions }) => (errorRate ?? 0) > conditions.maxErrorRate)
     return failed && !budget ? EXIT.brokenBudget : code
   } catch (error) {
     if (!(error instanceof AbortError)) throw error
     const { partial } = error
-    if (partial && resultsOf(partial).some(({ conditions }) => conditions.runs > 0))
-      show([entryOf(partial)], files, partial)
+    if (partial && listResults(partial).some(({ conditions }) => conditions.runs > 0))
+      show([makeEntry(partial)], files, partial)
     else print('Interrupted before anything was measured.')
     return EXIT.interrupted
   } finally {
@@ -85,7 +87,7 @@ async function measuring<T extends Subject>(
 }
 
 export function runCommand(flags: Flags): Promise<number> {
-  const { limits } = budgetOf(flags.budget)
+  const { limits } = readBudgetFlags(flags.budget)
   return measuring(flags, {
     name: 'run',
     measure: (options) => benchmark(options as unknown as BenchmarkOptions),
@@ -102,7 +104,7 @@ export function runCommand(flags: Flags): Promise<number> {
 export function compareCommand(flags: Flags): Promise<number> {
   if (!flags.base && !flags.head)
     fail('compare needs --base or --head, as in: --base model=a --head model=b. To measure noise, use calibrate.')
-  const [base, head] = [sideOf(flags.base ?? [], '--base'), sideOf(flags.head ?? [], '--head')]
+  const [base, head] = [readSide(flags.base ?? [], '--base'), readSide(flags.head ?? [], '--head')]
   return measuring(flags, {
     name: 'compare',
     supplied: [base, head],
@@ -112,8 +114,8 @@ export function compareCommand(flags: Flags): Promise<number> {
 }
 
 export function sweepCommand(flags: Flags): Promise<number> {
-  const vary = varyOf(flags.vary ?? fail('sweep needs --vary, as in: --vary contextLength=2048,8192.'))
-  const { budget, limits } = budgetOf(flags.budget)
+  const vary = readVary(flags.vary ?? fail('sweep needs --vary, as in: --vary contextLength=2048,8192.'))
+  const { budget, limits } = readBudgetFlags(flags.budget)
   return measuring(flags, {
     name: 'sweep',
     supplied: [vary],
@@ -148,7 +150,7 @@ export function calibrateCommand(flags: Flags): Promise<number> {
         'noise',
         ...budgets.map(({ timeMs, pairs }) => `${formatDuration(timeMs)}, ${count(pairs, 'pair')}`),
       ]
-      print(`\n${tableLines([heading, ...rows], screenOf(process.stdout)).join('\n')}`)
+      print(`\n${tableLines([heading, ...rows], detectScreen(process.stdout)).join('\n')}`)
       printWrapped(
         'Noise is how much two identical calls in a row typically differ. The other columns estimate the smallest slowdown that compare would catch 9 times in 10, given that time and that many pairs (maxTimeMs and maxPairs). It is never less than the tolerance.',
       )

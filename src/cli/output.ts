@@ -1,21 +1,21 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
-import type { Finding } from '../matchers/judge.ts'
-import type { Entry } from '../report/entry.ts'
 import { REPORT_FORMATS, type ReportFiles, writeReports } from '../report/files.ts'
 import { progressPrinter, progressText } from '../report/progress.ts'
 import { terminalBlock } from '../report/terminal/block.ts'
-import { screenOf, wrapText } from '../report/terminal/layout.ts'
-import type { Progress } from '../run/options.ts'
+import { detectScreen, wrapText } from '../report/terminal/layout.ts'
+import type { Entry } from '../result/entry.ts'
+import type { Progress } from '../result/progress.ts'
 import { env, isCi } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
+import type { Finding } from '../verdict/judge.ts'
 
 export const EXIT = { ok: 0, brokenBudget: 1, setupFault: 2, interrupted: 130 }
 
 export const print = (text = ''): void => void process.stdout.write(`${text}\n`)
 
-export const printWrapped = (text: string): void => print(wrapText(text, screenOf(process.stdout).width).join('\n'))
+export const printWrapped = (text: string): void => print(wrapText(text, detectScreen(process.stdout).width).join('\n'))
 
 /** Refuses, before a long measurement, a path that could not be written after it. */
 export function checkWritable(files: ReportFiles): void {
@@ -33,7 +33,7 @@ export function checkWritable(files: ReportFiles): void {
 
 /** Prints the entries, writes the files, and gives the exit code that their verdicts call for. */
 export function show(entries: Entry[], files: ReportFiles, json?: unknown): number {
-  print(entries.map((entry) => terminalBlock(entry, screenOf(process.stdout))).join('\n\n'))
+  print(entries.map((entry) => terminalBlock(entry, detectScreen(process.stdout))).join('\n\n'))
   writeReports(files, entries, json)
   const checks: Finding[] = entries.flatMap((entry) => entry.checks)
   for (const detail of new Set(

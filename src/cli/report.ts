@@ -1,18 +1,19 @@
-import { comparisonOf } from '../compare/compare.ts'
-import { DEFAULT_METRICS, DEFAULT_TOLERANCE } from '../compare/options.ts'
-import { judgeLimit } from '../matchers/judge.ts'
-import { type Entry, entryOf, isComparison, isSweep, resultsOf } from '../report/entry.ts'
+import { replayTrack } from '../measure/track.ts'
 import type { ReportFiles } from '../report/files.ts'
-import { resultOfValues } from '../result/result-from.ts'
+import { type Entry, makeEntry } from '../result/entry.ts'
+import { listParts } from '../result/subject.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
-import { replayTrack } from '../run/log.ts'
 import { locate } from '../store/json-values.ts'
 import { parseRecording, type Recording } from '../store/recording.ts'
+import { importResult } from '../store/result-from.ts'
 import { parseReport, parseSubject } from '../store/results.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, asText } from '../support/json.ts'
 import { quote } from '../support/text.ts'
-import { budgetOf } from './budget-flag.ts'
+import { buildComparison } from '../verdict/comparison.ts'
+import { judgeLimit } from '../verdict/judge.ts'
+import { DEFAULT_METRICS, DEFAULT_TOLERANCE } from '../verdict/rule.ts'
+import { readBudgetFlags } from './budget-flag.ts'
 import { checkWritable, EXIT, show } from './output.ts'
 
 function entriesOfRecording({ of, tracks, lastLook = true }: Recording): Entry[] {
@@ -20,16 +21,16 @@ function entriesOfRecording({ of, tracks, lastLook = true }: Recording): Entry[]
   if (of === 'compare' && results.length === 2) {
     const rule = { metrics: DEFAULT_METRICS, tolerance: DEFAULT_TOLERANCE }
     return [
-      entryOf(
-        comparisonOf(rule, { changed: [], snapshot: null }, results as [BenchmarkResult, BenchmarkResult], lastLook),
+      makeEntry(
+        buildComparison(rule, { changed: [], snapshot: null }, results as [BenchmarkResult, BenchmarkResult], lastLook),
       ),
     ]
   }
-  if (of !== 'sweep') return results.map((result) => entryOf(result))
+  if (of !== 'sweep') return results.map((result) => makeEntry(result))
   const labels = tracks.map(({ label }) => /^(\S*) ?(.*)$/s.exec(label ?? '') ?? [])
   const [option = '', values] = [labels[0]?.[1], labels.map(([, , value = '']) => value)]
   return [
-    entryOf({
+    makeEntry({
       formatVersion: RESULT_VERSION,
       name: null,
       option,
@@ -44,13 +45,13 @@ function entriesOfRecording({ of, tracks, lastLook = true }: Recording): Entry[]
 function entriesIn(path: string, model: string | undefined): Entry[] {
   const { values, name } = locate(path, 'report')
   const first = asObject(values[0]?.value)
-  if (!('formatVersion' in first)) return [entryOf(resultOfValues(values, name, { model }))]
+  if (!('formatVersion' in first)) return [makeEntry(importResult(values, name, { model }))]
   return values.flatMap(({ value }) => {
     const kind = asText(asObject(value).kind)
     if (kind === 'recording') return entriesOfRecording(parseRecording(value, name))
     if (kind)
       fail(`${name} is a ${quote(kind)} file, which holds no calls. Give a saved result, a recording or final objects.`)
-    return 'entries' in asObject(value) ? parseReport(value, name) : [entryOf(parseSubject(value, name))]
+    return 'entries' in asObject(value) ? parseReport(value, name) : [makeEntry(parseSubject(value, name))]
   })
 }
 
@@ -58,16 +59,15 @@ export function reportCommand(
   paths: string[],
   { budget, model, ...files }: ReportFiles & { budget?: string[]; model?: string },
 ): number {
-  const { limits } = budgetOf(budget)
+  const { limits } = readBudgetFlags(budget)
   checkWritable(files)
   const entries = paths
     .flatMap((path) => entriesIn(path, model))
     .map((entry) => {
       const { subject } = entry
       if (!subject) return entry
-      const inParts = isComparison(subject) || isSweep(subject)
-      const added = resultsOf(subject).flatMap((result, part) =>
-        limits.map((limit) => ({ ...judgeLimit(result, limit), ...(inParts && { part }) })),
+      const added = listParts(subject).flatMap(({ label, result }, part) =>
+        limits.map((limit) => ({ ...judgeLimit(result, limit), ...(label && { part }) })),
       )
       return { ...entry, checks: [...entry.checks, ...added] }
     })

@@ -1,14 +1,14 @@
-import type { Answer } from '../providers/answer.ts'
-import { decode } from '../providers/decode.ts'
-import { ollamaName } from '../providers/ollama-host.ts'
+import type { Answer } from '../protocol/answer.ts'
+import { decode } from '../protocol/decode.ts'
+import type { Exchange } from '../protocol/exchange.ts'
+import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
 import type { Identity } from '../providers/provider.ts'
-import { importCalls } from '../result/import.ts'
-import { locate, pathOf } from '../store/json-values.ts'
-import { readRecording } from '../store/recording.ts'
+import { importCalls } from '../store/import.ts'
+import { asPath, locate } from '../store/json-values.ts'
+import { measuredCalls, readRecording } from '../store/recording.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { Exchange } from '../transport/exchange.ts'
-import type { CheckedFake, Fault } from './options.ts'
+import type { CheckedFake, CheckedFault } from './options.ts'
 
 /** A call to serve again. */
 export interface Stock {
@@ -31,7 +31,7 @@ export interface FakeConfig {
   models: FakeModel[]
   conditions: NonNullable<CheckedFake['conditions']>
   speed: number
-  faults: readonly Fault[]
+  faults: readonly CheckedFault[]
 }
 
 function fromFinals(finals: unknown, caller: string): Pick<FakeConfig, 'stock' | 'models'> {
@@ -43,15 +43,13 @@ function fromFinals(finals: unknown, caller: string): Pick<FakeConfig, 'stock' |
 }
 
 function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'stock' | 'models'> {
-  const { tracks } = readRecording(pathOf(recording) ?? fail(`${caller}: "recording" must be the path of a file.`))
-  const stock = tracks.flatMap(({ setup, calls }) =>
-    calls
-      .filter(({ unmeasured }) => !unmeasured)
-      .map(({ exchange, failure, request }) => ({
-        model: typeof request?.model === 'string' ? request.model : setup.model,
-        answer: failure ? undefined : decode(exchange).answer,
-        exchange,
-      })),
+  const { tracks } = readRecording(asPath(recording) ?? fail(`${caller}: "recording" must be the path of a file.`))
+  const stock = tracks.flatMap((track) =>
+    measuredCalls(track).map(({ exchange, failure, request }) => ({
+      model: typeof request?.model === 'string' ? request.model : track.setup.model,
+      answer: failure ? undefined : decode(exchange).answer,
+      exchange,
+    })),
   )
   if (stock.length === 0) fail(`${caller}: the recording holds no measured call. Record it again.`)
   const models = stock.flatMap(({ model }) => {
@@ -62,7 +60,7 @@ function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'st
   return { stock, models }
 }
 
-export function configOf(
+export function loadFakeConfig(
   { finals, recording, profile, model, speed = 1, faults = [], conditions = {} }: CheckedFake,
   caller: string,
 ): FakeConfig {
@@ -71,9 +69,9 @@ export function configOf(
     : finals === undefined
       ? fromRecording(recording, caller)
       : fromFinals(finals, caller)
-  const distinct = [...new Map(models.map((entry) => [ollamaName(entry.name), entry])).values()]
+  const distinct = [...new Map(models.map((entry) => [canonicalModel(entry.name), entry])).values()]
   const named = model && {
-    ...(distinct.find(({ name }) => ollamaName(name) === ollamaName(model)) ?? distinct[0]),
+    ...(distinct.find(({ name }) => isSameModel(name, model)) ?? distinct[0]),
     name: model,
   }
   return { stock, profile, models: named ? [named] : distinct, conditions, speed, faults }

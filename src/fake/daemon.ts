@@ -1,18 +1,18 @@
-import { LONGEST_WARM_LOAD_MS } from '../metrics/cold.ts'
-import { asksForStream, type Dialect } from '../providers/dialects/dialect.ts'
-import { ollamaName } from '../providers/ollama-host.ts'
-import { promptOf, settingsOf } from '../providers/request-body.ts'
-import { isoNow, now } from '../support/clock.ts'
-import { asList, asText } from '../support/json.ts'
+import type { Dialect } from '../protocol/dialect.ts'
+import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
+import { hasInput } from '../protocol/request-parts.ts'
+import type { Asking } from '../protocol/script.ts'
+import { LONGEST_WARM_LOAD_MS } from '../result/cold.ts'
+import { now } from '../support/clock.ts'
+import { asText } from '../support/json.ts'
 import { type Random, seeded } from '../support/random.ts'
 import type { FakeConfig, FakeModel, Stock } from './config.ts'
-import { type Asking, errorBody } from './encoders.ts'
 import { Models } from './models.ts'
 import { respond } from './pace.ts'
-import { hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
+import { errorBody, hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
 import { scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
 
-export interface Incoming extends Asking {
+interface Incoming extends Asking {
   dialect: Dialect
   isWarmUp: boolean
   arrivedMs: number
@@ -45,10 +45,9 @@ export class Daemon {
     const model = this.models.find(incoming.model)
     if (!model)
       return atOnce(jsonPlay(404, errorBody(dialect, `model '${incoming.model}' not found`, 'not_found_error')))
-    if (dialect.name === 'ollama' && !asText(body.prompt) && asList(body.messages).length === 0)
-      return atOnce(this.#loadOrUnload(model, incoming))
+    if (dialect.writeLoad && !hasInput(dialect.prompt(body))) return atOnce(this.#loadOrUnload(model, incoming))
 
-    const streamed = asksForStream(dialect, body)
+    const streamed = dialect.isStreamed(incoming)
     const call = isWarmUp ? 0 : ++this.#calls
     const due = faults.filter((fault) => hits(fault, call))
     const faulty = (play: Play) =>
@@ -60,7 +59,7 @@ export class Daemon {
     const { ahead, leave } = profile ? this.#joinLine() : { ahead: undefined, leave() {} }
     await ahead
     const startMs = ahead ? now() : arrivedMs
-    const loaded = this.models.load(model, settingsOf(body).askedContextLength)
+    const loaded = this.models.load(model, dialect.settings(body).askedContextLength)
     if (isUnload(body.keep_alive)) this.models.unload(model)
     const waitedMs = Number.isFinite(speed) ? (startMs - arrivedMs) * speed : 0
     return respond(faulty(this.#play(incoming, streamed, loaded, waitedMs)), { startMs, speed, signal, onOver: leave })
@@ -78,24 +77,18 @@ export class Daemon {
     return { ahead, leave }
   }
 
-  #loadOrUnload(model: FakeModel, { body, path, model: name }: Incoming): Play {
+  #loadOrUnload(model: FakeModel, incoming: Incoming): Play {
+    const { dialect, body } = incoming
     const unloads = isUnload(body.keep_alive)
     if (unloads) this.models.unload(model)
-    const loads = !unloads && !this.models.load(model, settingsOf(body).askedContextLength)
-    const content = path.endsWith('/chat') ? { message: { role: 'assistant', content: '' } } : { response: '' }
-    const answer = {
-      model: name,
-      created_at: isoNow(),
-      ...content,
-      done: true,
-      done_reason: unloads ? 'unload' : 'load',
-    }
+    const loads = !unloads && !this.models.load(model, dialect.settings(body).askedContextLength)
+    const answer = dialect.writeLoad?.(incoming, unloads ? 'unload' : 'load')
     return jsonPlay(200, answer, loads ? this.#config.profile?.loadMs : 0)
   }
 
   #stockFor(model: string): Stock[] {
     const { stock } = this.#config
-    const own = stock.filter((call) => call.model && ollamaName(call.model) === ollamaName(model))
+    const own = stock.filter((call) => call.model && isSameModel(call.model, model))
     return own.length > 0 ? own : stock
   }
 
@@ -103,8 +96,8 @@ export class Daemon {
     const { dialect, body, path, model, isWarmUp } = incoming
     const { profile } = this.#config
     if (profile) {
-      const promptTokens = Math.ceil(JSON.stringify(promptOf(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
-      const maxTokens = Math.floor(settingsOf(body).maxTokens ?? 0) || DEFAULT_TOKENS
+      const promptTokens = Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
+      const maxTokens = Math.floor(dialect.settings(body).maxTokens ?? 0) || DEFAULT_TOKENS
       const script = scriptOfProfile(profile, { promptTokens, maxTokens, loaded }, this.#random)
       return playOfScript({ ...script, serverTotalMs: script.endMs + waitedMs }, dialect, incoming, streamed)
     }
@@ -115,8 +108,8 @@ export class Daemon {
       // Stock that holds only cold calls says nothing about a warm load time.
       return playOfScript(warmUpScript(least <= LONGEST_WARM_LOAD_MS ? least : null), dialect, incoming, streamed)
     }
-    const served = this.#served.get(ollamaName(model)) ?? 0
-    this.#served.set(ollamaName(model), served + 1)
+    const served = this.#served.get(canonicalModel(model)) ?? 0
+    this.#served.set(canonicalModel(model), served + 1)
     const next = stock[served % stock.length] as Stock
     const script = scriptOfStock(next)
     if (next.exchange && isSameRoute(next.exchange, path, streamed)) return playOfExchange(next.exchange)

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import { fail, messageOf } from '../support/errors.ts'
 import { startThread } from '../support/thread.ts'
 import { wholeNumber } from '../support/validate.ts'
-import { configOf } from './config.ts'
+import { loadFakeConfig } from './config.ts'
 import type { FakeMethods } from './fake-worker.ts'
 import { checkFake, type FakeOptions } from './options.ts'
 
@@ -17,7 +17,7 @@ export async function fakeDaemon(
   options: FakeOptions & { /** @default a free one */ port?: number },
 ): Promise<FakeDaemon> {
   const { port = 0, ...checked } = checkFake(options, { port: v.optional(wholeNumber(0, 65_535)) }, 'fakeDaemon()')
-  const config = configOf(checked, 'fakeDaemon()')
+  const config = loadFakeConfig(checked, 'fakeDaemon()')
   const thread = startThread<FakeMethods>('fake-worker')
   try {
     const url = await thread.call('start', { config, port })

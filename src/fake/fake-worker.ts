@@ -5,12 +5,12 @@ import { createServer, request as httpRequest, type IncomingMessage, type Server
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { getResponse, type HttpHandler } from 'msw'
+import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
 import { now } from '../support/clock.ts'
 import { codeOf, fail } from '../support/errors.ts'
 import { serveMethods } from '../support/thread.ts'
-import { FAKE_HEADER, WARMUP_HEADER } from '../transport/exchange.ts'
 import type { FakeConfig } from './config.ts'
-import { arrivals, handlersOf } from './handlers.ts'
+import { arrivals, createHandlers } from './handlers.ts'
 
 const HOST = '127.0.0.1'
 
@@ -41,7 +41,7 @@ async function serve(handlers: HttpHandler[], incoming: IncomingMessage, outgoin
 }
 
 async function listen(config: FakeConfig, port: number) {
-  const handlers = handlersOf(config)
+  const handlers = createHandlers(config)
   const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (incoming, outgoing) => {
     // What was written goes out before the connection is dropped.
     serve(handlers, incoming, outgoing).catch(() => outgoing.socket?.destroySoon())

@@ -1,14 +1,12 @@
 import { URL } from 'node:url'
 import { type HttpHandler, http } from 'msw'
-import { dialectOf } from '../providers/dialects/index.ts'
-import { now } from '../support/clock.ts'
-import { asObject, asText, parseJson } from '../support/json.ts'
-import { FAKE_HEADER, WARMUP_HEADER } from '../transport/exchange.ts'
+import { DIALECTS } from '../protocol/dialects/index.ts'
+import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
+import { isoNow, now } from '../support/clock.ts'
+import { asObject, parseJson } from '../support/json.ts'
 import type { FakeConfig } from './config.ts'
 import { Daemon } from './daemon.ts'
 import { IDENTITY_ROUTES } from './identity-routes.ts'
-
-const MODEL_ROUTES = ['/api/generate', '/api/chat', '/chat/completions', '/responses', '/v1/messages']
 
 /** When each request reached the loopback port, which is a little before its handler sees it. */
 export const arrivals = new WeakMap<Request, number>()
@@ -16,7 +14,7 @@ export const arrivals = new WeakMap<Request, number>()
 const escaped = (text: string) => text.replace(/[^\w]/g, '\\$&')
 
 /** The fake daemon as msw handlers. Without `base`, they answer on any host. */
-export function handlersOf(config: FakeConfig, base?: string): HttpHandler[] {
+export function createHandlers(config: FakeConfig, base?: string): HttpHandler[] {
   const daemon = new Daemon(config)
   const root = base ? escaped(base.replace(/\/+$/, '').replace(/\/v1$/, '')) : 'https?://[^/]+'
   const marked = (response: Response) => {
@@ -32,14 +30,14 @@ export function handlersOf(config: FakeConfig, base?: string): HttpHandler[] {
       return marked(Response.json(body, { status }))
     }),
   )
-  const calls = MODEL_ROUTES.map((route) =>
-    http.post(new RegExp(`^${root}(/.*)?${route}$`), async ({ request }) => {
+  const calls = DIALECTS.map((dialect) =>
+    http.post(new RegExp(`^${root}(/.*)?${dialect.route.source}`), async ({ request }) => {
       const arrivedMs = arrivals.get(request) ?? now()
       const path = new URL(request.url).pathname
       const body = await bodyOf(request)
-      const [dialect, model] = [dialectOf(path), asText(body.model)]
+      const model = dialect.model({ path, body })
       // An app may have an /api/chat of its own, which its other handlers serve.
-      if (!dialect || !model) return undefined
+      if (!model) return undefined
       return marked(
         await daemon.answer({
           dialect,
@@ -47,6 +45,7 @@ export function handlersOf(config: FakeConfig, base?: string): HttpHandler[] {
           path,
           body,
           arrivedMs,
+          createdAt: isoNow(),
           signal: request.signal,
           isWarmUp: request.headers.has(WARMUP_HEADER),
         }),

@@ -1,4 +1,4 @@
-import { ollamaName } from '../providers/ollama-host.ts'
+import { canonicalModel } from '../protocol/model-name.ts'
 import { withoutUndefined } from '../support/json.ts'
 import type { FakeConfig, FakeModel } from './config.ts'
 
@@ -11,7 +11,7 @@ export class Models {
 
   constructor(config: FakeConfig) {
     this.#config = config
-    this.#installed = new Map(config.models.map((model) => [ollamaName(model.name), this.#described(model)]))
+    this.#installed = new Map(config.models.map((model) => [canonicalModel(model.name), this.#described(model)]))
   }
 
   #described(model: FakeModel): FakeModel {
@@ -28,7 +28,7 @@ export class Models {
 
   /** Where no model was named, each one that is asked for comes to exist. */
   find(name: string): FakeModel | undefined {
-    const key = ollamaName(name)
+    const key = canonicalModel(name)
     if (this.#config.models.length === 0 && !this.#installed.has(key))
       this.#installed.set(key, this.#described({ name }))
     return this.#installed.get(key)
@@ -39,21 +39,21 @@ export class Models {
   }
 
   isLoaded({ name }: FakeModel): boolean {
-    return this.#resident.has(ollamaName(name))
+    return this.#resident.has(canonicalModel(name))
   }
 
   contextOf(model: FakeModel): number | null {
-    return this.#resident.get(ollamaName(model.name)) ?? model.contextLength ?? null
+    return this.#resident.get(canonicalModel(model.name)) ?? model.contextLength ?? null
   }
 
   /** Says whether it was loaded already. As on Ollama, another context length means another load. */
   load({ name }: FakeModel, contextLength: number | null): boolean {
-    const wasLoaded = this.#resident.get(ollamaName(name)) === contextLength
-    this.#resident.set(ollamaName(name), contextLength)
+    const wasLoaded = this.#resident.get(canonicalModel(name)) === contextLength
+    this.#resident.set(canonicalModel(name), contextLength)
     return wasLoaded
   }
 
   unload({ name }: FakeModel): void {
-    this.#resident.delete(ollamaName(name))
+    this.#resident.delete(canonicalModel(name))
   }
 }

@@ -1,8 +1,8 @@
 import type { HttpHandler } from 'msw'
 import * as v from 'valibot'
 import { text } from '../support/validate.ts'
-import { configOf } from './config.ts'
-import { handlersOf } from './handlers.ts'
+import { loadFakeConfig } from './config.ts'
+import { createHandlers } from './handlers.ts'
 import { checkFake, type FakeOptions } from './options.ts'
 
 export interface HandlerOptions extends FakeOptions {
@@ -13,5 +13,5 @@ export interface HandlerOptions extends FakeOptions {
 /** The fake daemon for your own `setupServer`. It serves `fetch`, and so `observe()`; `benchmark()` needs `fakeDaemon()`. */
 export function handlers(options: HandlerOptions): HttpHandler[] {
   const { url, ...checked } = checkFake(options, { url: v.optional(text) }, 'handlers()')
-  return handlersOf(configOf(checked, 'handlers()'), url)
+  return createHandlers(loadFakeConfig(checked, 'handlers()'), url)
 }

@@ -1,15 +1,15 @@
 import * as v from 'valibot'
 import type { Identity } from '../providers/provider.ts'
 import { fail } from '../support/errors.ts'
-import { type Share, share } from '../support/quantities.ts'
-import { amount, choice, numberWhere, positive, strict, text, validate, wholeNumber } from '../support/validate.ts'
+import { type Share, seconds, share, type Time, time } from '../support/quantities.ts'
+import { choice, numberWhere, positive, strict, text, validate, wholeNumber } from '../support/validate.ts'
 
 export interface Profile {
   tokPerSec: number
   /** Once the model is loaded and the slot is free. */
-  ttftMs: number
+  ttftMs: Time
   /** Paid when the model is not resident. @default 0 */
-  loadMs?: number
+  loadMs?: Time
   /** How much each call's speed and TTFT vary, as a standard deviation. @default 0 */
   jitter?: Share
   /** @default 1 */
@@ -25,14 +25,19 @@ interface Occasion {
   every?: number
 }
 
-export type Fault = Occasion &
+/** `T` is how a time is given. */
+type FaultWith<T> = Occasion &
   (
-    | { type: 'rate-limit' /** Sent as Retry-After. @default 1 */; retryAfterSec?: number }
-    | { type: 'throttle' /** Added before the first token. */; delayMs: number }
-    | { type: 'stall' /** @default 1 */; afterChunks?: number /** @default for ever */; ms?: number }
+    | { type: 'rate-limit' /** Sent as Retry-After. A bare number is seconds. @default 1 */; retryAfterSec?: T }
+    | { type: 'throttle' /** Added before the first token. */; delayMs: T }
+    | { type: 'stall' /** @default 1 */; afterChunks?: number /** @default for ever */; ms?: T }
     | { type: 'error' /** @default 1 */; afterChunks?: number; message?: string }
     | { type: 'drop' /** @default 1 */; afterChunks?: number }
   )
+
+export type Fault = FaultWith<Time>
+
+export type CheckedFault = FaultWith<number>
 
 /** Give exactly one of `finals`, `recording` and `profile`. */
 export interface FakeOptions {
@@ -60,9 +65,9 @@ const occasion = v.partial(
 const afterChunks = v.optional(wholeNumber(0))
 
 const FAULTS = {
-  'rate-limit': strict({ type: v.literal('rate-limit'), ...occasion, retryAfterSec: v.optional(amount) }),
-  throttle: strict({ type: v.literal('throttle'), ...occasion, delayMs: amount }),
-  stall: strict({ type: v.literal('stall'), ...occasion, afterChunks, ms: v.optional(amount) }),
+  'rate-limit': strict({ type: v.literal('rate-limit'), ...occasion, retryAfterSec: v.optional(seconds) }),
+  throttle: strict({ type: v.literal('throttle'), ...occasion, delayMs: time }),
+  stall: strict({ type: v.literal('stall'), ...occasion, afterChunks, ms: v.optional(time) }),
   error: strict({ type: v.literal('error'), ...occasion, afterChunks, message: v.optional(text) }),
   drop: strict({ type: v.literal('drop'), ...occasion, afterChunks }),
 }
@@ -71,7 +76,10 @@ const FAULT_TYPES = Object.keys(FAULTS) as Fault['type'][]
 
 const fault = v.pipe(
   v.looseObject({ type: choice(FAULT_TYPES) }, `must be an object whose type is one of ${FAULT_TYPES.join(', ')}.`),
-  v.lazy((value) => FAULTS[(value as Fault).type] ?? v.never()) as v.GenericSchema<{ type: Fault['type'] }, Fault>,
+  v.lazy((value) => FAULTS[(value as Fault).type] ?? v.never()) as v.GenericSchema<
+    { type: Fault['type'] },
+    CheckedFault
+  >,
 )
 
 const fakeEntries = v.partial(
@@ -80,8 +88,8 @@ const fakeEntries = v.partial(
     recording: v.unknown(),
     profile: strict({
       tokPerSec: positive,
-      ttftMs: amount,
-      loadMs: v.optional(amount),
+      ttftMs: time,
+      loadMs: v.optional(time),
       jitter: v.optional(share),
       seed: v.optional(wholeNumber(0)),
     }),
@@ -102,10 +110,11 @@ const fakeEntries = v.partial(
   }),
 ).entries
 
-export interface CheckedFake extends Omit<FakeOptions, 'finals' | 'recording' | 'profile'> {
+export interface CheckedFake extends Omit<FakeOptions, 'finals' | 'recording' | 'profile' | 'faults'> {
   finals?: unknown
   recording?: unknown
-  profile?: Profile & { jitter?: number }
+  profile?: Profile & { ttftMs: number; loadMs?: number; jitter?: number }
+  faults?: readonly CheckedFault[]
 }
 
 /** `more` are the caller's own options. */

@@ -1,9 +1,10 @@
-import type { Dialect } from '../providers/dialects/dialect.ts'
-import { routeOf } from '../providers/dialects/index.ts'
-import type { Exchange, Read } from '../transport/exchange.ts'
-import { type Asking, ENCODERS, errorBody, errorFrame } from './encoders.ts'
-import type { Fault } from './options.ts'
-import type { Script } from './script.ts'
+import type { Dialect } from '../protocol/dialect.ts'
+import { findRoute } from '../protocol/dialects/index.ts'
+import type { Exchange, Read } from '../protocol/exchange.ts'
+import { frameText } from '../protocol/frames.ts'
+import type { Asking, Script } from '../protocol/script.ts'
+import type { JsonObject } from '../support/json.ts'
+import type { CheckedFault } from './options.ts'
 
 /** An answer as it will go over the wire. */
 export interface Play {
@@ -25,8 +26,16 @@ export const jsonPlay = (status: number, body: unknown, atMs = 0, headers = {}):
   endMs: atMs,
 })
 
+export const errorBody = (dialect: Dialect, message: string, type = 'api_error'): JsonObject =>
+  dialect.writeError(message, type).body
+
+function errorFrame(dialect: Dialect, message: string): string {
+  const { body, event } = dialect.writeError(message, 'api_error')
+  return frameText(dialect.framing, JSON.stringify(body), event)
+}
+
 export function playOfScript(script: Script, dialect: Dialect, asking: Asking, streamed: boolean): Play {
-  const { opening, chunk, closing, whole } = ENCODERS[dialect.name](script, asking)
+  const { opening, chunk, closing, whole } = dialect.write(script, asking)
   if (!streamed) return jsonPlay(200, whole, script.endMs)
   const reads: Read[] = [...script.outputs.map((output): Read => [output.atMs, chunk(output)]), [script.endMs, closing]]
   return {
@@ -40,7 +49,7 @@ export function playOfScript(script: Script, dialect: Dialect, asking: Asking, s
 
 /** Whether a recorded answer is already in the form that a request asks for. */
 export const isSameRoute = (exchange: Exchange, path: string, streamed: boolean): boolean =>
-  routeOf(exchange.path) === routeOf(path) && exchange.streamed === streamed
+  findRoute(exchange.path) === findRoute(path) && exchange.streamed === streamed
 
 export const playOfExchange = ({ status, contentType, reads, failure, endMs }: Exchange): Play => ({
   status: status ?? 200,
@@ -50,10 +59,10 @@ export const playOfExchange = ({ status, contentType, reads, failure, endMs }: E
   endMs,
 })
 
-export const hits = ({ calls, after = 0, every = 1 }: Fault, call: number): boolean =>
+export const hits = ({ calls, after = 0, every = 1 }: CheckedFault, call: number): boolean =>
   call > after && (call - after) % every === 0 && (calls?.includes(call) ?? true)
 
-export function withFault(play: Play, fault: Fault, dialect: Dialect, streamed: boolean): Play {
+export function withFault(play: Play, fault: CheckedFault, dialect: Dialect, streamed: boolean): Play {
   const delayed = (from: number, ms: number): Play => ({
     ...play,
     reads: play.reads.map(([atMs, text], i) => [i < from ? atMs : atMs + ms, text]),

@@ -1,15 +1,8 @@
-import { type Answer, emptyAnswer, type Output } from '../providers/answer.ts'
-import type { JsonObject } from '../support/json.ts'
+import { type Answer, emptyAnswer, type Output } from '../protocol/answer.ts'
+import type { Script } from '../protocol/script.ts'
 import { normal, type Random } from '../support/random.ts'
 import type { Stock } from './config.ts'
 import type { CheckedFake } from './options.ts'
-
-/** An answer to play, in no format yet. Times count from the moment that the call has its slot. */
-export interface Script extends Answer {
-  endMs: number
-  /** Ollama's final object, to be sent as it is. */
-  final?: JsonObject
-}
 
 const WORDS = 'This answer comes from the fake daemon and means nothing at all.'.split(' ')
 

@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import type { Entry } from '../report/entry.ts'
-import { blocksOf, checkReporterOptions, publish, type ReporterOptions, relativeTo } from '../report/reporting.ts'
+import { checkReporterOptions, publish, type ReporterOptions, relativeTo, renderBlocks } from '../report/reporting.ts'
+import type { Entry } from '../result/entry.ts'
 import { SPOOL_VARIABLE, takeEntries } from './spool.ts'
 
 /** Prints the conditions block under each test that measured something, and writes the reports. List it after 'default'. */
@@ -27,7 +27,7 @@ export default class InferenceBudgetReporter {
     const entries = relativeTo(this.#root, takeEntries(this.#spool, path))
     this.#entries.push(...entries)
     // Jest reports on stderr, and keeps stdout for --json.
-    if (entries.length > 0) process.stderr.write(`${blocksOf(entries, process.stderr)}\n`)
+    if (entries.length > 0) process.stderr.write(`${renderBlocks(entries, process.stderr)}\n`)
   }
 
   onRunComplete(): void {

@@ -2,13 +2,14 @@ import type {} from '@jest/expect'
 import { type InferenceBudgetMatchers, matchers } from '../matchers/index.ts'
 // TypeScript merges the two augmentations of Jest's one interface only when that of `expect` comes first.
 import type {} from '../matchers/standalone.ts'
-import { installTap, renewTap } from '../observe/tap.ts'
-import { connectRunner, LIFTED_TIMEOUT_MS } from '../runner/bridge.ts'
-import { FileScopes } from '../runner/file-scopes.ts'
-import type { TestScope } from '../runner/scope.ts'
-import { snapshotModeOf } from '../runner/update-mode.ts'
+import { chosenProgressPrinter } from '../report/progress.ts'
 import { fail } from '../support/errors.ts'
 import { asText, type JsonObject } from '../support/json.ts'
+import { connectRunner, LIFTED_TIMEOUT_MS } from '../test-scope/bridge.ts'
+import { FileScopes } from '../test-scope/file-scopes.ts'
+import type { TestScope } from '../test-scope/scope.ts'
+import { readSnapshotMode } from '../test-scope/update-mode.ts'
+import { installTap, renewTap } from '../transport/tap/tap.ts'
 import { circusState, circusTest } from './circus.ts'
 import { putEntries, SPOOL_VARIABLE } from './spool.ts'
 
@@ -44,7 +45,7 @@ function jestGlobals(): JestGlobals {
 
 const { expect, beforeEach, afterEach, afterAll } = jestGlobals()
 const file = String(expect.getState().testPath)
-const scopes = new FileScopes(file, () => snapshotModeOf(expect.getState()))
+const scopes = new FileScopes(file, () => readSnapshotMode(expect.getState()))
 let insideTest = false
 
 function currentScope(): TestScope {
@@ -63,6 +64,7 @@ function currentScope(): TestScope {
 
 connectRunner({
   scope: currentScope,
+  progressPrinter: chosenProgressPrinter,
   liftTimeout() {
     // This is what jest.setTimeout() sets, so a later call of that still wins.
     const host = globalThis as Record<symbol, unknown>

@@ -2,7 +2,7 @@
 
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import type { Entry } from '../report/entry.ts'
+import type { Entry } from '../result/entry.ts'
 import { writeText } from '../store/text-file.ts'
 import { shortHash } from '../support/json.ts'
 

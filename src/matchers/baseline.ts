@@ -1,24 +1,25 @@
 import { basename, dirname, join } from 'node:path'
 import * as v from 'valibot'
-import { conditionChanges, watchedConditions } from '../compare/explain.ts'
-import { HISTORY_LENGTH, isPast, LEAST_HISTORY, limitFrom } from '../compare/history.ts'
-import { DEFAULT_METRICS, DEFAULT_TOLERANCE, metricList, tolerance } from '../compare/options.ts'
-import { type CallMetric, METRICS } from '../metrics/table.ts'
-import type { HistoryLine } from '../report/entry.ts'
-import { formatBare, formatChange } from '../report/format.ts'
+import { thisMachine } from '../meters/hardware.ts'
 import { countedSamples } from '../result/build.ts'
+import type { HistoryLine } from '../result/entry.ts'
+import { formatBare, formatChange } from '../result/format.ts'
+import { type CallMetric, METRICS } from '../result/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { thisMachine } from '../run/hardware.ts'
-import { currentScope } from '../runner/bridge.ts'
-import { snapshotModeOf, updateMode } from '../runner/update-mode.ts'
 import { median } from '../stats/summary.ts'
 import { type BaselineRun, findHistory, readHistories, updateHistory } from '../store/baseline.ts'
+import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import type { Share } from '../support/quantities.ts'
 import { count, plain, quote } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
-import { asResult, conclude, type MatcherContext, type MatcherOutcome } from './define.ts'
-import { callsWith, type Finding, shortfall, unusable } from './judge.ts'
+import { currentScope } from '../test-scope/bridge.ts'
+import { readSnapshotMode, updateMode } from '../test-scope/update-mode.ts'
+import { HISTORY_LENGTH, isPast, LEAST_HISTORY, limitFrom } from '../verdict/history.ts'
+import { callsWith, type Finding, shortfall, unusable } from '../verdict/judge.ts'
+import { DEFAULT_METRICS, DEFAULT_TOLERANCE, metricList, tolerance } from '../verdict/rule.ts'
+import { conditionChanges, watchedConditions } from '../verdict/watched.ts'
+import { conclude, type MatcherContext, type MatcherOutcome } from './define.ts'
 import { inconclusiveOption, type RegressionOptions } from './regression.ts'
 
 export interface BaselineOptions extends RegressionOptions {
@@ -44,27 +45,27 @@ const schema = strict({
   inconclusive: inconclusiveOption,
 })
 
-type Settings = v.InferOutput<typeof schema>
+type BaselineSettings = v.InferOutput<typeof schema>
 
 const USUAL_METRICS: CallMetric[] = [...DEFAULT_METRICS, 'promptTokens', 'outputTokens', 'costUsd']
 
-const isCount = (metric: CallMetric) => ['tokens', 'usd'].includes(METRICS[metric].unit)
+const isCount = (metric: CallMetric) => METRICS[metric].nature === 'amount'
 
-function runOf({ stats, conditions }: BenchmarkResult, metrics: CallMetric[]): BaselineRun {
+function summariseRun({ stats, conditions }: BenchmarkResult, metrics: CallMetric[]): BaselineRun {
   const pick = (some: CallMetric[], stat: (metric: CallMetric) => number | undefined) =>
     Object.fromEntries(some.map((metric) => [metric, Number((stat(metric) ?? 0).toPrecision(6))]))
   return {
     measuredAt: conditions.measuredAt,
     conditions: watchedConditions(conditions),
-    values: pick(metrics, (metric) => stats[metric]?.[metric === 'costUsd' ? 'mean' : 'median']),
+    values: pick(metrics, (metric) => stats[metric]?.[METRICS[metric].typical ?? 'median']),
     highest: pick(
-      metrics.filter((metric) => isCount(metric) && metric !== 'promptTokens'),
+      metrics.filter((metric) => isCount(metric) && !METRICS[metric].exact),
       (metric) => stats[metric]?.max,
     ),
   }
 }
 
-function judge(run: BaselineRun, runs: BaselineRun[], metrics: CallMetric[], settings: Settings): Finding[] {
+function judge(run: BaselineRun, runs: BaselineRun[], metrics: CallMetric[], settings: BaselineSettings): Finding[] {
   const latest = runs.at(-1)
   const rule = {
     ...settings,
@@ -115,7 +116,7 @@ function judge(run: BaselineRun, runs: BaselineRun[], metrics: CallMetric[], set
 async function baselineFindings(
   context: MatcherContext,
   result: BenchmarkResult,
-  settings: Settings,
+  settings: BaselineSettings,
 ): Promise<Finding[]> {
   const scope = currentScope()
   const testFile = scope?.identity.file
@@ -133,7 +134,7 @@ async function baselineFindings(
 
   const histories = readHistories(path)
   const runs = findHistory(histories, key)?.runs ?? []
-  const mode = updateMode(scope?.identity.updateMode() ?? snapshotModeOf(context), true)
+  const mode = updateMode(scope?.identity.updateMode() ?? readSnapshotMode(context), true)
   // A metric that the baseline has must still be measured, or a budget would pass on missing data.
   const usual = USUAL_METRICS.filter(
     (metric) => result.stats[metric] || (mode !== 'all' && runs.at(-1)?.values[metric] !== undefined),
@@ -156,7 +157,7 @@ async function baselineFindings(
     return [unusable(`there is no baseline in ${where}`, remedy + elsewhere)]
   }
 
-  const run = runOf(result, metrics)
+  const run = summariseRun(result, metrics)
   const starts = runs.length === 0 || mode === 'all'
   if (starts || mode === 'append')
     await updateHistory(path, key, (latest) => (mode === 'all' ? [run] : [...latest, run].slice(-HISTORY_LENGTH)))

@@ -1,15 +1,24 @@
 import * as v from 'valibot'
-import { byMetric, METRIC_NAMES, METRICS, type MetricName, valuesOf } from '../metrics/table.ts'
-import { formatMetric, formatMs, formatShare } from '../report/format.ts'
 import { countedSamples } from '../result/build.ts'
+import { formatMetric, formatMs, formatShare } from '../result/format.ts'
+import { byMetric, METRIC_NAMES, METRICS, type MetricName, readValues } from '../result/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { median, type StatName } from '../stats/summary.ts'
+import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import { type Share, share, type Time, time } from '../support/quantities.ts'
 import { count } from '../support/text.ts'
 import { amount, choice, strict, validate } from '../support/validate.ts'
-import { type Bound, type Budget, boundsOf, isWithin, limitsOf, quantityOf, type Range, rangeOf } from './budget.ts'
-import { asResult, define } from './define.ts'
+import {
+  type Bound,
+  type Budget,
+  isWithin,
+  listBounds,
+  quantitySchema,
+  type Range,
+  rangeSchema,
+  readBudget,
+} from '../verdict/budget.ts'
 import {
   against,
   callsWith,
@@ -20,7 +29,8 @@ import {
   shortfall,
   tooFewCalls,
   unusable,
-} from './judge.ts'
+} from '../verdict/judge.ts'
+import { define } from './define.ts'
 
 const above = (value: number): Bound => ({ side: 'min', value, strict: true })
 const below = (value: number): Bound => ({ side: 'max', value, strict: true })
@@ -32,7 +42,7 @@ const named = <T extends Time = number>(
   bound: (value: number) => Bound,
 ) =>
   define(name, asResult, (result, limit: T) => [
-    judgeLimit(result, { metric, stat, ...bound(validate(quantityOf(metric), limit, name)) }),
+    judgeLimit(result, { metric, stat, ...bound(validate(quantitySchema(metric), limit, name)) }),
   ])
 
 function coldLoad(result: BenchmarkResult, limit: Time): Finding {
@@ -69,13 +79,17 @@ function joulesPerToken(result: BenchmarkResult, limit: number): Finding {
 }
 
 /** Limits that each single call must keep. For `itlMs`, every gap of the call must. */
-export type CallLimits = { [M in MetricName]?: Range }
+type CallLimits = { [M in MetricName]?: Range }
 
 function goodput(result: BenchmarkResult, least: Share, perCall: CallLimits): Finding[] {
   const name = 'toHaveGoodputAbove'
   const bound = above(validate(share, least, name))
-  const ranges = validate(strict(byMetric(METRIC_NAMES, (metric) => rangeOf(metric))), perCall, `${name}: the limits`)
-  const limits = METRIC_NAMES.flatMap((metric) => boundsOf(ranges[metric]).map((limit) => ({ metric, ...limit })))
+  const ranges = validate(
+    strict(byMetric(METRIC_NAMES, (metric) => rangeSchema(metric))),
+    perCall,
+    `${name}: the limits`,
+  )
+  const limits = METRIC_NAMES.flatMap((metric) => listBounds(ranges[metric]).map((limit) => ({ metric, ...limit })))
   if (limits.length === 0) fail(`${name}: give at least one limit, as in ('95%', { ttftMs: { max: 400 } }).`)
 
   const samples = countedSamples(result)
@@ -87,7 +101,7 @@ function goodput(result: BenchmarkResult, least: Share, perCall: CallLimits): Fi
   if (lacking) return [lacking]
 
   const keeps = (limit: (typeof limits)[number]) => (sample: (typeof samples)[number]) => {
-    const values = valuesOf(sample, limit.metric)
+    const values = readValues(sample, limit.metric)
     return values.length > 0 && values.every((value) => isWithin(value, limit))
   }
   const good = samples.filter((sample) => limits.every((limit) => keeps(limit)(sample))).length
@@ -110,7 +124,7 @@ function goodput(result: BenchmarkResult, least: Share, perCall: CallLimits): Fi
 export const budgetMatchers = {
   /** Every limit of `{ [metric]: { [stat]: { min?, max? } } }`, inclusive. A failure lists all that are broken. */
   toMeetBudget: define('toMeetBudget', asResult, (result, budget: Budget) =>
-    limitsOf(budget, 'toMeetBudget').map((limit) => judgeLimit(result, limit)),
+    readBudget(budget, 'toMeetBudget').map((limit) => judgeLimit(result, limit)),
   ),
   toHaveMedianTokPerSecAbove: named('toHaveMedianTokPerSecAbove', 'tokPerSec', 'median', above),
   toHaveMedianPromptTokPerSecAbove: named('toHaveMedianPromptTokPerSecAbove', 'promptTokPerSec', 'median', above),

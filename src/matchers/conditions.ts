@@ -1,16 +1,17 @@
 import * as v from 'valibot'
-import { ollamaName } from '../providers/ollama-host.ts'
-import { isSweep, resultsOf } from '../report/entry.ts'
+import { isSameModel } from '../protocol/model-name.ts'
+import { isComparison, listResults } from '../result/subject.ts'
 import { type Conditions, WARNING_CODES, type WarningCode } from '../result/types.ts'
+import { asResult, asSubject } from '../store/given.ts'
 import { conditionsSchema } from '../store/results.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, canonical, isObject, withoutUndefined } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { choice, strict, validate } from '../support/validate.ts'
-import { asResult, asSubject, define } from './define.ts'
-import { type Finding, unusable } from './judge.ts'
+import { type Finding, unusable } from '../verdict/judge.ts'
+import { define } from './define.ts'
 
-export type ExpectedConditions = Partial<Omit<Conditions, 'timedBy'>> & { timedBy?: Partial<Conditions['timedBy']> }
+type ExpectedConditions = Partial<Omit<Conditions, 'timedBy'>> & { timedBy?: Partial<Conditions['timedBy']> }
 
 const bareDigest = (digest: string) => digest.toLowerCase().replace(/^sha256[:-]/, '')
 
@@ -20,7 +21,7 @@ function agrees(key: string, actual: unknown, expected: unknown): boolean {
   if (isObject(expected)) return Object.entries(expected).every(([inner, value]) => asObject(actual)[inner] === value)
   if (typeof actual === 'string' && typeof expected === 'string') {
     if (key === 'digest') return bareDigest(expected) !== '' && bareDigest(actual).startsWith(bareDigest(expected))
-    if (key === 'model') return ollamaName(actual) === ollamaName(expected)
+    if (key === 'model') return isSameModel(actual, expected)
   }
   return canonical(actual) === canonical(expected)
 }
@@ -50,9 +51,9 @@ export const conditionMatchers = {
   toHaveNoWarnings: define('toHaveNoWarnings', asSubject, (subject, codes?: WarningCode | readonly WarningCode[]) => {
     const list = v.pipe(v.array(choice(WARNING_CODES)), v.minLength(1, 'is an empty list, which would check nothing.'))
     const watched = validate(list, codes === undefined ? WARNING_CODES : [codes].flat(), 'toHaveNoWarnings')
-    const silent = resultsOf(subject).find(({ samples, errors }) => samples.length === 0 && errors.length > 0)
+    const silent = listResults(subject).find(({ samples, errors }) => samples.length === 0 && errors.length > 0)
     if (silent) return [unusable('warnings cannot be judged: every call failed')]
-    const all = isSweep(subject) ? subject.results.flatMap(({ warnings }) => warnings) : subject.warnings
+    const all = isComparison(subject) ? subject.warnings : listResults(subject).flatMap(({ warnings }) => warnings)
     const found = all.filter(({ code }) => watched.includes(code))
     if (found.length === 0)
       return [{ state: 'pass', text: codes === undefined ? 'no warnings' : `no warning of ${watched.join(', ')}` }]

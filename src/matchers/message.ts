@@ -1,11 +1,11 @@
-import { isRate } from '../metrics/table.ts'
 import { conditionLines } from '../report/conditions.ts'
-import { isComparison, isSweep, type Subject } from '../report/entry.ts'
 import { comparisonBlock } from '../report/terminal/comparison.ts'
-import { coloursOf, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
+import { loadColours, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
+import { moreIsBetter } from '../result/metrics.ts'
+import { byKind, isComparison, type Subject } from '../result/subject.ts'
 import type { BenchmarkResult, WarningCode } from '../result/types.ts'
 import { plain } from '../support/text.ts'
-import type { Finding } from './judge.ts'
+import type { Finding } from '../verdict/judge.ts'
 
 const WIDTH = 80
 
@@ -27,7 +27,7 @@ const CAUSES: Record<'missing' | 'rate' | 'other', WarningCode[]> = {
 
 function resultContext({ conditions, warnings }: BenchmarkResult, failed: Finding[]): string[] {
   const codes = failed.flatMap(({ unusable, metric }) =>
-    metric ? CAUSES[unusable ? 'missing' : isRate(metric) ? 'rate' : 'other'] : [],
+    metric ? CAUSES[unusable ? 'missing' : moreIsBetter(metric) ? 'rate' : 'other'] : [],
   )
   const cause = warnings.find(({ code }) => codes.includes(code))
   return [
@@ -44,11 +44,11 @@ export function failureMessage(name: string, subject: Subject, findings: Finding
     ...wrapText(text, WIDTH, `${MARKS[state]} `, '  '),
     ...(detail?.split('\n') ?? []).flatMap((line) => wrapText(line, WIDTH, '  ', '  ')),
   ])
-  const context = isComparison(subject)
-    ? comparisonBlock(subject, { width: WIDTH, colours: coloursOf(false) })
-    : isSweep(subject)
-      ? []
-      : resultContext(subject, negated ? [] : shown)
+  const context = byKind(subject, {
+    result: (result) => resultContext(result, negated ? [] : shown),
+    comparison: (comparison) => comparisonBlock(comparison, { width: WIDTH, colours: loadColours(false) }),
+    sweep: () => [],
+  })
   const hint = `expect(${isComparison(subject) ? 'comparison' : 'result'}).${name}()`
   return [hint, '', ...(negated ? ['Expected this not to hold:'] : []), ...lines, '', ...context].join('\n').trimEnd()
 }

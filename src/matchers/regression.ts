@@ -1,14 +1,15 @@
 import * as v from 'valibot'
-import { failsGate } from '../compare/decide.ts'
-import { type Comparison, changesOf, type MetricChange } from '../compare/types.ts'
-import { type CallMetric, METRICS } from '../metrics/table.ts'
 import { changeText, snapshotText } from '../report/comparison-text.ts'
-import { formatShare } from '../report/format.ts'
+import { type Comparison, listChanges, type MetricChange } from '../result/comparison.ts'
+import { formatShare } from '../result/format.ts'
+import { type CallMetric, METRICS } from '../result/metrics.ts'
+import { asComparison } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import { count, plain } from '../support/text.ts'
 import { choice, strict, validate } from '../support/validate.ts'
-import { asComparison, define } from './define.ts'
-import { type Finding, firstError, INTERRUPTED, unusable } from './judge.ts'
+import { failsGate } from '../verdict/decide.ts'
+import { type Finding, firstError, INTERRUPTED, unusable } from '../verdict/judge.ts'
+import { define } from './define.ts'
 
 export interface RegressionOptions {
   /** What a metric that could not be decided does to the test. @default 'pass', with a visible notice */
@@ -57,7 +58,7 @@ export function regressionFindings(comparison: Comparison, inconclusive: 'pass' 
   const failures = failedCalls(comparison)
   if (failures.length > 0) return failures
 
-  const findings = changesOf(comparison).flatMap(([metric, change]): Finding | Finding[] => {
+  const findings = listChanges(comparison).flatMap(([metric, change]): Finding | Finding[] => {
     const text = changeText(metric, change)
     if (failsGate(metric, change)) return { state: 'fail', text }
     const missing = missingData(comparison, metric, change)
@@ -90,7 +91,7 @@ export const regressionMatchers = {
 
   /** The metric's whole interval lies beyond the tolerance, on the good side. */
   toHaveImproved: define('toHaveImproved', asComparison, (comparison, metric: CallMetric): Finding[] => {
-    const compared = changesOf(comparison).map(([name]) => name)
+    const compared = listChanges(comparison).map(([name]) => name)
     const change = compared.includes(metric) ? comparison.metrics[metric] : undefined
     if (!change)
       return fail(

@@ -1,10 +1,11 @@
+import type { Dialect } from '../protocol/dialect.ts'
+import { chatDialect } from '../protocol/dialects/chat.ts'
+import { messagesDialect } from '../protocol/dialects/messages.ts'
+import { responsesDialect } from '../protocol/dialects/responses.ts'
+import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asText } from '../support/json.ts'
-import { chatDialect } from './dialects/chat.ts'
-import type { Dialect } from './dialects/dialect.ts'
-import { messagesDialect } from './dialects/messages.ts'
-import { responsesDialect } from './dialects/responses.ts'
-import { idsOf, listed, llamaServer } from './llamacpp.ts'
+import { listed, listIds, llamaServer } from './llamacpp.ts'
 import { ollamaServer } from './ollama.ts'
 import { type Provider, REPEATABLE, type Server } from './provider.ts'
 
@@ -25,13 +26,13 @@ const connectAs =
       dialect,
       builtInSystem: daemon?.builtInSystem,
       closesSockets: daemon?.closesSockets,
-      models: async () => idsOf(entries),
+      models: async () => listIds(entries),
       identity: daemon?.identity ?? (async () => ({})),
     }
   }
 
 export const openai: Provider = {
-  label: 'OpenAI-compatible',
+  label: describeProvider('openai').label,
   defaultUrl: 'https://api.openai.com/v1',
   urlFromEnv: () => env('OPENAI_BASE_URL'),
   urlIsApi: true,
@@ -48,14 +49,14 @@ export const openai: Provider = {
 
 export const openaiResponses: Provider = {
   ...openai,
-  label: 'OpenAI Responses',
+  label: describeProvider('openai-responses').label,
   defaults: { temperature: 0, seed: null },
   lacks: ['contextLength', 'seed'],
   connect: connectAs(responsesDialect),
 }
 
 export const anthropic: Provider = {
-  label: 'Anthropic',
+  label: describeProvider('anthropic').label,
   defaultUrl: 'https://api.anthropic.com',
   urlFromEnv: () => env('ANTHROPIC_BASE_URL'),
   keyVariable: 'ANTHROPIC_API_KEY',

@@ -1,7 +1,8 @@
 import { URL } from 'node:url'
+import type { Redact } from '../protocol/decode.ts'
+import { withoutRoute } from '../protocol/dialects/index.ts'
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
-import type { Redact } from './decode.ts'
 import type { Provider } from './provider.ts'
 
 /** Where a server is, and how to be let in. */
@@ -25,13 +26,11 @@ export interface Endpoint {
   redact: Redact
 }
 
-export interface Access {
+interface Access {
   url?: string
   apiKey?: string
   headers?: Record<string, string>
 }
-
-const ROUTE_SUFFIX = /\/(chat\/completions|responses|messages|api\/generate|api\/chat)$/
 
 function parseUrl(provider: Provider, address: string): URL {
   const trimmed = address.replace(/^[\s"']+|[\s"']+$/g, '')
@@ -47,8 +46,8 @@ function parseUrl(provider: Provider, address: string): URL {
   return url
 }
 
-function pathsOf(provider: Provider, url: URL): Pick<Endpoint, 'root' | 'apiPaths'> {
-  const given = url.pathname.replace(/\/+$/, '').replace(ROUTE_SUFFIX, '')
+function splitPaths(provider: Provider, url: URL): Pick<Endpoint, 'root' | 'apiPaths'> {
+  const given = withoutRoute(url.pathname.replace(/\/+$/, ''))
   const root = given.replace(/\/v1$/, '')
   if (!provider.urlIsApi) return { root: provider.normalizeUrl ? root.replace(/\/api$/, '') : root, apiPaths: ['/v1'] }
   return { root, apiPaths: root === '' || root !== given ? ['/v1'] : ['', '/v1'] }
@@ -102,7 +101,7 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     fail('The key or a header holds a line break or another character that HTTP cannot carry. Check it for stray text.')
 
   const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)
-  const paths = pathsOf(provider, url)
+  const paths = splitPaths(provider, url)
   const sensitive = [...own, ...url.searchParams].filter(
     ([name]) => !/^(content-|accept|user-agent$|.*version$)/.test(name),
   )

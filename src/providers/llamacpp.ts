@@ -1,12 +1,13 @@
+import { chatDialect } from '../protocol/dialects/chat.ts'
+import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asAmount, asList, asObject, asText, type JsonObject } from '../support/json.ts'
-import { chatDialect } from './dialects/chat.ts'
 import { type Probe, type Provider, REPEATABLE, type Server } from './provider.ts'
 
 /** The entries of an OpenAI-style model list. */
 export const listed = (json: JsonObject): JsonObject[] => asList(json.data).map(asObject)
 
-export const idsOf = (entries: JsonObject[]): string[] => entries.flatMap(({ id }) => asText(id) ?? [])
+export const listIds = (entries: JsonObject[]): string[] => entries.flatMap(({ id }) => asText(id) ?? [])
 
 /** llama-server, given its answer to /v1/models. */
 export function llamaServer(probe: Probe, model: string, entries: JsonObject[]): Server {
@@ -18,7 +19,7 @@ export function llamaServer(probe: Probe, model: string, entries: JsonObject[]):
     cacheSwitch: (on) => ({ cache_prompt: on }),
     closesSockets: true,
     lacksModel: router && !entries.some(isOurs),
-    models: async () => idsOf(entries),
+    models: async () => listIds(entries),
 
     async identity() {
       const { json, ok } = await probe(router ? `/props?model=${encodeURIComponent(model)}&autoload=false` : '/props')
@@ -43,7 +44,7 @@ export function llamaServer(probe: Probe, model: string, entries: JsonObject[]):
 }
 
 export const llamacpp: Provider = {
-  label: 'llama-server',
+  label: describeProvider('llamacpp').label,
   defaultUrl: 'http://127.0.0.1:8080',
   urlFromEnv() {
     const [host, port] = [env('LLAMA_ARG_HOST'), env('LLAMA_ARG_PORT')]

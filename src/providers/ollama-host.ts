@@ -7,9 +7,3 @@ export function ollamaUrl(address: string): string {
   const portPart = port ? `:${port}` : scheme ? '' : ':11434'
   return `${scheme ?? 'http'}://${host || '127.0.0.1'}${portPart}${path}`
 }
-
-/** `X`, `x:latest` and `library/x` are one model. */
-export function ollamaName(model: string): string {
-  const name = model.toLowerCase().replace(/^([^/]+\.ollama\.ai\/)?(library\/)?/, '')
-  return /:[^/]*$/.test(name) ? name : `${name}:latest`
-}

@@ -1,7 +1,9 @@
+import { ollamaDialect } from '../protocol/dialects/ollama.ts'
+import { isSameModel } from '../protocol/model-name.ts'
+import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asAmount, asList, asObject, asText, type JsonObject } from '../support/json.ts'
-import { ollamaDialect } from './dialects/ollama.ts'
-import { ollamaName, ollamaUrl } from './ollama-host.ts'
+import { ollamaUrl } from './ollama-host.ts'
 import { type Probe, type Provider, REPEATABLE, type Server } from './provider.ts'
 
 const nameOf = (entry: JsonObject) => asText(entry.name) ?? asText(entry.model) ?? ''
@@ -12,7 +14,7 @@ const weightsOf = (shown: JsonObject) => /^FROM (.+)$/m.exec(asText(shown.modelf
 export async function ollamaServer(probe: Probe, model: string, version: JsonObject): Promise<Server> {
   const shown = await probe('/api/show', { model })
   const weights = weightsOf(shown.json)
-  const isOurs = (entry: JsonObject) => ollamaName(nameOf(entry)) === ollamaName(model)
+  const isOurs = (entry: JsonObject) => isSameModel(nameOf(entry), model)
   const list = async (path: string) => {
     const { models } = (await probe(path)).json
     return Array.isArray(models) ? models.map(asObject) : null
@@ -68,7 +70,7 @@ export async function ollamaServer(probe: Probe, model: string, version: JsonObj
 }
 
 export const ollama: Provider = {
-  label: 'Ollama',
+  label: describeProvider('ollama').label,
   defaultUrl: 'http://127.0.0.1:11434',
   urlFromEnv: () => env('OLLAMA_HOST'),
   normalizeUrl: ollamaUrl,

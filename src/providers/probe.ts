@@ -1,8 +1,8 @@
+import { bodyText } from '../protocol/exchange.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
-import { bodyText } from '../transport/exchange.ts'
-import type { Send } from '../transport/wire.ts'
+import type { Send } from '../transport/wire/wire.ts'
 import type { Endpoint } from './endpoint.ts'
 import type { Probe, Provider } from './provider.ts'
 
@@ -17,7 +17,7 @@ export function pathOn({ root, query }: Endpoint, route: string): string {
   return root + route + (route.includes('?') ? query.replace('?', '&') : query)
 }
 
-export interface Prober {
+interface Prober {
   probe: Probe
   /** Whether the server has shown itself to be the fake daemon. */
   sawFake(): boolean

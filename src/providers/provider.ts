@@ -1,6 +1,6 @@
+import type { Meter } from '../meters/meter.ts'
+import type { Dialect } from '../protocol/dialect.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { Answer } from './answer.ts'
-import type { Dialect } from './dialects/dialect.ts'
 
 /** An unmeasured request beside the calls. It never rejects once the server has been reached. */
 export type Probe = (path: string, body?: JsonObject) => Promise<ProbeAnswer>
@@ -48,8 +48,8 @@ export interface Server {
   identity(): Promise<Partial<Identity>>
   /** Absent where a model cannot be unloaded. */
   residency?: Residency
-  /** The server's own energy record of the call that has just ended. */
-  energyOf?(answer: Answer): Promise<number | null>
+  /** The server's own readings, in place of this machine's. */
+  meter?: Meter
 }
 
 export interface Target {

@@ -1,8 +1,8 @@
-import { failsGate } from '../compare/decide.ts'
-import type { Comparison, MetricChange } from '../compare/types.ts'
-import { type CallMetric, METRICS } from '../metrics/table.ts'
+import type { Comparison, MetricChange } from '../result/comparison.ts'
+import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
+import { type CallMetric, METRICS } from '../result/metrics.ts'
 import { count, plain } from '../support/text.ts'
-import { formatBare, formatChange, formatShare, NOT_MEASURED } from './format.ts'
+import { failsGate } from '../verdict/decide.ts'
 
 export const intervalText = ({ interval }: MetricChange): string =>
   interval ? interval.map(formatChange).join(' to ') : NOT_MEASURED

@@ -1,7 +1,7 @@
-import { PROVIDERS } from '../providers/index.ts'
+import { describeProvider } from '../protocol/provider-names.ts'
+import { formatShare, formatShort } from '../result/format.ts'
 import type { BenchmarkResult, Conditions } from '../result/types.ts'
 import { clip, count, plain } from '../support/text.ts'
-import { formatShare, formatShort } from './format.ts'
 
 type Fact = string | false | null | undefined | 0
 
@@ -15,9 +15,9 @@ function modelFact({ model, servedModel, digest }: Conditions): string {
 }
 
 function serverFact({ provider, server, serverVersion, url }: Conditions): string {
-  const label = PROVIDERS[provider]?.label ?? provider
+  const { label, isApi } = describeProvider(provider)
   const software = server === 'fake daemon' ? null : server && [server, serverVersion].filter(Boolean).join(' ')
-  const viaApi = /^(openai|anthropic)/.test(provider) || server === 'fake daemon' ? `${label} API` : null
+  const viaApi = isApi || server === 'fake daemon' ? `${label} API` : null
   const host = url?.replace(/^\w+:\/\//, '')
   const remote = host && !/^(localhost|127\.|\[::1\])/.test(host) ? ` at ${host}` : ''
   return (software ? `${software}${viaApi ? ` (${viaApi})` : ''}` : (viaApi ?? label)) + remote
@@ -73,12 +73,12 @@ export function conditionLines(conditions: Conditions, errors?: number): [what: 
   ]
 }
 
-export const conditionsOf = ({ conditions, errors }: BenchmarkResult): string[][] =>
+export const describeConditions = ({ conditions, errors }: BenchmarkResult): string[][] =>
   conditionLines(conditions, errors.length)
 
 /** What several results have in common, and what is each one's own. */
 export function splitConditions(results: BenchmarkResult[]): { common: string[][]; own: string[][] } {
-  const all = results.map(conditionsOf)
+  const all = results.map(describeConditions)
   const isCommon = (fact: string) => all.every((lines) => lines.flat().includes(fact))
   return {
     common: (all[0] ?? []).map((facts) => facts.filter(isCommon)).filter(({ length }) => length > 0),

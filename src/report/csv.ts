@@ -1,35 +1,32 @@
-import { CALL_METRICS } from '../metrics/table.ts'
+import type { Entry } from '../result/entry.ts'
+import { CALL_METRICS } from '../result/metrics.ts'
+import { listParts } from '../result/subject.ts'
 import type { Conditions } from '../result/types.ts'
 import { plain } from '../support/text.ts'
-import { type Entry, isComparison, isSweep, resultsOf } from './entry.ts'
-import { titleOf, valueLabel } from './tables.ts'
+import { entryTitle } from './tables.ts'
 
-const CONDITIONS = [
-  ...[
-    'provider',
-    'model',
-    'digest',
-    'quantization',
-    'contextLength',
-    'gpuShare',
-    'server',
-    'serverVersion',
-    'hardware',
-  ],
-  ...[
-    'mode',
-    'concurrency',
-    'rate',
-    'temperature',
-    'seed',
-    'maxTokens',
-    'promptCache',
-    'task',
-    'source',
-    'measuredAt',
-    'partial',
-  ],
-] as (keyof Conditions)[]
+const CONDITIONS: (keyof Conditions)[] = [
+  'provider',
+  'model',
+  'digest',
+  'quantization',
+  'contextLength',
+  'gpuShare',
+  'server',
+  'serverVersion',
+  'hardware',
+  'mode',
+  'concurrency',
+  'rate',
+  'temperature',
+  'seed',
+  'maxTokens',
+  'promptCache',
+  'task',
+  'source',
+  'measuredAt',
+  'partial',
+]
 
 const OF_SAMPLE = [...CALL_METRICS, 'finishReason', 'cut', 'cold'] as const
 
@@ -56,9 +53,8 @@ export function csvReport(entries: Entry[]): string {
   const rows = entries.flatMap((entry) => {
     const { subject } = entry
     if (!subject) return []
-    return resultsOf(subject).flatMap(({ samples, errors, conditions }, i) => {
-      const part = isSweep(subject) ? valueLabel(subject, i) : isComparison(subject) ? ['base', 'head'][i] : ''
-      const before = [titleOf(entry), part].map(cell).join()
+    return listParts(subject).flatMap(({ label, result: { samples, errors, conditions } }) => {
+      const before = [entryTitle(entry), label].map(cell).join()
       const after = [
         conditions.timedBy.tokPerSec,
         conditions.timedBy.ttftMs,

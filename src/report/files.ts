@@ -1,8 +1,8 @@
+import type { Entry } from '../result/entry.ts'
 import { reportFormat } from '../store/results.ts'
 import { writeText } from '../store/text-file.ts'
 import { toJson } from '../store/write-json.ts'
 import { csvReport } from './csv.ts'
-import type { Entry } from './entry.ts'
 import { htmlReport } from './html/page.ts'
 import { markdownReport } from './markdown.ts'
 

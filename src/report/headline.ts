@@ -1,14 +1,14 @@
-import { asResult } from '../matchers/define.ts'
+import { formatMetric, formatShare } from '../result/format.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { conditionsOf } from './conditions.ts'
-import { formatMetric, formatShare } from './format.ts'
+import { asResult } from '../store/given.ts'
+import { describeConditions } from './conditions.ts'
 
 /** The result in one quotable sentence, conditions included. */
 export function headline(result: BenchmarkResult): string {
   const { stats, conditions } = asResult(result, 'headline()')
   const { tokPerSec, ttftMs, latencyMs } = stats
   const { timedBy } = conditions
-  const [[model, ...what] = [], how = []] = conditionsOf(result)
+  const [[model, ...what] = [], how = []] = describeConditions(result)
   const numbers = [
     tokPerSec &&
       `median ${formatMetric('tokPerSec', tokPerSec.median)} (spread ${formatShare(tokPerSec.spread, -1)}, timed by the ${timedBy.tokPerSec})`,

@@ -1,19 +1,11 @@
-import { changesOf } from '../compare/types.ts'
+import { listChanges } from '../result/comparison.ts'
+import type { Check, Entry } from '../result/entry.ts'
+import { aboutPart, byKind, isComparison, listParts, listResults, type Subject } from '../result/subject.ts'
 import { count, plain } from '../support/text.ts'
 import { changeText, comparisonNotes, verdictText, wasRaced } from './comparison-text.ts'
-import { conditionsOf, sourceFact } from './conditions.ts'
-import { type Check, type Entry, isComparison, isSweep, resultsOf, type Subject } from './entry.ts'
+import { describeConditions, sourceFact } from './conditions.ts'
 import { statLines } from './stat-lines.ts'
-import {
-  changesTable,
-  errorLines,
-  labelledChecks,
-  sweepNote,
-  sweepTable,
-  type Table,
-  titleOf,
-  valueLabel,
-} from './tables.ts'
+import { changesTable, entryTitle, errorLines, labelledChecks, sweepNote, sweepTable, type Table } from './tables.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
 
@@ -41,8 +33,8 @@ function changedRows(entry: Entry): Check[] {
   const { subject } = entry
   const checks = labelledChecks(entry)
   const rows = checks.filter(({ state }) => state !== 'pass')
-  if (!subject || !isComparison(subject) || !wasRaced(subject)) return rows
-  const moved = changesOf(subject)
+  if (!isComparison(subject) || !wasRaced(subject)) return rows
+  const moved = listChanges(subject)
     .filter(([, { verdict }]) => verdict === 'improved' || verdict === 'regressed')
     .map(
       ([metric, change]): Check => ({
@@ -58,21 +50,21 @@ function changedRows(entry: Entry): Check[] {
 
 function details(subject: Subject): string[] {
   if (isComparison(subject) && !wasRaced(subject)) return []
-  const label = (i: number) =>
-    isSweep(subject) ? `${valueLabel(subject, i)}: ` : isComparison(subject) ? `${i ? 'head' : 'base'}: ` : ''
-  const facts = resultsOf(subject).flatMap((result, i) =>
+  const facts = listParts(subject).flatMap((part) =>
     [
-      conditionsOf(result).flat().join(' · '),
-      ...errorLines(result),
-      ...result.warnings.map(({ code, message }) => `${code}: ${message}`),
-    ].map((line) => label(i) + line),
+      describeConditions(part.result).flat().join(' · '),
+      ...errorLines(part.result),
+      ...part.result.warnings.map(({ code, message }) => `${code}: ${message}`),
+    ].map((line) => aboutPart(part, line)),
   )
-  if (isComparison(subject)) return [list([...facts, verdictText(subject)]), table(changesTable(subject))]
-  if (isSweep(subject)) return [list(facts), table(sweepTable(subject)), inert(sweepNote(subject))]
-  return [
-    list(facts),
-    table([['metric', 'statistics'], ...statLines(subject).map(({ label, facts }) => [label, facts.join(' · ')])]),
-  ]
+  return byKind(subject, {
+    result: (result) => [
+      list(facts),
+      table([['metric', 'statistics'], ...statLines(result).map(({ label, facts }) => [label, facts.join(' · ')])]),
+    ],
+    comparison: (comparison) => [list([...facts, verdictText(comparison)]), table(changesTable(comparison))],
+    sweep: (sweep) => [list(facts), table(sweepTable(sweep)), inert(sweepNote(sweep))],
+  })
 }
 
 export function overallVerdict(entries: Entry[]): { state: Check['state']; text: string } {
@@ -92,13 +84,13 @@ export function overallVerdict(entries: Entry[]): { state: Check['state']; text:
 export function markdownReport(entries: Entry[]): string {
   const verdict = overallVerdict(entries)
   const name = (entry: Entry) =>
-    titleOf(entry) || (entry.subject && resultsOf(entry.subject)[0]?.conditions.model) || ''
+    entryTitle(entry) || (entry.subject && listResults(entry.subject)[0]?.conditions.model) || ''
   const order = { fail: 0, notice: 1, pass: 2 }
   const rows = entries
     .flatMap((entry) => changedRows(entry).map((row) => ({ ...row, test: name(entry) })))
     .sort((a, b) => order[a.state] - order[b.state])
   const notLive = entries
-    .flatMap(({ subject }) => (subject ? resultsOf(subject) : []))
+    .flatMap(({ subject }) => (subject ? listResults(subject) : []))
     .flatMap(({ conditions }) => [
       ...(conditions.source === 'live' ? [] : [sourceFact(conditions)]),
       ...(conditions.partial ? ['PARTIAL (interrupted)'] : []),

@@ -1,7 +1,8 @@
-import type { Progress } from '../run/options.ts'
+import { formatDuration } from '../result/format.ts'
+import type { Progress, ProgressListener } from '../result/progress.ts'
 import { now } from '../support/clock.ts'
+import { env } from '../support/env.ts'
 import { clip, plain } from '../support/text.ts'
-import { formatDuration } from './format.ts'
 
 const BAR_WIDTH = 16
 
@@ -24,4 +25,10 @@ export function progressPrinter(style: 'bar' | 'lines', title: string): (progres
     lastMs = now()
     process.stderr.write(`  ${progressText(progress, style === 'bar')} · ${plain(clip(title, 34))}\n`)
   }
+}
+
+/** Under a test runner, progress is shown only in the style that the variable names. */
+export function chosenProgressPrinter(title: string): ProgressListener | undefined {
+  const style = env('INFERENCE_BUDGET_PROGRESS')
+  return style === 'bar' || style === 'lines' ? progressPrinter(style, title) : undefined
 }

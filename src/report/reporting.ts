@@ -1,15 +1,15 @@
 import { appendFileSync } from 'node:fs'
 import { relative, resolve, sep } from 'node:path'
 import * as v from 'valibot'
+import type { Entry } from '../result/entry.ts'
 import { env } from '../support/env.ts'
 import { messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
-import type { Entry } from './entry.ts'
 import { REPORT_FORMATS, type ReportFiles, writeReports } from './files.ts'
 import { markdownReport } from './markdown.ts'
 import { terminalBlock } from './terminal/block.ts'
-import { screenOf } from './terminal/layout.ts'
+import { detectScreen } from './terminal/layout.ts'
 
 /** Paths are relative to the project's root. */
 export interface ReporterOptions extends ReportFiles {
@@ -27,8 +27,8 @@ export const relativeTo = (root: string, entries: Entry[]): Entry[] =>
   entries.map((entry) => ({ ...entry, file: entry.file && relative(root, entry.file).split(sep).join('/') }))
 
 /** One file's blocks, each under the name of its test. */
-export const blocksOf = (entries: Entry[], stream: NodeJS.WriteStream): string =>
-  entries.map((entry) => `\n${terminalBlock(entry, screenOf(stream), '   ')}\n`).join('')
+export const renderBlocks = (entries: Entry[], stream: NodeJS.WriteStream): string =>
+  entries.map((entry) => `\n${terminalBlock(entry, detectScreen(stream), '   ')}\n`).join('')
 
 /** Writes the files of a whole run. Test files are put in order, since workers finish in any. */
 export function publish(options: ReporterOptions, root: string, unordered: Entry[]): void {

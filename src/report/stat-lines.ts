@@ -1,27 +1,18 @@
-import { isRate, METRICS, type MetricName } from '../metrics/table.ts'
+import {
+  extremeNote,
+  formatBare,
+  formatMetric,
+  formatMs,
+  formatNumber,
+  formatShare,
+  statLabel,
+} from '../result/format.ts'
+import { METRICS, type MetricName } from '../result/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { type StatName, tailIsExtreme } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
-import { formatBare, formatMetric, formatMs, formatNumber, formatShare } from './format.ts'
 
-export const statLabel = (stat: StatName): string => (stat === 'p999' ? 'p99.9' : stat)
-
-/** Says so where a percentile of so few values is simply the worst one. */
-export function extremeNote(metric: MetricName, stat: StatName, n: number): string {
-  const extreme = tailIsExtreme(stat, n)
-  if (!extreme) return ''
-  const isSpeed = isRate(metric) || METRICS[metric].unit === 'ms'
-  const word = isSpeed
-    ? (extreme === 'min') === isRate(metric)
-      ? 'slowest'
-      : 'fastest'
-    : extreme === 'min'
-      ? 'lowest'
-      : 'highest'
-  return ` (the ${word} of ${n})`
-}
-
-export interface StatLine {
+interface StatLine {
   label: string
   facts: string[]
 }

@@ -1,11 +1,12 @@
-import { type Comparison, changesOf } from '../compare/types.ts'
-import { type CallMetric, METRICS } from '../metrics/table.ts'
+import { type Comparison, listChanges } from '../result/comparison.ts'
+import type { Check, Entry } from '../result/entry.ts'
+import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
+import { type CallMetric, METRICS } from '../result/metrics.ts'
+import { aboutPart, listParts } from '../result/subject.ts'
+import { isLoadOption, type SweepResult } from '../result/sweep.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { isLoadOption, type SweepResult } from '../run/sweep.ts'
 import { clip, count, plain } from '../support/text.ts'
 import { intervalText } from './comparison-text.ts'
-import { type Check, type Entry, isComparison, isSweep } from './entry.ts'
-import { formatBare, formatChange, formatShare, NOT_MEASURED } from './format.ts'
 
 /** The first row is the heading. Every cell is one inert line. */
 export type Table = string[][]
@@ -37,7 +38,7 @@ export function runsTable({ samples }: BenchmarkResult): Table {
 
 export const changesTable = (comparison: Comparison): Table => [
   ['metric', 'base', 'head', 'change', 'interval', 'verdict'],
-  ...changesOf(comparison).map(([metric, change]) => [
+  ...listChanges(comparison).map(([metric, change]) => [
     METRICS[metric].label,
     formatBare(metric, change.base),
     formatBare(metric, change.head),
@@ -46,9 +47,6 @@ export const changesTable = (comparison: Comparison): Table => [
     change.verdict,
   ]),
 ]
-
-export const valueLabel = ({ option, values }: SweepResult, index: number): string =>
-  plain(`${option} ${values[index]}`)
 
 export function sweepTable({ option, values, results, withinBudget }: SweepResult): Table {
   const rows = results.map(({ stats, totals, errorRate }, i) => [
@@ -97,15 +95,14 @@ export function errorLines({ errors }: BenchmarkResult): string[] {
 
 /** An entry's verdicts, each saying which side or value it is about. */
 export function labelledChecks({ subject, checks }: Entry): Check[] {
-  const label = (part: number) =>
-    subject && isSweep(subject) ? valueLabel(subject, part) : subject && isComparison(subject) && part ? 'head' : 'base'
-  return checks.map((check) => ({
-    ...check,
-    text: plain(check.part === undefined ? check.text : `${label(check.part)}: ${check.text}`),
-  }))
+  const parts = subject ? listParts(subject) : []
+  return checks.map((check) => {
+    const part = parts[check.part ?? -1]
+    return { ...check, text: plain(part ? aboutPart(part, check.text) : check.text) }
+  })
 }
 
-export function titleOf({ file, test, attempt, subject }: Entry): string {
+export function entryTitle({ file, test, attempt, subject }: Entry): string {
   const title = [file, test, subject?.name].filter(Boolean).join(' > ')
   return plain(attempt > 1 ? `${title} (attempt ${attempt})` : title)
 }

@@ -1,12 +1,12 @@
-import { paidLoad, warmLevel } from '../metrics/cold.ts'
-import { byMetric, METRIC_NAMES, type MetricName, type Metrics, valuesOf } from '../metrics/table.ts'
-import { ollamaName } from '../providers/ollama-host.ts'
+import { isSameModel } from '../protocol/model-name.ts'
 import { median, summarise } from '../stats/summary.ts'
-import type { Call } from './call.ts'
+import { paidLoad, warmLevel } from './cold.ts'
+import { byMetric, METRIC_NAMES, type MetricName, type Metrics, readValues } from './metrics.ts'
+import type { Run } from './run.ts'
 import type { Setup } from './setup.ts'
-import { totalsOf } from './totals.ts'
+import { computeTotals } from './totals.ts'
 import { type BenchmarkResult, type Conditions, type Mode, RESULT_VERSION, type Sample } from './types.ts'
-import { warningsOf } from './warnings.ts'
+import { findWarnings } from './warnings.ts'
 
 /** What the caller says about a measurement. None of it changes a request, so a replay takes it from today's options. */
 export interface Labels {
@@ -16,8 +16,6 @@ export interface Labels {
   maxErrorRate?: number
   source?: 'replay' | 'import'
   partial?: boolean
-  /** How many runs there were, where some may have made no call. */
-  runs?: number
 }
 
 /** Whether a run enters the statistics: the cold one of `'cold-then-warm'` is reported beside them. */
@@ -28,13 +26,13 @@ export const countedSamples = ({ conditions, samples }: BenchmarkResult): Sample
 
 /** Every value of a metric, in one typed array: a long run has tens of millions of gaps. */
 export function pooled(samples: readonly Metrics[], metric: MetricName): Float64Array {
-  const values = new Float64Array(samples.reduce((n, sample) => n + valuesOf(sample, metric).length, 0))
+  const values = new Float64Array(samples.reduce((n, sample) => n + readValues(sample, metric).length, 0))
   let filled = 0
-  for (const sample of samples) for (const value of valuesOf(sample, metric)) values[filled++] = value
+  for (const sample of samples) for (const value of readValues(sample, metric)) values[filled++] = value
   return values
 }
 
-function timedByOf(all: Metrics[]): Conditions['timedBy'] {
+function chooseClocks(all: Metrics[]): Conditions['timedBy'] {
   const has = (metric: keyof Metrics) => all.some((metrics) => metrics[metric] !== null)
   return {
     tokPerSec: has('serverTokPerSec') ? 'server' : has('clientTokPerSec') ? 'client' : null,
@@ -42,17 +40,20 @@ function timedByOf(all: Metrics[]): Conditions['timedBy'] {
   }
 }
 
-export function buildResult(setup: Setup, unordered: readonly Call[], labels: Labels): BenchmarkResult {
-  const calls = unordered.toSorted((a, b) => a.run - b.run)
-  const answered = calls.flatMap((call) => (call.metrics ? [{ call, metrics: call.metrics }] : []))
-  const timedBy = timedByOf(answered.map(({ metrics }) => metrics))
+export function buildResult(setup: Setup, runs: readonly Run[], labels: Labels): BenchmarkResult {
+  const numbered = runs
+    .toSorted((a, b) => a.number - b.number)
+    .flatMap(({ number, calls }) => calls.filter(({ ignored }) => !ignored).map((call) => ({ run: number, call })))
+  const calls = numbered.map(({ call }) => call)
+  const answered = numbered.flatMap(({ run, call }) => (call.metrics ? [{ run, call, metrics: call.metrics }] : []))
+  const timedBy = chooseClocks(answered.map(({ metrics }) => metrics))
   const signs = answered.map(({ call, metrics }) => ({ listed: call.listed, loadMs: metrics.loadMs }))
   const warmLoadMs = warmLevel(signs, setup.warmLoadMs)
 
-  const taken = answered.map(({ call, metrics }) => ({
+  const taken = answered.map(({ run, call, metrics }) => ({
     call,
     sample: {
-      run: call.run,
+      run,
       ...metrics,
       tokPerSec: timedBy.tokPerSec === 'server' ? metrics.serverTokPerSec : metrics.clientTokPerSec,
       ttftMs: timedBy.ttftMs === 'server' ? metrics.serverTtftMs : metrics.clientTtftMs,
@@ -61,24 +62,20 @@ export function buildResult(setup: Setup, unordered: readonly Call[], labels: La
   }))
   const samples = taken.map(({ sample }) => sample)
   const counted = samples.filter(({ run }) => isCounted(setup.mode, run))
-  const errors = calls.flatMap(({ run, failure }) => (failure ? [{ run, ...failure }] : []))
+  const errors = numbered.flatMap(({ run, call: { failure } }) => (failure ? [{ run, ...failure }] : []))
 
   const { askedContextLength, warmLoadMs: _level, loopback, observed, mixed, ...known } = setup
   const fake = calls.some((call) => call.fake)
-  const served = calls.find((call) => call.model)?.model ?? null
-  const runs = labels.runs ?? calls.length
+  const served = calls.find((call) => call.servedModel)?.servedModel ?? null
   const conditions: Conditions = {
     ...known,
     adjusted: [...known.adjusted],
-    servedModel:
-      served && known.model && !mixed.includes('model') && ollamaName(served) !== ollamaName(known.model)
-        ? served
-        : null,
+    servedModel: served && known.model && !mixed.includes('model') && !isSameModel(served, known.model) ? served : null,
     digest: known.digest ?? calls.find((call) => call.digest)?.digest ?? null,
     server: fake ? 'fake daemon' : known.server,
     hardware: labels.hardware ?? (fake ? null : known.hardware),
-    runs,
-    callsPerRun: observed && runs > 0 ? calls.length / runs : null,
+    runs: runs.length,
+    callsPerRun: observed && runs.length > 0 ? calls.length / runs.length : null,
     promptTokens: median(samples.map(({ promptTokens }) => promptTokens)),
     task: labels.task ?? null,
     maxErrorRate: labels.maxErrorRate ?? 0,
@@ -86,7 +83,7 @@ export function buildResult(setup: Setup, unordered: readonly Call[], labels: La
     source: labels.source ?? (fake ? 'fake' : 'live'),
     partial: labels.partial ?? false,
   }
-  const countedCalls = calls.filter(({ run }) => isCounted(setup.mode, run))
+  const countedCalls = numbered.filter(({ run }) => isCounted(setup.mode, run)).map(({ call }) => call)
   return {
     formatVersion: RESULT_VERSION,
     name: labels.name ?? null,
@@ -95,7 +92,7 @@ export function buildResult(setup: Setup, unordered: readonly Call[], labels: La
     errors,
     errorRate: calls.length > 0 ? errors.length / calls.length : null,
     stats: byMetric(METRIC_NAMES, (metric) => summarise(pooled(counted, metric))),
-    totals: totalsOf(countedCalls, counted, setup.rate !== null),
-    warnings: calls.length > 0 ? warningsOf({ setup, conditions, calls, taken, counted }) : [],
+    totals: computeTotals(countedCalls, counted, setup.rate !== null),
+    warnings: calls.length > 0 ? findWarnings({ setup, conditions, calls, taken, counted }) : [],
   }
 }

@@ -1,52 +1,71 @@
-import type { Price } from '../metrics/cost.ts'
-import { metricsOf } from '../metrics/of-answer.ts'
-import type { Metrics } from '../metrics/table.ts'
-import type { Decoded } from '../providers/decode.ts'
-import type { Exchange, Failure } from '../transport/exchange.ts'
+import { type Decoded, decode } from '../protocol/decode.ts'
+import type { Exchange, Failure } from '../protocol/exchange.ts'
+import type { Fingerprint } from '../protocol/fingerprint.ts'
+import type { Span } from '../stats/spans.ts'
+import type { Readings } from './call-facts.ts'
+import type { Price } from './cost.ts'
+import { type Metrics, measureCall } from './metrics.ts'
 
 /** One call as it was taken: the exchange, and what was noted around it. A recording stores these. */
 export interface RawCall {
-  /** From 1; 0 for a warm-up. */
-  run: number
   /** Whether the server listed the model just before. */
   listed: boolean | null
-  energyJ: number | null
   maxTokens: number | null
+  readings: Readings
+  /** An app's own request. A benchmark's is the same for all its calls, and is stored once. */
+  request?: Fingerprint
+  /** The app made the call, but the `model` option leaves it out of the samples. */
+  ignored?: boolean
+  /** What a failed call decoded to, before its text was scrubbed. */
+  failure?: Failure
   exchange: Exchange
 }
 
 /** One call once decoded. Its reads are gone, so that long runs stay small. */
-export interface Call extends Pick<RawCall, 'run' | 'listed'>, Pick<Exchange, 'streamed' | 'lagMs' | 'fake'> {
+export interface Call extends Pick<RawCall, 'listed' | 'ignored'>, Pick<Exchange, 'streamed' | 'lagMs' | 'fake'> {
   /** When the call began and ended; `null` when no true clock saw it. */
-  span: [startMs: number, endMs: number] | null
+  span: Span | null
   metrics?: Metrics
   failure?: Failure
-  model: string | null
+  /** The model's name in the answer. */
+  servedModel: string | null
   digest: string | null
   /** How many chunks held output. */
   chunks: number
+  /** The call as a recording keeps it, while one is being made. */
+  raw?: RawCall
 }
 
 /** The spans that a clock saw, earliest first. */
-export const spansOf = (calls: readonly Call[]): [startMs: number, endMs: number][] =>
+export const listSpans = (calls: readonly Call[]): Span[] =>
   calls.flatMap(({ span }) => (span ? [span] : [])).sort((a, b) => a[0] - b[0])
 
-export function readCall(raw: RawCall, { answer, failure }: Decoded, cacheAllowed: boolean, price?: Price): Call {
-  const { run, listed, energyJ, maxTokens, exchange } = raw
+/** The options that a call's metrics depend on. */
+export interface Terms {
+  promptCache?: 'miss' | 'allow' | null
+  price?: Price
+}
+
+export function readCall(raw: RawCall, { answer, failure }: Decoded, { promptCache, price }: Terms): Call {
+  const { listed, ignored, readings, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, startMs, endMs } = exchange
   const wallMs = exchange.failure || exchange.abandoned ? null : endMs
   const clock = fake === 'scaled' ? null : { streamed, wallMs }
+  const cacheAllowed = promptCache !== 'miss'
   return {
-    run,
     listed,
+    ignored,
     streamed,
     lagMs,
     fake,
     span: clock && [startMs, startMs + endMs],
-    metrics: answer && metricsOf(answer, { clock, cacheAllowed, maxTokens, price, energyJ }),
+    metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings }),
     failure,
-    model: answer?.model ?? null,
+    servedModel: answer?.model ?? null,
     digest: answer?.digest ?? null,
     chunks: answer?.outputs.length ?? 0,
   }
 }
+
+export const readRecordedCall = (raw: RawCall, terms: Terms): Call =>
+  readCall(raw, raw.failure ? { failure: raw.failure } : decode(raw.exchange), terms)

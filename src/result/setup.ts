@@ -1,4 +1,4 @@
-import type { ProviderName } from '../providers/index.ts'
+import type { ProviderName } from '../protocol/provider-names.ts'
 import type { Conditions } from './types.ts'
 
 type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy'

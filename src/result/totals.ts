@@ -1,6 +1,7 @@
-import { rate } from '../metrics/client-times.ts'
+import { coveredMs } from '../stats/spans.ts'
 import { sum } from '../stats/summary.ts'
-import { type Call, spansOf } from './call.ts'
+import { type Call, listSpans } from './call.ts'
+import { rate } from './client-times.ts'
 import type { Sample, Totals } from './types.ts'
 
 /**
@@ -8,18 +9,14 @@ import type { Sample, Totals } from './types.ts'
  * in flight is our own (probes, unloads, the other side of a comparison), and is left out.
  */
 function phaseMs(calls: readonly Call[], openLoop: boolean): number | null {
-  const spans = spansOf(calls)
+  const spans = listSpans(calls)
   if (spans.length < calls.length) return null
-  let total = 0
-  let reached = spans[0]?.[0] ?? 0
-  for (const [start, end] of spans) {
-    total += Math.max(0, end - (openLoop ? reached : Math.max(start, reached)))
-    reached = Math.max(reached, end)
-  }
-  return total
+  if (!openLoop) return coveredMs(spans)
+  const firstMs = spans[0]?.[0] ?? 0
+  return spans.reduce((lastMs, [, endMs]) => Math.max(lastMs, endMs), firstMs) - firstMs
 }
 
-export function totalsOf(calls: readonly Call[], samples: readonly Sample[], openLoop: boolean): Totals {
+export function computeTotals(calls: readonly Call[], samples: readonly Sample[], openLoop: boolean): Totals {
   // A sum that left some calls out would pass for the whole.
   const ofAll = (some: readonly Sample[], metric: 'outputTokens' | 'costUsd' | 'energyJ') => {
     const values = some.flatMap((sample) => sample[metric] ?? [])

@@ -1,7 +1,7 @@
-import type { MetricName, Metrics } from '../metrics/table.ts'
-import type { ProviderName } from '../providers/index.ts'
+import type { Failure } from '../protocol/exchange.ts'
+import type { ProviderName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
-import type { Failure } from '../transport/exchange.ts'
+import type { MetricName, Metrics } from './metrics.ts'
 
 /** The `formatVersion` of results, comparisons and sweeps. */
 export const RESULT_VERSION = 1

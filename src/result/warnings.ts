@@ -1,9 +1,10 @@
-import { METRICS } from '../metrics/table.ts'
-import { formatMetric, formatMs, formatShare, listRuns } from '../report/format.ts'
 import { twoRegimes } from '../stats/regimes.ts'
 import { median } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
-import { type Call, spansOf } from './call.ts'
+import { type Call, listSpans } from './call.ts'
+import { shouldBeCold } from './cold.ts'
+import { formatMetric, formatMs, formatShare, listRuns } from './format.ts'
+import { METRICS } from './metrics.ts'
 import type { Setup } from './setup.ts'
 import { type Conditions, type Sample, WARNING_CODES, type Warning, type WarningCode } from './types.ts'
 
@@ -24,10 +25,8 @@ const BUSY = { lagMs: 10, shareOfTtft: 0.05, shareOfCalls: 0.5 }
 const where = ({ taken }: Evidence, test: (sample: Sample, call: Call) => unknown) =>
   taken.filter(({ sample, call }) => test(sample, call)).map(({ sample }) => sample)
 
-const shouldBeCold = ({ mode }: Setup, { run }: Sample) => mode === 'cold' || (mode === 'cold-then-warm' && run === 1)
-
 /** The time before the first token that none of the server's phases explains. */
-function waitOf(sample: Sample): number | null {
+function unexplainedWait(sample: Sample): number | null {
   const { serverTtftMs, evalMs, overheadMs, wallMs, serverTotalMs } = sample
   if (serverTtftMs === null || wallMs === null || (sample.cold && sample.loadMs === null)) return null
   // Sampling and detokenizing are in no phase either. Without a stream to tell them from a wait, they get an allowance.
@@ -36,7 +35,7 @@ function waitOf(sample: Sample): number | null {
 }
 
 function overlapsItself(calls: readonly Call[]): boolean {
-  const spans = spansOf(calls)
+  const spans = listSpans(calls)
   return spans.some(([start], i) => start < (spans[i - 1]?.[1] ?? start) - 5)
 }
 
@@ -58,7 +57,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   reloaded(evidence) {
     const loaded = where(
       evidence,
-      (sample) => evidence.setup.mode && sample.cold && !shouldBeCold(evidence.setup, sample),
+      (sample) => evidence.setup.mode && sample.cold && !shouldBeCold(evidence.setup.mode, sample.run),
     )
     return (
       loaded.length > 0 &&
@@ -67,7 +66,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'not-cold'(evidence) {
-    const warm = where(evidence, (sample) => !sample.cold && shouldBeCold(evidence.setup, sample))
+    const warm = where(evidence, (sample) => !sample.cold && shouldBeCold(evidence.setup.mode, sample.run))
     return (
       warm.length > 0 &&
       `No load was paid in ${listRuns(warm)}, which should have been cold. Another client may have loaded the model first.`
@@ -79,14 +78,16 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
     if (setup.concurrency !== 1 || setup.rate !== null || (setup.observed && overlapsItself(calls))) return null
     // Across a network, the shortest wait is the way there and back.
     const exact = setup.loopback || taken.every(({ sample }) => sample.serverTotalMs !== null)
-    const floorMs = exact ? 0 : taken.reduce((least, { sample }) => Math.min(least, waitOf(sample) ?? least), Infinity)
+    const floorMs = exact
+      ? 0
+      : taken.reduce((least, { sample }) => Math.min(least, unexplainedWait(sample) ?? least), Infinity)
     const waited = where(
       evidence,
-      (sample) => (waitOf(sample) ?? 0) - floorMs > Math.max(QUEUED_MS, (sample.serverTtftMs ?? 0) / 2),
+      (sample) => (unexplainedWait(sample) ?? 0) - floorMs > Math.max(QUEUED_MS, (sample.serverTtftMs ?? 0) / 2),
     )
     return (
       waited.length > 0 &&
-      `The server kept ${listRuns(waited)} waiting for about ${formatMs(median(waited.map(waitOf)))}, probably behind another client's call. That wait is part of TTFT and latency.`
+      `The server kept ${listRuns(waited)} waiting for about ${formatMs(median(waited.map(unexplainedWait)))}, probably behind another client's call. That wait is part of TTFT and latency.`
     )
   },
 
@@ -185,7 +186,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
 }
 
 /** In the order of `WARNING_CODES`, which puts the likeliest causes of a broken budget first. */
-export const warningsOf = (evidence: Evidence): Warning[] =>
+export const findWarnings = (evidence: Evidence): Warning[] =>
   WARNING_CODES.flatMap((code) => {
     const message = RULES[code](evidence)
     return message ? [{ code, message }] : []

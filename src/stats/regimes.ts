@@ -1,6 +1,6 @@
 import { median, sum } from './summary.ts'
 
-export interface Regimes {
+interface Regimes {
   low: { n: number; median: number }
   high: { n: number; median: number }
   /** The index at which one group gives way to the other; `null` when they alternate. */

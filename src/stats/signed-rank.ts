@@ -58,7 +58,7 @@ function largestShift(sorted: number[], scores: number[], needed: number): numbe
   return Math.round(holds * 1e8) / 1e8
 }
 
-export interface Shift {
+interface Shift {
   estimate: number
   /** Each end is wrong with probability at most `alpha`; `null` when there are too few differences for that. */
   interval: [low: number, high: number] | null

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import * as v from 'valibot'
-import type { MetricName } from '../metrics/table.ts'
-import { Locks } from '../transport/locks.ts'
+import type { MetricName } from '../result/metrics.ts'
+import { Locks } from '../support/locks.ts'
 import { maybeText, number, openName } from './schemas.ts'
 import { type Format, readVersioned } from './versioned.ts'
 import { writeJson } from './write-json.ts'
@@ -18,7 +18,7 @@ export interface BaselineRun {
   highest: Partial<Record<MetricName, number>>
 }
 
-export interface BaselineKey {
+interface BaselineKey {
   name: string
   machine: string
   source: string

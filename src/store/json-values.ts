@@ -63,7 +63,7 @@ export function objectsIn(text: string, name: string): Located[] {
 }
 
 /** The path that a string or a file URL names. */
-export function pathOf(source: unknown): string | undefined {
+export function asPath(source: unknown): string | undefined {
   const text = isObject(source) && source.protocol === 'file:' ? source.href : source
   if (typeof text !== 'string') return undefined
   return text.startsWith('file://') ? fileURLToPath(text) : text
@@ -71,7 +71,7 @@ export function pathOf(source: unknown): string | undefined {
 
 /** The values in a source that is a path, a file URL, an array or one object. */
 export function locate(source: unknown, caller: string): { values: Located[]; name: string } {
-  const path = pathOf(source)
+  const path = asPath(source)
   if (path !== undefined) return { values: objectsIn(readText(path), plain(path)), name: plain(path) }
   const name = `${caller}: the argument`
   if (Array.isArray(source))

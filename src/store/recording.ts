@@ -1,46 +1,39 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
+import type { Fingerprint } from '../protocol/fingerprint.ts'
 import type { RawCall } from '../result/call.ts'
+import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, isObject, parseJson, shortHash } from '../support/json.ts'
 import { plain } from '../support/text.ts'
-import type { Failure } from '../transport/exchange.ts'
-import type { Fingerprint } from './fingerprint.ts'
+import { groupCallsIntoRuns } from './recording-migrations.ts'
 import { failureEntries, knownConditions, maybeNumber, maybeText, number, texts } from './schemas.ts'
 import { readText } from './text-file.ts'
 import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
 import { writeJson } from './write-json.ts'
 
-export interface RecordedCall extends RawCall {
-  /** An observed call's own request. A benchmark's is on its track. */
-  request?: Fingerprint
-  /** Which call of the observed function made it, warm-ups included, from 1. */
-  invocation?: number
-  /** What a failed call decoded to, before its text was scrubbed. */
-  failure?: Failure
-  /** The app made the call, but it is in no result: a warm-up, another model's, or one repeated after a reload. */
-  unmeasured?: boolean
-}
-
-/** The calls behind one result. A comparison has two tracks, and a sweep one for each value. */
+/** The runs behind one result. A comparison has two tracks, and a sweep one for each value. */
 export interface Track {
   /** The side or the value, where there are several tracks. */
   label: string | null
   request: Fingerprint
   setup: Setup
-  runs: number
-  calls: RecordedCall[]
+  /** An app's runs are all here, in the order in which they began, since a replay repeats each. */
+  runs: Run<RawCall>[]
 }
 
-export interface Recording {
+export interface RecordingNotes {
+  /** For a comparison: it ended at its limit, and not at an earlier look. */
+  lastLook?: boolean
+}
+
+export interface Recording extends RecordingNotes {
   formatVersion: number
   kind: 'recording'
   of: 'benchmark' | 'compare' | 'sweep' | 'observe'
   keepText: boolean
   tracks: Track[]
-  /** For a comparison: it ended at its limit, and not at an earlier look. */
-  lastLook?: boolean
 }
 
 export const RECORD_AGAIN = "Record it again with INFERENCE_BUDGET_SOURCE=record, or source: 'record'."
@@ -50,14 +43,12 @@ const failure = v.optional(v.looseObject(failureEntries))
 const isRead = (read: unknown) => Array.isArray(read) && v.is(number, read[0]) && typeof read[1] === 'string'
 
 const call = v.looseObject({
-  run: number,
   listed: v.nullable(v.boolean()),
-  energyJ: maybeNumber,
   maxTokens: maybeNumber,
+  readings: v.record(v.string(), maybeNumber),
   request: v.optional(fingerprint),
-  invocation: v.optional(number),
+  ignored: v.optional(v.boolean()),
   failure,
-  unmeasured: v.optional(v.boolean()),
   exchange: v.looseObject({
     path: v.string(),
     streamed: v.boolean(),
@@ -73,6 +64,8 @@ const call = v.looseObject({
   }),
 })
 
+const run = v.looseObject({ number, calls: v.array(call) })
+
 const setup = v.looseObject({
   ...knownConditions,
   askedContextLength: maybeNumber,
@@ -84,7 +77,8 @@ const setup = v.looseObject({
 
 const format: Format<Recording & { checksum: string }> = {
   noun: 'recording',
-  version: 1,
+  version: 2,
+  migrations: { 1: groupCallsIntoRuns },
   remedy: `Restore it from version control. Or: ${RECORD_AGAIN}`,
   schema: v.looseObject({
     formatVersion: number,
@@ -94,7 +88,7 @@ const format: Format<Recording & { checksum: string }> = {
     keepText: v.boolean(),
     lastLook: v.optional(v.boolean()),
     tracks: v.pipe(
-      v.array(v.looseObject({ label: maybeText, request: fingerprint, setup, runs: number, calls: v.array(call) })),
+      v.array(v.looseObject({ label: maybeText, request: fingerprint, setup, runs: v.array(run) })),
       v.minLength(1),
     ),
   }),
@@ -128,10 +122,14 @@ export function checkReplaceable(path: string): void {
     fail(`${plain(path)} is not a recording, so it was not replaced. Choose another path, or delete it.`)
 }
 
+/** The calls that are samples or errors of a track's result. */
+export const measuredCalls = ({ runs }: Track): RawCall[] =>
+  runs.flatMap(({ number, calls }) => (number > 0 ? calls.filter(({ ignored }) => !ignored) : []))
+
 const failedShare = ({ tracks }: Recording) =>
   Math.max(
-    ...tracks.map(({ calls }) => {
-      const measured = calls.filter(({ unmeasured }) => !unmeasured)
+    ...tracks.map((track) => {
+      const measured = measuredCalls(track)
       return measured.filter(({ failure }) => failure).length / Math.max(1, measured.length)
     }),
   )
@@ -151,7 +149,7 @@ export function writeRecording(
 ): void {
   const recording: Recording = { formatVersion: format.version, kind: 'recording', ...content }
   if (failedShare(recording) > maxErrorRate && isGood(path, maxErrorRate)) {
-    const first = recording.tracks.flatMap(({ calls }) => calls).find((call) => call.failure && !call.unmeasured)
+    const first = recording.tracks.flatMap(measuredCalls).find((call) => call.failure)
     fail(
       `Calls failed while recording (${plain(String(asObject(first?.failure).message))}), so the good recording at ${plain(path)} was kept. To record the failures, raise maxErrorRate or delete that file.`,
     )

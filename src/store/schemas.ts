@@ -1,8 +1,8 @@
 // Parts that several stored formats share. They are written out, so that no change to an option can change a format.
 
 import * as v from 'valibot'
-import type { ProviderName } from '../providers/index.ts'
-import type { ErrorKind } from '../transport/exchange.ts'
+import type { ErrorKind } from '../protocol/exchange.ts'
+import type { ProviderName } from '../protocol/provider-names.ts'
 
 /** Wide enough for anything measured, and narrow enough that sums and squares stay finite. */
 export const number = v.custom<number>((value) => typeof value === 'number' && Math.abs(value) < 1e100)

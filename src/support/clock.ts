@@ -9,8 +9,6 @@ export const now: () => number = performance.now.bind(performance)
 
 export const isoNow = (): string => new Date(Math.floor(performance.timeOrigin + now())).toISOString()
 
-export const toMicros = (ms: number): number => Math.round(ms * 1000) / 1000
-
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
   wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal }).catch(() => {})

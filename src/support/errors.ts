@@ -3,6 +3,11 @@ import { isObject } from './json.ts'
 /** A fault that the user can mend: its message names the cause and the remedy. */
 export class InferenceBudgetError extends Error {
   override name = 'InferenceBudgetError'
+
+  /** By name, since a test may meet several copies of this class: ESM and CommonJS, and one for each of Jest's realms. */
+  static override [Symbol.hasInstance](error: unknown): boolean {
+    return isObject(error) && error.name === 'InferenceBudgetError'
+  }
 }
 
 export function fail(message: string, cause?: unknown): never {

@@ -27,6 +27,13 @@ const quantity = (expected: string, units: Record<string, number>, largestBare: 
 
 export const time = quantity("milliseconds or a string such as '1.5s'", MS_IN, Number.MAX_VALUE)
 
+/** For an option whose bare number is seconds. */
+export const seconds = quantity(
+  "seconds or a string such as '1.5s'",
+  Object.fromEntries(Object.entries(MS_IN).map(([unit, ms]) => [unit, ms / 1000])),
+  Number.MAX_VALUE,
+)
+
 export const share = quantity(
   "a fraction such as 0.1 or a string such as '10%' (a bare number above 1 is ambiguous)",
   { '%': 0.01 },

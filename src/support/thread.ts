@@ -1,5 +1,5 @@
 import { parentPort, Worker } from 'node:worker_threads'
-import { distFile } from '../dist-file.ts'
+import { distFile } from './dist-file.ts'
 import { fail, InferenceBudgetError, messageOf } from './errors.ts'
 
 type Methods = Record<string, (argument: never) => unknown>

@@ -1,6 +1,6 @@
 import { TextDecoder } from 'node:util'
-import { toMicros } from '../support/clock.ts'
-import type { Read } from './exchange.ts'
+import type { Read } from '../protocol/exchange.ts'
+import { toMicros } from '../support/micros.ts'
 
 /** An answer's bytes with their arrival times, packed so that they cross between threads cheaply. */
 export interface PackedTape {
@@ -33,7 +33,7 @@ export class Tape {
 }
 
 /** A character that was split between reads belongs to the read that completed it. */
-export function readsOf({ bytes, index }: PackedTape): Read[] {
+export function unpackReads({ bytes, index }: PackedTape): Read[] {
   const decoder = new TextDecoder()
   const reads: Read[] = []
   for (let i = 0, offset = 0; i < index.length; i += 2) {

@@ -1,8 +1,8 @@
 import type {} from 'vitest'
 import type { Plugin } from 'vitest/config'
-import { distFile } from '../dist-file.ts'
 import type { InferenceBudgetMatchers } from '../matchers/index.ts'
 import type { ReporterOptions } from '../report/reporting.ts'
+import { distFile } from '../support/dist-file.ts'
 import { env, isCi } from '../support/env.ts'
 import InferenceBudgetReporter from './reporter.ts'
 

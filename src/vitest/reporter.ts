@@ -1,6 +1,6 @@
 import type { Reporter, TestModule, Vitest } from 'vitest/node'
-import type { Entry } from '../report/entry.ts'
-import { blocksOf, checkReporterOptions, publish, type ReporterOptions, relativeTo } from '../report/reporting.ts'
+import { checkReporterOptions, publish, type ReporterOptions, relativeTo, renderBlocks } from '../report/reporting.ts'
+import type { Entry } from '../result/entry.ts'
 import type { Meta } from './meta.ts'
 
 /** Prints the conditions block under each test that measured something, and writes the reports. It adds to your reporters. */
@@ -36,7 +36,7 @@ export default class InferenceBudgetReporter implements Reporter {
   }
 
   onTestModuleEnd(module: TestModule): void {
-    const blocks = blocksOf(this.#entriesOf(module), process.stdout)
+    const blocks = renderBlocks(this.#entriesOf(module), process.stdout)
     // These may be writing a document to stdout, which must stay parsable.
     const stdoutIsTaken = ['json', 'junit', 'tap', 'tap-flat'].some((name) => this.#builtIn.has(name))
     if (blocks) this.#vitest?.logger[stdoutIsTaken ? 'error' : 'log'](blocks)

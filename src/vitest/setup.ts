@@ -1,12 +1,13 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { aroundAll, aroundEach, expect, vi } from 'vitest'
 import { type InferenceBudgetMatchers, matchers } from '../matchers/index.ts'
-import { installTap, renewTap } from '../observe/tap.ts'
-import { connectRunner, LIFTED_TIMEOUT_MS } from '../runner/bridge.ts'
-import { FileScopes } from '../runner/file-scopes.ts'
-import type { TestScope } from '../runner/scope.ts'
-import { snapshotModeOf } from '../runner/update-mode.ts'
+import { chosenProgressPrinter } from '../report/progress.ts'
 import { asObject } from '../support/json.ts'
+import { connectRunner, LIFTED_TIMEOUT_MS } from '../test-scope/bridge.ts'
+import { FileScopes } from '../test-scope/file-scopes.ts'
+import type { TestScope } from '../test-scope/scope.ts'
+import { readSnapshotMode } from '../test-scope/update-mode.ts'
+import { installTap, renewTap } from '../transport/tap/tap.ts'
 import type { Meta } from './meta.ts'
 
 declare module 'vitest' {
@@ -21,8 +22,8 @@ const worker = () => asObject(asObject(globalThis).__vitest_worker__)
 const scopes = new FileScopes(
   expect.getState().testPath ?? String(worker().filepath),
   () =>
-    snapshotModeOf(expect.getState()) ??
-    snapshotModeOf({
+    readSnapshotMode(expect.getState()) ??
+    readSnapshotMode({
       snapshotState: { snapshotUpdateState: asObject(asObject(worker().config).snapshotOptions).updateSnapshot },
     }),
 )
@@ -31,6 +32,7 @@ const running = new AsyncLocalStorage<TestScope>()
 
 connectRunner({
   scope: () => running.getStore() ?? scopes.ofFile,
+  progressPrinter: chosenProgressPrinter,
   liftTimeout() {
     const config = asObject(worker().config)
     for (const [timeout, usual] of Object.entries(DEFAULT_TIMEOUTS)) {

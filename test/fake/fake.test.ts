@@ -6,7 +6,7 @@ import OpenAI from 'openai'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { handlers } from '../../src/fake/msw.ts'
 import { benchmark, fakeDaemon, resultFrom } from '../../src/index.ts'
-import { PROVIDER_NAMES } from '../../src/providers/index.ts'
+import { PROVIDER_NAMES } from '../../src/protocol/provider-names.ts'
 import { data, fixture } from '../support/files.ts'
 import { failure } from '../support/results.ts'
 import { ASK, closedPort, fake } from '../support/servers.ts'
@@ -214,4 +214,21 @@ test("handlers() leave an app's own /api/chat to its other handlers", async () =
   expect(
     await fetch(`${url}/api/chat`, { method: 'POST', body: '{"text":"Hi"}' }).then((answer) => answer.text()),
   ).toBe('mine')
+})
+
+test('every time can be a string', async () => {
+  const url = await fake({
+    profile: { tokPerSec: 50, ttftMs: '0.2s', loadMs: '1.5s' },
+    faults: [
+      { type: 'throttle', calls: [1], delayMs: '1ms' },
+      { type: 'stall', calls: [1], ms: '1ms' },
+      { type: 'rate-limit', calls: [2], retryAfterSec: '2min' },
+      { type: 'stall', calls: [3] },
+    ],
+  })
+  const { samples } = await benchmark({ ...ASK, url, runs: 1, warmup: 0, timeoutMs: '30s' })
+  expect(samples).toMatchObject([{ promptEvalMs: 200, loadMs: 1500 }])
+  expect((await post(url)).headers.get('retry-after')).toBe('120')
+  const { errors } = await benchmark({ ...ASK, url, runs: 1, warmup: 0, timeoutMs: '0.05s' })
+  expect(errors).toMatchObject([{ kind: 'timeout', message: expect.stringContaining('within 50 ms') }])
 })

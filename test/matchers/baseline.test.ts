@@ -96,7 +96,7 @@ test('never passes on missing data, or negated', async () => {
 test.each([
   ['<<<<<<< HEAD\n{}\n=======\n{}\n>>>>>>> main\n', 'line 1 has an unresolved merge conflict'],
   ['{"formatVersion": 1, "kind": "baseline", "histories": [', 'cut short'],
-  ['{"formatVersion": 2}', 'Upgrade the package'],
+  ['{"formatVersion": 99}', 'Upgrade the package'],
   ['{"formatVersion": 1, "kind": "baseline", "histories": [{}]}', 'damaged baseline'],
 ])('a bad file is named and left untouched, even by an update (%#)', async (content, message) => {
   const file = scratchFile(content)

@@ -1,17 +1,17 @@
 import { describe, expect, test, vi } from 'vitest'
 import { headline } from '../../src/index.ts'
 import { csvReport } from '../../src/report/csv.ts'
-import { entryOf, lightened } from '../../src/report/entry.ts'
-import { formatMs, formatNumber } from '../../src/report/format.ts'
 import { htmlReport } from '../../src/report/html/page.ts'
 import { markdownReport } from '../../src/report/markdown.ts'
 import { progressText } from '../../src/report/progress.ts'
 import { terminalBlock } from '../../src/report/terminal/block.ts'
-import { screenOf } from '../../src/report/terminal/layout.ts'
+import { detectScreen } from '../../src/report/terminal/layout.ts'
+import { lightened, makeEntry } from '../../src/result/entry.ts'
+import { formatMs, formatNumber } from '../../src/result/format.ts'
 import { ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
 import { failure, resultOf, times } from '../support/results.ts'
 
-const block = (entry) => terminalBlock(entry, screenOf({ columns: 80 }), '   ')
+const block = (entry) => terminalBlock(entry, detectScreen({ columns: 80 }), '   ')
 
 describe('the terminal block', () => {
   test.each(Object.keys(ENTRIES))('of a %s fits 80 columns', async (name) => {
@@ -28,7 +28,7 @@ describe('the terminal block', () => {
     [{ TERM: 'dumb' }, true, false],
   ])('with %j and isTTY %s has colour: %s', (env, isTTY, coloured) => {
     for (const [name, value] of Object.entries({ TERM: 'xterm', ...env })) vi.stubEnv(name, value)
-    expect(terminalBlock(ENTRIES.baseline, screenOf({ isTTY })).includes('\x1b[')).toBe(coloured)
+    expect(terminalBlock(ENTRIES.baseline, detectScreen({ isTTY })).includes('\x1b[')).toBe(coloured)
   })
 })
 
@@ -41,7 +41,7 @@ test('the Markdown summary has the verdict first, then changed rows only, then t
 })
 
 test('the CSV has a row for each call, failed ones too, with null as an empty cell', () => {
-  const [heading, ...rows] = csvReport([entryOf(resultOf([{}, { error: 'boom' }], { labels: { task: 'pdf' } }))])
+  const [heading, ...rows] = csvReport([makeEntry(resultOf([{}, { error: 'boom' }], { labels: { task: 'pdf' } }))])
     .trim()
     .split('\n')
     .map((row) => row.split(','))
@@ -53,7 +53,7 @@ test('the CSV has a row for each call, failed ones too, with null as an empty ce
 test('the task label is in every report', () => {
   const result = resultOf([{}], { labels: { task: 'invoice' } })
   for (const render of [([entry]) => block(entry), markdownReport, csvReport, htmlReport, () => headline(result)])
-    expect(render([entryOf(result)])).toContain('invoice')
+    expect(render([makeEntry(result)])).toContain('invoice')
 })
 
 describe("someone else's text stays text", () => {
@@ -86,12 +86,12 @@ test('a long run keeps its reports small, and its one outlier', () => {
   const result = resultOf(times(6000, (i) => ({ promptMs: i === 4321 ? 9000 : 100 + (i % 7) })))
   const light = lightened(result)
   expect([light.samples[0].gapsMs, light.stats.itlMs.n]).toEqual([[], 6000 * 39])
-  const page = htmlReport([entryOf(light)])
+  const page = htmlReport([makeEntry(light)])
   expect([page.length < 200_000, page.includes('run 4322: ')]).toEqual([true, true])
 })
 
 test('a result in which every call failed still renders, with no NaN', () => {
-  const entries = [entryOf(resultOf(times(3, { error: 'boom' })))]
+  const entries = [makeEntry(resultOf(times(3, { error: 'boom' })))]
   for (const text of [block(entries[0]), markdownReport(entries), htmlReport(entries)])
     expect(text).toMatch(/^(?![\s\S]*(NaN|undefined))[\s\S]*boom/)
 })

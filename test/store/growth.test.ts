@@ -4,9 +4,9 @@ import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
 import { benchmark, compare, resultFrom } from '../../src/index.ts'
 import { csvReport } from '../../src/report/csv.ts'
-import { entryOf } from '../../src/report/entry.ts'
 import { htmlReport } from '../../src/report/html/page.ts'
 import { markdownReport } from '../../src/report/markdown.ts'
+import { makeEntry } from '../../src/result/entry.ts'
 import { parseSubject } from '../../src/store/results.ts'
 import { parseVersioned } from '../../src/store/versioned.ts'
 import { shortHash } from '../../src/support/json.ts'
@@ -36,7 +36,7 @@ test("a later release's metrics, warnings and providers are kept, and render", (
 
   const history = [{ metric: 'novelMs', past: [1], now: 1, limit: null }]
   const check = { state: 'pass', text: 'held', line: { metric: 'novelMs', value: 1 }, history }
-  const entries = [entryOf(subject), entryOf(subject.head, [check])]
+  const entries = [makeEntry(subject), makeEntry(subject.head, [check])]
   for (const render of [htmlReport, markdownReport]) expect(render(entries)).toContain('held')
   expect(htmlReport(entries)).toContain('novel: Something new.')
   expect(csvReport(entries)).toContain('novel-provider')

@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs'
 import fc from 'fast-check'
 import { describe, expect, test, vi } from 'vitest'
 import { benchmark, compare, headline, sweep } from '../../src/index.ts'
-import { PROVIDER_NAMES } from '../../src/providers/index.ts'
+import { PROVIDER_NAMES } from '../../src/protocol/provider-names.ts'
+import { scrub } from '../../src/protocol/scrub.ts'
 import { readRecording } from '../../src/store/recording.ts'
-import { scrub } from '../../src/store/scrub.ts'
 import { data, fixture, read, readJson, scratchFile, unusedPath, write } from '../support/files.ts'
 import { fuzzing } from '../support/fuzz.ts'
 import { event, exchangeOf, failure, finalOf, line, PATHS } from '../support/results.ts'
@@ -127,7 +127,7 @@ describe('a good recording', () => {
     expect(read(recording)).toBe(good)
   })
 
-  test.each(['{"formatVersion": 2, "kind": "recording"}', '{"name": "my-package"}', '# Notes'])(
+  test.each(['{"formatVersion": 99, "kind": "recording"}', '{"name": "my-package"}', '# Notes'])(
     'never takes the place of %s',
     async (content) => {
       const recording = scratchFile(content)
@@ -151,7 +151,7 @@ test.each([
   ['truncated', (text) => text.slice(0, 5000), 'cut short'],
   ['edited', (text) => text.replace('"lagMs": ', '"lagMs": 1'), 'was edited after it was recorded'],
   ['incomplete', (text) => text.replace('"runs": 5,\n      "calls"', '"calls"'), '"tracks.0.runs" is missing'],
-  ['newer', (text) => text.replace('"formatVersion": 1', '"formatVersion": 2'), 'Upgrade the package'],
+  ['newer', (text) => text.replace('"formatVersion": 1', '"formatVersion": 99'), 'Upgrade the package'],
 ])('a %s recording is named with its cause', async (_kind, change, message) => {
   const [recording, content] = [unusedPath(), change(read(fixture('ollama-smollm2.json')))]
   if (content !== undefined) write(recording, content)

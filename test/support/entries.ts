@@ -1,9 +1,9 @@
 // Made-up entries of each kind, for the reports.
 
-import { judgeLimit } from '../../src/matchers/judge.ts'
 import { regressionFindings } from '../../src/matchers/regression.ts'
-import { entryOf } from '../../src/report/entry.ts'
+import { makeEntry } from '../../src/result/entry.ts'
 import { normal, seeded } from '../../src/support/random.ts'
+import { judgeLimit } from '../../src/verdict/judge.ts'
 import { comparisonFrom, resultOf, times } from './results.ts'
 
 const random = seeded(1)
@@ -23,19 +23,19 @@ const setup = {
   maxTokens: 128,
 }
 
-export const throttled = resultOf(
+const throttled = resultOf(
   times(100, (i) => ({ promptMs: about(60), waitMs: i < 30 ? 2 : about(2000), tokPerSec: about(280) })),
   { setup: { ...setup, concurrency: 2 } },
 )
 
-export const comparison = comparisonFrom(
+const comparison = comparisonFrom(
   times(30, () => ({ promptTokens: 26, promptMs: about(45), tokPerSec: about(50) })),
   times(30, () => ({ promptTokens: 205, promptMs: about(360), tokPerSec: about(50) })),
   { setup },
 )
 
 const loads = [1, 2, 4, 8]
-export const swept = {
+const swept = {
   formatVersion: 1,
   name: null,
   option: 'concurrency',
@@ -59,23 +59,26 @@ const inTest = (test, entry) => ({ ...entry, file: 'speed.test.ts', test })
 export const ENTRIES = {
   throttled: inTest(
     'stays fast',
-    entryOf(throttled, [judgeLimit(throttled, { metric: 'latencyMs', stat: 'p95', side: 'max', value: 1000 })]),
+    makeEntry(throttled, [judgeLimit(throttled, { metric: 'latencyMs', stat: 'p95', side: 'max', value: 1000 })]),
   ),
-  comparison: inTest('the new prompt costs nothing', entryOf(comparison, regressionFindings(comparison, 'pass'))),
-  sweep: inTest('scales', entryOf(swept)),
+  comparison: inTest('the new prompt costs nothing', makeEntry(comparison, regressionFindings(comparison, 'pass'))),
+  sweep: inTest('scales', makeEntry(swept)),
   baseline: inTest(
     'keeps its pace',
-    entryOf(resultOf([{ loadMs: 900 }, ...times(4, { loadMs: 5 })], { setup: { ...setup, mode: 'cold-then-warm' } }), [
-      {
-        state: 'pass',
-        text: 'tok/s is within its history',
-        history: [{ metric: 'tokPerSec', past: times(12, () => about(50)), now: 50, limit: 44 }],
-      },
-    ]),
+    makeEntry(
+      resultOf([{ loadMs: 900 }, ...times(4, { loadMs: 5 })], { setup: { ...setup, mode: 'cold-then-warm' } }),
+      [
+        {
+          state: 'pass',
+          text: 'tok/s is within its history',
+          history: [{ metric: 'tokPerSec', past: times(12, () => about(50)), now: 50, limit: 44 }],
+        },
+      ],
+    ),
   ),
 }
 
-export const HOSTILE =
+const HOSTILE =
   '=cmd|"x",<script>alert(1)</script>\x1b[31m\n::error::pwned ##[error] [link](http://evil.example) `code` @team\u202e'
 
 const attacked = resultOf([{}, {}, {}, { error: HOSTILE }], {
@@ -88,6 +91,6 @@ export const HOSTILE_ENTRIES = [
   { ...comparison, head: attacked, differences: [HOSTILE] },
   { ...swept, values: times(4, HOSTILE) },
 ].map((subject) => ({
-  ...entryOf(subject, [{ state: 'fail', text: HOSTILE }]),
+  ...makeEntry(subject, [{ state: 'fail', text: HOSTILE }]),
   test: HOSTILE,
 }))

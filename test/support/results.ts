@@ -1,10 +1,10 @@
 // Results from made-up timestamps, through the product's own decoders and arithmetic.
 
-import { comparisonOf } from '../../src/compare/compare.ts'
-import { decode } from '../../src/providers/decode.ts'
+import { decode } from '../../src/protocol/decode.ts'
 import { buildResult } from '../../src/result/build.ts'
 import { readCall } from '../../src/result/call.ts'
 import { unknownSetup } from '../../src/result/setup.ts'
+import { buildComparison } from '../../src/verdict/comparison.ts'
 
 export const PATHS = {
   ollama: '/api/generate',
@@ -75,12 +75,15 @@ export function resultOfExchanges(exchanges, { setup = {}, labels = {}, price, e
     loopback: true,
     ...setup,
   }
-  const calls = exchanges.map((given, i) => {
+  const runs = new Map()
+  for (const [i, given] of exchanges.entries()) {
     const exchange = { ...given, startMs: given.startMs || i * 1e5 }
-    const raw = { run: i + 1, listed: null, energyJ: null, maxTokens: 128, exchange, ...each(i) }
-    return readCall(raw, decode(exchange), whole.promptCache !== 'miss', price)
-  })
-  return buildResult(whole, calls, labels)
+    const { run = i + 1, energyJ = null, ...noted } = each(i)
+    const raw = { listed: null, readings: { energyJ }, maxTokens: 128, exchange, ...noted }
+    if (!runs.has(run)) runs.set(run, { number: run, calls: [] })
+    runs.get(run).calls.push(readCall(raw, decode(exchange), { ...whole, price }))
+  }
+  return buildResult(whole, [...runs.values()], labels)
 }
 
 export const resultOf = (calls, options = {}) => resultOfExchanges(calls.map(ollamaCall), options)
@@ -92,7 +95,7 @@ export const codesOf = ({ warnings }) => warnings.map(({ code }) => code)
 export const colds = ({ samples }) => samples.map(({ cold }) => cold)
 
 export const comparisonFrom = (base, head, { changed = ['system'], ...options } = {}) =>
-  comparisonOf(
+  buildComparison(
     { metrics: ['tokPerSec', 'ttftMs', 'latencyMs'], tolerance: 0.05 },
     { changed, snapshot: null },
     [resultOf(base, options), resultOf(head, options)],

@@ -1,12 +1,12 @@
-import { badness, failsGate } from '../../compare/decide.ts'
-import { type Comparison, changesOf } from '../../compare/types.ts'
-import { METRICS, type MetricName } from '../../metrics/table.ts'
+import { type Comparison, listChanges } from '../../result/comparison.ts'
+import type { HistoryLine } from '../../result/entry.ts'
+import { formatChange, formatMetric, formatShort } from '../../result/format.ts'
+import { METRICS, type MetricName } from '../../result/metrics.ts'
+import { isLoadOption, type SweepResult } from '../../result/sweep.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
-import { isLoadOption, type SweepResult } from '../../run/sweep.ts'
 import { clip } from '../../support/text.ts'
+import { badness, failsGate } from '../../verdict/decide.ts'
 import { changeText } from '../comparison-text.ts'
-import type { HistoryLine } from '../entry.ts'
-import { formatChange, formatMetric, formatShort } from '../format.ts'
 import { type Html, html } from './markup.ts'
 import { type Axis, box, dot, highest, plot, segment } from './plot.ts'
 import { tickFormat } from './result-charts.ts'
@@ -30,7 +30,7 @@ function changeAxis(changes: number[]): Axis {
 
 /** Each metric's interval against its tolerance. */
 export function intervalsChart(comparison: Comparison): Html | null {
-  const rows = changesOf(comparison).filter(([, { change }]) => change !== null)
+  const rows = listChanges(comparison).filter(([, { change }]) => change !== null)
   if (rows.length === 0) return null
   const ends = rows.flatMap(([, { change, interval, tolerance }]) => [
     change ?? 0,

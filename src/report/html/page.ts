@@ -1,22 +1,14 @@
-import { type Comparison, changesOf } from '../../compare/types.ts'
-import { isMetric, type MetricName } from '../../metrics/table.ts'
+import { type Comparison, listChanges } from '../../result/comparison.ts'
+import type { Check, Entry } from '../../result/entry.ts'
+import { isMetric, type MetricName } from '../../result/metrics.ts'
+import { byKind, listResults } from '../../result/subject.ts'
+import { type SweepResult, valueLabel } from '../../result/sweep.ts'
 import type { BenchmarkResult, Warning } from '../../result/types.ts'
-import type { SweepResult } from '../../run/sweep.ts'
 import { comparisonNotes, verdictText, wasRaced } from '../comparison-text.ts'
-import { conditionsOf, splitConditions } from '../conditions.ts'
-import { type Check, type Entry, isComparison, isSweep, resultsOf } from '../entry.ts'
+import { describeConditions, splitConditions } from '../conditions.ts'
 import { overallVerdict } from '../markdown.ts'
 import { statLines } from '../stat-lines.ts'
-import {
-  changesTable,
-  errorLines,
-  labelledChecks,
-  sweepNote,
-  sweepTable,
-  type Table,
-  titleOf,
-  valueLabel,
-} from '../tables.ts'
+import { changesTable, entryTitle, errorLines, labelledChecks, sweepNote, sweepTable, type Table } from '../tables.ts'
 import { MARKS } from '../terminal/layout.ts'
 import { historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
 import { type Html, html } from './markup.ts'
@@ -80,7 +72,7 @@ function comparisonBody(comparison: Comparison): Html {
     ...comparisonNotes(comparison),
   ])}${table(changesTable(comparison))}${problems(errors, warnings)}${charts([
     intervalsChart(comparison),
-    ...changesOf(comparison).map(([metric]) => runOrderChart([base, head], metric)),
+    ...listChanges(comparison).map(([metric]) => runOrderChart([base, head], metric)),
     phasesChart([
       ['base', base.samples],
       ['head', head.samples],
@@ -103,15 +95,15 @@ function sweepBody(sweep: SweepResult, checks: Check[]): Html {
 function section(entry: Entry): Html {
   const { subject, checks } = entry
   const title =
-    titleOf(entry) ||
-    [...new Set((subject ? resultsOf(subject) : []).map(({ conditions }) => conditions.model))].join(' and ')
+    entryTitle(entry) ||
+    [...new Set((subject ? listResults(subject) : []).map(({ conditions }) => conditions.model))].join(' and ')
   const body =
     subject &&
-    (isComparison(subject)
-      ? comparisonBody(subject)
-      : isSweep(subject)
-        ? sweepBody(subject, checks)
-        : html`${facts(conditionsOf(subject).flat())}${resultBody(subject, checks)}`)
+    byKind(subject, {
+      result: (result) => html`${facts(describeConditions(result).flat())}${resultBody(result, checks)}`,
+      comparison: comparisonBody,
+      sweep: (sweep) => sweepBody(sweep, checks),
+    })
   return html`<section><h2>${title}</h2>${marks(labelledChecks(entry))}${body}</section>\n`
 }
 

@@ -3,7 +3,7 @@
 import { scaleLinear } from 'd3-scale'
 import { type Html, html } from './markup.ts'
 
-export type Scale = (value: number) => number
+type Scale = (value: number) => number
 
 export interface Axis {
   domain: [number, number]
@@ -34,7 +34,7 @@ function scaleOf({ domain: [low, high], ticks, whole }: Axis, range: [number, nu
   return { scale, ticks: ticks ?? scale.ticks(4).filter((tick) => !whole || Number.isInteger(tick)) }
 }
 
-export const legendOf = (items: [style: string, label: string][]): Html =>
+export const drawLegend = (items: [style: string, label: string][]): Html =>
   html`<p class="legend">${items.map(([style, label]) => html`<span><i class="${style}"></i>${label}</span>`)}</p>`
 
 export function plot({ title, x, y, legend, height = 130, draw }: Plot): Html {
@@ -48,7 +48,7 @@ export function plot({ title, x, y, legend, height = 130, draw }: Plot): Html {
     (tick) =>
       html`<text x="${across.scale(tick)}%" y="${TOP + height + 17}" text-anchor="middle">${x.format(tick)}</text>`,
   )
-  return html`<figure><figcaption>${title}</figcaption><div class="${y ? 'plot' : 'plot bare'}"><svg role="img" aria-label="${title}" height="${TOP + height + AXIS_HEIGHT}">${grid}${labels}${draw(across.scale, up.scale)}</svg></div>${legend?.length ? legendOf(legend) : null}</figure>`
+  return html`<figure><figcaption>${title}</figcaption><div class="${y ? 'plot' : 'plot bare'}"><svg role="img" aria-label="${title}" height="${TOP + height + AXIS_HEIGHT}">${grid}${labels}${draw(across.scale, up.scale)}</svg></div>${legend?.length ? drawLegend(legend) : null}</figure>`
 }
 
 export const dot = (x: number, y: number, style: string, hint: string, radius = 3.5): Html =>

@@ -1,13 +1,13 @@
-import { type CallMetric, METRICS, type MetricName } from '../../metrics/table.ts'
 import { countedSamples, pooled } from '../../result/build.ts'
+import type { Check } from '../../result/entry.ts'
+import { formatBare, formatMetric, formatMs, trimmed } from '../../result/format.ts'
+import { type CallMetric, METRICS, type MetricName } from '../../result/metrics.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import { histogram } from '../../stats/histogram.ts'
 import { median } from '../../stats/summary.ts'
 import { count } from '../../support/text.ts'
-import type { Check } from '../entry.ts'
-import { formatBare, formatMetric, formatMs, trimmed } from '../format.ts'
 import { type Html, html } from './markup.ts'
-import { box, dot, highest, legendOf, plot, segment } from './plot.ts'
+import { box, dot, drawLegend, highest, plot, segment } from './plot.ts'
 
 export const tickFormat = (metric: MetricName) => (value: number) =>
   value === 0 ? '0' : trimmed(formatBare(metric, value))
@@ -97,9 +97,9 @@ export function distributionChart(result: BenchmarkResult, metric: MetricName, c
   })
 }
 
-function phasesOf(samples: Sample[]): [style: string, label: string, ms: number][] {
+function splitPhases(samples: Sample[]): [style: string, label: string, ms: number][] {
   const typical = (pick: (sample: Sample) => number | null) => Math.max(0, median(samples.map(pick)) ?? 0)
-  const phases: ReturnType<typeof phasesOf> = samples.some(({ promptEvalMs }) => promptEvalMs !== null)
+  const phases: ReturnType<typeof splitPhases> = samples.some(({ promptEvalMs }) => promptEvalMs !== null)
     ? [
         ['cold', 'load', typical(({ loadMs }) => loadMs)],
         ['prompt', 'prompt', typical(({ promptEvalMs }) => promptEvalMs)],
@@ -120,12 +120,12 @@ function phasesOf(samples: Sample[]): [style: string, label: string, ms: number]
 /** Where the time went: a bar for each group of calls, on one scale. */
 export function phasesChart(groups: [label: string, samples: Sample[]][]): Html | null {
   const bars = groups
-    .map(([label, samples]) => ({ label, phases: phasesOf(samples) }))
+    .map(([label, samples]) => ({ label, phases: splitPhases(samples) }))
     .filter(({ phases }) => phases.length > 0)
   const longest = highest(bars.map(({ phases }) => phases.reduce((total, [, , ms]) => total + ms, 0)))
   if (bars.length === 0) return null
   return html`<figure class="wide"><figcaption>Where the time went (medians)</figcaption>${bars.map(
     ({ label, phases }) =>
-      html`<div class="phases">${bars.length > 1 && html`<b>${label}</b>`}<div class="bar">${phases.map(([style, , ms]) => html`<i class="${style}" style="width:${(100 * ms) / longest}%"></i>`)}</div>${legendOf(phases.map(([style, name, ms]) => [style, `${name} ${formatMs(ms)}`]))}</div>`,
+      html`<div class="phases">${bars.length > 1 && html`<b>${label}</b>`}<div class="bar">${phases.map(([style, , ms]) => html`<i class="${style}" style="width:${(100 * ms) / longest}%"></i>`)}</div>${drawLegend(phases.map(([style, name, ms]) => [style, `${name} ${formatMs(ms)}`]))}</div>`,
   )}</figure>`
 }

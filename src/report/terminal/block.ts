@@ -1,8 +1,9 @@
-import type { SweepResult } from '../../run/sweep.ts'
+import type { Entry } from '../../result/entry.ts'
+import { byKind, isComparison, type Subject } from '../../result/subject.ts'
+import { type SweepResult, valueLabel } from '../../result/sweep.ts'
 import { wasRaced } from '../comparison-text.ts'
-import { conditionsOf, splitConditions } from '../conditions.ts'
-import { type Entry, isComparison, isSweep, type Subject } from '../entry.ts'
-import { labelledChecks, sweepNote, sweepTable, titleOf, valueLabel } from '../tables.ts'
+import { describeConditions, splitConditions } from '../conditions.ts'
+import { entryTitle, labelledChecks, sweepNote, sweepTable } from '../tables.ts'
 import { comparisonBlock } from './comparison.ts'
 import { marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
 import { resultLines } from './result.ts'
@@ -27,17 +28,18 @@ function sweepBlock(sweep: SweepResult, screen: Screen): string[] {
   ]
 }
 
-function subjectLines(subject: Subject, screen: Screen): string[] {
-  if (isComparison(subject)) return comparisonBlock(subject, screen)
-  if (isSweep(subject)) return sweepBlock(subject, screen)
-  return [...factLines(conditionsOf(subject), screen), ...resultLines(subject, screen, true)]
-}
+const subjectLines = (subject: Subject, screen: Screen): string[] =>
+  byKind(subject, {
+    result: (result) => [...factLines(describeConditions(result), screen), ...resultLines(result, screen, true)],
+    comparison: (comparison) => comparisonBlock(comparison, screen),
+    sweep: (sweep) => sweepBlock(sweep, screen),
+  })
 
 /** The block under a test: the conditions, the numbers, and the verdicts. */
 export function terminalBlock(entry: Entry, screen: Screen, indent = ''): string {
   const { subject, checks } = entry
   const inner = { ...screen, width: screen.width - indent.length }
-  const title = titleOf(entry)
+  const title = entryTitle(entry)
   // The verdict on a snapshot that was not raced says all there is.
   const silent = !subject || (isComparison(subject) && !wasRaced(subject) && checks.length > 0)
   const lines = [

@@ -1,4 +1,4 @@
-import type { Comparison } from '../../compare/types.ts'
+import type { Comparison } from '../../result/comparison.ts'
 import { comparisonNotes, snapshotText, verdictText, wasRaced } from '../comparison-text.ts'
 import { splitConditions } from '../conditions.ts'
 import { changesTable, errorLines } from '../tables.ts'

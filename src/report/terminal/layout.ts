@@ -1,9 +1,9 @@
 import { onDemand } from '../../support/on-demand.ts'
 import type { Table } from '../tables.ts'
 
-export const coloursOf = (enabled: boolean) => onDemand('picocolors').createColors(enabled)
+export const loadColours = (enabled: boolean) => onDemand('picocolors').createColors(enabled)
 
-export type Colours = ReturnType<typeof coloursOf>
+export type Colours = ReturnType<typeof loadColours>
 
 export interface Screen {
   width: number
@@ -13,13 +13,13 @@ export interface Screen {
 export const MARKS = { pass: '✓', fail: '✗', notice: '!' }
 
 /** Colour follows NO_COLOR, FORCE_COLOR and the terminal, in that order. */
-export function screenOf(stream: { isTTY?: boolean; columns?: number }): Screen {
+export function detectScreen(stream: { isTTY?: boolean; columns?: number }): Screen {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env
   const wanted =
     FORCE_COLOR === undefined ? stream.isTTY === true && TERM !== 'dumb' : !['0', 'false'].includes(FORCE_COLOR)
   return {
     width: Math.min(120, Math.max(60, stream.columns || 80)),
-    colours: coloursOf(wanted && !NO_COLOR),
+    colours: loadColours(wanted && !NO_COLOR),
   }
 }
 

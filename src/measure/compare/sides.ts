@@ -1,0 +1,115 @@
+import { takeFingerprint } from '../../protocol/fingerprint.ts'
+import type { Comparison } from '../../result/comparison.ts'
+import { pickSnapshot, readSnapshot, SNAPSHOT_OPTIONS, writeSnapshot } from '../../store/snapshot.ts'
+import { fail } from '../../support/errors.ts'
+import { canonical, deepMerge, type JsonObject, withoutUndefined } from '../../support/json.ts'
+import { plain } from '../../support/text.ts'
+import type { TestScope } from '../../test-scope/scope.ts'
+import { updateMode } from '../../test-scope/update-mode.ts'
+import { makeObservePlan, type ObservePlan } from '../observe-plan.ts'
+import { makePlan, type Plan, pickRequest, planEndpoint } from '../plan.ts'
+import type { CompareSettings, SideFunction, SideOptions } from './options.ts'
+
+export type SidePlan = { plan: Plan; fn?: undefined } | { plan: ObservePlan; fn: SideFunction }
+
+export interface Sides {
+  base: SidePlan
+  head: SidePlan
+  changed: string[]
+  snapshot: Comparison['snapshot']
+}
+
+/** Naming another server, with its key and its name for the model, is one change. */
+const TARGET = ['provider', 'url', 'apiKey', 'headers', 'model']
+
+function merged(shared: JsonObject, side: SideOptions): JsonObject {
+  const replacesInput = side.prompt !== undefined || side.messages !== undefined
+  return withoutUndefined({
+    ...shared,
+    ...(replacesInput && { prompt: undefined, messages: undefined }),
+    ...side,
+    ...(side.body && { body: deepMerge((shared.body ?? {}) as JsonObject, side.body) }),
+  })
+}
+
+function changedOptions(base: Plan, head: Plan): string[] {
+  const fieldsOf = (plan: Plan): JsonObject => ({
+    ...takeFingerprint({ ...pickRequest(plan), body: plan.body ?? {}, prompt: plan.prompt, messages: plan.messages }),
+    url: planEndpoint(plan).display,
+    apiKey: plan.apiKey,
+    headers: canonical(plan.headers),
+  })
+  const [before, after] = [fieldsOf(base), fieldsOf(head)]
+  const fields = Object.keys({ ...before, ...after }).filter((field) => before[field] !== after[field])
+  return [...new Set(fields.map((field) => field.replace(/^(messages)\[.*|^(body\.options)$/, '$1$2')))]
+}
+
+function countChanges(changed: string[], given: JsonObject[]): number {
+  // Providers have different defaults, which nobody chose.
+  const chosen = changed.filter(
+    (option) => !['temperature', 'seed'].includes(option) || given.some((side) => option in side),
+  )
+  return new Set(
+    chosen.map((option) => (TARGET.includes(option) ? 'target' : option === 'messages' ? 'prompt' : option)),
+  ).size
+}
+
+function againstSnapshot(path: string, given: JsonObject, scope: TestScope | undefined): Sides {
+  const head = makePlan(given, 'compare()')
+  const stored = readSnapshot(path)
+  const mode = updateMode(scope?.identity.updateMode(), false)
+  const unraced = (state: 'written' | 'updated' | 'identical'): Sides => {
+    if (state !== 'identical') writeSnapshot(path, pickSnapshot(head))
+    return { base: { plan: head }, head: { plan: head }, changed: [], snapshot: { path, state } }
+  }
+  if (!stored) {
+    if (mode !== 'none') return unraced('written')
+    return fail(
+      `There is no request snapshot at ${plain(path)}, and none is written in CI. Run the test locally, and commit that file.`,
+    )
+  }
+
+  const access = Object.entries(given).filter(([option]) => !SNAPSHOT_OPTIONS.includes(option))
+  const base = makePlan({ ...Object.fromEntries(access), ...stored }, plain(path))
+  if (canonical(pickSnapshot(base)) === canonical(pickSnapshot(head))) return unraced('identical')
+  if (mode === 'all') return unraced('updated')
+  if (base.provider !== head.provider && !head.url) {
+    fail(
+      `${plain(path)} is a request to ${base.provider}, and a snapshot never supplies an address. Compare the two providers as explicit sides, then accept the change with -u or INFERENCE_BUDGET_UPDATE=1.`,
+    )
+  }
+  return {
+    base: { plan: base },
+    head: { plan: head },
+    changed: changedOptions(base, head),
+    snapshot: { path, state: 'raced' },
+  }
+}
+
+/** What each side runs, and in what they differ. A snapshot is written here when it is due. */
+export function planSides(settings: CompareSettings, scope: TestScope | undefined): Sides {
+  const { base, head = {}, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...shared } = settings
+  if (typeof base !== 'function' && 'snapshot' in base) {
+    if (typeof head === 'function')
+      return fail('compare(): a snapshot holds a request, so "head" cannot be a function.')
+    return againstSnapshot(base.snapshot, merged(shared, head), scope)
+  }
+  if (typeof base === 'function' || typeof head === 'function') {
+    if (shared.mode === 'cold') fail(`compare(): a function's calls cannot be made cold. Leave out "mode".`)
+    const sideOf = (side: SideOptions | SideFunction): SidePlan =>
+      typeof side === 'function'
+        ? { fn: side, plan: makeObservePlan({ promptCache: 'miss', ...shared, model: undefined }) }
+        : { plan: makePlan(merged(shared, side), 'compare()') }
+    return { base: sideOf(base), head: sideOf(head), changed: base === head ? [] : ['function'], snapshot: null }
+  }
+
+  const given = [merged(shared, base), merged(shared, head)]
+  const [before, after] = given.map((options) => makePlan(options, 'compare()')) as [Plan, Plan]
+  const changed = changedOptions(before, after)
+  if (countChanges(changed, given) > 1 && !severalChanges) {
+    fail(
+      `compare(): the sides differ in ${plain(changed.join(', '))}, so a change could not be traced to one cause. Change one at a time, or pass severalChanges: true.`,
+    )
+  }
+  return { base: { plan: before }, head: { plan: after }, changed, snapshot: null }
+}

@@ -1,0 +1,120 @@
+// The life cycle of every measurement. The commands only choose its lanes and its stop rule.
+
+import type { Subject } from '../result/subject.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { sum } from '../stats/summary.ts'
+import type { Recording, RecordingNotes, Track } from '../store/recording.ts'
+import { Alternation } from './alternation.ts'
+import { Lane, type LanePlan } from './lane.ts'
+import type { Session } from './session.ts'
+
+/** Decides after each round whether a stage has had enough before its workload runs out. */
+export interface StopRule {
+  /** Called once, as the first measured round begins. */
+  begin(): void
+  isMet(lanes: readonly Lane[]): boolean
+  timeLeftMs(): number
+  /** For the recording, once it has been met. */
+  notes(): RecordingNotes
+  /** Takes those notes back from a recording, or fails if the rule would not have allowed it. */
+  resume(recording: Recording): void
+}
+
+/** Lanes that are measured together: in each round, every one of them makes a run. */
+export interface Stage {
+  lanes: LanePlan[]
+  /** Rounds at once. @default 1 */
+  streams?: number
+  /** Warm-ups at once. @default streams */
+  warmUpStreams?: number
+  /** Going from one lane to another is known to reload the model. */
+  switchReloads?: boolean
+}
+
+interface Measurement<T extends Subject> {
+  /** They run one after another. */
+  stages: Stage[]
+  stop?: StopRule
+  /** Is given a result for each lane that has begun. */
+  summarise(results: BenchmarkResult[]): T
+}
+
+/** Repeats `work` on several streams, each until it gives false. */
+async function inStreams(streams: number, work: () => Promise<boolean>): Promise<void> {
+  const stream = async () => {
+    while (await work());
+  }
+  await Promise.all(Array.from({ length: streams }, stream))
+}
+
+async function warmUp({ progress }: Session, stage: Stage, lanes: Lane[], order: Alternation): Promise<void> {
+  const total = sum(lanes.map(({ plan }) => plan.options.warmup))
+  let done = 0
+  if (total > 0) progress.report('warm-up', done, total)
+  for (const lane of lanes) {
+    const { driver, workload, options } = lane.plan
+    let left = options.warmup
+    let loaded = false
+    await inStreams(stage.warmUpStreams ?? stage.streams ?? 1, async () => {
+      if (left-- <= 0) return false
+      loaded = lane.addUnmeasured(await driver.warmUp(workload.warmUp()))
+      if (++done < total) progress.report('warm-up', done, total)
+      return true
+    })
+    await order.warmedUp(lane, loaded)
+  }
+}
+
+async function runStages(session: Session, { stages, stop }: Measurement<Subject>, begun: Lane[]): Promise<void> {
+  const total = sum(stages.map(({ lanes }) => lanes[0]?.workload.length ?? 0))
+  let done = 0
+  for (const stage of stages) {
+    const lanes = stage.lanes.map((plan) => new Lane(plan))
+    const order = new Alternation(lanes, stage.switchReloads ?? false)
+    begun.push(...lanes)
+    await warmUp(session, stage, lanes, order)
+
+    stop?.begin()
+    session.progress.report('measuring', done, total)
+    await inStreams(stage.streams ?? 1, async () => {
+      if (!(await order.takeRound())) return false
+      session.progress.report('measuring', ++done, total, stop?.timeLeftMs())
+      return !stop?.isMet(lanes)
+    })
+    for (const lane of lanes) await lane.close()
+  }
+}
+
+async function replay({ recorder }: Session, plans: LanePlan[], stop?: StopRule): Promise<BenchmarkResult[]> {
+  const recording = recorder.read(plans.length)
+  stop?.resume(recording)
+  const results = []
+  for (const [i, plan] of plans.entries())
+    results.push(await new Lane(plan).replay(recording.tracks[i] as Track, recorder))
+  return results
+}
+
+export async function conduct<T extends Subject>(session: Session, measurement: Measurement<T>): Promise<T> {
+  const { stages, stop, summarise } = measurement
+  const plans = stages.flatMap(({ lanes }) => lanes)
+  if (session.recorder.source === 'replay') return summarise(await replay(session, plans, stop))
+
+  // Every server is reached first, so that a set-up fault neither waits for its turn nor comes at the end of a sweep.
+  const locks: string[] = []
+  for (const { driver } of plans) locks.push(...(await driver.prepare()))
+  await session.takeTurn(...locks)
+
+  const begun: Lane[] = []
+  session.soFar = () => summarise(begun.map((lane) => lane.result(!lane.closed)))
+  await runStages(session, measurement, begun)
+  session.checkAborted()
+  if (session.recorder.source === 'record')
+    session.recorder.save(
+      begun.map((lane) => lane.track()),
+      stop?.notes(),
+    )
+  return summarise(begun.map((lane) => lane.result()))
+}
+
+export const conductOne = (session: Session, stage: Stage): Promise<BenchmarkResult> =>
+  conduct(session, { stages: [stage], summarise: ([result]) => result as BenchmarkResult })

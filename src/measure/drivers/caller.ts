@@ -1,0 +1,175 @@
+import { thisMachine } from '../../meters/hardware.ts'
+import type { Meter } from '../../meters/meter.ts'
+import { raplMeter } from '../../meters/rapl.ts'
+import { cachePrefix } from '../../protocol/cache-prefix.ts'
+import { decode } from '../../protocol/decode.ts'
+import type { Ask } from '../../protocol/dialect.ts'
+import { bodyText, type Exchange, type Failure, WARMUP_HEADER } from '../../protocol/exchange.ts'
+import { describeRefusal, refusedIn, withoutRefused } from '../../protocol/refusals.ts'
+import type { WireCall } from '../../protocol/wire-call.ts'
+import type { Endpoint } from '../../providers/endpoint.ts'
+import { PROVIDERS } from '../../providers/index.ts'
+import { JSON_BODY, pathOn, prober } from '../../providers/probe.ts'
+import type { Server } from '../../providers/provider.ts'
+import type { Call, RawCall } from '../../result/call.ts'
+import { type Setup, unknownSetup } from '../../result/setup.ts'
+import { isoNow } from '../../support/clock.ts'
+import { fail } from '../../support/errors.ts'
+import { deepMerge, type JsonObject, shortHash } from '../../support/json.ts'
+import { unseeded } from '../../support/random.ts'
+import { listInputs, type Plan, planEndpoint } from '../plan.ts'
+import type { Session } from '../session.ts'
+import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-faults.ts'
+import { takeCall } from './take-call.ts'
+
+/** What a request's workload gives: one prompt, or the messages. */
+export type RequestInput = Ask['input']
+
+interface CallOrder {
+  input: RequestInput
+  isWarmUp: boolean
+  listed: boolean | null
+  /** On the timing worker's clock. */
+  dueMs?: number
+  /** A lower cap, for a call whose only job is to load the model or to show a warm load time. */
+  maxTokens?: number
+}
+
+/** Makes one plan's calls to its server. */
+export class Caller {
+  readonly plan: Plan
+  readonly endpoint: Endpoint
+  readonly server: Server
+  #session: Session
+  #fake: boolean
+  #meter: Meter | null
+  #refused = new Set<string>()
+  #apiPath: string
+  /** A call has succeeded, so from here on a failure is data and the request stays as it is. */
+  #proven = false
+  #startedAt = isoNow()
+
+  /** Reaches the server, which also warms our own client without touching the model. */
+  static async connect(session: Session, plan: Plan): Promise<Caller> {
+    const provider = PROVIDERS[plan.provider]
+    const endpoint = planEndpoint(plan)
+    const { probe, sawFake } = prober(session.wire.send, provider, endpoint, plan.timeoutMs, true)
+    const { selfHosted } = endpoint
+    const server = await provider.connect(probe, { model: plan.model, apiPath: endpoint.apiPaths[0], selfHosted })
+    if (server.lacksModel) fail(unknownModel(plan, endpoint, await server.models()))
+    if (plan.contextLength && !server.dialect.setsContextLength) {
+      fail(`This ${provider.label} server has no way to set "contextLength" in a request. Set it on the server.`)
+    }
+    return new Caller(session, plan, endpoint, server, sawFake())
+  }
+
+  private constructor(session: Session, plan: Plan, endpoint: Endpoint, server: Server, fake: boolean) {
+    this.plan = plan
+    this.endpoint = endpoint
+    this.server = server
+    this.#session = session
+    this.#fake = fake
+    this.#apiPath = endpoint.apiPaths[0]
+    this.#meter = server.meter ?? (endpoint.loopback && plan.concurrency === 1 && !fake ? raplMeter() : null)
+  }
+
+  get #usesPrefix(): boolean {
+    return this.plan.promptCache === 'miss' && (!this.server.cacheSwitch || this.#refused.has('cache_prompt'))
+  }
+
+  #request(input: RequestInput, maxTokens = this.plan.maxTokens): WireCall {
+    const { model, system, contextLength, temperature, seed, promptCache } = this.plan
+    const { dialect, extraBody, cacheSwitch } = this.server
+    const ask = {
+      model,
+      system,
+      input,
+      maxTokens,
+      contextLength,
+      temperature: temperature ?? undefined,
+      seed: seed ?? undefined,
+    }
+    const { path, body } = dialect.build(ask, this.#apiPath)
+    const own = { ...body, ...extraBody, ...cacheSwitch?.(promptCache === 'allow') }
+    // A server that is sent both caps refuses the request.
+    if (this.plan.body?.max_completion_tokens) own.max_tokens = undefined
+    return { path, body: withoutRefused(deepMerge(own, this.plan.body ?? {}), this.#refused) }
+  }
+
+  /** Until a call has succeeded, a refusal is mended and the call made again, and a set-up fault rejects. */
+  async call(order: CallOrder): Promise<Call> {
+    const proven = this.#proven
+    const apiPath = this.#apiPath
+    const request = this.#request(order.input, order.maxTokens)
+    const raw = await this.#send(request, order)
+    const decoded = decode(raw.exchange, this.endpoint.redact)
+    const { failure } = decoded
+    if (!failure) this.#proven = true
+    else if (!proven && this.#mend(failure, raw.exchange, request.body, apiPath)) return this.call(order)
+    else if (!this.#proven && isSetupFault(failure))
+      await this.reject(order.isWarmUp ? 'The warm-up call' : 'The first call', failure)
+    return takeCall(raw, decoded, this.server.dialect.prompt(request.body), this.plan, this.#session)
+  }
+
+  /** Learns from a failure how the request must change, if it says. */
+  #mend(failure: Failure, exchange: Exchange, body: JsonObject, apiPath: string): boolean {
+    const refused = refusedIn(failure, bodyText(exchange), body)
+    for (const name of refused) this.#refused.add(name)
+    if (refused.length > 0) return true
+    const nextPath = this.endpoint.apiPaths[this.endpoint.apiPaths.indexOf(apiPath) + 1]
+    if (failure.status !== 404 || blamesModel(failure) || !nextPath) return false
+    this.#apiPath = nextPath
+    return true
+  }
+
+  /** Fails with the cause and the remedy. `what` is the call that failed. */
+  async reject(what: string, failure: Failure): Promise<never> {
+    const { plan, endpoint, server } = this
+    const models = blamesModel(failure) ? await server.models() : []
+    if (models.length > 0 && !models.includes(plan.model)) fail(unknownModel(plan, endpoint, models))
+    const { path } = this.#request(listInputs(plan)[0])
+    return fail(setupFault(what, failure, endpoint.root + path, plan, endpoint))
+  }
+
+  async #send({ path, body }: WireCall, { isWarmUp, listed, dueMs }: CallOrder): Promise<RawCall> {
+    const { endpoint, server } = this
+    const sent = this.#usesPrefix
+      ? server.dialect.withPrefix(body, cachePrefix(unseeded()), server.builtInSystem)
+      : body
+    const stopMeter = this.#meter?.start()
+    const { exchange } = await this.#session.wire.send({
+      origin: endpoint.origin,
+      path: pathOn(endpoint, path),
+      headers: { ...JSON_BODY, ...endpoint.headers, ...(this.#fake && isWarmUp && { [WARMUP_HEADER]: '1' }) },
+      body: JSON.stringify(sent),
+      timeoutMs: this.plan.timeoutMs,
+      reset: server.closesSockets,
+      dueMs,
+    })
+    exchange.streamed = server.dialect.isStreamed({ path, body })
+    const readings = (await stopMeter?.(exchange)) ?? {}
+    return { listed, maxTokens: server.dialect.settings(body).maxTokens, readings, exchange }
+  }
+
+  /** The conditions as they were really sent, without the server's identity. */
+  setup(): Setup {
+    const { provider, model, mode, concurrency, rate, promptCache, system, prompt, messages } = this.plan
+    const { body } = this.#request(listInputs(this.plan)[0])
+    return {
+      ...unknownSetup(provider),
+      ...this.server.dialect.settings(body),
+      model,
+      mode,
+      concurrency,
+      promptCache,
+      rate: rate ?? null,
+      url: this.endpoint.display,
+      loopback: this.endpoint.loopback,
+      hardware: this.endpoint.loopback ? thisMachine() : null,
+      promptHash: shortHash([system, prompt ?? messages, body.tools]),
+      cachePrefix: this.#usesPrefix,
+      adjusted: [...this.#refused].sort().map(describeRefusal),
+      measuredAt: this.#startedAt,
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import type { Run } from '../../result/run.ts'
+import type { Setup } from '../../result/setup.ts'
+import type { Track } from '../../store/recording.ts'
+import type { JsonObject } from '../../support/json.ts'
+import type { Turn } from '../../workload/workload.ts'
+
+/**
+ * Makes runs: of a request, or of an app's function. It returns plain data and keeps no log.
+ * `Input` is what its workload gives it.
+ */
+export interface Driver<Input = unknown> {
+  /** With its workload's, what must be the same for a recording to stand in for it. */
+  readonly fingerprint: JsonObject
+  /** Reaches the server, where that is known beforehand, and names the locks that the runs need. */
+  prepare(): Promise<string[]>
+  /** An unmeasured run that must succeed. */
+  warmUp(turn: Turn<Input>): Promise<Run>
+  /** An unmeasured run that brings the model back in mid-measurement. A failed call in it costs nothing. */
+  settle(turn: Turn<Input>): Promise<Run>
+  run(turn: Turn<Input>): Promise<Run>
+  /** Completes what the result needs once the measured runs are over, which may take unmeasured ones. */
+  close(spare: Turn<Input>): Promise<Run[]>
+  /** The conditions, as far as they are known. */
+  setup(): Setup
+  /** Goes through a recorded track with no server, and fails where today's requests are not the recorded ones. */
+  replay(track: Track): Promise<void>
+}

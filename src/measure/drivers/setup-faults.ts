@@ -1,0 +1,59 @@
+import type { Failure } from '../../protocol/exchange.ts'
+import type { Endpoint } from '../../providers/endpoint.ts'
+import { PROVIDERS } from '../../providers/index.ts'
+import { nearest, plain, quote } from '../../support/text.ts'
+import type { Plan } from '../plan.ts'
+
+const MOST_LISTED = 20
+
+export function unknownModel({ provider, model }: Plan, { display }: Endpoint, models: string[]): string {
+  const { label, modelHint } = PROVIDERS[provider]
+  const guess = nearest(model, models)
+  const more = models.length > MOST_LISTED ? ` and ${models.length - MOST_LISTED} more` : ''
+  return [
+    `The ${label} server at ${display} has no model ${quote(model)}.`,
+    guess && `Did you mean ${quote(guess)}?`,
+    models.length > 0 ? plain(`It has: ${models.slice(0, MOST_LISTED).join(', ')}${more}.`) : 'It lists no models.',
+    modelHint?.(plain(model)),
+  ]
+    .filter(Boolean)
+    .join(' ')
+}
+
+/** A failure that every further call would repeat. */
+export const isSetupFault = ({ kind, status = 0 }: Failure): boolean =>
+  kind === 'protocol' || (status >= 300 && status < 500 && ![408, 409, 429].includes(status))
+
+export const blamesModel = ({ status, message }: Failure): boolean =>
+  (status === 404 || status === 400) &&
+  /model/i.test(message) &&
+  /not.?found|not exist|unknown|invalid model|no such|^HTTP 404: model:/i.test(message)
+
+function keyRemedy(plan: Plan, { key }: Endpoint): string {
+  const variable = PROVIDERS[plan.provider].keyVariable
+  if (!variable) return 'Pass the key in `apiKey`.'
+  return {
+    option: `The key in \`apiKey\` was refused. Correct it, or leave it out and set ${variable}.`,
+    variable: `The key in ${variable} was refused. Correct it, or pass \`apiKey\`.`,
+    withheld: `${variable} is set, but it goes only to the provider's own address. Pass \`apiKey\` to send a key to this one.`,
+    none: `Set ${variable}, or pass \`apiKey\`.`,
+  }[key]
+}
+
+function remedyFor({ kind, status = 0, message }: Failure, plan: Plan, endpoint: Endpoint): string {
+  if (status === 401 || status === 403) return keyRemedy(plan, endpoint)
+  if (status >= 300 && status < 400)
+    return 'Redirects are not followed, so that no key can leak: put the final address in `url`.'
+  if (kind === 'protocol' || status === 404 || status === 405 || /HTML page/.test(message)) {
+    return `Check that \`url\` is the server's base address, and that \`provider: '${plan.provider}'\` is what it speaks.`
+  }
+  if (kind === 'timeout') return 'Raise `timeoutMs`, or lower `maxTokens`.'
+  if (/context/i.test(message)) return 'Shorten the prompt, or use a longer context.'
+  return isSetupFault({ kind, status, message }) ? 'Check the options and `body`.' : "Check the server's log."
+}
+
+/** `what` is the call that failed, such as "The warm-up call". */
+export function setupFault(what: string, failure: Failure, path: string, plan: Plan, endpoint: Endpoint): string {
+  const cause = plain(failure.message).replace(/\.?$/, '.')
+  return `${what} to the ${PROVIDERS[plan.provider].label} server at ${endpoint.origin}${path} failed. ${cause} ${remedyFor(failure, plan, endpoint)}`
+}

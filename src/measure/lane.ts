@@ -1,0 +1,94 @@
+import { changedFields, type Fingerprint, takeFingerprint } from '../protocol/fingerprint.ts'
+import { buildResult } from '../result/build.ts'
+import type { RawCall } from '../result/call.ts'
+import { paidLoad, warmLevel } from '../result/cold.ts'
+import type { Run } from '../result/run.ts'
+import type { Setup } from '../result/setup.ts'
+import type { BenchmarkResult, Mode } from '../result/types.ts'
+import type { Track } from '../store/recording.ts'
+import type { Workload } from '../workload/workload.ts'
+import type { Driver } from './drivers/driver.ts'
+import type { CheckedCommon } from './options.ts'
+import type { Recorder } from './recorder.ts'
+import { pickLabels, replayTrack } from './track.ts'
+
+/** A driver, with what it is to run. */
+export interface LanePlan<Input = unknown> {
+  driver: Driver<Input>
+  workload: Workload<Input>
+  options: CheckedCommon & { warmup: number; mode?: Mode }
+  /** The side or the value, where a measurement has several lanes. */
+  label?: string
+}
+
+/** One result in the making: its driver, its workload, and the runs so far. */
+export class Lane {
+  readonly plan: LanePlan
+  /** The measured runs. */
+  readonly runs: Run[] = []
+  /** The least load time among the calls that may have been warm, measured or not. */
+  warmLoadMs: number | null = null
+  /** All its runs were made. */
+  closed = false
+  #recorded: Run<RawCall>[] = []
+
+  constructor(plan: LanePlan) {
+    this.plan = plan
+  }
+
+  get #request(): Fingerprint {
+    const { driver, workload } = this.plan
+    return takeFingerprint({ ...driver.fingerprint, ...workload.fingerprint })
+  }
+
+  /** Learns from a run what a warm load time is, and says whether the run paid for a load. */
+  paidLoad({ calls }: Run): boolean {
+    const signs = calls.flatMap(({ listed, metrics }) => (metrics ? { listed, loadMs: metrics.loadMs } : []))
+    this.warmLoadMs = warmLevel(signs, this.warmLoadMs)
+    return signs.some((sign) => paidLoad(sign, this.warmLoadMs) === true)
+  }
+
+  add(run: Run): void {
+    if (run.number > 0) this.runs.push(run)
+    const calls = run.calls.flatMap(({ raw }) => raw ?? [])
+    if (calls.length === run.calls.length) this.#recorded.push({ ...run, calls })
+  }
+
+  /** Adds an unmeasured run, and says whether it paid for a load. */
+  addUnmeasured(run: Run): boolean {
+    this.add({ ...run, number: 0 })
+    return this.paidLoad(run)
+  }
+
+  async settle(): Promise<void> {
+    const { driver, workload } = this.plan
+    this.addUnmeasured(await driver.settle(workload.warmUp()))
+  }
+
+  async close(): Promise<void> {
+    const { driver, workload } = this.plan
+    for (const run of await driver.close(workload.warmUp())) this.addUnmeasured(run)
+    this.closed = true
+  }
+
+  #setup(): Setup {
+    return { ...this.plan.driver.setup(), warmLoadMs: this.warmLoadMs }
+  }
+
+  result(partial = false): BenchmarkResult {
+    return buildResult(this.#setup(), this.runs, { ...pickLabels(this.plan.options), partial })
+  }
+
+  /** What would replay the result. */
+  track(): Track {
+    return { label: this.plan.label ?? null, request: this.#request, setup: this.#setup(), runs: this.#recorded }
+  }
+
+  async replay(track: Track, recorder: Recorder): Promise<BenchmarkResult> {
+    const { driver, options } = this.plan
+    const changes = changedFields(track.request, this.#request)
+    if (changes.length > 0) recorder.mismatch(changes)
+    await driver.replay(track)
+    return replayTrack(track, options)
+  }
+}

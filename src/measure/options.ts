@@ -1,0 +1,180 @@
+import * as v from 'valibot'
+import type { Message } from '../protocol/dialect.ts'
+import { PROVIDER_NAMES, type ProviderName } from '../protocol/provider-names.ts'
+import type { Price } from '../result/cost.ts'
+import type { Progress } from '../result/progress.ts'
+import { MODES, type Mode } from '../result/types.ts'
+import { isObject, type JsonObject } from '../support/json.ts'
+import { type Share, share, type Time, time } from '../support/quantities.ts'
+import {
+  amount,
+  callback,
+  choice,
+  flag,
+  matching,
+  numberWhere,
+  positive,
+  strict,
+  text,
+  wholeNumber,
+} from '../support/validate.ts'
+import { SOURCES, type Source } from './source.ts'
+
+/** The options of every kind of measurement. */
+export interface CommonOptions {
+  /** Unmeasured calls first. @default 1 for each stream; 0 in the cold modes */
+  warmup?: number
+  /** `'miss'` makes the server evaluate the whole prompt on every call. @default 'miss'; 'allow' for observe() */
+  promptCache?: 'miss' | 'allow'
+  /** For one whole call, body included. @default 120_000 */
+  timeoutMs?: Time
+  /** The share of calls that may fail, or lack a budgeted metric. @default 0 */
+  maxErrorRate?: Share
+  /** USD per million tokens. No price table is built in. */
+  price?: Price
+  name?: string
+  /** A label for the kind of work: text, code, pdf, image, chat or any other word. */
+  task?: string
+  /** Describes the server. @default detected for a loopback server, else unknown */
+  hardware?: string
+  /** @default INFERENCE_BUDGET_SOURCE, else 'live' */
+  source?: Source
+  /** The recording's file. @default under a test runner, one named after the test */
+  recording?: string
+  /** Keep the answers' text in a recording. @default false */
+  keepText?: boolean
+  /** Take turns with this machine's other measurements of the same server. @default true */
+  lock?: boolean
+  signal?: AbortSignal
+  onProgress?: (progress: Progress) => void
+}
+
+export interface BenchmarkOptions extends CommonOptions {
+  /** @default 'ollama' */
+  provider?: ProviderName
+  /** As the provider's own SDK takes it. @default its usual variable, else its usual address */
+  url?: string
+  /** @default the provider's usual variable, which goes only to that provider's own address */
+  apiKey?: string
+  headers?: Record<string, string>
+  model: string
+  /** A list is used in turn. Give this or `messages`. */
+  prompt?: string | readonly string[]
+  messages?: readonly (Message | (Message & JsonObject))[]
+  system?: string
+  /** Measured calls. @default 5, or one for each stream where that is more */
+  runs?: number
+  /** `'cold'` unloads before every run, `'cold-then-warm'` before the first. @default 'warm' */
+  mode?: Mode
+  /** @default 128 */
+  maxTokens?: number
+  /** An error where the provider cannot set it. @default the server's */
+  contextLength?: number
+  /** `null` leaves it out. @default 0; unset for Anthropic */
+  temperature?: number | null
+  /** `null` leaves it out. @default 42, where the API has a seed */
+  seed?: number | null
+  /** Merged deeply into the request. */
+  body?: JsonObject
+  /** That many streams at once. @default 1 */
+  concurrency?: number
+  /** Open-loop load: Poisson arrivals per second, timed from when each call was due. */
+  rate?: number
+  /** Under `rate`, the cap on calls in flight. A call that waits for a place is still timed from when it was due. @default 256 */
+  maxInFlight?: number
+}
+
+const isText = (value: unknown) => typeof value === 'string' && value.trim() !== ''
+
+function isJson(value: unknown): boolean {
+  try {
+    return JSON.stringify(value) !== undefined
+  } catch {
+    return false
+  }
+}
+
+const MAX_RUNS = 1_000_000
+const MAX_STREAMS = 4096
+const MAX_TIMER_MS = 2 ** 31 - 1
+
+export const runs = wholeNumber(1, MAX_RUNS)
+
+export const commonEntries = v.partial(
+  v.object({
+    warmup: wholeNumber(0, MAX_RUNS),
+    promptCache: choice(['miss', 'allow']),
+    timeoutMs: v.pipe(
+      time,
+      v.check((ms) => ms >= 1 && ms <= MAX_TIMER_MS, `must be from 1 to ${MAX_TIMER_MS} milliseconds`),
+    ),
+    maxErrorRate: v.pipe(share, v.maxValue(1, 'must be at most 100%.')),
+    price: strict({ input: amount, output: amount, cachedInput: v.optional(amount), cacheWrite: v.optional(amount) }),
+    name: text,
+    task: text,
+    hardware: text,
+    source: choice(SOURCES),
+    recording: text,
+    keepText: flag,
+    lock: flag,
+    signal: matching<AbortSignal>('an AbortSignal', (value) => isObject(value) && 'aborted' in value),
+    onProgress: callback as v.GenericSchema<unknown, (progress: Progress) => void>,
+  }),
+).entries
+
+/** The options that make up what the model is asked. */
+const requestEntries = {
+  provider: v.optional(choice(PROVIDER_NAMES)),
+  model: text,
+  ...v.partial(
+    v.object({
+      system: v.string('must be a string'),
+      prompt: matching<string | readonly string[]>(
+        'a non-empty string, or a list of them',
+        (value) => isText(value) || (Array.isArray(value) && value.length > 0 && value.every(isText)),
+      ),
+      messages: matching<readonly Message[]>(
+        'a non-empty list of { role, content } objects',
+        (value) =>
+          Array.isArray(value) &&
+          value.length > 0 &&
+          value.every((turn) => isObject(turn) && isText(turn.role ?? turn.type)) &&
+          isJson(value),
+      ),
+      maxTokens: wholeNumber(1),
+      contextLength: wholeNumber(1),
+      temperature: v.nullable(amount),
+      seed: v.nullable(numberWhere('a whole number or null', Number.isSafeInteger)),
+      body: matching<JsonObject>('an object that JSON can hold', (value) => isObject(value) && isJson(value)),
+    }),
+  ).entries,
+}
+
+export const benchmarkEntries = {
+  ...requestEntries,
+  ...commonEntries,
+  ...v.partial(
+    v.object({
+      url: text,
+      apiKey: v.string('must be a string'),
+      headers: matching<Record<string, string>>(
+        'a plain object of strings',
+        (value) =>
+          isObject(value) &&
+          typeof value.get !== 'function' &&
+          Object.values(value).every((item) => typeof item === 'string'),
+      ),
+      runs,
+      mode: choice(MODES),
+      concurrency: wholeNumber(1, MAX_STREAMS),
+      rate: positive,
+      maxInFlight: wholeNumber(1, MAX_STREAMS),
+    }),
+  ).entries,
+}
+
+export const benchmarkSchema = strict(benchmarkEntries)
+
+export type CheckedCommon = v.InferOutput<v.ObjectSchema<typeof commonEntries, undefined>>
+
+export const DEFAULTS = { runs: 5, maxTokens: 128, timeoutMs: 120_000, maxInFlight: 256 }

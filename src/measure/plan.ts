@@ -1,0 +1,92 @@
+import type * as v from 'valibot'
+import type { Ask } from '../protocol/dialect.ts'
+import { type Endpoint, resolveEndpoint } from '../providers/endpoint.ts'
+import { PROVIDERS } from '../providers/index.ts'
+import { fail } from '../support/errors.ts'
+import { type JsonObject, withoutUndefined } from '../support/json.ts'
+import { validate } from '../support/validate.ts'
+import { benchmarkSchema, DEFAULTS } from './options.ts'
+
+type Checked = v.InferOutput<typeof benchmarkSchema>
+
+type Defaulted =
+  | 'provider'
+  | 'runs'
+  | 'mode'
+  | 'warmup'
+  | 'maxTokens'
+  | 'temperature'
+  | 'seed'
+  | 'promptCache'
+  | 'concurrency'
+  | 'timeoutMs'
+
+/** The options of one benchmark, checked, with the defaults filled in. Under `rate`, `concurrency` is the cap. */
+export type Plan = Checked & { [K in Defaulted]: Exclude<Checked[K], undefined> }
+
+export function makePlan(options: unknown, caller: string): Plan {
+  const given = withoutUndefined(validate(benchmarkSchema, options, caller))
+  const { provider = 'ollama', mode = 'warm', concurrency = 1, rate, maxInFlight } = given
+  const plan: Plan = {
+    provider,
+    mode,
+    runs: Math.max(DEFAULTS.runs, concurrency),
+    warmup: mode === 'warm' ? concurrency : 0,
+    maxTokens: DEFAULTS.maxTokens,
+    ...PROVIDERS[provider].defaults,
+    promptCache: 'miss',
+    timeoutMs: DEFAULTS.timeoutMs,
+    ...given,
+    concurrency: rate === undefined ? concurrency : (maxInFlight ?? DEFAULTS.maxInFlight),
+  }
+  const problem = conflictIn(given, plan)
+  return problem ? fail(`${caller}: ${problem}`) : plan
+}
+
+function conflictIn(given: Checked, plan: Plan): string | undefined {
+  const { label, lacks } = PROVIDERS[plan.provider]
+  const loaded = given.rate !== undefined || plan.concurrency > 1
+  if (!given.prompt && !given.messages) return '"prompt" or "messages" is required.'
+  if (given.prompt && given.messages) return 'give "prompt" or "messages", not both.'
+  if (given.rate && (given.concurrency ?? 1) > 1)
+    return 'give "concurrency" or "rate", not both. To cap the calls in flight under "rate", use "maxInFlight".'
+  if (given.maxInFlight && !given.rate)
+    return '"maxInFlight" caps the calls under "rate". Without it, use "concurrency".'
+  if (!given.rate && plan.runs < plan.concurrency)
+    return `${plan.runs} runs cannot fill ${plan.concurrency} streams. Raise "runs", which counts the calls of all streams together.`
+  if (plan.mode !== 'warm' && loaded)
+    return `mode '${plan.mode}' measures one call at a time. Leave out "concurrency" and "rate".`
+  if (plan.mode === 'cold-then-warm' && plan.runs < 2) return `mode 'cold-then-warm' needs at least 2 runs.`
+  if (lacks.includes('contextLength') && given.contextLength)
+    return `${label} has no way to set "contextLength" in a request. Set it on the server, and leave it out here.`
+  if (lacks.includes('seed') && typeof given.seed === 'number') return `${label} has no "seed". Leave it out.`
+  if (given.body?.model !== undefined) return 'give the model in "model", not in "body".'
+  return undefined
+}
+
+/** What a plan asks of the model, apart from its inputs and their times. The address is not part of it. */
+export function pickRequest(plan: Plan): JsonObject {
+  const { provider, model, system, maxTokens, contextLength, temperature, seed, body } = plan
+  const { promptCache, mode, runs, concurrency } = plan
+  return {
+    provider,
+    model,
+    system,
+    maxTokens,
+    contextLength,
+    temperature,
+    seed,
+    body,
+    promptCache,
+    mode,
+    runs,
+    concurrency,
+  }
+}
+
+export function listInputs({ prompt, messages = [] }: Plan): [Ask['input'], ...Ask['input'][]] {
+  const [first = messages, ...rest] = [prompt ?? []].flat()
+  return [first, ...rest]
+}
+
+export const planEndpoint = (plan: Plan): Endpoint => resolveEndpoint(PROVIDERS[plan.provider], plan)

@@ -1,0 +1,82 @@
+import { basename, dirname, join } from 'node:path'
+import {
+  checkReplaceable,
+  RECORD_AGAIN,
+  type Recording,
+  type RecordingNotes,
+  readRecording,
+  type Track,
+  writeRecording,
+} from '../store/recording.ts'
+import { fail } from '../support/errors.ts'
+import { shortHash } from '../support/json.ts'
+import { plain } from '../support/text.ts'
+import type { TestScope } from '../test-scope/scope.ts'
+import type { CheckedCommon } from './options.ts'
+import { resolveSource, type Source } from './source.ts'
+
+function recordingPath({ recording, name }: CheckedCommon, scope: TestScope | undefined, caller: string): string {
+  if (recording) return recording
+  const file = scope?.identity.file
+  if (!scope || !file) {
+    return fail(
+      `${caller}: give the file in "recording". It is named after the test only under the Vitest plugin or the Jest set-up file.`,
+    )
+  }
+  const title = scope.nextName('recording', name)
+  const slug = title
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .slice(0, 60)
+    .replace(/^-|-$/g, '')
+  // The hash keeps apart titles that differ only in case, punctuation or script.
+  return join(
+    dirname(file),
+    '__recordings__',
+    basename(file),
+    `${slug}${slug && '-'}${shortHash(title).slice(0, 6)}.json`,
+  )
+}
+
+/** A measurement's recording: the one that it writes, or the one that it replays. */
+export class Recorder {
+  readonly source: Source
+  readonly keepText: boolean
+  #of: Recording['of']
+  #path: string
+  #maxErrorRate: number
+  #replayedText = false
+
+  constructor(of: Recording['of'], options: CheckedCommon, scope: TestScope | undefined) {
+    this.source = resolveSource(options.source)
+    this.keepText = options.keepText ?? false
+    this.#of = of
+    this.#path = this.source === 'live' ? '' : recordingPath(options, scope, `${of}()`)
+    this.#maxErrorRate = options.maxErrorRate ?? 0
+    if (this.source === 'record') checkReplaceable(this.#path)
+  }
+
+  /** The recording to replay. It must be of this kind of measurement, with this many tracks. */
+  read(tracks: number): Recording {
+    const recording = readRecording(this.#path)
+    if (recording.of !== this.#of) this.mismatch([`it is a recording of ${recording.of}()`])
+    if (recording.tracks.length !== tracks)
+      this.mismatch([`"vary" had ${recording.tracks.length} values and now has ${tracks}`])
+    this.#replayedText = recording.keepText
+    return recording
+  }
+
+  /** `byApp` says that an app's own requests differ, as they may when its answers have lost their text. */
+  mismatch(changes: string[], byApp = false): never {
+    const hint =
+      byApp && !this.#replayedText ? ' If the app builds on the text of an answer, record with keepText: true.' : ''
+    return fail(
+      `The request is not the one recorded in ${plain(this.#path)}: ${changes.join('; ')}. ${RECORD_AGAIN}${hint}`,
+    )
+  }
+
+  save(tracks: Track[], notes?: RecordingNotes): void {
+    const content = { of: this.#of, keepText: this.keepText, ...notes, tracks }
+    writeRecording(this.#path, content, this.#maxErrorRate)
+  }
+}

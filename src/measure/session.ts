@@ -1,0 +1,120 @@
+import type { Subject } from '../result/subject.ts'
+import type { Recording } from '../store/recording.ts'
+import { onAbort, unlessAborted } from '../support/abort.ts'
+import { sleep } from '../support/clock.ts'
+import { fail, InferenceBudgetError } from '../support/errors.ts'
+import { Locks } from '../support/locks.ts'
+import { currentProgressPrinter, currentScope } from '../test-scope/bridge.ts'
+import type { Running, TestScope } from '../test-scope/scope.ts'
+import { activeObservation } from '../transport/tap/tap.ts'
+import { Wire } from '../transport/wire/wire.ts'
+import type { CheckedCommon } from './options.ts'
+import { ProgressTracker } from './progress-tracker.ts'
+import { Recorder } from './recorder.ts'
+
+/** A measurement that was stopped by its `signal` or by the end of its test. */
+export class AbortError extends Error {
+  override name = 'AbortError'
+  /** What had been measured by then, marked as partial. */
+  partial: Subject | undefined
+}
+
+/** A wait for the lock that is shorter than this is not worth a word. */
+const NOTABLE_WAIT_MS = 1000
+
+/** Everything that one call of `benchmark`, `compare`, `sweep` or `observe` owns, and gives back when it ends. */
+export class Session {
+  readonly scope: TestScope | undefined = currentScope()
+  readonly signal: AbortSignal
+  readonly wire: Wire
+  readonly recorder: Recorder
+  readonly progress: ProgressTracker
+  /** Set by the measurement once it has something to show for an interruption. */
+  soFar: (() => Subject) | undefined
+
+  #caller: string
+  #options: CheckedCommon
+  #aborter = new AbortController()
+  #locks = new Locks()
+  #done: Promise<unknown> | undefined
+
+  private constructor(of: Recording['of'], options: CheckedCommon) {
+    this.#caller = `${of}()`
+    this.#options = options
+    this.signal = this.#aborter.signal
+    this.wire = new Wire(this.signal)
+    this.recorder = new Recorder(of, options, this.scope)
+    const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
+    this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
+  }
+
+  /**
+   * Checks the options, runs the measurement, reports it to the test, and leaves no call, worker or lock behind.
+   * The caller gets the very promise that the end of its test handles, so a forgotten `await` is no unhandled rejection.
+   */
+  static start<O extends CheckedCommon, T extends Subject>(
+    of: Recording['of'],
+    check: () => O,
+    measure: (session: Session, options: O) => Promise<T>,
+  ): Promise<T> {
+    try {
+      const options = check()
+      const session = new Session(of, options)
+      const done = session.#run(() => measure(session, options))
+      session.#done = done
+      return done
+    } catch (error) {
+      return Promise.reject(error)
+    }
+  }
+
+  async #run<T extends Subject>(measure: () => Promise<T>): Promise<T> {
+    if (activeObservation())
+      fail(`${this.#caller} cannot run inside an observed function: it would wait for its own turn.`)
+    const callSite = new Error().stack?.replace(/^.*/, '') ?? ''
+    const stopListening = onAbort([this.#options.signal], (reason) => this.#aborter.abort(reason))
+    const running: Running = { caller: this.#caller, progress: () => this.progress.latest, stop: () => this.#stop() }
+    this.scope?.running.add(running)
+    try {
+      this.checkAborted()
+      const subject = await unlessAborted(measure(), this.signal)
+      this.scope?.report(subject)
+      return subject
+    } catch (error) {
+      // The stack of an asynchronous fault has no line of the user's, and runners show the first such line.
+      if (error instanceof InferenceBudgetError) error.stack += callSite
+      if (!this.signal.aborted) throw error
+      const aborted = new AbortError(`${this.#caller} was aborted.`, { cause: this.signal.reason })
+      aborted.partial = this.soFar?.()
+      throw aborted
+    } finally {
+      stopListening()
+      this.#aborter.abort()
+      // The sockets close first, so that the next measurement finds the server free.
+      await this.wire.close()
+      await this.#locks.release()
+      this.scope?.running.delete(running)
+    }
+  }
+
+  async #stop(): Promise<void> {
+    this.#aborter.abort(new Error('the test ended'))
+    await this.#done?.catch(() => {})
+  }
+
+  checkAborted(): void {
+    if (this.signal.aborted) throw this.signal.reason
+  }
+
+  /** Waits until no other measurement on this machine is using these servers. */
+  async takeTurn(...lockNames: string[]): Promise<void> {
+    if (this.#options.lock === false) return
+    this.checkAborted()
+    const held = this.#locks.hold(...lockNames)
+    const patience = new AbortController()
+    const waited = sleep(NOTABLE_WAIT_MS, patience.signal).then(() => true)
+    const isSlow = await Promise.race([held.then(() => false), waited]).finally(() => patience.abort())
+    if (isSlow) this.progress.report('waiting', 0, 0)
+    await held
+  }
+}

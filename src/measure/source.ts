@@ -1,0 +1,16 @@
+import { env } from '../support/env.ts'
+import { fail } from '../support/errors.ts'
+import { quote, suggest } from '../support/text.ts'
+
+export const SOURCES = ['live', 'record', 'replay'] as const
+
+export type Source = (typeof SOURCES)[number]
+
+/** A call's own `source` wins, so that a test can stay live while the variable switches the rest of the suite. */
+export function resolveSource(option: Source | undefined): Source {
+  const asked = option ?? env('INFERENCE_BUDGET_SOURCE')?.toLowerCase() ?? 'live'
+  return (
+    SOURCES.find((source) => source === asked) ??
+    fail(`INFERENCE_BUDGET_SOURCE cannot be ${quote(asked)}. ${suggest(asked, SOURCES)}`)
+  )
+}

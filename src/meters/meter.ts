@@ -1,0 +1,8 @@
+import type { Exchange } from '../protocol/exchange.ts'
+import type { Readings } from '../result/call-facts.ts'
+
+/** Reads something of the server's machine around a call. */
+export interface Meter {
+  /** Starts a reading. The returned function ends it, and is given the call that was made meanwhile. */
+  start(): (exchange: Exchange) => Readings | Promise<Readings>
+}

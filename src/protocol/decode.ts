@@ -1,0 +1,77 @@
+import { asList, asObject, asText, isObject, parseJson } from '../support/json.ts'
+import { clip, quote } from '../support/text.ts'
+import { type Answer, emptyAnswer, errorText } from './answer.ts'
+import type { Dialect } from './dialect.ts'
+import { findDialect } from './dialects/index.ts'
+import { bodyText, type Exchange, type Failure } from './exchange.ts'
+import { type Frame, splitFrames } from './frames.ts'
+
+export type Decoded = { answer: Answer; failure?: undefined } | { answer?: undefined; failure: Failure }
+
+/** Takes secrets out of a server's text. It runs before the text is shortened, so that no half of one is left. */
+export type Redact = (text: string) => string
+
+const MAX_MESSAGE_LENGTH = 400
+
+/** What an exchange amounts to: an answer, or exactly one failure. */
+export function decode(exchange: Exchange, redact: Redact = (text) => text): Decoded {
+  const { status, failure, abandoned } = exchange
+  const dialect = findDialect(exchange.path)
+  const failed = (kind: Failure['kind'], message: string): Decoded => ({
+    failure: { kind, message: clip(redact(message), MAX_MESSAGE_LENGTH), ...(kind === 'http' && status && { status }) },
+  })
+  if (!dialect) return failed('protocol', `${exchange.path} is not a model's route.`)
+  if (status !== null && (status < 200 || status > 299)) {
+    return failed('http', `HTTP ${status}: ${httpMessage(exchange, dialect, redact)}`)
+  }
+
+  const { answer, recognised, garbage } = readFrames(splitFrames(exchange, dialect.framing).frames, dialect)
+  if (answer.error) return failed('stream', answer.error)
+  const unexpected = (text: string) => `Expected ${dialect.label}, but got ${describeBody(text, redact)}.`
+  if (garbage !== undefined && recognised) return failed('protocol', unexpected(garbage))
+  // Once the terminal frame is in, trouble while closing takes nothing from the answer.
+  if ((answer.done && recognised) || abandoned) return { answer }
+  if (failure?.kind === 'network' && status !== null) {
+    return failed('stream', `The connection was lost before the answer ended: ${failure.message}`)
+  }
+  if (failure) return failed(failure.kind, failure.message)
+  if (recognised) return failed('stream', 'The stream ended before its final frame. The server may have crashed.')
+  return failed('protocol', unexpected(bodyText(exchange)))
+}
+
+function readFrames(frames: Frame[], dialect: Dialect) {
+  const answer = emptyAnswer()
+  let recognised = false
+  let garbage: string | undefined
+  for (const { atMs, data, event, unterminated } of frames) {
+    if (data.trim() === '[DONE]') {
+      answer.done ||= dialect.endsWithDone === true
+      continue
+    }
+    const value = parseJson(data)
+    const frame = asObject(value)
+    const isError = event === 'error' || frame.type === 'error' || frame.object === 'error'
+    answer.error ??= errorText(frame.error) ?? (isError ? (errorText(value ?? data) ?? 'an error') : null)
+    if (answer.error) break
+    if (isObject(value)) recognised = dialect.read(value, atMs, answer) || recognised
+    // A frame that cannot be read may have held output, unless its event name says that it is not ours.
+    else if (!unterminated && (!event || /^(message|content_block|response)/.test(event))) garbage ??= data
+  }
+  return { answer, recognised, garbage }
+}
+
+function httpMessage(exchange: Exchange, dialect: Dialect, redact: Redact): string {
+  const text = bodyText(exchange)
+  const value = parseJson(text)
+  const body = asObject(asList(value)[0] ?? value)
+  const said = errorText(body.error) ?? asText(body.message) ?? asText(body.detail)
+  return said ?? `expected ${dialect.label}, but got ${describeBody(text, redact)}.`
+}
+
+function describeBody(body: string, redact: Redact): string {
+  const text = redact(body.trimStart().slice(0, 10_000)).trim()
+  if (!text) return 'an empty body'
+  if (!text.startsWith('<')) return quote(text)
+  const title = /<(?:title|h1)[^<>]*>([^<]+)/i.exec(text)?.[1]
+  return title ? `an HTML page titled ${quote(title.trim())}` : 'an HTML page'
+}

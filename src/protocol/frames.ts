@@ -1,0 +1,66 @@
+import { createParser } from 'eventsource-parser'
+import { parseJson } from '../support/json.ts'
+import { bodyText, type Exchange } from './exchange.ts'
+
+export type Framing = 'ndjson' | 'sse'
+
+/** One line or event of an answer, stamped with the read that completed it. */
+export interface Frame {
+  atMs: number
+  data: string
+  /** The SSE event name. */
+  event?: string
+  /** The body ended before this frame's terminator, so the frame may be cut short. */
+  unterminated?: boolean
+}
+
+/** A body that is one JSON value is one frame, in any dialect: an unstreamed answer, or an error. */
+export function splitFrames(exchange: Exchange, framing: Framing): { frames: Frame[]; whole: boolean } {
+  const opening = exchange.reads.find(([, text]) => text.trim())?.[1].trimStart()
+  const mayBeWhole = opening?.startsWith('{') && (framing === 'sse' || !exchange.streamed)
+  if (mayBeWhole) {
+    const data = bodyText(exchange)
+    const atMs = exchange.reads.at(-1)?.[0] ?? 0
+    if (parseJson(data) !== undefined) return { frames: [{ atMs, data }], whole: true }
+  }
+  return { frames: framing === 'sse' ? events(exchange) : lines(exchange), whole: false }
+}
+
+function lines({ reads }: Exchange): Frame[] {
+  const frames: Frame[] = []
+  let pending = ''
+  for (const [atMs, text] of reads) {
+    let start = 0
+    for (let end = text.indexOf('\n'); end >= 0; end = text.indexOf('\n', start)) {
+      const data = (pending + text.slice(start, end)).trim()
+      if (data) frames.push({ atMs, data })
+      pending = ''
+      start = end + 1
+    }
+    pending += text.slice(start)
+  }
+  if (pending.trim()) frames.push({ atMs: reads.at(-1)?.[0] ?? 0, data: pending.trim(), unterminated: true })
+  return frames
+}
+
+function events({ reads }: Exchange): Frame[] {
+  const frames: Frame[] = []
+  let atMs = 0
+  let unterminated = false
+  const parser = createParser({
+    onEvent: ({ event, data }) => void (data.trim() && frames.push({ atMs, event, data, unterminated })),
+    // Older llama-server builds report a failure in a field of their own.
+    onError: ({ field, value }) => void (field === 'error' && frames.push({ atMs, event: 'error', data: value ?? '' })),
+  })
+  for (const read of reads) {
+    atMs = read[0]
+    parser.feed(read[1])
+  }
+  unterminated = true
+  parser.feed('\n\n')
+  return frames
+}
+
+/** A frame as it goes over the wire. */
+export const frameText = (framing: Framing, data: string, event?: string): string =>
+  framing === 'ndjson' ? `${data}\n` : `${event ? `event: ${event}\n` : ''}data: ${data}\n\n`

@@ -1,0 +1,172 @@
+import {
+  type CallFacts,
+  clientTtft,
+  energyPerToken,
+  overhead,
+  promptRate,
+  serverRate,
+  serverTtft,
+  streamRate,
+  timedOutputs,
+} from './call-facts.ts'
+import { listGaps } from './client-times.ts'
+import { computeCost } from './cost.ts'
+import { COST, type Metric, RATE, TIME, TOKENS } from './metric.ts'
+
+/** How the calls of one run make the run's value. A ratio is total over total, so it is weighted by its tokens. */
+export type Combination = 'sum' | 'first' | 'output-rate' | 'prompt-rate' | 'per-output-token'
+
+export interface CallRow extends Metric {
+  combine: Combination
+  /** A list, for the metric that has many values for each call. */
+  formula(call: CallFacts): number | null | number[]
+}
+
+const STREAM = 'a streamed answer with some output'
+const PHASES = 'a server that times its phases (Ollama, llama.cpp, bankML)'
+const COUNTS = 'a server that sends token counts'
+
+const OUTPUT_RATE = { ...RATE, combine: 'output-rate' } as const
+const TO_FIRST_TOKEN = { ...TIME, combine: 'first', beforeFirstToken: true } as const
+const SPAN = { ...TIME, combine: 'sum' } as const
+const PHASE = { ...SPAN, serverAccount: true, needs: PHASES } as const
+const COUNT = { ...TOKENS, combine: 'sum', needs: COUNTS } as const
+const ENERGY = { better: 'lower', nature: 'energy' } as const
+
+/** The metrics of a call. A new one is a row here: samples, statistics, matchers, reports and file readers follow. */
+export const CALL_ROWS = {
+  tokPerSec: {
+    ...OUTPUT_RATE,
+    label: 'tok/s',
+    meaning: 'tokens generated per second',
+    needs: 'at least two tokens, counted by the server, and either its own timing or an unbuffered stream',
+    formula: (call) => serverRate(call) ?? streamRate(call),
+  },
+  serverTokPerSec: {
+    ...OUTPUT_RATE,
+    label: 'server tok/s',
+    needs: `at least two tokens from ${PHASES}`,
+    serverAccount: true,
+    formula: serverRate,
+  },
+  clientTokPerSec: {
+    ...OUTPUT_RATE,
+    label: 'client tok/s',
+    needs: 'token counts and an unbuffered stream',
+    formula: streamRate,
+  },
+  promptTokPerSec: {
+    ...RATE,
+    label: 'prompt tok/s',
+    needs: `${PHASES}, and promptCache: 'miss' unless it counts its cache hits`,
+    combine: 'prompt-rate',
+    beforeFirstToken: true,
+    formula: promptRate,
+  },
+  ttftMs: {
+    ...TO_FIRST_TOKEN,
+    label: 'TTFT',
+    meaning: 'the time to the first token',
+    needs: STREAM,
+    formula: (call) => clientTtft(call) ?? serverTtft(call),
+  },
+  clientTtftMs: { ...TO_FIRST_TOKEN, label: 'client TTFT', needs: STREAM, formula: clientTtft },
+  serverTtftMs: { ...TO_FIRST_TOKEN, label: 'server TTFT', needs: PHASES, serverAccount: true, formula: serverTtft },
+  overheadMs: {
+    ...TO_FIRST_TOKEN,
+    label: 'overhead',
+    needs: `${STREAM}, from ${PHASES}`,
+    signed: true,
+    formula: overhead,
+  },
+  firstAnswerMs: {
+    ...TIME,
+    label: 'first answer',
+    needs: 'output beyond the reasoning, so perhaps more maxTokens',
+    combine: 'first',
+    formula: (call) => timedOutputs(call).find(({ reasoning }) => !reasoning)?.atMs ?? null,
+  },
+  itlMs: {
+    ...SPAN,
+    label: 'ITL',
+    meaning: 'the gap between two chunks of the answer',
+    needs: 'an unbuffered stream of at least two chunks',
+    formula: (call) => listGaps(timedOutputs(call)),
+  },
+  latencyMs: {
+    ...SPAN,
+    label: 'latency',
+    meaning: 'the time to the last token',
+    needs: 'an answer with some output, timed to its end by the client',
+    formula: ({ answer, clock }) => (clock && answer.done ? (answer.outputs.at(-1)?.atMs ?? null) : null),
+  },
+  wallMs: {
+    ...SPAN,
+    label: 'wall',
+    meaning: 'the time to the end of the answer',
+    needs: 'a call timed to its end by the client',
+    formula: ({ answer, clock }) => (clock && answer.done ? clock.wallMs : null),
+  },
+  loadMs: {
+    ...PHASE,
+    label: 'load',
+    needs: 'a server that times the load (Ollama, bankML)',
+    formula: ({ answer }) => answer.loadMs,
+  },
+  promptEvalMs: {
+    ...PHASE,
+    label: 'prompt evaluation',
+    beforeFirstToken: true,
+    formula: ({ answer }) => answer.promptEvalMs,
+  },
+  evalMs: { ...PHASE, label: 'generation', formula: ({ answer }) => answer.evalMs },
+  serverTotalMs: {
+    ...PHASE,
+    label: 'server total',
+    needs: 'a server that times the whole call (Ollama, bankML)',
+    formula: ({ answer }) => answer.serverTotalMs,
+  },
+  promptTokens: {
+    ...COUNT,
+    label: 'prompt tokens',
+    exact: true,
+    beforeFirstToken: true,
+    formula: ({ answer }) => answer.promptTokens,
+  },
+  cachedTokens: {
+    ...COUNT,
+    label: 'cached tokens',
+    needs: 'a server that counts its cache hits',
+    formula: ({ answer }) => answer.cachedTokens,
+  },
+  outputTokens: { ...COUNT, label: 'output tokens', formula: ({ answer }) => answer.outputTokens },
+  reasoningTokens: {
+    ...COUNT,
+    label: 'reasoning tokens',
+    needs: 'a server that counts reasoning apart',
+    formula: ({ answer }) => answer.reasoningTokens,
+  },
+  costUsd: {
+    ...COST,
+    label: 'cost',
+    needs: 'token counts and the `price` option, or a server that states the cost',
+    combine: 'sum',
+    formula: ({ answer, price }) => computeCost(answer, price),
+  },
+  energyJ: {
+    ...ENERGY,
+    label: 'energy',
+    unit: 'J',
+    needs: 'bankML, or a single stream to a loopback server and a readable RAPL counter',
+    combine: 'sum',
+    formula: ({ readings }) => readings.energyJ ?? null,
+  },
+  joulesPerToken: {
+    ...ENERGY,
+    label: 'energy per token',
+    unit: 'J/token',
+    needs: 'token counts, and bankML or a single stream to a loopback server with a readable RAPL counter',
+    combine: 'per-output-token',
+    formula: energyPerToken,
+  },
+} satisfies Record<string, CallRow>

@@ -1,0 +1,50 @@
+import { type CallMetric, isMetric } from './metrics.ts'
+import type { BenchmarkResult, Warning } from './types.ts'
+
+/** In order of precedence: a comparison's verdict is the first that any of its metrics has. */
+export const VERDICTS = ['regressed', 'inconclusive', 'improved', 'unchanged'] as const
+
+export type Verdict = (typeof VERDICTS)[number]
+
+export interface MetricChange {
+  /** head ÷ base − 1 in the typical pair; `null` when no pair has the metric. */
+  change: number | null
+  /** The changes that the pairs cannot rule out; `null` when they are too few. */
+  interval: [low: number, high: number] | null
+  verdict: Verdict
+  /** Each side's median. */
+  base: number | null
+  head: number | null
+  /** The pairs in which both sides have the metric. */
+  pairs: number
+  /** As applied: for a time it is widened to 5 ms where that is more. */
+  tolerance: number
+  /** The pairs in which one side was three times worse, and whether the head's excess is more than chance. */
+  stalls: { base: number; head: number; significant: boolean }
+  /** For an inconclusive metric, about how many pairs would decide. */
+  pairsNeeded: number | null
+}
+
+export interface Comparison {
+  formatVersion: number
+  name: string | null
+  base: BenchmarkResult
+  head: BenchmarkResult
+  /** The options in which the sides differ. */
+  changed: string[]
+  /** The same in words, with the conditions that turned out to differ. */
+  differences: string[]
+  /** 0 when a snapshot made calls needless. */
+  pairs: number
+  verdict: Verdict
+  metrics: Partial<Record<CallMetric, MetricChange>>
+  /** The phase of a call that accounts for the change, if there is one. */
+  explanation: string | null
+  /** Only a `raced` snapshot costs calls. */
+  snapshot: { path: string; state: 'written' | 'updated' | 'identical' | 'raced' } | null
+  warnings: Warning[]
+}
+
+/** A stored comparison may hold metrics of a later release, which are left out. */
+export const listChanges = ({ metrics }: Pick<Comparison, 'metrics'>) =>
+  Object.entries(metrics).filter(([name]) => isMetric(name)) as [CallMetric, MetricChange][]

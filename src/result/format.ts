@@ -1,0 +1,73 @@
+import { type StatName, tailIsExtreme } from '../stats/summary.ts'
+import type { Unit } from './metric.ts'
+import { METRICS, type MetricName } from './metrics.ts'
+
+/** Stands for a value that was not measured. */
+export const NOT_MEASURED = '–'
+
+/** Three significant digits (plus `extra`), but never fewer than the whole part has, and no exponent. */
+export function formatNumber(value: number, extra = 0): string {
+  if (value === 0) return '0'
+  const decimals = 2 + extra - Math.floor(Math.log10(Math.abs(Number(value.toPrecision(3 + extra)))))
+  return value.toFixed(Math.min(12, Math.max(0, decimals)))
+}
+
+/** A formatted number, with any unit, without the zeros that end its decimals. */
+export const trimmed = (text: string): string => text.replace(/(\.\d*?)0+\b/, '$1').replace(/\.(?!\d)/, '')
+
+export const formatShort = (value: number, extra = 0): string => trimmed(formatNumber(value, extra))
+
+export function formatMs(ms: number | null, extra = 0): string {
+  if (ms === null) return NOT_MEASURED
+  return Math.abs(ms) >= 999.5 ? `${formatNumber(ms / 1000, extra)} s` : `${formatShort(ms, extra)} ms`
+}
+
+export function formatShare(share: number | null, extra = 0): string {
+  if (share === null) return NOT_MEASURED
+  return `${formatShort(share * 100, extra)}%`
+}
+
+/** A relative change, always with its sign. */
+export function formatChange(change: number | null): string {
+  if (change === null) return NOT_MEASURED
+  return `${change < 0 ? '-' : '+'}${Math.abs(change * 100).toFixed(Math.abs(change) < 1 ? 1 : 0)}%`
+}
+
+const UNITS: Record<Unit, (value: number, extra: number) => string> = {
+  ms: formatMs,
+  'tok/s': (value, extra) => `${formatNumber(value, extra)} tok/s`,
+  tokens: (value, extra) => `${formatShort(value, extra)} tokens`,
+  usd: (value, extra) => `$${formatShort(value, extra)}`,
+  J: (value, extra) => `${formatNumber(value, extra)} J`,
+  'J/token': (value, extra) => `${formatNumber(value, extra)} J/token`,
+}
+
+export const formatMetric = (metric: MetricName, value: number | null, extra = 0): string =>
+  value === null ? NOT_MEASURED : UNITS[METRICS[metric].unit](value, extra)
+
+/** Without the unit, where the metric's label beside it already is one. */
+export const formatBare = (metric: MetricName, value: number | null, extra = 0): string =>
+  formatMetric(metric, value, extra).replace(/ (tok\/s|tokens)$/, '')
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.max(1, Math.round(ms / 1000))
+  return seconds < 90 ? `${seconds} s` : `${Math.round(seconds / 60)} min`
+}
+
+export function listRuns(samples: readonly { run: number }[]): string {
+  const runs = [...new Set(samples.map(({ run }) => run))]
+  if (runs.length > 5) return `${runs.length} runs (the first was run ${runs[0]})`
+  return runs.length === 1 ? `run ${runs[0]}` : `runs ${runs.slice(0, -1).join(', ')} and ${runs.at(-1)}`
+}
+
+export const statLabel = (stat: StatName): string => (stat === 'p999' ? 'p99.9' : stat)
+
+/** Says so where a percentile of so few values is simply the worst one. */
+export function extremeNote(metric: MetricName, stat: StatName, n: number): string {
+  const extreme = tailIsExtreme(stat, n)
+  if (!extreme) return ''
+  const { nature, better } = METRICS[metric]
+  const isLowest = extreme === 'min'
+  if (nature !== 'speed') return ` (the ${isLowest ? 'lowest' : 'highest'} of ${n})`
+  return ` (the ${isLowest === (better === 'higher') ? 'slowest' : 'fastest'} of ${n})`
+}

@@ -1,0 +1,49 @@
+import type { CallFacts } from './call-facts.ts'
+import { CALL_ROWS, type CallRow } from './call-metrics.ts'
+
+export type MetricName = keyof typeof CALL_ROWS
+
+export const METRICS: Record<MetricName, CallRow> = CALL_ROWS
+
+/** A metric with one value for each call. `itlMs` has many: they are the sample's `gapsMs`. */
+export type CallMetric = Exclude<MetricName, 'itlMs'>
+
+export const METRIC_NAMES = Object.keys(METRICS) as MetricName[]
+
+export const CALL_METRICS = METRIC_NAMES.filter((name) => name !== 'itlMs')
+
+export const isMetric = (name: string): name is MetricName => Object.hasOwn(METRICS, name)
+
+export const moreIsBetter = (metric: MetricName): boolean => METRICS[metric].better === 'higher'
+
+export const byMetric = <M extends MetricName, T>(metrics: readonly M[], make: (metric: M) => T): Record<M, T> =>
+  Object.fromEntries(metrics.map((metric) => [metric, make(metric)])) as Record<M, T>
+
+/** What one call measured. Whatever was not measured is `null`. */
+export interface Metrics extends Record<CallMetric, number | null> {
+  /** The times between consecutive chunks of output. */
+  gapsMs: number[]
+  /** The server's own word, or `'abandoned'` when an observed app hung up. */
+  finishReason: string | null
+  /** The token cap ended the answer. */
+  cut: boolean
+}
+
+export function readValues(sample: Metrics, metric: MetricName): number[] {
+  if (metric === 'itlMs') return sample.gapsMs
+  const value = sample[metric] ?? null
+  return value === null ? [] : [value]
+}
+
+const AT_THE_CAP = ['length', 'max_tokens', 'max_output_tokens']
+
+/** The metrics of one call. A result then gives `tokPerSec` and `ttftMs` one source for all its calls. */
+export function measureCall(call: CallFacts): Metrics {
+  const { done, finishReason, outputTokens } = call.answer
+  return {
+    ...byMetric(CALL_METRICS, (metric) => CALL_ROWS[metric].formula(call)),
+    gapsMs: CALL_ROWS.itlMs.formula(call),
+    finishReason: done ? finishReason : 'abandoned',
+    cut: AT_THE_CAP.includes(finishReason ?? '') || (outputTokens ?? 0) >= (call.maxTokens || Infinity),
+  }
+}

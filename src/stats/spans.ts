@@ -1,0 +1,12 @@
+export type Span = [startMs: number, endMs: number]
+
+/** The time in which at least one of the spans was under way. */
+export function coveredMs(spans: readonly Span[]): number {
+  let total = 0
+  let reached = -Infinity
+  for (const [start, end] of spans.toSorted((a, b) => a[0] - b[0])) {
+    total += Math.max(0, end - Math.max(start, reached))
+    reached = Math.max(reached, end)
+  }
+  return total
+}

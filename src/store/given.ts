@@ -1,0 +1,53 @@
+// The subjects that users hand to a matcher or to `headline`. One may have been parsed from a file of any release.
+
+import type { Comparison } from '../result/comparison.ts'
+import { byKind, isComparison, type Subject } from '../result/subject.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { fail } from '../support/errors.ts'
+import { asObject, isObject } from '../support/json.ts'
+import { describeValue } from '../support/validate.ts'
+import { subjectFormat } from './results.ts'
+import { refuseNewer } from './versioned.ts'
+
+const isResult = (value: unknown) =>
+  isObject(value) &&
+  isObject(value.stats) &&
+  isObject(value.conditions) &&
+  [value.samples, value.errors, value.warnings].every(Array.isArray)
+
+function isSubject(value: unknown): value is Subject {
+  const { verdict, head, results } = asObject(value)
+  return (
+    isResult(value) || (verdict !== undefined && isResult(head)) || (Array.isArray(results) && results.every(isResult))
+  )
+}
+
+function checkSubject(received: unknown, name: string, wanted: string): Subject {
+  if (isObject(received) && typeof received.then === 'function') {
+    // The forgotten measurement may still fail, which would bury this message under an unhandled rejection.
+    Promise.resolve(received).catch(() => {})
+    fail(`${name}: the subject is a promise, so an \`await\` is missing. Write: const result = await benchmark(…)`)
+  }
+  refuseNewer(subjectFormat, received, `${name}: the subject`)
+  return isSubject(received)
+    ? received
+    : fail(`${name}: the subject must be ${wanted}, not ${describeValue(received)}.`)
+}
+
+export const asSubject = (received: unknown, name: string): Subject =>
+  checkSubject(received, name, 'a result, a comparison or a sweep')
+
+export const asResult = (received: unknown, name: string): BenchmarkResult =>
+  byKind(checkSubject(received, name, 'the result of benchmark(), observe() or resultFrom()'), {
+    result: (result) => result,
+    comparison: () => fail(`${name}: the subject is a comparison. Pass one side of it, such as comparison.head.`),
+    sweep: () => fail(`${name}: the subject is a sweep. Pass one of its results, such as sweep.results[0].`),
+  })
+
+export function asComparison(received: unknown, name: string): Comparison {
+  const subject = checkSubject(received, name, 'the result of compare()')
+  if (isComparison(subject)) return subject
+  return fail(
+    `${name}: the subject must be the result of compare(). To judge one result against earlier ones, use toMatchPerfBaseline.`,
+  )
+}

@@ -1,0 +1,77 @@
+import { type Answer, emptyAnswer, errorText } from '../protocol/answer.ts'
+import { readBankmlRecord } from '../protocol/bankml-record.ts'
+import { ollamaDialect } from '../protocol/dialects/ollama.ts'
+import type { Failure } from '../protocol/exchange.ts'
+import { type Metrics, measureCall } from '../result/metrics.ts'
+import { fail } from '../support/errors.ts'
+import { asAmount, asList, isObject, type JsonObject } from '../support/json.ts'
+import { clip } from '../support/text.ts'
+import { describeValue } from '../support/validate.ts'
+import type { Located } from './json-values.ts'
+
+/** One call that someone else made, as its server summed it up. */
+type Imported =
+  | { answer: Answer; final?: JsonObject; energyJ: number | null; bankml: boolean; failure?: undefined }
+  | { answer?: undefined; failure: Failure }
+
+const NUMBER_FIELDS = /^(prompt_eval|eval|load|total)_(count|duration|cached_count)$/
+
+const CUT_SHORT: Imported = { failure: { kind: 'stream', message: 'The saved stream ends before its final object.' } }
+
+/** `where` names the object in errors. */
+export function readFinal(final: unknown, where: string): Answer {
+  const expected = "Ollama's final object (the one with done: true, eval_count and eval_duration)"
+  if (!isObject(final)) return fail(`${where} is ${describeValue(final)}, not ${expected}.`)
+  if (final.done === false || !Object.keys(final).some((field) => NUMBER_FIELDS.test(field)))
+    fail(`${where} is not ${expected}.`)
+  for (const [field, value] of Object.entries(final)) {
+    if (NUMBER_FIELDS.test(field) && value !== null && asAmount(value) === null) {
+      fail(`${where}: ${field} must be a number of at least 0, as Ollama sends it, not ${describeValue(value)}.`)
+    }
+  }
+  const answer = emptyAnswer()
+  ollamaDialect.read({ ...final, done: true }, 0, answer)
+  return answer
+}
+
+export const importedMetrics = (answer: Answer, energyJ: number | null = null): Metrics =>
+  measureCall({ answer, clock: null, cacheAllowed: false, maxTokens: null, readings: { energyJ } })
+
+/** The calls among final objects, saved streams and answers of /bankml/metrics. */
+export function importCalls(values: readonly Located[], source: string): Imported[] {
+  const calls: Imported[] = []
+  let midStream = false
+  for (const { value, where } of values) {
+    const object = isObject(value) ? value : {}
+    const wasMidStream: boolean = midStream
+    midStream = object.done === false
+    const error = errorText(object.error)
+    if (midStream) continue
+    if (error) calls.push({ failure: { kind: 'stream', message: clip(error, 400) } })
+    else if (Array.isArray(object.records))
+      calls.push(...asList(object.records).map((record) => importRecord(record, where)))
+    else if ('completion_tokens' in object) calls.push(importRecord(object, where))
+    // The answers to a bare load or unload are not calls.
+    else if (object.done_reason === 'load' || object.done_reason === 'unload') midStream = wasMidStream
+    else
+      calls.push({
+        answer: readFinal(value, where),
+        final: object,
+        energyJ: null,
+        bankml: 'bankml_receipt' in object,
+      })
+  }
+  if (midStream) calls.push(CUT_SHORT)
+  if (!calls.some(({ answer }) => answer)) {
+    fail(
+      `${source} holds no finished call. Save Ollama's final objects (done: true), or the answer of /bankml/metrics.`,
+    )
+  }
+  return calls
+}
+
+function importRecord(record: unknown, where: string): Imported {
+  if (!isObject(record) || !('completion_tokens' in record))
+    return fail(`${where} holds a record that is not one of /bankml/metrics.`)
+  return { answer: readBankmlRecord(record), energyJ: asAmount(record.energy_j), bankml: true }
+}

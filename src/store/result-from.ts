@@ -1,0 +1,75 @@
+import * as v from 'valibot'
+import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
+import { buildResult } from '../result/build.ts'
+import type { Call } from '../result/call.ts'
+import type { Metrics } from '../result/metrics.ts'
+import { unknownSetup } from '../result/setup.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { fail } from '../support/errors.ts'
+import { isObject } from '../support/json.ts'
+import { type Share, share } from '../support/quantities.ts'
+import { quote } from '../support/text.ts'
+import { strict, text, validate } from '../support/validate.ts'
+import { importCalls, importedMetrics, readFinal } from './import.ts'
+import { type Located, locate } from './json-values.ts'
+import { parseResult } from './results.ts'
+
+export interface ImportOptions {
+  /** Keeps only this model's calls. Needed when the source has several. */
+  model?: string
+  name?: string
+  task?: string
+  hardware?: string
+  /** @default 0 */
+  maxErrorRate?: Share
+}
+
+const importOptions = v.partial(strict({ model: text, name: text, task: text, hardware: text, maxErrorRate: share }))
+
+/** The metrics of one Ollama final object. No client clock saw it, so the client's metrics are `null`. */
+export const measure = (final: object): Metrics => importedMetrics(readFinal(final, 'measure(): the argument'))
+
+/**
+ * A result from calls that were made elsewhere: Ollama's final objects, or a file of them as JSON, JSON Lines or a saved
+ * stream; an answer of /bankml/metrics; or a saved result.
+ */
+export function resultFrom(source: string | object, options: ImportOptions = {}): BenchmarkResult {
+  const { values, name } = locate(source, 'resultFrom()')
+  return importResult(values, name, options)
+}
+
+export function importResult(values: Located[], name: string, options: ImportOptions): BenchmarkResult {
+  const { model, ...labels } = validate(importOptions, options, 'resultFrom()')
+  const first = values[0]?.value
+  if (values.length === 1 && isObject(first) && 'formatVersion' in first) return parseResult(first, name)
+
+  const all = importCalls(values, name)
+  const models = [
+    ...new Map(
+      all.flatMap(({ answer }) => (answer?.model ? [[canonicalModel(answer.model), answer.model]] : [])),
+    ).values(),
+  ]
+  const chosen = model ? models.filter((candidate) => isSameModel(candidate, model)) : models
+  if (chosen.length !== 1 && models.length > 0) {
+    fail(`${name} holds calls to ${models.map(quote).join(', ')}. Choose one with the \`model\` option.`)
+  }
+  const kept = all.filter(({ answer }) => !answer?.model || isSameModel(answer.model, chosen[0] ?? ''))
+
+  const calls = kept.map(
+    (call): Call => ({
+      listed: null,
+      streamed: false,
+      lagMs: 0,
+      span: null,
+      metrics: call.answer && importedMetrics(call.answer, call.energyJ),
+      failure: call.failure,
+      servedModel: null,
+      digest: call.answer?.digest ?? null,
+      chunks: 0,
+    }),
+  )
+  const provider = kept.some((call) => call.answer && call.bankml) ? 'bankml' : 'ollama'
+  const setup = { ...unknownSetup(provider), model: chosen[0] ?? model ?? null }
+  const runs = calls.map((call, i) => ({ number: i + 1, calls: [call] }))
+  return buildResult(setup, runs, { ...labels, source: 'import' })
+}

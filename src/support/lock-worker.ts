@@ -1,0 +1,50 @@
+// Locks are held here, so that fake timers or a blocked test cannot stop the heartbeat that proves the holder alive.
+
+import { lock } from 'proper-lockfile'
+import { sleep } from './clock.ts'
+import { codeOf } from './errors.ts'
+import { serveMethods } from './thread.ts'
+
+/** A lock whose heartbeat has been silent for this long belongs to a dead process. */
+const STALE_MS = 10_000
+const HEARTBEAT_MS = 1000
+const POLL_MS = 40
+
+const held: (() => Promise<void>)[] = []
+let closing = false
+let acquiring: Promise<void> = Promise.resolve()
+
+async function acquire(path: string): Promise<void> {
+  while (!closing) {
+    try {
+      // Losing the lock (the machine slept) must not end a measurement; an overlap shows as the `queued` warning.
+      held.push(await lock(path, { realpath: false, stale: STALE_MS, update: HEARTBEAT_MS, onCompromised() {} }))
+      return
+    } catch (error) {
+      if (codeOf(error) !== 'ELOCKED') throw error
+      await sleep(POLL_MS * (0.5 + Math.random()))
+    }
+  }
+}
+
+const releaseAll = () => Promise.allSettled(held.splice(0).map((release) => release()))
+
+const methods = {
+  /** Lets go of everything and takes `paths` in sorted order, so that two holders can never wait for each other. */
+  hold(paths: string[]): Promise<void> {
+    acquiring = acquiring.then(async () => {
+      await releaseAll()
+      for (const path of paths.toSorted()) await acquire(path)
+    })
+    return acquiring
+  },
+  async release(_: null): Promise<void> {
+    closing = true
+    await acquiring.catch(() => {})
+    await releaseAll()
+  },
+}
+
+export type LockMethods = typeof methods
+
+serveMethods(methods)

@@ -1,0 +1,86 @@
+import { type Check, type Entry, lightened } from '../result/entry.ts'
+import type { Progress } from '../result/progress.ts'
+import { listResults, type Subject } from '../result/subject.ts'
+
+export type UpdateMode = 'new' | 'all' | 'none'
+
+/** A measurement under way, which must not outlive its test. */
+export interface Running {
+  caller: string
+  progress(): Progress | undefined
+  stop(): Promise<void>
+}
+
+interface Identity {
+  file: string | null
+  /** `null` for the scope of a whole file: its top level, and its beforeAll and afterAll hooks. */
+  test: string | null
+  attempt: number
+  /** Which of the file's tests of this name it is, from 1. */
+  namesake: number
+  updateMode(): UpdateMode | undefined
+}
+
+/** One attempt at one test: what it measured and asserted, and what it still has running. */
+export class TestScope {
+  readonly identity: Identity
+  readonly running = new Set<Running>()
+  onReport: (() => void) | undefined
+  #entries: Entry[] = []
+  #counters = new Map<string, number>()
+
+  constructor(identity: Identity) {
+    this.identity = identity
+  }
+
+  /** A name for this test's next recording or baseline, which is the same on every run and retry. */
+  nextName(kind: string, label: string | null | undefined): string {
+    const { test, namesake } = this.identity
+    const name = [test ?? 'outside a test', namesake > 1 && `(${namesake})`, label && `> ${label}`]
+      .filter(Boolean)
+      .join(' ')
+    const nth = (this.#counters.get(`${kind} ${name}`) ?? 0) + 1
+    this.#counters.set(`${kind} ${name}`, nth)
+    return nth > 1 ? `${name} #${nth}` : name
+  }
+
+  /** Notes a subject and any verdicts on it. A verdict on one side or value goes with its comparison or sweep. */
+  report(subject: Subject | null, checks: Check[] = []): void {
+    const { file, test, attempt } = this.identity
+    const partOf = (entry: Entry) => (entry.subject ? (listResults(entry.subject) as unknown[]).indexOf(subject) : -1)
+    const own = this.#entries.find((entry) => entry.subject === subject)
+    const whole = own ? undefined : this.#entries.find((entry) => partOf(entry) >= 0)
+    if (own) own.checks.push(...checks)
+    else if (whole) whole.checks.push(...checks.map((check) => ({ ...check, part: partOf(whole) })))
+    else this.#entries.push({ file, test, attempt, subject, checks: [...checks] })
+    this.onReport?.()
+  }
+
+  /** Drops a subject that has no verdicts here, because a test has shown it. */
+  forget(subjects: ReadonlySet<Subject | null>): void {
+    this.#entries = this.#entries.filter((entry) => entry.checks.length > 0 || !subjects.has(entry.subject))
+  }
+
+  get subjects(): (Subject | null)[] {
+    return this.#entries.map(({ subject }) => subject)
+  }
+
+  /** The entries, light enough to send to a reporter. */
+  get entries(): Entry[] {
+    return this.#entries.map((entry) => ({ ...entry, subject: entry.subject && lightened(entry.subject) }))
+  }
+
+  /** Stops what is still running. If there was anything, says so in the report and returns the remark. */
+  async end(): Promise<string | undefined> {
+    const [first] = this.running
+    if (!first) return undefined
+    const { caller } = first
+    const progress = first.progress()
+    await Promise.all([...this.running].map((running) => running.stop()))
+    const where =
+      progress?.phase === 'waiting' ? 'waiting for its turn on the server' : `running (${progress?.done ?? 0} done)`
+    const text = `The test ended while ${caller} was still ${where}, so its calls were aborted. If the test timed out, give it longer, as in test(name, fn, 600_000), or raise testTimeout. Otherwise an \`await\` is missing.`
+    this.report(null, [{ state: 'notice', text }])
+    return text
+  }
+}

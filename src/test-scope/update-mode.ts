@@ -1,0 +1,22 @@
+import { env, isCi } from '../support/env.ts'
+import { fail } from '../support/errors.ts'
+import { asObject } from '../support/json.ts'
+import { quote } from '../support/text.ts'
+import type { UpdateMode } from './scope.ts'
+
+/** The runner's snapshot mode, from the state that it gives to matchers. */
+export function readSnapshotMode(state: unknown): UpdateMode | undefined {
+  const { snapshotUpdateState, _updateSnapshot } = asObject(asObject(state).snapshotState)
+  return (['new', 'all', 'none'] as const).find((mode) => mode === (snapshotUpdateState ?? _updateSnapshot))
+}
+
+/** What may be written: `all` replaces, `new` writes what is missing, `none` nothing, and `append` adds to a history. */
+export function updateMode(ofRunner: UpdateMode | undefined, mayAppend: boolean): UpdateMode | 'append' {
+  const asked = env('INFERENCE_BUDGET_UPDATE')?.toLowerCase() ?? '0'
+  if (asked === '1' || asked === 'true') return 'all'
+  if (asked === 'append' && mayAppend) return 'append'
+  if (!['0', 'false', 'append'].includes(asked))
+    fail(`INFERENCE_BUDGET_UPDATE must be 1 or append, not ${quote(asked)}.`)
+  if (isCi() && ofRunner !== 'all') return 'none'
+  return ofRunner ?? 'new'
+}

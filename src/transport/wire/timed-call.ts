@@ -1,0 +1,102 @@
+import { FAKE_HEADER, type Failure, MAX_ANSWER_BYTES, TOO_LARGE } from '../../protocol/exchange.ts'
+import { now } from '../../support/clock.ts'
+import { codeOf, messageOf } from '../../support/errors.ts'
+import { watchLag } from '../lag.ts'
+import { type PackedTape, Tape } from '../tape.ts'
+import { Connections } from './connections.ts'
+
+export interface WireRequest {
+  origin: string
+  path: string
+  headers: Record<string, string>
+  /** With a body the method is POST, else GET. */
+  body?: string
+  timeoutMs: number
+  connectTimeoutMs?: number
+  /** Close the connection after the answer. */
+  reset?: boolean
+  /** Open-loop load: the moment to start, on this thread's clock, and the moment that times count from. */
+  dueMs?: number
+}
+
+/** The only answer headers that leave the worker. */
+const KEPT_HEADERS = ['content-type', 'server', 'location', FAKE_HEADER]
+
+interface WireAnswer {
+  status: number | null
+  headers: Record<string, string>
+  startMs: number
+  endMs: number
+  lagMs: number
+  tape: PackedTape
+  failure?: Failure
+}
+
+/** Timers fire up to this much late by themselves, which is our wait and not the server's. */
+const TIMER_SLACK_MS = 2
+
+const connections = new Connections()
+
+export async function timedCall(request: WireRequest): Promise<WireAnswer> {
+  const waitMs = (request.dueMs ?? 0) - now()
+  if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs))
+  return new Promise((resolve) => send(request, resolve))
+}
+
+function send(request: WireRequest, resolve: (answer: WireAnswer) => void): void {
+  const { origin, path, headers, body, reset, timeoutMs, connectTimeoutMs, dueMs } = request
+  const connection = connections.take(origin)
+  const stopWatching = watchLag()
+  const answerHeaders: Record<string, string> = {}
+  let tape = new Tape()
+  let status: number | null = null
+  let finished = false
+
+  const overdue = dueMs !== undefined && now() - dueMs > TIMER_SLACK_MS
+  const countsFromWrite = connection.open && !overdue
+  let startMs = overdue ? dueMs : now()
+
+  const giveUp = (ms: number, kind: Failure['kind'], what: string) =>
+    setTimeout(() => finish({ kind, message: `${what} within ${ms} ms.` }), ms)
+  const deadline = giveUp(timeoutMs, 'timeout', 'The answer did not end')
+  const connecting = connectTimeoutMs ? giveUp(connectTimeoutMs, 'network', 'No connection') : undefined
+
+  function finish(failure?: Failure): void {
+    if (finished) return
+    finished = true
+    const endMs = now() - startMs
+    clearTimeout(deadline)
+    clearTimeout(connecting)
+    const lagMs = stopWatching()
+    if (failure) connection.client.destroy().catch(() => {})
+    // Tidying up waits until the reads that are ready on other streams have been stamped.
+    setImmediate(() => {
+      if (!failure) connections.giveBack(origin, connection)
+      resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, tape: tape.pack(), failure })
+    })
+  }
+
+  connection.client.dispatch(
+    { path, method: body === undefined ? 'GET' : 'POST', headers, body, reset },
+    {
+      onRequestStart() {
+        clearTimeout(connecting)
+        if (countsFromWrite) startMs = now()
+      },
+      onResponseStart(_controller, code, received) {
+        status = code
+        for (const name of KEPT_HEADERS) if (received[name]) answerHeaders[name] = String(received[name])
+      },
+      onResponseData(_controller, chunk) {
+        if (finished) return
+        tape.add(connection.readMs - startMs, chunk)
+        if (tape.size <= MAX_ANSWER_BYTES) return
+        tape = new Tape()
+        finish(TOO_LARGE)
+      },
+      onResponseEnd: () => finish(),
+      onResponseError: (_controller, error) =>
+        finish({ kind: 'network', message: messageOf(error) || (codeOf(error) ?? 'The connection failed.') }),
+    },
+  )
+}

@@ -1,0 +1,49 @@
+import { type Comparison, listChanges } from '../result/comparison.ts'
+import { type CallMetric, moreIsBetter } from '../result/metrics.ts'
+import { normalQuantile } from '../stats/distributions.ts'
+import { typicalShift } from '../stats/signed-rank.ts'
+import { median, sum } from '../stats/summary.ts'
+import { alphaAt, worsening } from './decide.ts'
+import { pairRuns } from './pairs.ts'
+
+interface Noise {
+  metric: CallMetric
+  /** How much the two calls of a typical pair differ. */
+  betweenCalls: number | null
+  /** For each budget, the smallest slowdown that the gate would catch 9 times in 10. */
+  catchable: (number | null)[]
+}
+
+interface Calibration {
+  budgets: { timeMs: number; pairs: number }[]
+  noise: Noise[]
+}
+
+const MISS_CHANCE = 0.1
+const NARROW_ALPHA = 0.05
+
+/** What a comparison of a target with itself says about the machine. The times are how long a comparison may take. */
+export function calibration(comparison: Comparison, timesMs: number[]): Calibration {
+  const changes = listChanges(comparison)
+  const pairMs = sum([comparison.base, comparison.head].map(({ stats }) => stats.wallMs?.mean ?? Infinity))
+  const budgets = timesMs.map((timeMs) => ({ timeMs, pairs: Math.floor(timeMs / pairMs) }))
+  const noise = changes.map(([metric, { tolerance }]): Noise => {
+    const differences = pairRuns(comparison.base, comparison.head, metric).flatMap((pair) =>
+      pair ? worsening(metric, pair) : [],
+    )
+    const interval = differences.length > 0 ? typicalShift(differences, NARROW_ALPHA).interval : null
+    const typical = median(differences.map(Math.abs))
+    const asSlowdown = (log: number) => (moreIsBetter(metric) ? -Math.expm1(-log) : Math.expm1(log))
+    const toleranceLog = moreIsBetter(metric) ? -Math.log1p(-tolerance) : Math.log1p(tolerance)
+    const catchable = budgets.map(({ pairs }) => {
+      const alpha = alphaAt(pairs, true, changes.length)
+      if (!interval || 2 ** -pairs > alpha) return null
+      const error =
+        ((interval[1] - interval[0]) / (2 * normalQuantile(NARROW_ALPHA))) * Math.sqrt(differences.length / pairs)
+      // The gate needs the estimate beyond the tolerance, and the interval clear of no change.
+      return asSlowdown(Math.max(toleranceLog, normalQuantile(alpha) * error) + normalQuantile(MISS_CHANCE) * error)
+    })
+    return { metric, betweenCalls: typical === null ? null : Math.expm1(typical), catchable }
+  })
+  return { budgets, noise }
+}

@@ -1,0 +1,25 @@
+import type { JsonObject } from '../support/json.ts'
+import type { Workload } from './workload.ts'
+
+interface Rotation<Input> {
+  inputs: readonly [Input, ...Input[]]
+  length: number
+  fingerprint: JsonObject
+  /** Without them, each turn is due as soon as a stream is free. */
+  arrivals?: Iterator<number, never>
+}
+
+/** The inputs in turn, over and over. */
+export function rotation<Input>({ inputs, length, fingerprint, arrivals }: Rotation<Input>): Workload<Input> {
+  let given = 0
+  return {
+    length,
+    fingerprint,
+    warmUp: () => ({ run: 0, input: inputs[0] }),
+    next() {
+      if (given === length) return undefined
+      const input = inputs[given % inputs.length] as Input
+      return { run: ++given, input, dueMs: arrivals?.next().value }
+    },
+  }
+}

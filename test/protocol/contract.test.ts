@@ -1,0 +1,77 @@
+// What every dialect must do. A new one is tested here as soon as it is listed.
+
+import { describe, expect, test } from 'vitest'
+import { playOfScript, withFault } from '../../src/fake/play.ts'
+import { observe } from '../../src/index.ts'
+import { emptyAnswer } from '../../src/protocol/answer.ts'
+import { decode } from '../../src/protocol/decode.ts'
+import { DIALECTS, findDialect } from '../../src/protocol/dialects/index.ts'
+import { scrub } from '../../src/protocol/scrub.ts'
+import { exchangeOf, resultOfExchanges, times } from '../support/results.ts'
+import { fake } from '../support/servers.ts'
+
+const ASK = { model: 'demo', system: 'SECRET rules', input: 'SECRET question', maxTokens: 40, temperature: 0.5 }
+
+const SCRIPT = {
+  ...emptyAnswer(),
+  outputs: times(40, (i) => ({ atMs: 100 + 20 * i, text: 'SECRET ', reasoning: false })),
+  finishReason: 'length',
+  promptTokens: 12,
+  outputTokens: 40,
+  endMs: 900,
+}
+
+describe.each(DIALECTS)('$label', (dialect) => {
+  const call = dialect.build(ASK, '/v1')
+  const asking = { ...call, model: 'demo', createdAt: '2026-01-01T00:00:00Z' }
+  const served = ({ reads, status }, streamed) => exchangeOf(call.path, reads, { status, streamed })
+  const answer = (streamed) => served(playOfScript(SCRIPT, dialect, asking, streamed), streamed)
+
+  test('recognises the request that it builds, under any base address', () => {
+    expect([findDialect(call.path), findDialect(`/gateway${call.path}`)]).toEqual([dialect, dialect])
+    expect(DIALECTS.filter(({ route }) => route.test(call.path))).toHaveLength(1)
+    expect([dialect.model(call), dialect.isStreamed(call)]).toEqual(['demo', true])
+    expect(dialect.settings(call.body)).toMatchObject({ maxTokens: 40, temperature: 0.5 })
+    expect(JSON.stringify(dialect.prompt(call.body))).toMatch(/SECRET rules.*SECRET question/)
+  })
+
+  test('puts the cache prefix before the first text, and changes nothing else', () => {
+    const prefixed = JSON.stringify(dialect.withPrefix(call.body, '#'))
+    expect(prefixed).toBe(JSON.stringify(call.body).replace('SECRET rules', '#SECRET rules'))
+  })
+
+  test('reads the answer that it writes, streamed and not', () => {
+    const [stream, whole] = [true, false].map((streamed) => resultOfExchanges([answer(streamed)]).samples)
+    const counts = { promptTokens: 12, outputTokens: 40, cut: true }
+    expect(stream).toMatchObject([{ ...counts, ttftMs: 100, latencyMs: 880, clientTokPerSec: 50 }])
+    expect(whole).toMatchObject([{ ...counts, clientTtftMs: null, latencyMs: 900 }])
+  })
+
+  test.each([true, false])('gives the same numbers once an answer (streamed: %s) has lost its text', (streamed) => {
+    const scrubbed = scrub(answer(streamed), undefined, false)
+    expect(JSON.stringify(scrubbed)).not.toContain('SECRET')
+    expect(resultOfExchanges([scrubbed]).samples).toEqual(resultOfExchanges([answer(streamed)]).samples)
+  })
+
+  test.each([
+    [
+      { type: 'error', message: 'boom' },
+      { kind: 'stream', message: 'boom' },
+    ],
+    [{ type: 'rate-limit' }, { kind: 'http', status: 429, message: expect.stringContaining('Rate limit') }],
+    [{ type: 'drop' }, { kind: 'stream', message: expect.stringContaining('before its final frame') }],
+  ])('reads the fault %j as a failure', (fault, expected) => {
+    const play = withFault(playOfScript(SCRIPT, dialect, asking, true), fault, dialect, true)
+    expect(decode(served(play, true)).failure).toEqual(expected)
+  })
+
+  test('is served by the fake daemon and seen by observe', async () => {
+    const url = await fake()
+    const ask = () =>
+      fetch(url + call.path, { method: 'POST', body: JSON.stringify(call.body) }).then((got) => got.text())
+    expect(await observe(ask, { runs: 1, warmup: 0 })).toMatchObject({
+      samples: [{ outputTokens: 40 }],
+      conditions: { provider: dialect.provider, model: 'demo', maxTokens: 40 },
+    })
+  })
+})

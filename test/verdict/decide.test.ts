@@ -1,0 +1,156 @@
+import { describe, expect, test } from 'vitest'
+import { normal, seeded } from '../../src/support/random.ts'
+import { calibration } from '../../src/verdict/calibrate.ts'
+import { alphaAt, decide } from '../../src/verdict/decide.ts'
+import { pairRuns } from '../../src/verdict/pairs.ts'
+import { comparisonFrom, failure, resultOf, times } from '../support/results.ts'
+
+/** Pairs whose head is `factor` times the base, give or take `noise`, on a machine that drifts wildly. */
+function pairs(n, factor, noise = 0.01, level = 100) {
+  const random = seeded(n)
+  return times(n, (i) => {
+    const base = level * (1 + 0.5 * Math.sin(i))
+    return [base, base * factor * Math.exp(noise * normal(random))]
+  })
+}
+
+const look = (metric, list, last = true) => decide(new Map([[metric, list]]), 0.05, last)
+
+test.each([
+  ['tokPerSec', pairs(30, 0.9), 'regressed'],
+  ['tokPerSec', pairs(30, 1.1), 'improved'],
+  ['tokPerSec', pairs(30, 0.97), 'unchanged'],
+  ['ttftMs', pairs(30, 1.1, 0.01, 500), 'regressed'],
+  ['ttftMs', pairs(30, 0.9, 0.01, 500), 'improved'],
+  ['ttftMs', pairs(30, 1.3, 0.01, 10), 'unchanged'],
+  ['tokPerSec', pairs(19, 1), 'inconclusive'],
+  ['tokPerSec', pairs(30, 1, 0.4), 'inconclusive'],
+  ['tokPerSec', times(30, null), 'inconclusive'],
+])('%s (case %#) is %2$s', (metric, list, verdict) => expect(look(metric, list).verdict).toBe(verdict))
+
+test('the change is head over base, inside its interval', () => {
+  const { change, interval } = look('tokPerSec', pairs(30, 0.8)).metrics.tokPerSec
+  expect(change).toBeCloseTo(-0.2, 1)
+  expect(interval[0] < change && change < interval[1]).toBe(true)
+})
+
+test('all looks and metrics together spend one error rate, wherever the last look falls', () => {
+  for (const last of [10, 40, 50, 100]) {
+    const earlier = times(last, (n) => alphaAt(n, false, 3)).reduce((a, b) => a + b)
+    expect(3 * (earlier + alphaAt(last, true, 3))).toBeCloseTo(alphaAt(10, true, 1), 10)
+  }
+})
+
+describe('rare stalls', () => {
+  const stalling = (n, head, base = 0) =>
+    pairs(n, 1).map(([a, b], i) => [i >= n - base ? a * 10 : a, i < head ? b * 10 : b])
+
+  test('keep the sampling going while the head has more', () => {
+    expect([
+      look('latencyMs', stalling(50, 0), false).settled,
+      look('latencyMs', stalling(50, 2), false).settled,
+    ]).toEqual([true, false])
+  })
+
+  test('are a regression once they are more than chance', () => {
+    expect(
+      [stalling(100, 7), stalling(100, 6), stalling(100, 9, 8)].map((list) => look('latencyMs', list).verdict),
+    ).toEqual(['regressed', 'unchanged', 'unchanged'])
+  })
+})
+
+test("a function's run sums its calls, takes the first TTFT, and divides total tokens by total time", () => {
+  const result = resultOf(
+    [
+      { tokens: 40, tokPerSec: 40 },
+      { tokens: 60, tokPerSec: 20, promptMs: 300 },
+    ],
+    { each: () => ({ run: 1 }) },
+  )
+  expect(
+    ['outputTokens', 'evalMs', 'ttftMs', 'tokPerSec'].map((metric) => pairRuns(result, result, metric)[0][0]),
+  ).toEqual([100, 4000, 100, 25])
+})
+
+describe('the matchers', () => {
+  const wobble = (size, seed) => {
+    const random = seeded(seed)
+    return () => Math.exp(size * normal(random))
+  }
+  const noisy = (n, size, seed, tokPerSec = 50) => {
+    const next = wobble(size, seed)
+    return times(n, () => ({ tokPerSec: tokPerSec * next() }))
+  }
+
+  test('a regression names both sides, each change, what differs and the phase', async () => {
+    const comparison = comparisonFrom(
+      times(20, { promptTokens: 26, promptMs: 45 }),
+      times(20, { promptTokens: 205, promptMs: 360, waitMs: 6 }),
+    )
+    expect(await failure(() => expect(comparison).toHaveNoRegression())).toMatchInlineSnapshot(`
+      "expect(comparison).toHaveNoRegression()
+
+      ✗ TTFT regressed: 45 ms → 366 ms, +713% (+713% to +713%; tolerance 11%)
+      ✗ latency regressed: 825 ms → 1.15 s, +38.9% (+38.9% to +38.9%; tolerance 5%)
+
+      base     26 prompt tokens
+      head     205 prompt tokens
+      both     demo · Ollama · hardware unknown · live · 20 warm runs, 0 errors
+               single stream · cache off
+
+      metric   base    head    change  interval          verdict
+      tok/s    50.0    50.0    +0.0%   +0.0% to +0.0%    unchanged
+      TTFT     45 ms   366 ms  +713%   +713% to +713%    regressed
+      latency  825 ms  1.15 s  +38.9%  +38.9% to +38.9%  regressed
+
+      verdict  regressed after 20 pairs in random order
+      differs  system
+      cause    prompt 26 → 205 tokens; prompt evaluation accounts for 315 of the
+               321 ms added to latency"
+    `)
+  })
+
+  test('slower generation is named as the phase', () => {
+    expect(comparisonFrom(times(20, {}), times(20, { tokPerSec: 25 })).explanation).toBe(
+      'speed 50.0 → 25.0 tok/s; generation accounts for all of the 780 ms added to latency',
+    )
+  })
+
+  test('an inconclusive comparison passes, unless told to fail, and says what would decide', async () => {
+    const comparison = comparisonFrom(noisy(20, 0.2, 1), noisy(20, 0.2, 2))
+    expect(comparison).toHaveNoRegression()
+    expect(await failure(() => expect(comparison).toHaveNoRegression({ inconclusive: 'fail' }))).toMatch(
+      /about\s+\d+\s+pairs\s+would\s+decide/,
+    )
+  })
+
+  test('an inconclusive metric that is surely worse, by more than the tolerance, fails', async () => {
+    const comparison = comparisonFrom(times(40, {}), noisy(40, 0.05, 3, 46.7))
+    expect(comparison.metrics.tokPerSec.verdict).toBe('inconclusive')
+    expect(await failure(() => expect(comparison).toHaveNoRegression())).toContain('surely worse')
+  })
+
+  test.each([
+    ['a failed call', times(30, {}), [...times(29, {}), { error: 'boom' }], 'boom'],
+    ['a missing metric', times(30, {}), times(30, { tokens: 1 }), 'tok/s cannot be judged'],
+    ['too few pairs', times(4, {}), times(4, {}), 'Raise maxTimeMs'],
+  ])('%s fails, negated or not', (_kind, base, head, message) => {
+    expect(() => expect(comparisonFrom(base, head)).toHaveNoRegression()).toThrow(message)
+    expect(() => expect(comparisonFrom(base, head)).not.toHaveNoRegression()).toThrow(message)
+  })
+
+  test('toHaveImproved needs the whole interval beyond the tolerance', () => {
+    const comparison = comparisonFrom(times(20, {}), times(20, { tokPerSec: 60 }))
+    expect(comparison).toHaveImproved('tokPerSec')
+    expect(comparison).not.toHaveImproved('ttftMs')
+    expect(() => expect(comparison).not.toHaveImproved('costUsd')).toThrow('name one of the compared metrics')
+  })
+
+  test('calibration promises less for less time, and never less than the tolerance', () => {
+    const { budgets, noise } = calibration(comparisonFrom(noisy(60, 0.1, 4), noisy(60, 0.1, 5)), [5000, 60_000, 6e7])
+    const [tooShort, minute, ages] = noise[0].catchable
+    expect([budgets[1].pairs, tooShort]).toEqual([33, null])
+    expect(minute).toBeGreaterThan(0.08)
+    expect(ages).toBeCloseTo(0.051, 2)
+  })
+})
