@@ -1,9 +1,13 @@
+import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
 const project = (name: string, include: string, test: object) => ({ test: { name, include: [include], ...test } })
 
 export default defineConfig({
   test: {
+    globalSetup: ['test/support/build.ts'],
+    // Most tests spend much of their time waiting for a process or a paced answer.
+    maxWorkers: availableParallelism() + 1,
     projects: [
       project('offline', 'test/**/*.test.ts', {
         exclude: ['test/{live,browser,packed}/**'],

@@ -1,5 +1,4 @@
 import * as v from 'valibot'
-import { fail, messageOf } from '../support/errors.ts'
 import { startThread } from '../support/thread.ts'
 import { wholeNumber } from '../support/validate.ts'
 import { loadFakeConfig } from './config.ts'
@@ -22,12 +21,10 @@ export async function fakeDaemon(
   try {
     const url = await thread.call('start', { config, port })
     // A daemon that nobody closes must not keep a test run alive.
-    thread.unref()
+    thread.holdProcess(false)
     return { url, close: thread.stop, [Symbol.asyncDispose]: thread.stop }
   } catch (error) {
     await thread.stop()
-    if (/Cannot find package 'msw'/.test(messageOf(error)))
-      fail('fakeDaemon() needs msw. Install it with `npm install --save-dev msw`.', error)
     throw error
   }
 }

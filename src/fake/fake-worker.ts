@@ -1,20 +1,22 @@
-// The fake daemon keeps its pace here, whatever the test's thread is doing, and msw need not load under Jest.
+// The fake daemon keeps its pace here, whatever the test's thread is doing.
 
 import { once } from 'node:events'
 import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
-import { getResponse, type HttpHandler } from 'msw'
 import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
 import { now } from '../support/clock.ts'
 import { codeOf, fail } from '../support/errors.ts'
 import { serveMethods } from '../support/thread.ts'
 import type { FakeConfig } from './config.ts'
-import { arrivals, createHandlers } from './handlers.ts'
+import { createRoutes, type FakeRoute } from './routes.ts'
 
 const HOST = '127.0.0.1'
 
-async function serve(handlers: HttpHandler[], incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+/** A request follows its signal only for as long as it is itself alive. */
+const inFlight = new Set<Request>()
+
+async function serve(routes: FakeRoute[], incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
   const arrivedMs = now()
   const gone = new AbortController()
   outgoing.once('close', () => gone.abort())
@@ -25,9 +27,12 @@ async function serve(handlers: HttpHandler[], incoming: IncomingMessage, outgoin
     body: method === 'POST' ? await text(incoming) : undefined,
     signal: gone.signal,
   })
-  arrivals.set(request, arrivedMs)
+  inFlight.add(request)
+  gone.signal.addEventListener('abort', () => setImmediate(() => inFlight.delete(request)))
+  const address = request.url.replace(/\?.*/, '')
+  const route = routes.find((route) => route.method === method.toLowerCase() && route.pattern.test(address))
   const response =
-    (await getResponse(handlers, request)) ??
+    (await route?.answer(request, arrivedMs)) ??
     Response.json(
       { error: `The fake daemon does not serve ${method} ${url}, or the body is not JSON with a "model".` },
       { status: 404, headers: { [FAKE_HEADER]: '1' } },
@@ -36,15 +41,13 @@ async function serve(handlers: HttpHandler[], incoming: IncomingMessage, outgoin
   outgoing.writeHead(response.status, Object.fromEntries(response.headers))
   for await (const chunk of response.body ?? []) outgoing.write(chunk)
   outgoing.end()
-  // A request follows its signal only for as long as it is itself alive.
-  arrivals.delete(request)
 }
 
 async function listen(config: FakeConfig, port: number) {
-  const handlers = createHandlers(config)
+  const routes = createRoutes(config)
   const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (incoming, outgoing) => {
     // What was written goes out before the connection is dropped.
-    serve(handlers, incoming, outgoing).catch(() => outgoing.socket?.destroySoon())
+    serve(routes, incoming, outgoing).catch(() => outgoing.socket?.destroySoon())
   })
   await once(server.listen({ host: HOST, port, backlog: 4096 }), 'listening').catch((error: unknown) =>
     fail(`The fake daemon cannot listen on port ${port} (${codeOf(error)}). Choose another port.`),

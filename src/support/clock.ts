@@ -9,6 +9,6 @@ export const now: () => number = performance.now.bind(performance)
 
 export const isoNow = (): string => new Date(Math.floor(performance.timeOrigin + now())).toISOString()
 
-/** Resolves after `ms`, or as soon as `signal` aborts. */
-export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
-  wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal }).catch(() => {})
+/** Resolves after `ms`, or as soon as `signal` aborts. With `ref: false` the process may exit first. */
+export const sleep = (ms: number, signal?: AbortSignal, { ref = true } = {}): Promise<void> =>
+  wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal, ref }).catch(() => {})

@@ -42,6 +42,8 @@ const methods = {
     closing = true
     await acquiring.catch(() => {})
     await releaseAll()
+    acquiring = Promise.resolve()
+    closing = false
   },
 }
 

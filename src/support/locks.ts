@@ -4,13 +4,16 @@ import { join } from 'node:path'
 import { fail, messageOf } from './errors.ts'
 import { shortHash } from './json.ts'
 import type { LockMethods } from './lock-worker.ts'
-import { startThread, type Thread } from './thread.ts'
+import { type Borrowed, borrowThread } from './spare-threads.ts'
+
+const lockFolder = () => join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
 
 /** Named locks shared by all of this user's processes on this machine. */
 export class Locks {
-  #thread: Thread<LockMethods> | undefined
+  #thread: Borrowed<LockMethods> | undefined
   #names = new Set<string>()
   #held: Promise<void> = Promise.resolve()
+  #released = false
 
   /** Waits until this holder has `names`, as well as those that it had. */
   hold(...names: string[]): Promise<void> {
@@ -21,10 +24,12 @@ export class Locks {
   }
 
   async #acquire(names: string[]): Promise<void> {
-    const folder = join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
+    // Its thread may serve another holder by now.
+    if (this.#released) return
+    const folder = lockFolder()
     try {
       mkdirSync(folder, { recursive: true, mode: 0o700 })
-      this.#thread ??= startThread<LockMethods>('lock-worker')
+      this.#thread ??= borrowThread<LockMethods>('lock-worker')
       await this.#thread.call(
         'hold',
         names.map((name) => join(folder, shortHash(name))),
@@ -35,7 +40,9 @@ export class Locks {
   }
 
   async release(): Promise<void> {
-    await this.#thread?.call('release', null).catch(() => {})
-    await this.#thread?.stop()
+    this.#released = true
+    const thread = this.#thread
+    await thread?.call('release', null).catch(() => {})
+    await thread?.giveBack(async () => {})
   }
 }

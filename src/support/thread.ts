@@ -2,15 +2,17 @@ import { parentPort, Worker } from 'node:worker_threads'
 import { distFile } from './dist-file.ts'
 import { fail, InferenceBudgetError, messageOf } from './errors.ts'
 
-type Methods = Record<string, (argument: never) => unknown>
+export type Methods = Record<string, (argument: never) => unknown>
 type Ask = { id: number; method: string; argument: unknown }
 type Reply = { id: number; value?: unknown; error?: string }
 
 /** A worker thread whose methods are called like asynchronous functions. */
 export interface Thread<M extends Methods> {
   call<K extends keyof M & string>(method: K, argument: Parameters<M[K]>[0]): Promise<Awaited<ReturnType<M[K]>>>
-  /** Lets the process exit while the thread is still there. */
-  unref(): void
+  /** It is alive, and no call is under way. */
+  isIdle(): boolean
+  /** Whether the thread keeps the process from exiting, as it does at first. */
+  holdProcess(holds: boolean): void
   /** Ends the thread, and with it every socket and timer that it owns. Calls under way reject. */
   stop(): Promise<void>
 }
@@ -47,7 +49,8 @@ export function startThread<M extends Methods>(name: string): Thread<M> {
         worker.postMessage({ id, method, argument } satisfies Ask)
         waiting.set(id, { resolve, reject })
       }),
-    unref: () => worker.unref(),
+    isIdle: () => !ended && waiting.size === 0,
+    holdProcess: (holds) => (holds ? worker.ref() : worker.unref()),
     async stop() {
       // Held again, or the process could exit before the promise settles.
       worker.ref()

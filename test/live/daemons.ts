@@ -43,7 +43,7 @@ async function launch(command, args, { env, url, ready, log }) {
 export const LONG_SYSTEM = 'always answer with care and cite the policy that applies. '.repeat(8)
 
 /** Random weights: both daemons really run them, and they never stop before the token cap. */
-export function makeModels(folder) {
+export function makeModels(folder, width = 512) {
   mkdirSync(join(folder, 'gguf'), { recursive: true })
   for (const [name, layers] of [
     ['tiny', '8'],
@@ -53,6 +53,8 @@ export function makeModels(folder) {
       join(import.meta.dirname, 'tiny-gguf.mjs'),
       join(folder, 'gguf', `${name}.gguf`),
       layers,
+      '1',
+      String(width),
     ])
   }
 }

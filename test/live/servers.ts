@@ -12,7 +12,7 @@ export default async function setup({ provide }) {
     rmSync(folder, { recursive: true, force: true })
   }
   try {
-    makeModels(folder)
+    makeModels(folder, 256)
     for (const start of [
       () => startOllama(folder),
       () => startLlama(folder, 'llama'),

@@ -103,21 +103,28 @@ describe('cold runs', () => {
 })
 
 test('every warm-up ends before any measured call starts, and then all streams run at once', async () => {
-  let waiting = []
-  const batches = []
-  const intercept = () =>
-    new Promise((resolve) => {
-      waiting.push(resolve)
-      if (waiting.length < 3) return
-      batches.push(waiting.length)
-      for (const release of waiting) release(false)
-      waiting = []
-    })
+  const log = []
+  const waiting = []
+  const intercept = async (_body, _response, n) => {
+    log.push('start')
+    const released = new Promise((resolve) => waiting.push(resolve))
+    if (n % 3 === 0) for (const release of waiting.splice(0)) release()
+    await released
+    // One warm-up lingers, so that a stream which did not wait for it would start a measured call meanwhile.
+    if (n === 1) await new Promise((resolve) => setTimeout(resolve, 300))
+    log.push('end')
+  }
   const result = await benchmark({ ...ASK, url: (await mockOllama({ intercept })).url, concurrency: 3, runs: 6 })
-  expect([batches, result.samples.map(({ run }) => run)]).toEqual([
-    [3, 3, 3],
-    [1, 2, 3, 4, 5, 6],
-  ])
+  expect(log.slice(0, 9).join(' ')).toBe('start start start end end end start start start')
+  expect(result.samples.map(({ run }) => run)).toEqual([1, 2, 3, 4, 5, 6])
+})
+
+test('the next measurement gets a new connection, though it may get the same thread', async () => {
+  const { url, sockets } = await mockOllama()
+  for (const runs of [1, 2]) {
+    expect((await benchmark({ ...ASK, url, runs })).samples).toHaveLength(runs)
+    await vi.waitUntil(() => sockets.size === 0, 30_000)
+  }
 })
 
 test('under open-loop load, a call that waits for a place is timed from when it was due', async () => {

@@ -1,5 +1,9 @@
+import { readdirSync, utimesSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { benchmark } from '../../src/index.ts'
+import { sum } from '../../src/stats/summary.ts'
+import { scratch } from '../support/files.ts'
 import { script } from '../support/process.ts'
 import { ASK, mockOllama } from '../support/servers.ts'
 
@@ -14,14 +18,28 @@ test('measurements of one server take turns across processes', async () => {
 })
 
 test('a killed holder frees the lock, and the wait is in no timing', async () => {
+  const temporary = scratch()
+  vi.stubEnv('TMPDIR', temporary)
   const { url, calls } = await mockOllama({ intercept: ({ options }) => options.seed === 1 })
   const holder = measuring({ url, seed: 1 })
   await vi.waitUntil(() => calls.length > 0, 30_000)
   holder.child.kill('SIGKILL')
+  await holder.done
+  const [lock] = readdirSync(temporary, { recursive: true }).filter((path) => path.endsWith('.lock'))
+  const lastBeat = (secondsAgo) => utimesSync(join(temporary, lock), new Date(), Date.now() / 1000 - secondsAgo)
+  // Dated ahead, so that it is fresh however slow this machine is; and once the wait shows, past the 10 s.
+  lastBeat(-3600)
   const phases = []
-  // The lock goes stale after 10 s, which no call of ours has to survive.
-  const { samples } = await benchmark({ ...ASK, url, timeoutMs: 5000, onProgress: ({ phase }) => phases.push(phase) })
+  let waitedUntilMs
+  const onProgress = ({ phase }) => {
+    phases.push(phase)
+    if (phase !== 'waiting') return
+    waitedUntilMs = performance.now()
+    lastBeat(11)
+  }
+  const { samples } = await benchmark({ ...ASK, url, onProgress })
   expect([phases[0], samples.length]).toEqual(['waiting', 5])
+  expect(sum(samples.map(({ wallMs }) => wallMs))).toBeLessThan(performance.now() - waitedUntilMs)
 })
 
 test('lock: false does not wait', async () => {

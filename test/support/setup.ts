@@ -8,3 +8,6 @@ for (const name of Object.keys(process.env)) {
   if (/^(CI$|GITHUB_|INFERENCE_BUDGET_|OLLAMA_|OPENAI_|ANTHROPIC_|LLAMA_|FORCE_COLOR|NO_COLOR)/.test(name))
     delete process.env[name]
 }
+
+// Nothing here speaks TLS to the outside, and loading these would slow the start of every process.
+delete process.env.NODE_EXTRA_CA_CERTS

@@ -39,4 +39,10 @@ export class Connections {
     if (idle) idle.push(connection)
     else this.#idle.set(origin, [connection])
   }
+
+  async closeAll(): Promise<void> {
+    const all = [...this.#idle.values()].flat()
+    this.#idle.clear()
+    await Promise.allSettled(all.map(({ client }) => client.destroy()))
+  }
 }

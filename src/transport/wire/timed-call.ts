@@ -35,7 +35,7 @@ interface WireAnswer {
 /** Timers fire up to this much late by themselves, which is our wait and not the server's. */
 const TIMER_SLACK_MS = 2
 
-const connections = new Connections()
+export const connections = new Connections()
 
 export async function timedCall(request: WireRequest): Promise<WireAnswer> {
   const waitMs = (request.dueMs ?? 0) - now()

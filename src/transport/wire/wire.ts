@@ -1,7 +1,7 @@
 import { type Exchange, FAKE_HEADER, fakeMark } from '../../protocol/exchange.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
-import { startThread, type Thread } from '../../support/thread.ts'
+import { type Borrowed, borrowThread } from '../../support/spare-threads.ts'
 import { unpackReads } from '../tape.ts'
 import type { WireRequest } from './timed-call.ts'
 import type { TimingMethods } from './timing-worker.ts'
@@ -15,7 +15,7 @@ export type Send = (request: WireRequest) => Promise<Sent>
 
 /** The live transport: one timing worker, started on first use. */
 export class Wire {
-  #thread: Thread<TimingMethods> | undefined
+  #thread: Borrowed<TimingMethods> | undefined
   #signal: AbortSignal
   /** llama-server offers keep-alive and then closes the socket after a stream, which would lose the next call. */
   #closesSockets = new Set<string>()
@@ -24,9 +24,9 @@ export class Wire {
     this.#signal = signal
   }
 
-  #worker(): Thread<TimingMethods> {
+  #worker(): Borrowed<TimingMethods> {
     if (this.#signal.aborted) throw this.#signal.reason
-    this.#thread ??= startThread<TimingMethods>('timing-worker')
+    this.#thread ??= borrowThread<TimingMethods>('timing-worker')
     return this.#thread
   }
 
@@ -56,6 +56,7 @@ export class Wire {
 
   /** Drops every call in flight, with its socket. */
   async close(): Promise<void> {
-    await this.#thread?.stop()
+    const thread = this.#thread
+    await thread?.giveBack(() => thread.call('closeConnections', null))
   }
 }

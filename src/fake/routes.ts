@@ -1,0 +1,62 @@
+import { URL } from 'node:url'
+import { DIALECTS } from '../protocol/dialects/index.ts'
+import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
+import { isoNow } from '../support/clock.ts'
+import { asObject, parseJson } from '../support/json.ts'
+import type { FakeConfig } from './config.ts'
+import { Daemon } from './daemon.ts'
+import { IDENTITY_ROUTES } from './identity-routes.ts'
+
+/** One thing that the fake daemon serves, on its own port or inside msw. */
+export interface FakeRoute {
+  method: 'get' | 'post'
+  /** Matches an address without its query. */
+  pattern: RegExp
+  /** `undefined` leaves the request to others. */
+  answer(request: Request, arrivedMs: number): Promise<Response | undefined>
+}
+
+const escaped = (text: string) => text.replace(/[^\w]/g, '\\$&')
+
+const readJsonBody = async (request: Request) => asObject(parseJson(await request.clone().text()))
+
+/** Without `base`, the routes answer on any host. */
+export function createRoutes(config: FakeConfig, base?: string): FakeRoute[] {
+  const daemon = new Daemon(config)
+  const root = base ? escaped(base.replace(/\/+$/, '').replace(/\/v1$/, '')) : 'https?://[^/]+'
+  const marked = (response: Response) => {
+    if (response.type !== 'error') response.headers.set(FAKE_HEADER, String(config.speed))
+    return response
+  }
+
+  const identity = IDENTITY_ROUTES.map(
+    ({ method, path, answer }): FakeRoute => ({
+      method,
+      pattern: new RegExp(`^${root}${path}$`),
+      async answer(request) {
+        const asked =
+          method === 'get' ? Object.fromEntries(new URL(request.url).searchParams) : await readJsonBody(request)
+        const [status, body] = answer(daemon.models, asked)
+        return marked(Response.json(body, { status }))
+      },
+    }),
+  )
+  const calls = DIALECTS.map(
+    (dialect): FakeRoute => ({
+      method: 'post',
+      pattern: new RegExp(`^${root}(/.*)?${dialect.route.source}`),
+      async answer(request, arrivedMs) {
+        const call = { path: new URL(request.url).pathname, body: await readJsonBody(request) }
+        const model = dialect.model(call)
+        // An app may have an /api/chat of its own, which its other handlers serve.
+        if (!model) return undefined
+        const { signal, headers } = request
+        const isWarmUp = headers.has(WARMUP_HEADER)
+        return marked(
+          await daemon.answer({ ...call, dialect, model, arrivedMs, createdAt: isoNow(), signal, isWarmUp }),
+        )
+      },
+    }),
+  )
+  return [...calls, ...identity]
+}
