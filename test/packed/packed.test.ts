@@ -1,19 +1,27 @@
 // The package as users get it: installed outside the checkout, beside each supported runner.
 import { execFileSync } from 'node:child_process'
-import { cpSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
+import { cpSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
-import { afterAll, beforeAll, expect, test } from 'vitest'
-import { root, scratch, write } from '../support/files.ts'
+import { afterAll, expect, test } from 'vitest'
+import { root, write } from '../support/files.ts'
 import { run } from '../support/process.ts'
 
-const packed = mkdtempSync(join(tmpdir(), 'budget-packed-'))
-const sources = { git: `git+file://${root}` }
-beforeAll(() => {
-  execFileSync('npm', ['pack', '--pack-destination', packed], { cwd: root, stdio: 'ignore' })
-  sources.tarball = join(packed, readdirSync(packed)[0])
-})
-afterAll(() => rmSync(packed, { recursive: true }))
+const folder = mkdtempSync(join(tmpdir(), 'budget-packed-'))
+afterAll(() => rmSync(folder, { recursive: true }))
+
+// The build is up to date by now. The install from git shows that the package builds itself.
+const packing = ['pack', '--ignore-scripts', '--json', '--pack-destination', folder]
+const tarball = join(folder, JSON.parse(execFileSync('npm', packing, { cwd: root, encoding: 'utf8' }))[0].filename)
+
+const jestAt = (major) => ['jest', 'expect', '@types/jest', 'jest-environment-jsdom'].map((name) => `${name}@${major}`)
+
+/** Each is installed once, by the first test that needs it. */
+const INSTALLS = {
+  older: { node: 20, packages: [tarball, 'vitest@4', 'msw@2', ...jestAt(29)] },
+  newer: { node: 24, packages: [tarball, 'vitest@5', 'msw@3', ...jestAt(30)] },
+  git: { node: 20, packages: [`git+file://${root}`, 'vitest@4'] },
+}
 
 function nodeFolder(major) {
   if (process.version.startsWith(`v${major}.`)) return dirname(process.execPath)
@@ -54,20 +62,32 @@ const MSW_TEST = `import { observe } from 'inference-budget'
     server.close()
   })`
 
-async function install(node, source, packages) {
-  const cwd = scratch()
-  const env = { PATH: nodeFolder(node) + delimiter + process.env.PATH }
-  const sh = async (command, ...args) => {
-    const { code, output } = await run(command, args, { cwd, env })
-    expect(code, output).toBe(0)
-    return output
-  }
+async function install(name, sh) {
+  const { node, packages } = INSTALLS[name]
+  const cwd = join(folder, name)
   write(join(cwd, 'package.json'), '{"private": true, "type": "module"}')
-  await sh('npm', 'install', '--save-dev', sources[source], 'typescript@6', `@types/node@${node}`, ...packages)
+  const tools = ['typescript@6', `@types/node@${node}`, 'openai@6']
+  await sh('npm', 'install', '--save-dev', '--prefer-offline', '--no-audit', '--no-fund', ...packages, ...tools)
+}
+
+const installing = {}
+
+async function inProject(name, node) {
+  const cwd = join(folder, name)
+  const shellOn =
+    (major) =>
+    async (command, ...args) => {
+      const PATH = [nodeFolder(major), join(cwd, 'node_modules/.bin'), process.env.PATH].join(delimiter)
+      const { code, output } = await run(command, args, { cwd, env: { PATH } })
+      expect(code, output).toBe(0)
+      return output
+    }
+  installing[name] ??= install(name, shellOn(INSTALLS[name].node))
+  await installing[name]
+  const sh = shellOn(node)
   expect(await sh('node', '--version')).toMatch(`v${node}.`)
   const typeCheck = (name, imports) =>
     sh(
-      'npx',
       'tsc',
       '--noEmit',
       '--strict',
@@ -82,27 +102,26 @@ async function install(node, source, packages) {
   return { cwd, sh, typeCheck, copy }
 }
 
-test.each([
-  [20, 'tarball', ['vitest@4', 'msw@2']],
-  [24, 'tarball', ['vitest@5', 'msw@3']],
-  [20, 'git', ['vitest@4']],
-])('on Node %i, from the %s, with %j', async (node, source, packages) => {
-  const { cwd, sh, typeCheck, copy } = await install(node, source, [...packages, 'openai@6'])
+test.concurrent.each([
+  ['git', 20, 'from a git URL, with Vitest 4'],
+  ['older', 20, 'from the tarball, with Vitest 4 and msw 2'],
+  ['newer', 24, 'from the tarball, with Vitest 5 and msw 3'],
+])('%s: on Node %i, %s', async (name, node) => {
+  const { cwd, sh, typeCheck, copy } = await inProject(name, node)
   for (const example of ['vitest', 'app']) copy(example)
   write(join(cwd, 'vitest/msw.test.ts'), MSW_TEST)
-  expect(await sh('npx', 'vitest', 'run', '--root', 'vitest')).toContain('✓ median tok/s 107 > 80')
-  expect(await sh('npx', 'vitest', 'run', '--root', 'app')).toContain('REPLAY of')
+  expect(await sh('vitest', 'run', '--root', 'vitest')).toContain('✓ median tok/s 107 > 80')
+  expect(await sh('vitest', 'run', '--root', 'app')).toContain('REPLAY of')
   await typeCheck('typed.mts', "import 'inference-budget/vitest/plugin'\nimport { expect } from 'vitest'")
   await sh('npx', 'inference-budget', 'run', '--fake', '--max-tokens', '8', '--json', 'result.json')
-  expect(await sh('npx', 'inference-budget', 'report', 'result.json', '--html', 'result.html')).toContain('FAKE DAEMON')
+  expect(await sh('inference-budget', 'report', 'result.json', '--html', 'result.html')).toContain('FAKE DAEMON')
 })
 
-test.each([29, 30])('on Node 20, from the tarball, with Jest %i', async (major) => {
-  const { cwd, sh, typeCheck, copy } = await install(
-    20,
-    'tarball',
-    ['jest', 'expect', '@types/jest', 'jest-environment-jsdom'].map((name) => `${name}@${major}`),
-  )
+test.concurrent.each([
+  ['older', 29],
+  ['newer', 30],
+])('%s: on Node 20, from the tarball, with Jest %i', async (name) => {
+  const { cwd, sh, typeCheck, copy } = await inProject(name, 20)
   copy('jest')
   write(
     join(cwd, 'jest/concurrent.test.cjs'),
@@ -115,7 +134,7 @@ test.each([29, 30])('on Node 20, from the tarball, with Jest %i', async (major) 
       await close()
     })`,
   )
-  const output = await sh('npx', 'jest', '--config', 'jest/jest.config.cjs')
+  const output = await sh('jest', '--config', 'jest/jest.config.cjs')
   expect(output).toContain('✓ cold load 469 ms < 1 s')
   for (const task of ['one', 'two']) expect(output).toMatch(new RegExp(`> ${task}\\n(?:(?!✓)[^])*✓ task is "${task}"`))
   await typeCheck('imported.cts', "import 'inference-budget/jest'\nimport { expect } from '@jest/globals'")

@@ -1,23 +1,16 @@
 // The real runners, on scratch projects that have the built package linked in.
-import { existsSync, readdirSync } from 'node:fs'
+import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { data, read, readJson, root } from '../support/files.ts'
-import { jest, project, RUNNERS, vitest } from '../support/process.ts'
-import { finalOf, line } from '../support/results.ts'
-import { closedPort, mockOllama, mockOpenAi } from '../support/servers.ts'
+import { data, read, readJson } from '../support/files.ts'
+import { project, RUNNERS, testFile } from '../support/process.ts'
+import { finalOf } from '../support/results.ts'
+import { mockOllama } from '../support/servers.ts'
 
 const FINALS = JSON.stringify(data('five-finals.jsonl'))
 
 describe.each(RUNNERS)('in $name', ({ name, run, ending, load, config }) => {
-  /** A test file in which `bench(task)` gives a result that carries that label. */
-  const file = (
-    body,
-    url = '',
-  ) => `${load('benchmark, fakeDaemon, measure, observe, resultFrom, shouldSkip', 'inference-budget')}
-    const url = '${url}'
-    const bench = (task, more) => benchmark({ url, model: 'demo', prompt: 'p', task, ...more })
-    ${body}`
+  const file = (body, url = '') => testFile(load, body, url)
   const timers = name === 'Jest' ? 'jest' : 'vi'
 
   test('the reference values come out exactly, under fake timers in jsdom', async () => {
@@ -119,117 +112,4 @@ describe.each(RUNNERS)('in $name', ({ name, run, ending, load, config }) => {
     expect(output).not.toMatch(/unhandled|did not exit|failed to exit/i)
     expect(hung.sockets.size).toBe(0)
   })
-
-  test("one variable records a suite and replays it offline, with files named after the tests and a module-level client's calls", async () => {
-    const [ollama, openai] = [await mockOllama(), await mockOpenAi()]
-    const folder = project({
-      ...config({ json: 'report.json' }),
-      [`a.${ending}`]: file(
-        `${load('OpenAI', 'openai')}
-        const client = new OpenAI({ baseURL: '${openai.url}/v1', apiKey: 'k' })
-        test('Twice: fast?', async () => { await bench('first'); await bench('second', { seed: 1 }) })
-        test('same name', () => bench('a', { seed: 2 }))
-        test('same name', () => bench('b', { seed: 3 }))
-        test('app', () => observe(() => client.chat.completions.create({ model: 'gpt-demo', messages: [{ role: 'user', content: 'Hi' }], stream: true })))`,
-        ollama.url,
-      ),
-    })
-    const samples = async (source) => {
-      const { code, output } = await run(folder, [], { INFERENCE_BUDGET_SOURCE: source })
-      expect(code, output).toBe(0)
-      return readJson(join(folder, 'report.json')).entries.map(({ subject }) => subject.samples)
-    }
-    const recorded = await samples('record')
-    ollama.stop()
-    openai.stop()
-    expect(await samples('replay')).toEqual(recorded)
-    const names = readdirSync(join(folder, '__recordings__', `a.${ending}`)).map((file) =>
-      file.replace(/-\w{6}\.json$/, ''),
-    )
-    expect(names.sort()).toEqual(['app', 'same-name', 'same-name-2', 'twice-fast', 'twice-fast-2'])
-  })
-
-  test('baselines follow the snapshot mode: none in CI, written at first, and updated by -u', async () => {
-    const folder = project({
-      ...config(),
-      'finals.jsonl': line(finalOf()).repeat(5),
-      'slower.jsonl': line(finalOf({ tokPerSec: 20 })).repeat(5),
-      [`a.${ending}`]: file(
-        `test('pace', () => expect(resultFrom(process.env.FINALS ?? 'finals.jsonl')).toMatchPerfBaseline({ steady: true }))`,
-      ),
-    })
-    const path = join(folder, '__baselines__', `a.${ending}.json`)
-    const slower = { FINALS: 'slower.jsonl' }
-    expect([(await run(folder, [], { CI: 'true' })).code, existsSync(path)]).toEqual([1, false])
-    expect([
-      (await run(folder)).code,
-      (await run(folder, [], slower)).code,
-      (await run(folder, ['-u'], slower)).code,
-    ]).toEqual([0, 1, 0])
-    expect(readJson(path).histories).toMatchObject([{ name: 'pace', runs: [{ values: { tokPerSec: 20 } }] }])
-  })
-
-  test('with no daemon a test is skipped, visibly, while in CI it fails', async () => {
-    const folder = project({
-      ...config(),
-      [`a.${ending}`]: file(`;(shouldSkip({ url }) ? test.skip : test)('speed', () => bench('x'))`, await closedPort()),
-    })
-    const [laptop, ci] = [await run(folder), await run(folder, [], { CI: 'true' })]
-    expect([laptop.code, ci.code]).toEqual([0, 1])
-    expect(laptop.output).toContain('Skipped: no Ollama server')
-    expect(ci.output).toContain('No Ollama server answered')
-  })
-})
-
-describe('the Vitest plugin', () => {
-  const [{ config }] = RUNNERS
-  const judged = (limit) =>
-    `import { resultFrom } from 'inference-budget'\ntest('t', () => expect(resultFrom(${FINALS})).toHaveMedianTokPerSecAbove(${limit}))`
-
-  test('gives the same summary for merged shards as for one run', async () => {
-    const folder = project({ ...config(), 'a.test.mjs': judged(1), 'b.test.mjs': judged(60), 'c.test.mjs': judged(2) })
-    const into = (name) => ({ GITHUB_STEP_SUMMARY: join(folder, name) })
-    await vitest(folder, [], into('whole.md'))
-    for (const shard of ['2/2', '1/2']) await vitest(folder, ['--reporter=blob', `--shard=${shard}`], into('merged.md'))
-    await vitest(folder, ['--merge-reports'], into('merged.md'))
-    expect(read(join(folder, 'whole.md'))).toContain('1 of 3 checks failed')
-    expect(read(join(folder, 'merged.md'))).toBe(read(join(folder, 'whole.md')))
-  })
-
-  test("keeps the user's reporters and set-up files, and a JSON report on stdout stays parsable", async () => {
-    const folder = project({
-      ...config({}, { reporters: ['json'], setupFiles: ['./setup.mjs'], pool: 'threads', isolate: false }),
-      'setup.mjs': 'globalThis.limit = 1',
-      'a.test.mjs': judged('limit'),
-      'b.test.mjs': judged('limit'),
-    })
-    const { stdout, stderr } = await vitest(folder, ['--maxWorkers=1'])
-    expect(JSON.parse(stdout).numPassedTests).toBe(2)
-    expect(stderr.match(/✓ median tok\/s/g)).toHaveLength(2)
-  })
-
-  test('sees a module-level client behind msw that a set-up file started', async () => {
-    const folder = project({
-      ...config({}, { setupFiles: ['./setup.mjs'] }),
-      'setup.mjs': `import { setupServer } from 'msw/node'
-        import { handlers } from 'inference-budget/msw'
-        setupServer(...handlers({ finals: ${FINALS}, speed: Infinity })).listen({ onUnhandledRequest: 'error' })`,
-      'a.test.mjs': `import { Ollama } from 'ollama'
-        import { observe } from 'inference-budget'
-        const client = new Ollama({ host: '${await closedPort()}' })
-        test('t', async () => expect(await observe(() => client.generate({ model: 'demo', prompt: 'p' }))).toHaveMedianTokPerSecAbove(49))`,
-    })
-    const { code, output } = await vitest(folder)
-    expect(code, output).toBe(0)
-  })
-})
-
-test.each([
-  ['vitest', () => vitest(root, ['--root', 'examples/vitest']), 'FAKE DAEMON'],
-  ['app', () => vitest(root, ['--root', 'examples/app']), 'REPLAY of'],
-  ['jest', () => jest(root, ['--config', 'examples/jest/jest.config.cjs']), '✓ cold load'],
-])('the %s example passes, and prints its block', async (_name, run, expected) => {
-  const { code, output } = await run()
-  expect(code, output).toBe(0)
-  expect(output).toContain(expected)
 })

@@ -2,8 +2,14 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
-import { onTestFinished } from 'vitest'
+import { afterAll } from 'vitest'
 import { root, scratch, write } from './files.ts'
+
+const running = new Set()
+// A test that failed may have left one behind.
+afterAll(() => {
+  for (const child of running) child.kill('SIGKILL')
+})
 
 /** Starts a program. `done` gives its exit code, with stdout and stderr apart and together. */
 export function start(command, args, { cwd = root, env = {} } = {}) {
@@ -18,7 +24,7 @@ export function start(command, args, { cwd = root, env = {} } = {}) {
       seen.output += text
     })
   }
-  onTestFinished(() => void child.kill('SIGKILL'))
+  running.add(child.once('close', () => running.delete(child)))
   return { child, seen, done: once(child, 'close').then(([code]) => ({ code, ...seen })) }
 }
 
@@ -78,3 +84,13 @@ export const RUNNERS = [
     }),
   },
 ]
+
+/** A test file in which `bench(task)` gives a result that carries that label. */
+export const testFile = (
+  load,
+  body,
+  url,
+) => `${load('benchmark, fakeDaemon, measure, observe, resultFrom, shouldSkip', 'inference-budget')}
+  const url = '${url}'
+  const bench = (task, more) => benchmark({ url, model: 'demo', prompt: 'p', task, ...more })
+  ${body}`

@@ -1,0 +1,50 @@
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { data, read } from '../support/files.ts'
+import { project, RUNNERS, vitest } from '../support/process.ts'
+import { closedPort } from '../support/servers.ts'
+
+const FINALS = JSON.stringify(data('five-finals.jsonl'))
+
+describe('the Vitest plugin', () => {
+  const [{ config }] = RUNNERS
+  const judged = (limit) =>
+    `import { resultFrom } from 'inference-budget'\ntest('t', () => expect(resultFrom(${FINALS})).toHaveMedianTokPerSecAbove(${limit}))`
+
+  test('gives the same summary for merged shards as for one run', async () => {
+    const folder = project({ ...config(), 'a.test.mjs': judged(1), 'b.test.mjs': judged(60), 'c.test.mjs': judged(2) })
+    const into = (name) => ({ GITHUB_STEP_SUMMARY: join(folder, name) })
+    await vitest(folder, [], into('whole.md'))
+    for (const shard of ['2/2', '1/2']) await vitest(folder, ['--reporter=blob', `--shard=${shard}`], into('merged.md'))
+    await vitest(folder, ['--merge-reports'], into('merged.md'))
+    expect(read(join(folder, 'whole.md'))).toContain('1 of 3 checks failed')
+    expect(read(join(folder, 'merged.md'))).toBe(read(join(folder, 'whole.md')))
+  })
+
+  test("keeps the user's reporters and set-up files, and a JSON report on stdout stays parsable", async () => {
+    const folder = project({
+      ...config({}, { reporters: ['json'], setupFiles: ['./setup.mjs'], pool: 'threads', isolate: false }),
+      'setup.mjs': 'globalThis.limit = 1',
+      'a.test.mjs': judged('limit'),
+      'b.test.mjs': judged('limit'),
+    })
+    const { stdout, stderr } = await vitest(folder, ['--maxWorkers=1'])
+    expect(JSON.parse(stdout).numPassedTests).toBe(2)
+    expect(stderr.match(/✓ median tok\/s/g)).toHaveLength(2)
+  })
+
+  test('sees a module-level client behind msw that a set-up file started', async () => {
+    const folder = project({
+      ...config({}, { setupFiles: ['./setup.mjs'] }),
+      'setup.mjs': `import { setupServer } from 'msw/node'
+        import { handlers } from 'inference-budget/msw'
+        setupServer(...handlers({ finals: ${FINALS}, speed: Infinity })).listen({ onUnhandledRequest: 'error' })`,
+      'a.test.mjs': `import { Ollama } from 'ollama'
+        import { observe } from 'inference-budget'
+        const client = new Ollama({ host: '${await closedPort()}' })
+        test('t', async () => expect(await observe(() => client.generate({ model: 'demo', prompt: 'p' }))).toHaveMedianTokPerSecAbove(49))`,
+    })
+    const { code, output } = await vitest(folder)
+    expect(code, output).toBe(0)
+  })
+})
