@@ -18,7 +18,7 @@ const HOG = `process.stdin.resume().on('end', process.exit)
 machine()
 const folder = mkdtempSync(join(tmpdir(), 'budget-bench-'))
 makeModels(folder)
-const ollama = await startOllama(folder)
+const ollama = await startOllama(folder, 'ollama', '')
 const hog = spawn(process.execPath, ['-e', HOG])
 try {
   const race = (head) =>

@@ -59,8 +59,11 @@ export function makeModels(folder, width = 512) {
   }
 }
 
+/** More threads spin while they wait for each other, which on a small machine makes every call slow and erratic. */
+const ONE_THREAD = 'PARAMETER num_thread 1'
+
 /** With the models tiny, larger, and persona: tiny's weights with a built-in system prompt. */
-export async function startOllama(folder, name = 'ollama') {
+export async function startOllama(folder, name = 'ollama', parameters = ONE_THREAD) {
   const host = `127.0.0.1:${await freePort()}`
   const env = { OLLAMA_HOST: host, OLLAMA_NO_CLOUD: '1', OLLAMA_MODELS: join(folder, 'models'), HOME: folder }
   const daemon = await launch('ollama', ['serve'], {
@@ -78,7 +81,7 @@ export async function startOllama(folder, name = 'ollama') {
     // Without a TEMPLATE, Ollama drops the system message.
     writeFileSync(
       modelfile,
-      `FROM ${join(folder, 'gguf', `${weights}.gguf`)}\nTEMPLATE "{{ .System }} {{ .Prompt }}"\n${extra}\n`,
+      `FROM ${join(folder, 'gguf', `${weights}.gguf`)}\nTEMPLATE "{{ .System }} {{ .Prompt }}"\n${parameters}\n${extra}\n`,
     )
     execFileSync('ollama', ['create', model, '-f', modelfile], { env: { ...process.env, ...env }, stdio: 'ignore' })
   }

@@ -54,7 +54,7 @@ describe.each(RUNNERS)('in $name', ({ run, ending, load, config }) => {
   test("with three files in parallel, the server's log shows no overlap", async () => {
     // Each file calls a route of its own, and the log has a line for each call as it ends.
     const file = (provider) => `${load('benchmark', 'inference-budget')}
-      test('speed', async () => expect(await benchmark({ provider: '${provider}', url: '${url}', model: 'tiny', prompt: 'hello', maxTokens: 64, runs: 8 })).toHaveMedianTokPerSecAbove(0))`
+      test('speed', async () => expect(await benchmark({ provider: '${provider}', url: '${url}', model: 'tiny', prompt: 'hello', maxTokens: 32, runs: 8 })).toHaveMedianTokPerSecAbove(0))`
     const folder = project({
       ...config(),
       ...Object.fromEntries(
