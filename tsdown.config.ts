@@ -15,6 +15,7 @@ const dual = {
 const esmOnly = {
   vitest: 'src/vitest/setup.ts',
   'vitest-tap': 'src/vitest/tap.ts',
+  'vitest-projects': 'src/vitest/projects.ts',
 }
 
 /** Each is one file with only what it needs, since a worker's start is part of every measurement. */

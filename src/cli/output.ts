@@ -9,7 +9,7 @@ import type { Progress } from '../result/progress.ts'
 import { env, isCi } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
-import type { Finding } from '../verdict/judge.ts'
+import type { Finding } from '../verdict/finding.ts'
 
 export const EXIT = { ok: 0, brokenBudget: 1, setupFault: 2, interrupted: 130 }
 

@@ -12,14 +12,14 @@ import { asObject, asText } from '../support/json.ts'
 import { quote } from '../support/text.ts'
 import { buildComparison } from '../verdict/comparison.ts'
 import { judgeLimit } from '../verdict/judge.ts'
-import { DEFAULT_METRICS, DEFAULT_TOLERANCE } from '../verdict/rule.ts'
+import { DEFAULT_TOLERANCE } from '../verdict/rule.ts'
 import { readBudgetFlags } from './budget-flag.ts'
 import { checkWritable, EXIT, show } from './output.ts'
 
 function entriesOfRecording({ of, tracks, lastLook = true }: Recording): Entry[] {
   const results = tracks.map((track) => replayTrack(track, {}))
   if (of === 'compare' && results.length === 2) {
-    const rule = { metrics: DEFAULT_METRICS, tolerance: DEFAULT_TOLERANCE }
+    const rule = { tolerance: DEFAULT_TOLERANCE }
     return [
       makeEntry(
         buildComparison(rule, { changed: [], snapshot: null }, results as [BenchmarkResult, BenchmarkResult], lastLook),

@@ -1,4 +1,5 @@
 import type { Dialect } from '../protocol/dialect.ts'
+import { generates } from '../protocol/dialects/index.ts'
 import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
 import { hasInput } from '../protocol/request-parts.ts'
 import type { Asking } from '../protocol/script.ts'
@@ -10,7 +11,7 @@ import type { FakeConfig, FakeModel, Stock } from './config.ts'
 import { Models } from './models.ts'
 import { respond } from './pace.ts'
 import { errorBody, hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
-import { scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
+import { scoringScript, scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
 
 interface Incoming extends Asking {
   dialect: Dialect
@@ -42,6 +43,9 @@ export class Daemon {
     const { dialect, body, signal, arrivedMs, isWarmUp } = incoming
     const { speed, profile, faults } = this.#config
     const atOnce = (play: Play) => respond(play, { startMs: arrivedMs, speed, signal, onOver() {} })
+    // These take no slot, use up no stock and meet no fault.
+    if (!generates(dialect))
+      return atOnce(playOfScript(scoringScript(countPromptTokens(incoming)), dialect, incoming, false))
     const model = this.models.find(incoming.model)
     if (!model)
       return atOnce(jsonPlay(404, errorBody(dialect, `model '${incoming.model}' not found`, 'not_found_error')))
@@ -96,7 +100,7 @@ export class Daemon {
     const { dialect, body, path, model, isWarmUp } = incoming
     const { profile } = this.#config
     if (profile) {
-      const promptTokens = Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
+      const promptTokens = countPromptTokens(incoming)
       const maxTokens = Math.floor(dialect.settings(body).maxTokens ?? 0) || DEFAULT_TOKENS
       const script = scriptOfProfile(profile, { promptTokens, maxTokens, loaded }, this.#random)
       return playOfScript({ ...script, serverTotalMs: script.endMs + waitedMs }, dialect, incoming, streamed)
@@ -122,5 +126,8 @@ export class Daemon {
     )
   }
 }
+
+const countPromptTokens = ({ dialect, body }: Incoming) =>
+  Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
 
 const isUnload = (keepAlive: unknown) => keepAlive === 0 || /^0[smh]?$/.test(asText(keepAlive) ?? '')

@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
+import { DIALECTS } from '../protocol/dialects/index.ts'
 import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
 import { now } from '../support/clock.ts'
 import { codeOf, fail } from '../support/errors.ts'
@@ -44,7 +45,7 @@ async function serve(routes: FakeRoute[], incoming: IncomingMessage, outgoing: S
 }
 
 async function listen(config: FakeConfig, port: number) {
-  const routes = createRoutes(config)
+  const routes = createRoutes(config, DIALECTS)
   const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (incoming, outgoing) => {
     // What was written goes out before the connection is dropped.
     serve(routes, incoming, outgoing).catch(() => outgoing.socket?.destroySoon())

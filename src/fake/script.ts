@@ -60,3 +60,6 @@ export const warmUpScript = (loadMs: number | null): Script => ({
   ...paced({ ...emptyAnswer(), done: true, finishReason: 'length', promptTokens: 1, outputTokens: 1 }),
   loadMs,
 })
+
+/** For embeddings and rerank, which take no time. */
+export const scoringScript = (promptTokens: number): Script => ({ ...emptyAnswer(), promptTokens, endMs: 0 })

@@ -9,7 +9,7 @@ import { connectRunner, LIFTED_TIMEOUT_MS } from '../test-scope/bridge.ts'
 import { FileScopes } from '../test-scope/file-scopes.ts'
 import type { TestScope } from '../test-scope/scope.ts'
 import { readSnapshotMode } from '../test-scope/update-mode.ts'
-import { installTap, renewTap } from '../transport/tap/tap.ts'
+import { renewFetchTap, tapFetch } from '../transport/tap/fetch.ts'
 import { circusState, circusTest } from './circus.ts'
 import { putEntries, SPOOL_VARIABLE } from './spool.ts'
 
@@ -74,12 +74,12 @@ connectRunner({
   },
 })
 expect.extend(matchers)
-installTap()
+tapFetch()
 
 beforeEach(() => {
   insideTest = true
   currentScope()
-  renewTap()
+  renewFetchTap()
 })
 
 afterEach(async () => {

@@ -1,36 +1,19 @@
 import * as v from 'valibot'
-import { countedSamples } from '../result/build.ts'
-import { formatMetric, formatMs, formatShare } from '../result/format.ts'
-import { byMetric, METRIC_NAMES, METRICS, type MetricName, readValues } from '../result/metrics.ts'
+import { formatMetric, formatMs } from '../result/format.ts'
+import { METRIC_NAMES, type MetricName } from '../result/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
+import { countedSamples } from '../result/values.ts'
 import { median, type StatName } from '../stats/summary.ts'
 import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import { type Share, share, type Time, time } from '../support/quantities.ts'
-import { count } from '../support/text.ts'
-import { amount, choice, strict, validate } from '../support/validate.ts'
-import {
-  type Bound,
-  type Budget,
-  isWithin,
-  listBounds,
-  quantitySchema,
-  type Range,
-  rangeSchema,
-  readBudget,
-} from '../verdict/budget.ts'
-import {
-  against,
-  callsWith,
-  FEWEST_CALLS,
-  type Finding,
-  firstError,
-  judgeLimit,
-  shortfall,
-  tooFewCalls,
-  unusable,
-} from '../verdict/judge.ts'
+import { amount, choice, validate } from '../support/validate.ts'
+import { type Bound, type Budget, quantitySchema, readBudget } from '../verdict/budget.ts'
+import { against, type Finding, unusable } from '../verdict/finding.ts'
+import { judgeLimit } from '../verdict/judge.ts'
+import { callsWith, shortfall } from '../verdict/shortfall.ts'
 import { define } from './define.ts'
+import { goodput } from './goodput.ts'
 
 const above = (value: number): Bound => ({ side: 'min', value, strict: true })
 const below = (value: number): Bound => ({ side: 'max', value, strict: true })
@@ -78,49 +61,6 @@ function joulesPerToken(result: BenchmarkResult, limit: number): Finding {
   )
 }
 
-/** Limits that each single call must keep. For `itlMs`, every gap of the call must. */
-type CallLimits = { [M in MetricName]?: Range }
-
-function goodput(result: BenchmarkResult, least: Share, perCall: CallLimits): Finding[] {
-  const name = 'toHaveGoodputAbove'
-  const bound = above(validate(share, least, name))
-  const ranges = validate(
-    strict(byMetric(METRIC_NAMES, (metric) => rangeSchema(metric))),
-    perCall,
-    `${name}: the limits`,
-  )
-  const limits = METRIC_NAMES.flatMap((metric) => listBounds(ranges[metric]).map((limit) => ({ metric, ...limit })))
-  if (limits.length === 0) fail(`${name}: give at least one limit, as in ('95%', { ttftMs: { max: 400 } }).`)
-
-  const samples = countedSamples(result)
-  const calls = samples.length + result.errors.length
-  const unmeasured = limits.find(({ metric }) => callsWith(samples, metric) < Math.min(FEWEST_CALLS, samples.length))
-  const lacking =
-    tooFewCalls(result, 'goodput', calls) ??
-    (unmeasured && shortfall(result, unmeasured.metric, samples, callsWith(samples, unmeasured.metric)))
-  if (lacking) return [lacking]
-
-  const keeps = (limit: (typeof limits)[number]) => (sample: (typeof samples)[number]) => {
-    const values = readValues(sample, limit.metric)
-    return values.length > 0 && values.every((value) => isWithin(value, limit))
-  }
-  const good = samples.filter((sample) => limits.every((limit) => keeps(limit)(sample))).length
-  const worded = limits.map(
-    ({ metric, side, value }) =>
-      `${METRICS[metric].label} ${side === 'min' ? '≥' : '≤'} ${formatMetric(metric, value)}`,
-  )
-  const misses = limits.map(
-    (limit, i) => `${count(samples.length - samples.filter(keeps(limit)).length, 'call')} missed ${worded[i]}.`,
-  )
-  return [
-    {
-      ...against('goodput', good / calls, bound, formatShare, ` (${good} of ${calls} calls had ${worded.join(', ')})`),
-      metric: limits[0]?.metric,
-      detail: [misses.join(' '), firstError(result)].filter(Boolean).join('\n'),
-    },
-  ]
-}
-
 export const budgetMatchers = {
   /** Every limit of `{ [metric]: { [stat]: { min?, max? } } }`, inclusive. A failure lists all that are broken. */
   toMeetBudget: define('toMeetBudget', asResult, (result, budget: Budget) =>
@@ -134,6 +74,12 @@ export const budgetMatchers = {
   toHaveP99ItlBelow: named<Time>('toHaveP99ItlBelow', 'itlMs', 'p99', below),
   /** The mean cost of a call, in USD. */
   toHaveCostPerCallBelow: named('toHaveCostPerCallBelow', 'costUsd', 'mean', below),
+  /** For an app: to the first chunk that can hold the answer. */
+  toHaveP95FirstByteBelow: named<Time>('toHaveP95FirstByteBelow', 'firstByteMs', 'p95', below),
+  /** For an app: from the function's start to the end of what it returned. */
+  toHaveP95RunTimeBelow: named<Time>('toHaveP95RunTimeBelow', 'runMs', 'p95', below),
+  /** For an app: the mean cost of all the model calls of a run, in USD. */
+  toHaveCostPerRunBelow: named('toHaveCostPerRunBelow', 'runCostUsd', 'mean', below),
   /** The standard deviation over the mean, of `tokPerSec` unless another metric is named. */
   toHaveSpreadBelow: define('toHaveSpreadBelow', asResult, (result, limit: Share, metric?: MetricName) => {
     const given = validate(
@@ -155,6 +101,6 @@ export const budgetMatchers = {
   toHaveJoulesPerTokenBelow: define('toHaveJoulesPerTokenBelow', asResult, (result, limit: number) => [
     joulesPerToken(result, limit),
   ]),
-  /** The share of all calls, failed ones included, that keep every one of the limits. */
+  /** The share of all calls, or of an app's runs, failed ones included, that keep every one of the limits. */
   toHaveGoodputAbove: define('toHaveGoodputAbove', asResult, goodput),
 }

@@ -1,17 +1,27 @@
 import * as v from 'valibot'
 import { isSameModel } from '../protocol/model-name.ts'
+import {
+  NOTICE_CODES,
+  type Notice,
+  type NoticeCode,
+  WARNING_CODES,
+  type Warning,
+  type WarningCode,
+} from '../result/remarks.ts'
 import { isComparison, listResults } from '../result/subject.ts'
-import { type Conditions, WARNING_CODES, type WarningCode } from '../result/types.ts'
+import type { Conditions } from '../result/types.ts'
 import { asResult, asSubject } from '../store/given.ts'
 import { conditionsSchema } from '../store/results.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, canonical, isObject, withoutUndefined } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { choice, strict, validate } from '../support/validate.ts'
-import { type Finding, unusable } from '../verdict/judge.ts'
+import { type Finding, unusable } from '../verdict/finding.ts'
 import { define } from './define.ts'
 
 type ExpectedConditions = Partial<Omit<Conditions, 'timedBy'>> & { timedBy?: Partial<Conditions['timedBy']> }
+
+type Code = WarningCode | NoticeCode
 
 const bareDigest = (digest: string) => digest.toLowerCase().replace(/^sha256[:-]/, '')
 
@@ -47,18 +57,27 @@ export const conditionMatchers = {
     })
   }),
 
-  /** No warning at all, or none with one of these codes. */
-  toHaveNoWarnings: define('toHaveNoWarnings', asSubject, (subject, codes?: WarningCode | readonly WarningCode[]) => {
-    const list = v.pipe(v.array(choice(WARNING_CODES)), v.minLength(1, 'is an empty list, which would check nothing.'))
+  /** No warning at all, or none with one of these codes. A notice counts only when its code is given. */
+  toHaveNoWarnings: define('toHaveNoWarnings', asSubject, (subject, codes?: Code | readonly Code[]) => {
+    const list = v.pipe(
+      v.array(choice<readonly Code[]>([...WARNING_CODES, ...NOTICE_CODES])),
+      v.minLength(1, 'is an empty list, which would check nothing.'),
+    )
     const watched = validate(list, codes === undefined ? WARNING_CODES : [codes].flat(), 'toHaveNoWarnings')
     const silent = listResults(subject).find(({ samples, errors }) => samples.length === 0 && errors.length > 0)
     if (silent) return [unusable('warnings cannot be judged: every call failed')]
-    const all = isComparison(subject) ? subject.warnings : listResults(subject).flatMap(({ warnings }) => warnings)
-    const found = all.filter(({ code }) => watched.includes(code))
-    if (found.length === 0)
-      return [{ state: 'pass', text: codes === undefined ? 'no warnings' : `no warning of ${watched.join(', ')}` }]
-    return found.map(
-      ({ code, message }): Finding => ({ state: 'fail', text: `has the warning ${code}`, detail: plain(message) }),
-    )
+    const holders = isComparison(subject) ? [subject] : listResults(subject)
+    const found = (noun: string, remarks: (Warning | Notice)[]) =>
+      remarks
+        .filter(({ code }) => watched.includes(code))
+        .map(
+          ({ code, message }): Finding => ({ state: 'fail', text: `has the ${noun} ${code}`, detail: plain(message) }),
+        )
+    const failures = holders.flatMap(({ warnings, notices }) => [
+      ...found('warning', warnings),
+      ...found('notice', notices),
+    ])
+    if (failures.length > 0) return failures
+    return [{ state: 'pass', text: codes === undefined ? 'no warnings' : `no warning of ${watched.join(', ')}` }]
   }),
 }

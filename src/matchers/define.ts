@@ -1,7 +1,7 @@
 import type { Subject } from '../result/subject.ts'
 import { fail } from '../support/errors.ts'
 import { currentScope } from '../test-scope/bridge.ts'
-import type { Finding } from '../verdict/judge.ts'
+import type { Finding } from '../verdict/finding.ts'
 import { failureMessage } from './message.ts'
 
 /** The part of a matcher's `this` that Vitest, Jest and standalone expect all give. */

@@ -1,52 +1,41 @@
-import { conditionLines } from '../report/conditions.ts'
+import { describeConditions } from '../report/conditions.ts'
 import { comparisonBlock } from '../report/terminal/comparison.ts'
 import { loadColours, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
-import { moreIsBetter } from '../result/metrics.ts'
+import { waterfallLines } from '../report/terminal/waterfall.ts'
+import { listWaterfalls } from '../report/waterfall.ts'
+import { isRunMetric } from '../result/metrics.ts'
 import { byKind, isComparison, type Subject } from '../result/subject.ts'
-import type { BenchmarkResult, WarningCode } from '../result/types.ts'
+import type { BenchmarkResult } from '../result/types.ts'
 import { plain } from '../support/text.ts'
-import type { Finding } from '../verdict/judge.ts'
+import { findCause } from '../verdict/causes.ts'
+import type { Finding } from '../verdict/finding.ts'
 
 const WIDTH = 80
 
-/** The warnings that can explain each kind of failure. A load, for one, never changes tok/s. */
-const CAUSES: Record<'missing' | 'rate' | 'other', WarningCode[]> = {
-  missing: ['buffered-stream', 'no-token-counts', 'short-output', 'not-cold'],
-  rate: ['two-regimes', 'partial-offload', 'context-limited', 'mixed-calls', 'few-samples'],
-  other: [
-    'two-regimes',
-    'reloaded',
-    'queued',
-    'client-busy',
-    'partial-offload',
-    'buffered-stream',
-    'mixed-calls',
-    'few-samples',
-  ],
-}
+const screen = () => ({ width: WIDTH, colours: loadColours(false) })
 
-function resultContext({ conditions, warnings }: BenchmarkResult, failed: Finding[]): string[] {
-  const codes = failed.flatMap(({ unusable, metric }) =>
-    metric ? CAUSES[unusable ? 'missing' : moreIsBetter(metric) ? 'rate' : 'other'] : [],
-  )
-  const cause = warnings.find(({ code }) => codes.includes(code))
+function resultContext(result: BenchmarkResult, failed: Finding[]): string[] {
+  const cause = findCause(result, failed)
+  const isOfRuns = failed.some(({ metric, unusable }) => metric && isRunMetric(metric) && !unusable)
+  const waterfall = isOfRuns ? waterfallLines(listWaterfalls(result), screen()) : []
   return [
     ...(cause ? [...wrapText(`Likeliest cause (${cause.code}): ${plain(cause.message)}`, WIDTH, '', '  '), ''] : []),
+    ...(waterfall.length > 0 ? [...waterfall, ''] : []),
     'Conditions:',
-    ...conditionLines(conditions).flatMap((facts) => wrapFacts(facts, WIDTH, '  ')),
+    ...describeConditions(result, false).flatMap((facts) => wrapFacts(facts, WIDTH, '  ')),
   ]
 }
 
 /** What broke and by how much, the likeliest cause, and the conditions. */
 export function failureMessage(name: string, subject: Subject, findings: Finding[], negated: boolean): string {
   const shown = negated ? findings : findings.filter(({ state }) => state === 'fail')
-  const lines = shown.flatMap(({ state, text, detail }) => [
+  const lines = shown.flatMap(({ state, text, place, detail }) => [
     ...wrapText(text, WIDTH, `${MARKS[state]} `, '  '),
-    ...(detail?.split('\n') ?? []).flatMap((line) => wrapText(line, WIDTH, '  ', '  ')),
+    ...[place ?? [], detail?.split('\n') ?? []].flat().flatMap((line) => wrapText(line, WIDTH, '  ', '  ')),
   ])
   const context = byKind(subject, {
     result: (result) => resultContext(result, negated ? [] : shown),
-    comparison: (comparison) => comparisonBlock(comparison, { width: WIDTH, colours: loadColours(false) }),
+    comparison: (comparison) => comparisonBlock(comparison, screen()),
     sweep: () => [],
   })
   const hint = `expect(${isComparison(subject) ? 'comparison' : 'result'}).${name}()`

@@ -2,13 +2,17 @@ import * as v from 'valibot'
 import { changeText, snapshotText } from '../report/comparison-text.ts'
 import { type Comparison, listChanges, type MetricChange } from '../result/comparison.ts'
 import { formatShare } from '../result/format.ts'
-import { type CallMetric, METRICS } from '../result/metrics.ts'
+import { type ComparedMetric, isRunMetric, METRICS } from '../result/metrics.ts'
+import { describeRunFailure } from '../result/run-result.ts'
+import { listParts, listResults } from '../result/subject.ts'
+import { nounFor } from '../result/values.ts'
 import { asComparison } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import { count, plain } from '../support/text.ts'
 import { choice, strict, validate } from '../support/validate.ts'
 import { failsGate } from '../verdict/decide.ts'
-import { type Finding, firstError, INTERRUPTED, unusable } from '../verdict/judge.ts'
+import { type Finding, unusable } from '../verdict/finding.ts'
+import { firstError, firstRunFailure, INTERRUPTED, unjudgeableRuns } from '../verdict/shortfall.ts'
 import { define } from './define.ts'
 
 export interface RegressionOptions {
@@ -20,27 +24,39 @@ export const inconclusiveOption = v.optional(choice(['pass', 'fail']), 'pass')
 
 function failedCalls(comparison: Comparison): Finding[] {
   if (comparison.head.conditions.partial) return [unusable(`the comparison cannot be judged: ${INTERRUPTED}`)]
-  return (['base', 'head'] as const).flatMap((side) => {
-    const result = comparison[side]
-    const { errors, errorRate, samples, conditions } = result
-    if ((errorRate ?? 0) <= conditions.maxErrorRate) return []
-    const text = `${errors.length} of the ${side}'s ${count(errors.length + samples.length, 'call')} failed`
-    return unusable(
-      text,
-      `${firstError(result)}\nmaxErrorRate allows ${formatShare(conditions.maxErrorRate)}; raise it to tolerate some.`,
+  const judgesRuns = listChanges(comparison).some(([metric]) => isRunMetric(metric))
+  return listParts(comparison).flatMap(({ label, result }) => {
+    const { errors, samples, runs, conditions } = result
+    const tooMany = (failed: number, total: number, noun: string, first: string | undefined) =>
+      failed / total > conditions.maxErrorRate &&
+      unusable(
+        `${failed} of the ${label}'s ${count(total, noun)} failed`,
+        `${first}\nmaxErrorRate allows ${formatShare(conditions.maxErrorRate)}; raise it to tolerate some.`,
+      )
+    const failedRuns = runs.filter((run) => (judgesRuns ? describeRunFailure(run) : run.error)).length
+    return (
+      tooMany(errors.length, errors.length + samples.length, 'call', firstError(result)) ||
+      tooMany(failedRuns, runs.length, 'run', firstRunFailure(result)) ||
+      []
     )
   })
 }
 
 function missingData(
   comparison: Comparison,
-  metric: CallMetric,
+  metric: ComparedMetric,
   { pairs, interval }: MetricChange,
 ): Finding | undefined {
   const { label, needs } = METRICS[metric]
+  const unseen =
+    isRunMetric(metric) &&
+    listResults(comparison)
+      .map((result) => unjudgeableRuns(result, metric))
+      .find(Boolean)
+  if (unseen) return unseen
   // Either side may lose its share of the pairs.
   if ((comparison.pairs - pairs) / comparison.pairs > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
-    const detail = `To have ${label}, a call needs ${needs}. Leave it out of "metrics" if it does not apply.`
+    const detail = `To have ${label}, a ${nounFor(metric)} needs ${needs}. Leave it out of "metrics" if it does not apply.`
     return unusable(`${label} cannot be judged: ${pairs} of ${count(comparison.pairs, 'pair')} measured it`, detail)
   }
   return interval
@@ -90,7 +106,7 @@ export const regressionMatchers = {
   ),
 
   /** The metric's whole interval lies beyond the tolerance, on the good side. */
-  toHaveImproved: define('toHaveImproved', asComparison, (comparison, metric: CallMetric): Finding[] => {
+  toHaveImproved: define('toHaveImproved', asComparison, (comparison, metric: ComparedMetric): Finding[] => {
     const compared = listChanges(comparison).map(([name]) => name)
     const change = compared.includes(metric) ? comparison.metrics[metric] : undefined
     if (!change)

@@ -24,17 +24,17 @@ export class Alternation {
   }
 
   async #run(lane: Lane, turn: Turn<unknown>): Promise<Run> {
-    const { driver, options } = lane.plan
-    if (this.#lanes.length === 1) return driver.run(turn)
+    const { options } = lane.plan
+    if (this.#lanes.length === 1) return lane.make('run', turn)
     const switched = options.mode !== 'cold' && this.#last !== lane
     this.#last = lane
     if (switched && this.#switchReloads) await lane.settle()
-    const run = await driver.run(turn)
+    const run = await lane.make('run', turn)
     if (!lane.paidLoad(run) || !switched || this.#switchReloads) return run
     // The run that paid for the load becomes this lane's warm-up, and every later switch gets one.
     this.#switchReloads = true
     lane.addUnmeasured(run)
-    return driver.run(turn)
+    return lane.make('run', turn)
   }
 
   /** One run of each lane. False when the workload has run out. */

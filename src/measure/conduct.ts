@@ -52,12 +52,11 @@ async function warmUp({ progress }: Session, stage: Stage, lanes: Lane[], order:
   let done = 0
   if (total > 0) progress.report('warm-up', done, total)
   for (const lane of lanes) {
-    const { driver, workload, options } = lane.plan
-    let left = options.warmup
+    let left = lane.plan.options.warmup
     let loaded = false
     await inStreams(stage.warmUpStreams ?? stage.streams ?? 1, async () => {
       if (left-- <= 0) return false
-      loaded = lane.addUnmeasured(await driver.warmUp(workload.warmUp()))
+      loaded = lane.addUnmeasured(await lane.make('warmUp'))
       if (++done < total) progress.report('warm-up', done, total)
       return true
     })
@@ -102,7 +101,7 @@ export async function conduct<T extends Subject>(session: Session, measurement: 
   // Every server is reached first, so that a set-up fault neither waits for its turn nor comes at the end of a sweep.
   const locks: string[] = []
   for (const { driver } of plans) locks.push(...(await driver.prepare()))
-  await session.takeTurn(...locks)
+  await session.turns.takeServers(...locks)
 
   const begun: Lane[] = []
   session.soFar = () => summarise(begun.map((lane) => lane.result(!lane.closed)))

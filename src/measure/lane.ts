@@ -21,6 +21,9 @@ export interface LanePlan<Input = unknown> {
   label?: string
 }
 
+/** Runs on several streams are added as they end. */
+const began = ({ app, number }: Run<RawCall>) => app?.startMs ?? number
+
 /** One result in the making: its driver, its workload, and the runs so far. */
 export class Lane {
   readonly plan: LanePlan
@@ -36,9 +39,9 @@ export class Lane {
     this.plan = plan
   }
 
-  get #request(): Fingerprint {
+  #request(track?: Track): Fingerprint {
     const { driver, workload } = this.plan
-    return takeFingerprint({ ...driver.fingerprint, ...workload.fingerprint })
+    return takeFingerprint({ ...driver.fingerprint(track), ...workload.fingerprint })
   }
 
   /** Learns from a run what a warm load time is, and says whether the run paid for a load. */
@@ -60,9 +63,17 @@ export class Lane {
     return this.paidLoad(run)
   }
 
+  /** Asks the driver until it gives a run that stands. That one is not added. */
+  async make(how: 'warmUp' | 'settle' | 'run', turn = this.plan.workload.warmUp()): Promise<Run> {
+    for (;;) {
+      const run = await this.plan.driver[how](turn)
+      if (!run.app?.discarded) return run
+      this.add({ ...run, number: 0 })
+    }
+  }
+
   async settle(): Promise<void> {
-    const { driver, workload } = this.plan
-    this.addUnmeasured(await driver.settle(workload.warmUp()))
+    this.addUnmeasured(await this.make('settle'))
   }
 
   async close(): Promise<void> {
@@ -81,14 +92,20 @@ export class Lane {
 
   /** What would replay the result. */
   track(): Track {
-    return { label: this.plan.label ?? null, request: this.#request, setup: this.#setup(), runs: this.#recorded }
+    return {
+      label: this.plan.label ?? null,
+      request: this.#request(),
+      setup: this.#setup(),
+      runs: this.#recorded.toSorted((a, b) => began(a) - began(b)),
+    }
   }
 
   async replay(track: Track, recorder: Recorder): Promise<BenchmarkResult> {
     const { driver, options } = this.plan
-    const changes = changedFields(track.request, this.#request)
+    const changes = changedFields(track.request, this.#request(track))
     if (changes.length > 0) recorder.mismatch(changes)
-    await driver.replay(track)
-    return replayTrack(track, options)
+    const notices = await driver.replay(track)
+    const result = replayTrack(track, options)
+    return { ...result, notices: [...result.notices, ...notices] }
   }
 }

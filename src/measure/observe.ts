@@ -1,19 +1,24 @@
+import { StepBook } from '../result/step-book.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
 import { describeValue, validate } from '../support/validate.ts'
 import { conductOne } from './conduct.ts'
-import { functionLane } from './drivers/function.ts'
+import { type AppFunction, functionLane } from './drivers/function.ts'
 import { makeObservePlan, type ObserveOptions, observeSchema } from './observe-plan.ts'
 import { Session } from './session.ts'
 
-/** Calls `fn` `runs` times, and makes a sample of every model call that it sends through `fetch`. */
-export function observe(fn: () => unknown, options: ObserveOptions = {}): Promise<BenchmarkResult> {
+/** Calls `fn` `runs` times, and measures each whole run and every model call that it makes. */
+export function observe<Input = undefined, Chunk = Buffer>(
+  fn: (input: Input) => unknown,
+  options: ObserveOptions<Input, Chunk> = {},
+): Promise<BenchmarkResult> {
   const check = () => {
     if (typeof fn !== 'function')
       fail(`observe(): pass a function, as in observe(() => summarise(text)), not ${describeValue(fn)}.`)
     return makeObservePlan(validate(observeSchema, options, 'observe()'))
   }
-  return Session.start('observe', check, (session, plan) =>
-    conductOne(session, { lanes: [functionLane(session, fn, plan)] }),
-  )
+  return Session.start('observe', check, (session, plan) => {
+    const lane = functionLane(session, fn as AppFunction, plan, new StepBook())
+    return conductOne(session, { lanes: [lane], streams: plan.concurrency })
+  })
 }

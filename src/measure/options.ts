@@ -100,6 +100,15 @@ const MAX_TIMER_MS = 2 ** 31 - 1
 
 export const runs = wholeNumber(1, MAX_RUNS)
 
+export const streams = wholeNumber(1, MAX_STREAMS)
+
+export const priceEntries = {
+  input: amount,
+  output: amount,
+  cachedInput: v.optional(amount),
+  cacheWrite: v.optional(amount),
+}
+
 export const commonEntries = v.partial(
   v.object({
     warmup: wholeNumber(0, MAX_RUNS),
@@ -109,7 +118,7 @@ export const commonEntries = v.partial(
       v.check((ms) => ms >= 1 && ms <= MAX_TIMER_MS, `must be from 1 to ${MAX_TIMER_MS} milliseconds`),
     ),
     maxErrorRate: v.pipe(share, v.maxValue(1, 'must be at most 100%.')),
-    price: strict({ input: amount, output: amount, cachedInput: v.optional(amount), cacheWrite: v.optional(amount) }),
+    price: strict(priceEntries),
     name: text,
     task: text,
     hardware: text,
@@ -166,9 +175,9 @@ export const benchmarkEntries = {
       ),
       runs,
       mode: choice(MODES),
-      concurrency: wholeNumber(1, MAX_STREAMS),
+      concurrency: streams,
       rate: positive,
-      maxInFlight: wholeNumber(1, MAX_STREAMS),
+      maxInFlight: streams,
     }),
   ).entries,
 }

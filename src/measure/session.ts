@@ -1,16 +1,15 @@
 import type { Subject } from '../result/subject.ts'
 import type { Recording } from '../store/recording.ts'
-import { onAbort, unlessAborted } from '../support/abort.ts'
-import { sleep } from '../support/clock.ts'
+import { allowManyListeners, onAbort, unlessAborted } from '../support/abort.ts'
 import { fail, InferenceBudgetError } from '../support/errors.ts'
-import { Locks } from '../support/locks.ts'
 import { currentProgressPrinter, currentScope } from '../test-scope/bridge.ts'
 import type { Running, TestScope } from '../test-scope/scope.ts'
-import { activeObservation } from '../transport/tap/tap.ts'
+import { ownWatcher } from '../transport/tap/context.ts'
 import { Wire } from '../transport/wire/wire.ts'
 import type { CheckedCommon } from './options.ts'
 import { ProgressTracker } from './progress-tracker.ts'
 import { Recorder } from './recorder.ts'
+import { TurnTaking } from './turn-taking.ts'
 
 /** A measurement that was stopped by its `signal` or by the end of its test. */
 export class AbortError extends Error {
@@ -19,9 +18,6 @@ export class AbortError extends Error {
   partial: Subject | undefined
 }
 
-/** A wait for the lock that is shorter than this is not worth a word. */
-const NOTABLE_WAIT_MS = 1000
-
 /** Everything that one call of `benchmark`, `compare`, `sweep` or `observe` owns, and gives back when it ends. */
 export class Session {
   readonly scope: TestScope | undefined = currentScope()
@@ -29,23 +25,25 @@ export class Session {
   readonly wire: Wire
   readonly recorder: Recorder
   readonly progress: ProgressTracker
+  readonly turns: TurnTaking
   /** Set by the measurement once it has something to show for an interruption. */
   soFar: (() => Subject) | undefined
 
   #caller: string
   #options: CheckedCommon
   #aborter = new AbortController()
-  #locks = new Locks()
   #done: Promise<unknown> | undefined
 
   private constructor(of: Recording['of'], options: CheckedCommon) {
     this.#caller = `${of}()`
     this.#options = options
     this.signal = this.#aborter.signal
+    allowManyListeners(this.signal)
     this.wire = new Wire(this.signal)
     this.recorder = new Recorder(of, options, this.scope)
     const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
     this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
+    this.turns = new TurnTaking(options.lock !== false, this.progress, this.signal)
   }
 
   /**
@@ -69,8 +67,7 @@ export class Session {
   }
 
   async #run<T extends Subject>(measure: () => Promise<T>): Promise<T> {
-    if (activeObservation())
-      fail(`${this.#caller} cannot run inside an observed function: it would wait for its own turn.`)
+    if (ownWatcher()) fail(`${this.#caller} cannot run inside an observed function: it would wait for its own turn.`)
     const callSite = new Error().stack?.replace(/^.*/, '') ?? ''
     const stopListening = onAbort([this.#options.signal], (reason) => this.#aborter.abort(reason))
     const running: Running = { caller: this.#caller, progress: () => this.progress.latest, stop: () => this.#stop() }
@@ -92,7 +89,7 @@ export class Session {
       this.#aborter.abort()
       // The sockets close first, so that the next measurement finds the server free.
       await this.wire.close()
-      await this.#locks.release()
+      await this.turns.release()
       this.scope?.running.delete(running)
     }
   }
@@ -104,17 +101,5 @@ export class Session {
 
   checkAborted(): void {
     if (this.signal.aborted) throw this.signal.reason
-  }
-
-  /** Waits until no other measurement on this machine is using these servers. */
-  async takeTurn(...lockNames: string[]): Promise<void> {
-    if (this.#options.lock === false) return
-    this.checkAborted()
-    const held = this.#locks.hold(...lockNames)
-    const patience = new AbortController()
-    const waited = sleep(NOTABLE_WAIT_MS, patience.signal).then(() => true)
-    const isSlow = await Promise.race([held.then(() => false), waited]).finally(() => patience.abort())
-    if (isSlow) this.progress.report('waiting', 0, 0)
-    await held
   }
 }

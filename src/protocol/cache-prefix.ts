@@ -31,6 +31,7 @@ export const prefixing =
     if (system && body[system] && String(body[system]) !== '')
       return { ...body, [system]: prefixContent(body[system], prefix) }
     const given = body[input]
+    if (given === undefined) return body
     if (typeof given !== 'string')
       return { ...body, [input]: prefixTurns(asList(given).map(asObject), prefix, builtInSystem) }
     if (system && builtInSystem) return { ...body, [system]: prefix + builtInSystem }

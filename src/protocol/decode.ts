@@ -48,7 +48,8 @@ function readFrames(frames: Frame[], dialect: Dialect) {
       answer.done ||= dialect.endsWithDone === true
       continue
     }
-    const value = parseJson(data)
+    const parsed = parseJson(data)
+    const value = dialect.framing === 'json' && Array.isArray(parsed) ? { list: parsed } : parsed
     const frame = asObject(value)
     const isError = event === 'error' || frame.type === 'error' || frame.object === 'error'
     answer.error ??= errorText(frame.error) ?? (isError ? (errorText(value ?? data) ?? 'an error') : null)

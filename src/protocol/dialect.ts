@@ -33,10 +33,16 @@ export interface Settings {
 /** Everything in a request that the model reads, each part as it was sent. */
 export type Prompt = [system: unknown, input: unknown, tools: unknown]
 
+/** Only a generation has tokens of output, and so becomes a sample. */
+export const CALL_KINDS = ['generation', 'embedding', 'rerank'] as const
+
+export type CallKind = (typeof CALL_KINDS)[number]
+
 /** A wire format, and all that depends on it. Several providers may speak one. */
 export interface Dialect {
   /** What an answer should have been, for errors. */
   label: string
+  kind: CallKind
   /** The provider under which an app's calls in this format are reported. */
   provider: ProviderName
   /** Matches the end of a request's path. */
@@ -53,6 +59,8 @@ export interface Dialect {
 
   /** `apiPath` leads from the server's root to its versioned API, such as `/v1`. */
   build(ask: Ask, apiPath: string): WireCall
+  /** Whether a request on the route asks a model for an answer. It may be an app's own route, or only load a model. */
+  isCall(call: WireCall): boolean
   model(call: WireCall): string | null
   isStreamed(call: WireCall): boolean
   settings(body: JsonObject): Settings

@@ -1,20 +1,11 @@
-import { isObject } from '../support/json.ts'
-import { DESCRIPTIVE } from './scrub.ts'
+import { listTexts } from './prompt-text.ts'
 
 /** Shorter runs of the prompt cannot be told from ordinary words. */
 const ECHO_LENGTH = 16
 
-function stringsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value]
-  if (Array.isArray(value)) return value.flatMap(stringsIn)
-  return isObject(value)
-    ? Object.entries(value).flatMap(([key, inner]) => (DESCRIPTIVE.includes(key) ? [] : stringsIn(inner)))
-    : []
-}
-
 /** Some servers quote the request in their errors. This takes out what `message` repeats of `prompt`. */
 export function withoutEchoes(message: string, prompt: unknown): string {
-  const texts = stringsIn(prompt)
+  const texts = listTexts(prompt)
   const isEcho = (from: number, to: number) =>
     to <= message.length && texts.some((text) => text.includes(message.slice(from, to)))
   let kept = ''

@@ -2,7 +2,8 @@ import { createParser } from 'eventsource-parser'
 import { parseJson } from '../support/json.ts'
 import { bodyText, type Exchange } from './exchange.ts'
 
-export type Framing = 'ndjson' | 'sse'
+/** `json` never streams. */
+export type Framing = 'ndjson' | 'sse' | 'json'
 
 /** One line or event of an answer, stamped with the read that completed it. */
 export interface Frame {
@@ -17,7 +18,7 @@ export interface Frame {
 /** A body that is one JSON value is one frame, in any dialect: an unstreamed answer, or an error. */
 export function splitFrames(exchange: Exchange, framing: Framing): { frames: Frame[]; whole: boolean } {
   const opening = exchange.reads.find(([, text]) => text.trim())?.[1].trimStart()
-  const mayBeWhole = opening?.startsWith('{') && (framing === 'sse' || !exchange.streamed)
+  const mayBeWhole = framing === 'json' || (opening?.startsWith('{') && (framing === 'sse' || !exchange.streamed))
   if (mayBeWhole) {
     const data = bodyText(exchange)
     const atMs = exchange.reads.at(-1)?.[0] ?? 0

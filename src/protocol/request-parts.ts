@@ -1,6 +1,6 @@
 // What the dialects share in building and reading requests.
 
-import { asAmount, asList, asText, type JsonObject } from '../support/json.ts'
+import { asAmount, asList, asObject, asText, type JsonObject } from '../support/json.ts'
 import type { Ask, Message, Prompt, Settings } from './dialect.ts'
 import type { WireCall } from './wire-call.ts'
 
@@ -29,3 +29,9 @@ export const readSettings = (sampling: JsonObject, maxTokens: unknown, contextLe
 })
 
 export const isSystemTurn = ({ role }: JsonObject): boolean => role === 'system' || role === 'developer'
+
+const hasTurns = ({ body }: WireCall): boolean => asList(body.messages).length > 0
+
+/** Some servers need no model's name. Without one, only turns with roles tell a call from an app's own traffic. */
+export const isChatCall = (call: WireCall): boolean =>
+  hasTurns(call) && (modelInBody(call) !== null || asList(call.body.messages).every((turn) => asObject(turn).role))

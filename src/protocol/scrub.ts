@@ -1,10 +1,8 @@
 import { asObject, isObject, parseJson } from '../support/json.ts'
-import { findDialect } from './dialects/index.ts'
+import { findDialect, generates } from './dialects/index.ts'
 import type { Exchange, Failure, Read } from './exchange.ts'
 import { type Frame, frameText, splitFrames } from './frames.ts'
-
-/** With a dialect's own, the strings that describe an answer. Every other string is taken to be someone's text. */
-export const DESCRIPTIVE = ['type', 'object', 'role', 'model', 'status', 'id', 'call_id']
+import { DESCRIPTIVE } from './prompt-text.ts'
 
 /** Echoes of the request, token ids, and what changes on every call for no reason. */
 const DROPPED = new Set(
@@ -20,6 +18,8 @@ const PLACEHOLDER = 'x '
 
 interface Keeping {
   text: boolean
+  /** Lists of numbers: vectors, on which retrieval depends; but in generated output, token ids. */
+  numbers: boolean
   fields: readonly string[]
 }
 
@@ -33,7 +33,7 @@ function scrubValue(value: unknown, key: string, keep: Keeping): unknown {
   if (typeof value === 'string')
     return keep.text || value === '' || keep.fields.includes(key) ? value : scrubString(value, key)
   if (Array.isArray(value))
-    return value.filter((item) => keep.text || typeof item !== 'number').map((item) => scrubValue(item, '', keep))
+    return value.filter((item) => keep.numbers || typeof item !== 'number').map((item) => scrubValue(item, '', keep))
   if (!isObject(value)) return value
   // A tool call's arguments, as an object, are the model's text down to their keys and numbers.
   if (key === 'arguments' || key === 'input') return keep.text ? value : {}
@@ -68,11 +68,16 @@ export function scrub(exchange: Exchange, failure: Failure | undefined, keepText
     if (last?.[0] === atMs) last[1] += text
     else reads.push([atMs, text])
   }
-  const keep = { text: keepText, fields: [...DESCRIPTIVE, ...dialect.descriptive] }
+  // The only text in an answer of scores is an echo of the request.
+  const keep = {
+    text: keepText && generates(dialect),
+    numbers: keepText || !generates(dialect),
+    fields: [...DESCRIPTIVE, ...dialect.descriptive],
+  }
   const scrubFrame = ({ data, event }: Frame) => {
     const value = parseJson(data)
     if (event === 'error' || asObject(value).error || asObject(value).type === 'error') return error
-    if (isObject(value)) return JSON.stringify(scrubValue(value, '', keep))
+    if (isObject(value) || (whole && Array.isArray(value))) return JSON.stringify(scrubValue(value, '', keep))
     return data.trim() === '[DONE]' ? '[DONE]' : undefined
   }
   for (const frame of frames) {

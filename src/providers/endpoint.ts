@@ -19,7 +19,6 @@ export interface Endpoint {
   loopback: boolean
   /** Plain HTTP, or this machine: a daemon of the user's own, which may say who it is. */
   selfHosted: boolean
-  /** The same for every spelling of one server's address. */
   lockName: string
   /** Where the key came from, or why none is sent. */
   key: 'option' | 'variable' | 'withheld' | 'none'
@@ -31,6 +30,13 @@ interface Access {
   apiKey?: string
   headers?: Record<string, string>
 }
+
+export const isLoopback = ({ hostname }: URL): boolean =>
+  /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/.test(hostname)
+
+/** The same for every spelling of one server's address. */
+export const nameLock = (url: URL): string =>
+  `server ${isLoopback(url) ? 'loopback' : url.hostname}:${url.port || url.protocol}`
 
 function parseUrl(provider: Provider, address: string): URL {
   const trimmed = address.replace(/^[\s"']+|[\s"']+$/g, '')
@@ -100,7 +106,7 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
   if (broken)
     fail('The key or a header holds a line break or another character that HTTP cannot carry. Check it for stray text.')
 
-  const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)
+  const loopback = isLoopback(url)
   const paths = splitPaths(provider, url)
   const sensitive = [...own, ...url.searchParams].filter(
     ([name]) => !/^(content-|accept|user-agent$|.*version$)/.test(name),
@@ -113,7 +119,7 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     display: url.origin + paths.root,
     loopback,
     selfHosted: loopback || url.protocol === 'http:',
-    lockName: `server ${loopback ? 'loopback' : url.hostname}:${url.port || url.protocol}`,
+    lockName: nameLock(url),
     key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
     redact: redactor(
       [key, basic, unescaped(url.password), ...sensitive.map(([, value]) => value)].flatMap((s) => s || []),

@@ -1,13 +1,13 @@
 import type { Comparison, MetricChange } from '../result/comparison.ts'
 import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
-import { type CallMetric, METRICS } from '../result/metrics.ts'
+import { type ComparedMetric, METRICS } from '../result/metrics.ts'
 import { count, plain } from '../support/text.ts'
 import { failsGate } from '../verdict/decide.ts'
 
 export const intervalText = ({ interval }: MetricChange): string =>
   interval ? interval.map(formatChange).join(' to ') : NOT_MEASURED
 
-export function changeText(metric: CallMetric, change: MetricChange): string {
+export function changeText(metric: ComparedMetric, change: MetricChange): string {
   const { verdict, base, head, pairs, stalls, tolerance, pairsNeeded } = change
   const { label } = METRICS[metric]
   const numbers = `${formatBare(metric, base)} → ${formatBare(metric, head)}, ${formatChange(change.change)} (${intervalText(change)}; tolerance ${formatShare(tolerance, -1)})`

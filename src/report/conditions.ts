@@ -1,20 +1,27 @@
 import { describeProvider } from '../protocol/provider-names.ts'
 import { formatShare, formatShort } from '../result/format.ts'
-import type { BenchmarkResult, Conditions } from '../result/types.ts'
+import { valuesPerRun } from '../result/per-run.ts'
+import { hasSeveralSteps } from '../result/run-result.ts'
+import type { BenchmarkResult, Conditions, StepConditions } from '../result/types.ts'
+import { median, sum } from '../stats/summary.ts'
 import { clip, count, plain } from '../support/text.ts'
 
 type Fact = string | false | null | undefined | 0
 
 const known = (facts: Fact[]): string[] => facts.flatMap((fact) => (fact ? plain(clip(fact, 200)) : []))
 
-const contextOf = (length: number) => `${length % 1024 === 0 ? `${length / 1024}k` : length} context`
+const contextFact = (length: number) => `${length % 1024 === 0 ? `${length / 1024}k` : length} context`
 
-function modelFact({ model, servedModel, digest }: Conditions): string {
+function modelFact({
+  model,
+  servedModel,
+  digest,
+}: Pick<Conditions, 'model' | 'digest'> & { servedModel?: string | null }): string {
   const notes = [servedModel && `served as ${servedModel}`, digest && `digest ${digest.slice(0, 12)}`].filter(Boolean)
   return `${model ?? 'unknown model'}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`
 }
 
-function serverFact({ provider, server, serverVersion, url }: Conditions): string {
+function serverFact({ provider, server, serverVersion, url }: StepConditions | Conditions): string {
   const { label, isApi } = describeProvider(provider)
   const software = server === 'fake daemon' ? null : server && [server, serverVersion].filter(Boolean).join(' ')
   const viaApi = isApi || server === 'fake daemon' ? `${label} API` : null
@@ -31,54 +38,95 @@ export function sourceFact({ source, measuredAt, server }: Conditions): string {
   return `REPLAY of ${server === 'fake daemon' ? 'a fake daemon, ' : ''}${when}`
 }
 
-function runsFact({ mode, runs, callsPerRun }: Conditions): string {
-  const each = callsPerRun === null ? '' : ` of ${formatShort(callsPerRun)} call${callsPerRun === 1 ? '' : 's'}`
+function runsFact({ conditions, runs: measured }: BenchmarkResult): string {
+  const { mode, runs } = conditions
   if (mode === 'cold-then-warm' && runs > 0) return `1 cold and ${count(runs - 1, 'warm run')}`
-  return count(runs, mode === 'warm' || mode === 'cold' ? `${mode} run` : 'run') + each
+  const calls =
+    measured.length > 0 ? sum(measured.map(({ timeline }) => timeline.length)) / runs : conditions.callsPerRun
+  const inputs = new Set(measured.flatMap(({ input }) => input ?? [])).size
+  return [
+    count(runs, mode === 'warm' || mode === 'cold' ? `${mode} run` : 'run'),
+    calls !== null && `of ${formatShort(calls)} call${calls === 1 ? '' : 's'}`,
+    inputs > 0 && `on ${count(inputs, 'input')}`,
+  ]
+    .filter(Boolean)
+    .join(' ')
 }
 
 function loadFact({ concurrency, rate, callsPerRun }: Conditions): Fact {
   if (rate) return `${rate} calls/s open loop, at most ${concurrency} in flight`
-  return callsPerRun === null && concurrency && (concurrency === 1 ? 'single stream' : `${concurrency} streams`)
+  if (callsPerRun !== null) return (concurrency ?? 1) > 1 && `${concurrency} runs at once`
+  return concurrency && (concurrency === 1 ? 'single stream' : `${concurrency} streams`)
 }
 
+function promptFact(result: BenchmarkResult): Fact {
+  const isPerRun = hasSeveralSteps(result)
+  const tokens = isPerRun ? median(valuesPerRun(result, 'promptTokens')) : result.conditions.promptTokens
+  return tokens !== null && count(tokens, 'prompt token') + (isPerRun ? ' a run' : '')
+}
+
+function cacheFact({ promptCache, cachePrefix }: Conditions): Fact {
+  if (promptCache !== 'miss') return promptCache && 'cache allowed'
+  return cachePrefix ? 'cache defeated by a prefix' : 'cache off'
+}
+
+const modelFacts = (conditions: StepConditions | Conditions): Fact[] => {
+  const { quantization, contextLength, gpuShare } = conditions
+  return [
+    modelFact(conditions),
+    quantization,
+    contextLength && contextFact(contextLength),
+    gpuShare !== null && (gpuShare === 0 ? 'CPU only' : `${formatShare(gpuShare)} GPU`),
+    serverFact(conditions),
+  ]
+}
+
+const samplingFact = ({ temperature, seed }: StepConditions | Conditions): Fact =>
+  [temperature !== null && `temperature ${temperature}`, seed !== null && `seed ${seed}`].filter(Boolean).join(', ')
+
+const capFact = ({ maxTokens }: StepConditions | Conditions): Fact =>
+  maxTokens && `at most ${count(maxTokens, 'token')}`
+
 /** The conditions in words: what answered, then how it was asked. Every report and message is built from these. */
-export function conditionLines(conditions: Conditions, errors?: number): [what: string[], how: string[]] {
-  const { quantization, contextLength, gpuShare, hardware, temperature, seed, promptTokens, promptCache, cachePrefix } =
-    conditions
+export function describeConditions(result: BenchmarkResult, withErrors = true): [what: string[], how: string[]] {
+  const { conditions, errors } = result
   return [
     known([
-      modelFact(conditions),
-      quantization,
-      contextLength && contextOf(contextLength),
-      gpuShare !== null && (gpuShare === 0 ? 'CPU only' : `${formatShare(gpuShare)} GPU`),
-      serverFact(conditions),
-      hardware ?? (conditions.server !== 'fake daemon' && 'hardware unknown'),
+      ...modelFacts(conditions),
+      conditions.hardware ?? (conditions.server !== 'fake daemon' && 'hardware unknown'),
       sourceFact(conditions),
       conditions.partial && 'PARTIAL (interrupted)',
     ]),
     known([
-      runsFact(conditions) + (errors === undefined ? '' : `, ${count(errors, 'error')}`),
+      runsFact(result) + (withErrors ? `, ${count(errors.length, 'error')}` : ''),
       loadFact(conditions),
-      [temperature !== null && `temperature ${temperature}`, seed !== null && `seed ${seed}`]
-        .filter(Boolean)
-        .join(', '),
-      promptTokens !== null && count(promptTokens, 'prompt token'),
-      promptCache &&
-        (promptCache === 'allow' ? 'cache allowed' : cachePrefix ? 'cache defeated by a prefix' : 'cache off'),
-      conditions.maxTokens && `at most ${count(conditions.maxTokens, 'token')}`,
+      samplingFact(conditions),
+      promptFact(result),
+      cacheFact(conditions),
+      capFact(conditions),
       conditions.task && `task ${conditions.task}`,
       ...conditions.adjusted,
     ]),
   ]
 }
 
-export const describeConditions = ({ conditions, errors }: BenchmarkResult): string[][] =>
-  conditionLines(conditions, errors.length)
+const MOST_STEPS = 12
+
+/** For each of an app's steps, the conditions that the result's own leave unsaid. */
+export function describeStepConditions(result: BenchmarkResult): { label: string; facts: string[] }[] {
+  if (result.steps.length < 2) return []
+  const said = describeConditions(result).flat()
+  const isFake = result.conditions.server === 'fake daemon'
+  return result.steps.slice(0, MOST_STEPS).flatMap(({ step, conditions }) => {
+    const own = { ...conditions, server: isFake ? 'fake daemon' : conditions.server }
+    const facts = known([...modelFacts(own), samplingFact(own), capFact(own)]).filter((fact) => !said.includes(fact))
+    return facts.length > 0 ? { label: plain(clip(step, 24)), facts } : []
+  })
+}
 
 /** What several results have in common, and what is each one's own. */
 export function splitConditions(results: BenchmarkResult[]): { common: string[][]; own: string[][] } {
-  const all = results.map(describeConditions)
+  const all = results.map((result) => describeConditions(result))
   const isCommon = (fact: string) => all.every((lines) => lines.flat().includes(fact))
   return {
     common: (all[0] ?? []).map((facts) => facts.filter(isCommon)).filter(({ length }) => length > 0),

@@ -1,5 +1,5 @@
 import type { Entry } from '../result/entry.ts'
-import { CALL_METRICS } from '../result/metrics.ts'
+import { CALL_METRICS, RUN_METRICS } from '../result/metrics.ts'
 import { listParts } from '../result/subject.ts'
 import type { Conditions } from '../result/types.ts'
 import { plain } from '../support/text.ts'
@@ -37,7 +37,7 @@ function cell(value: unknown): string {
   return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text
 }
 
-/** One row for each call, failed ones included, each with its conditions. */
+/** One row for each generating call, failed ones included, each with its conditions and its run's metrics. */
 export function csvReport(entries: Entry[]): string {
   const heading = [
     'test',
@@ -49,11 +49,14 @@ export function csvReport(entries: Entry[]): string {
     'tokPerSecTimedBy',
     'ttftTimedBy',
     ...CONDITIONS,
+    'step',
+    'startMs',
+    ...RUN_METRICS,
   ]
   const rows = entries.flatMap((entry) => {
     const { subject } = entry
     if (!subject) return []
-    return listParts(subject).flatMap(({ label, result: { samples, errors, conditions } }) => {
+    return listParts(subject).flatMap(({ label, result: { samples, errors, runs, conditions } }) => {
       const before = [entryTitle(entry), label].map(cell).join()
       const after = [
         conditions.timedBy.tokPerSec,
@@ -62,12 +65,24 @@ export function csvReport(entries: Entry[]): string {
       ]
         .map(cell)
         .join()
+      const failed = runs.flatMap(({ timeline }) => timeline.filter(({ sampled, error }) => sampled && error))
       return [
-        ...samples.map((sample) => ({ run: sample.run, cells: [...OF_SAMPLE.map((key) => sample[key]), '', ''] })),
-        ...errors.map(({ run, kind, message }) => ({ run, cells: [...OF_SAMPLE.map(() => ''), kind, message] })),
+        ...samples.map((sample) => ({
+          run: sample.run,
+          call: sample,
+          cells: [...OF_SAMPLE.map((key) => sample[key]), '', ''],
+        })),
+        ...errors.map(({ run, kind, message }, i) => ({
+          run,
+          call: failed[i],
+          cells: [...OF_SAMPLE.map(() => ''), kind, message],
+        })),
       ]
         .sort((a, b) => a.run - b.run)
-        .map(({ run, cells }) => `${before},${run},${cells.map(cell).join()},${after}`)
+        .map(({ run, call, cells }) => {
+          const inApp = [call?.step, call?.startMs, ...RUN_METRICS.map((metric) => runs[run - 1]?.[metric])]
+          return [before, run, cells.map(cell).join(), after, inApp.map(cell).join()].join()
+        })
     })
   })
   return `${[heading.join(), ...rows].join('\n')}\n`

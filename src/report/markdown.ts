@@ -1,38 +1,38 @@
 import { listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { aboutPart, byKind, isComparison, listParts, listResults, type Subject } from '../result/subject.ts'
-import { count, plain } from '../support/text.ts'
+import { count } from '../support/text.ts'
 import { changeText, comparisonNotes, verdictText, wasRaced } from './comparison-text.ts'
-import { describeConditions, sourceFact } from './conditions.ts'
+import { describeConditions, describeStepConditions, sourceFact } from './conditions.ts'
+import { inert, markdownList, markdownTable, waterfallTables } from './markdown-parts.ts'
 import { statLines } from './stat-lines.ts'
-import { changesTable, entryTitle, errorLines, labelledChecks, sweepNote, sweepTable, type Table } from './tables.ts'
+import {
+  changesTable,
+  entryTitle,
+  errorLines,
+  labelledChecks,
+  remarkLines,
+  stepsTable,
+  sweepNote,
+  sweepTable,
+} from './tables.ts'
+import { listWaterfalls } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
 
 /** GitHub drops a step summary of more than 1 MiB. */
 const MOST_DETAIL_CHARACTERS = 300_000
 
-/** Text that no renderer takes for markup, a link or a mention. */
-const inert = (text: string) =>
-  plain(text)
-    .replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)
-    .replace(/[\\`*_[\]|~$]|^[#+=-]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
-    .replace(/@/g, '@\u200b')
-
-function table([heading = [], ...rows]: Table): string {
-  const line = (cells: string[]) => `| ${cells.join(' | ')} |`
-  return [line(heading.map(inert)), line(heading.map(() => '---')), ...rows.map((row) => line(row.map(inert)))].join(
-    '\n',
-  )
-}
-
-const list = (items: string[]) => items.map((item) => `- ${inert(item)}`).join('\n')
-
 /** What a reviewer must see: broken limits, notices, and metrics that moved. */
 function changedRows(entry: Entry): Check[] {
   const { subject } = entry
   const checks = labelledChecks(entry)
-  const rows = checks.filter(({ state }) => state !== 'pass')
+  const holders = subject && (isComparison(subject) ? [subject] : listResults(subject))
+  const notices = (holders ?? []).flatMap(({ notices }) => remarkLines({ warnings: [], notices }))
+  const rows = [
+    ...notices.map((text): Check => ({ state: 'notice', text })),
+    ...checks.filter(({ state }) => state !== 'pass'),
+  ]
   if (!isComparison(subject) || !wasRaced(subject)) return rows
   const moved = listChanges(subject)
     .filter(([, { verdict }]) => verdict === 'improved' || verdict === 'regressed')
@@ -54,16 +54,24 @@ function details(subject: Subject): string[] {
     [
       describeConditions(part.result).flat().join(' · '),
       ...errorLines(part.result),
-      ...part.result.warnings.map(({ code, message }) => `${code}: ${message}`),
+      ...describeStepConditions(part.result).map(({ label, facts }) => `${label}: ${facts.join(' · ')}`),
+      ...remarkLines(part.result),
     ].map((line) => aboutPart(part, line)),
   )
   return byKind(subject, {
     result: (result) => [
-      list(facts),
-      table([['metric', 'statistics'], ...statLines(result).map(({ label, facts }) => [label, facts.join(' · ')])]),
+      markdownList(facts),
+      ...[stepsTable(result)].flatMap((steps) => (steps ? markdownTable(steps) : [])),
+      markdownTable([
+        ['metric', 'statistics'],
+        ...statLines(result).map(({ label, facts }) => [label, facts.join(' · ')]),
+      ]),
     ],
-    comparison: (comparison) => [list([...facts, verdictText(comparison)]), table(changesTable(comparison))],
-    sweep: (sweep) => [list(facts), table(sweepTable(sweep)), inert(sweepNote(sweep))],
+    comparison: (comparison) => [
+      markdownList([...facts, verdictText(comparison)]),
+      markdownTable(changesTable(comparison)),
+    ],
+    sweep: (sweep) => [markdownList(facts), markdownTable(sweepTable(sweep)), inert(sweepNote(sweep))],
   })
 }
 
@@ -99,7 +107,11 @@ export function markdownReport(entries: Entry[]): string {
   let room = MOST_DETAIL_CHARACTERS
   const sections = entries.flatMap((entry) => {
     const checks = labelledChecks(entry).map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`)
-    const section = [`#### ${inert(name(entry))}`, checks.join('\n'), ...(entry.subject ? details(entry.subject) : [])]
+    const section = [
+      `#### ${inert(name(entry))}`,
+      checks.join('\n'),
+      ...(entry.subject ? [...waterfallTables(listWaterfalls(entry.subject)), ...details(entry.subject)] : []),
+    ]
       .filter(Boolean)
       .join('\n\n')
     room -= section.length
@@ -111,7 +123,7 @@ export function markdownReport(entries: Entry[]): string {
     notLive.length > 0 &&
       inert(`Not all of this was measured live and whole: ${[...new Set(notLive)].slice(0, 5).join('; ')}.`),
     rows.length > 0 &&
-      table([['', 'test', 'result'], ...rows.map(({ state, test, text }) => [ICONS[state], test, text])]),
+      markdownTable([['', 'test', 'result'], ...rows.map(({ state, test, text }) => [ICONS[state], test, text])]),
     `<details${verdict.text.startsWith('measured') ? ' open' : ''}><summary>Conditions and numbers (${count(entries.length, 'measurement')})</summary>`,
     ...sections,
     leftOut > 0 && `${count(leftOut, 'more measurement')} did not fit. The HTML and JSON reports have them all.`,

@@ -1,3 +1,4 @@
+import { hasTwoClocks } from '../result/clocks.ts'
 import {
   extremeNote,
   formatBare,
@@ -8,6 +9,7 @@ import {
   statLabel,
 } from '../result/format.ts'
 import { METRICS, type MetricName } from '../result/metrics.ts'
+import { hasSeveralSteps } from '../result/run-result.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { type StatName, tailIsExtreme } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
@@ -33,7 +35,7 @@ function statLine(
       ? `spread ${formatShare(stats.spread, -1)}`
       : `${statLabel(stat)} ${formatBare(metric, stats[stat])}${extremeNote(metric, stat, stats.n)}`,
   )
-  const timedBy = (metric === 'tokPerSec' || metric === 'ttftMs') && result.conditions.timedBy[metric]
+  const timedBy = hasTwoClocks(metric) && result.conditions.timedBy[metric]
   if (metric === 'itlMs') facts.push(count(stats.n, 'gap'))
   return [{ label, facts: timedBy ? [...facts, `timed by the ${timedBy}`] : facts }]
 }
@@ -70,8 +72,29 @@ function totalsLine({ totals, conditions }: BenchmarkResult): StatLine[] {
   return facts.length > 0 ? [{ label: 'total', facts }] : []
 }
 
-/** A result's statistics in words, one line for each metric that was measured. */
+function runLines(result: BenchmarkResult): StatLine[] {
+  const { calls, serialCalls, runPromptTokens, runOutputTokens, runCostUsd } = result.stats
+  const amounts = [
+    calls && count(calls.median, 'call') + (serialCalls && calls.median > 1 ? `, ${serialCalls.median} in a row` : ''),
+    runPromptTokens && count(runPromptTokens.median, 'prompt token'),
+    runOutputTokens && count(runOutputTokens.median, 'output token'),
+    runCostUsd && `mean ${formatMetric('runCostUsd', runCostUsd.mean)}`,
+  ].flatMap((fact) => fact || [])
+  return [
+    ...statLine(result, 'runMs', ['median', 'p95'], 'run'),
+    ...statLine(result, 'firstByteMs', ['median', 'p95'], '1st byte'),
+    ...statLine(result, 'appMs', ['median', 'p95'], 'app'),
+    ...(amounts.length > 0 ? [{ label: 'per run', facts: amounts }] : []),
+  ]
+}
+
+/** A result's statistics in words, one line for each metric that was measured. Unlike calls have `stepsTable` instead. */
 export function statLines(result: BenchmarkResult): StatLine[] {
+  const pools = hasSeveralSteps(result) || (result.runs.length > 0 && result.conditions.callsPerRun === 0)
+  return [...runLines(result), ...(pools ? totalsLine(result) : callLines(result))]
+}
+
+function callLines(result: BenchmarkResult): StatLine[] {
   const { stats, conditions } = result
   const thinks = stats.firstAnswerMs && stats.firstAnswerMs.median !== stats.clientTtftMs?.median
   const rate = statLine(result, 'tokPerSec', ['median', 'p5', 'max', 'spread'])

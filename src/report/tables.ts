@@ -2,6 +2,7 @@ import { type Comparison, listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
 import { type CallMetric, METRICS } from '../result/metrics.ts'
+import { selectCalls } from '../result/select.ts'
 import { aboutPart, listParts } from '../result/subject.ts'
 import { isLoadOption, type SweepResult } from '../result/sweep.ts'
 import type { BenchmarkResult } from '../result/types.ts'
@@ -34,6 +35,29 @@ export function runsTable({ samples }: BenchmarkResult): Table {
     sample.cold ? 'cold' : sample.finishReason === 'abandoned' ? 'abandoned' : '',
   ])
   return withoutEmptyColumns([['run', ...RUN_COLUMNS.map(([heading]) => heading), ''], ...rows])
+}
+
+const STEP_COLUMNS: [string, CallMetric][] = [
+  ['TTFT', 'ttftMs'],
+  ['tok/s', 'tokPerSec'],
+  ['latency', 'latencyMs'],
+  ['prompt', 'promptTokens'],
+  ['output', 'outputTokens'],
+  ['cost', 'costUsd'],
+]
+
+const MOST_STEP_ROWS = 12
+
+/** The medians of each step by itself, where an app has several. A rate or TTFT is by the clock that the step has. */
+export function stepsTable(result: BenchmarkResult): Table | undefined {
+  const names = [...new Set(result.steps.map(({ step }) => step))]
+  if (names.length < 2) return undefined
+  const rows = names.slice(0, MOST_STEP_ROWS).map((step) => {
+    const { stats, samples } = selectCalls(result, { step })
+    const medians = STEP_COLUMNS.map(([, metric]) => formatBare(metric, stats[metric]?.median ?? null))
+    return [plain(clip(step, 20)), String(samples.length), ...medians]
+  })
+  return withoutEmptyColumns([['medians', 'calls', ...STEP_COLUMNS.map(([heading]) => heading)], ...rows])
 }
 
 export const changesTable = (comparison: Comparison): Table => [
@@ -77,17 +101,25 @@ export function sweepNote({ option, withinBudget, highestLoad }: SweepResult): s
 
 const MOST_ERROR_LINES = 5
 
-/** The failed calls, one line for each distinct message. */
-export function errorLines({ errors }: BenchmarkResult): string[] {
-  const groups = new Map<string, { first: number; n: number }>()
-  for (const { run, kind, message } of errors) {
+/** The failed calls and runs, one line for each distinct message. */
+export function errorLines({ errors, runs }: BenchmarkResult): string[] {
+  const ofRuns = runs.flatMap(({ run, error, timeline }) => [
+    ...timeline.flatMap((call) =>
+      call.error && !call.sampled
+        ? { run, noun: 'call', ...call.error, message: `${call.step}: ${call.error.message}` }
+        : [],
+    ),
+    ...(error ? [{ run, noun: 'run', ...error }] : []),
+  ])
+  const groups = new Map<string, { first: number; n: number; noun: string }>()
+  for (const { run, noun, kind, message } of [...errors.map((error) => ({ ...error, noun: 'call' })), ...ofRuns]) {
     const text = `(${kind}): ${plain(message)}`
-    const group = groups.get(text) ?? { first: run, n: 0 }
+    const group = groups.get(text) ?? { first: run, n: 0, noun }
     groups.set(text, { ...group, n: group.n + 1 })
   }
   const lines = [...groups].map(
-    ([text, { first, n }]) =>
-      `${n > 1 ? `${count(n, 'call')} failed, from run ${first}` : `run ${first} failed`} ${text}`,
+    ([text, { first, n, noun }]) =>
+      `${n > 1 ? `${count(n, noun)} failed, from run ${first}` : `run ${first} failed`} ${text}`,
   )
   const more = lines.length - MOST_ERROR_LINES
   return more > 0 ? [...lines.slice(0, MOST_ERROR_LINES), `and ${count(more, 'other error')}`] : lines
@@ -98,7 +130,8 @@ export function labelledChecks({ subject, checks }: Entry): Check[] {
   const parts = subject ? listParts(subject) : []
   return checks.map((check) => {
     const part = parts[check.part ?? -1]
-    return { ...check, text: plain(part ? aboutPart(part, check.text) : check.text) }
+    const text = check.place ? `${check.text}. ${check.place}` : check.text
+    return { ...check, text: plain(part ? aboutPart(part, text) : text) }
   })
 }
 
@@ -106,3 +139,7 @@ export function entryTitle({ file, test, attempt, subject }: Entry): string {
   const title = [file, test, subject?.name].filter(Boolean).join(' > ')
   return plain(attempt > 1 ? `${title} (attempt ${attempt})` : title)
 }
+
+/** Warnings and then notices, each with its code. */
+export const remarkLines = ({ warnings, notices }: Pick<BenchmarkResult, 'warnings' | 'notices'>): string[] =>
+  [...warnings, ...notices].map(({ code, message }) => plain(`${code}: ${message}`))

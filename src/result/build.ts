@@ -1,11 +1,17 @@
 import { isSameModel } from '../protocol/model-name.ts'
 import { median, summarise } from '../stats/summary.ts'
+import { toMicros } from '../support/micros.ts'
+import type { Call } from './call.ts'
+import { chooseClocks, onClock } from './clocks.ts'
 import { paidLoad, warmLevel } from './cold.ts'
-import { byMetric, METRIC_NAMES, type MetricName, type Metrics, readValues } from './metrics.ts'
+import { byMetric, METRIC_NAMES } from './metrics.ts'
+import { findNotices } from './notices.ts'
 import type { Run } from './run.ts'
+import { buildRunResult } from './run-result.ts'
 import type { Setup } from './setup.ts'
 import { computeTotals } from './totals.ts'
-import { type BenchmarkResult, type Conditions, type Mode, RESULT_VERSION, type Sample } from './types.ts'
+import { type BenchmarkResult, type Conditions, RESULT_VERSION, type Sample } from './types.ts'
+import { isCounted, poolValues } from './values.ts'
 import { findWarnings } from './warnings.ts'
 
 /** What the caller says about a measurement. None of it changes a request, so a replay takes it from today's options. */
@@ -18,64 +24,62 @@ export interface Labels {
   partial?: boolean
 }
 
-/** Whether a run enters the statistics: the cold one of `'cold-then-warm'` is reported beside them. */
-const isCounted = (mode: Mode | null, run: number) => mode !== 'cold-then-warm' || run > 1
-
-export const countedSamples = ({ conditions, samples }: BenchmarkResult): Sample[] =>
-  samples.filter(({ run }) => isCounted(conditions.mode, run))
-
-/** Every value of a metric, in one typed array: a long run has tens of millions of gaps. */
-export function pooled(samples: readonly Metrics[], metric: MetricName): Float64Array {
-  const values = new Float64Array(samples.reduce((n, sample) => n + readValues(sample, metric).length, 0))
-  let filled = 0
-  for (const sample of samples) for (const value of readValues(sample, metric)) values[filled++] = value
-  return values
+/** A call that is a sample or an error, with the run that made it. */
+interface Sampled {
+  run: Run
+  call: Call
 }
 
-function chooseClocks(all: Metrics[]): Conditions['timedBy'] {
-  const has = (metric: keyof Metrics) => all.some((metrics) => metrics[metric] !== null)
-  return {
-    tokPerSec: has('serverTokPerSec') ? 'server' : has('clientTokPerSec') ? 'client' : null,
-    ttftMs: has('clientTtftMs') ? 'client' : has('serverTtftMs') ? 'server' : null,
-  }
-}
-
-export function buildResult(setup: Setup, runs: readonly Run[], labels: Labels): BenchmarkResult {
-  const numbered = runs
-    .toSorted((a, b) => a.number - b.number)
-    .flatMap(({ number, calls }) => calls.filter(({ ignored }) => !ignored).map((call) => ({ run: number, call })))
-  const calls = numbered.map(({ call }) => call)
-  const answered = numbered.flatMap(({ run, call }) => (call.metrics ? [{ run, call, metrics: call.metrics }] : []))
+function takeSamples(setup: Setup, sampled: Sampled[]) {
+  const answered = sampled.flatMap(({ run, call }) => (call.metrics ? [{ run, call, metrics: call.metrics }] : []))
   const timedBy = chooseClocks(answered.map(({ metrics }) => metrics))
   const signs = answered.map(({ call, metrics }) => ({ listed: call.listed, loadMs: metrics.loadMs }))
   const warmLoadMs = warmLevel(signs, setup.warmLoadMs)
-
-  const taken = answered.map(({ run, call, metrics }) => ({
-    call,
-    sample: {
-      run,
+  const taken = answered.map(({ run, call, metrics }) => {
+    const { place, listed, cold = paidLoad({ listed, loadMs: metrics.loadMs }, warmLoadMs) } = call
+    const sample: Sample = {
+      run: run.number,
       ...metrics,
-      tokPerSec: timedBy.tokPerSec === 'server' ? metrics.serverTokPerSec : metrics.clientTokPerSec,
-      ttftMs: timedBy.ttftMs === 'server' ? metrics.serverTtftMs : metrics.clientTtftMs,
-      cold: paidLoad({ listed: call.listed, loadMs: metrics.loadMs }, warmLoadMs),
-    },
-  }))
+      tokPerSec: metrics[onClock('tokPerSec', timedBy.tokPerSec)],
+      ttftMs: metrics[onClock('ttftMs', timedBy.ttftMs)],
+      cold,
+      model: place?.model ?? (setup.mixed.includes('model') ? call.servedModel : setup.model),
+      step: place?.step ?? null,
+      startMs: place && run.app ? toMicros(place.span[0] - run.app.startMs) : null,
+    }
+    return { call, sample }
+  })
+  return { taken, timedBy }
+}
+
+function findServedModel({ model, mixed }: Setup, calls: Call[]): string | null {
+  const served = calls.find((call) => call.servedModel)?.servedModel
+  return served && model && !mixed.includes('model') && !isSameModel(served, model) ? served : null
+}
+
+export function buildResult(setup: Setup, unordered: readonly Run[], labels: Labels): BenchmarkResult {
+  const ordered = unordered.toSorted((a, b) => a.number - b.number)
+  const sampled = ordered.flatMap((run) => run.calls.filter(({ ignored }) => !ignored).map((call) => ({ run, call })))
+  const calls = sampled.map(({ call }) => call)
+  const { taken, timedBy } = takeSamples(setup, sampled)
   const samples = taken.map(({ sample }) => sample)
   const counted = samples.filter(({ run }) => isCounted(setup.mode, run))
-  const errors = numbered.flatMap(({ run, call: { failure } }) => (failure ? [{ run, ...failure }] : []))
+  const countedCalls = sampled.filter(({ run }) => isCounted(setup.mode, run.number)).map(({ call }) => call)
+  const errors = sampled.flatMap(({ run, call: { failure } }) => (failure ? [{ run: run.number, ...failure }] : []))
+  const runs = ordered.flatMap((run) => (run.app ? buildRunResult(run, run.app) : []))
 
-  const { askedContextLength, warmLoadMs: _level, loopback, observed, mixed, ...known } = setup
-  const fake = calls.some((call) => call.fake)
-  const served = calls.find((call) => call.servedModel)?.servedModel ?? null
+  const { askedContextLength, warmLoadMs, loopback, observed, mixed, steps = [], notices = [], ...known } = setup
+  // An app that only embeds has no samples to tell.
+  const fake = (calls.length > 0 ? calls : ordered.flatMap((run) => run.calls)).some((call) => call.fake)
   const conditions: Conditions = {
     ...known,
     adjusted: [...known.adjusted],
-    servedModel: served && known.model && !mixed.includes('model') && !isSameModel(served, known.model) ? served : null,
-    digest: known.digest ?? calls.find((call) => call.digest)?.digest ?? null,
+    servedModel: findServedModel(setup, calls),
+    digest: known.digest ?? (mixed.includes('model') ? null : calls.find((call) => call.digest)?.digest) ?? null,
     server: fake ? 'fake daemon' : known.server,
     hardware: labels.hardware ?? (fake ? null : known.hardware),
-    runs: runs.length,
-    callsPerRun: observed && runs.length > 0 ? calls.length / runs.length : null,
+    runs: ordered.length,
+    callsPerRun: observed && ordered.length > 0 ? calls.length / ordered.length : null,
     promptTokens: median(samples.map(({ promptTokens }) => promptTokens)),
     task: labels.task ?? null,
     maxErrorRate: labels.maxErrorRate ?? 0,
@@ -83,16 +87,19 @@ export function buildResult(setup: Setup, runs: readonly Run[], labels: Labels):
     source: labels.source ?? (fake ? 'fake' : 'live'),
     partial: labels.partial ?? false,
   }
-  const countedCalls = numbered.filter(({ run }) => isCounted(setup.mode, run)).map(({ call }) => call)
+  const hasCalls = calls.length > 0 || runs.length > 0
   return {
     formatVersion: RESULT_VERSION,
     name: labels.name ?? null,
     conditions,
     samples,
+    runs,
+    steps,
     errors,
     errorRate: calls.length > 0 ? errors.length / calls.length : null,
-    stats: byMetric(METRIC_NAMES, (metric) => summarise(pooled(counted, metric))),
+    stats: byMetric(METRIC_NAMES, (metric) => summarise(poolValues({ samples: counted, runs }, metric))),
     totals: computeTotals(countedCalls, counted, setup.rate !== null),
-    warnings: calls.length > 0 ? findWarnings({ setup, conditions, calls, taken, counted }) : [],
+    warnings: hasCalls ? findWarnings({ setup, conditions, calls, taken, counted, runs }) : [],
+    notices: [...findNotices(ordered, runs), ...notices],
   }
 }

@@ -1,7 +1,7 @@
 import { type Answer, inMs, type Output } from '../protocol/answer.ts'
 import { toMicros } from '../support/micros.ts'
 import { clientRate, rate } from './client-times.ts'
-import type { Price } from './cost.ts'
+import type { ModelPrice } from './cost.ts'
 
 /** What the meters read around a call, by name. */
 export type Readings = Record<string, number | null>
@@ -14,7 +14,7 @@ export interface CallFacts {
   /** The prompt may have come from a cache. */
   cacheAllowed: boolean
   maxTokens: number | null
-  price?: Price
+  price?: ModelPrice
   readings: Readings
 }
 

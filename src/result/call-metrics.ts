@@ -11,12 +11,15 @@ import {
 } from './call-facts.ts'
 import { listGaps } from './client-times.ts'
 import { computeCost } from './cost.ts'
-import { COST, type Metric, RATE, TIME, TOKENS } from './metric.ts'
+import { COST, LONG_WAIT, type Metric, RATE, SLOW_WORK, TIME, TOKENS } from './metric.ts'
 
-/** How the calls of one run make the run's value. A ratio is total over total, so it is weighted by its tokens. */
-export type Combination = 'sum' | 'first' | 'output-rate' | 'prompt-rate' | 'per-output-token'
+/**
+ * How the calls of one run make the run's value: they add up; it is the answer's own; it is the time in which any was
+ * in flight; or it is total over total, of the prompt's tokens or of the output's.
+ */
+type Combination = 'sum' | 'answer' | 'in-flight' | 'prompt-rate' | 'per-output-token'
 
-export interface CallRow extends Metric {
+interface CallRow extends Metric {
   combine: Combination
   /** A list, for the metric that has many values for each call. */
   formula(call: CallFacts): number | null | number[]
@@ -26,12 +29,18 @@ const STREAM = 'a streamed answer with some output'
 const PHASES = 'a server that times its phases (Ollama, llama.cpp, bankML)'
 const COUNTS = 'a server that sends token counts'
 
-const OUTPUT_RATE = { ...RATE, combine: 'output-rate' } as const
-const TO_FIRST_TOKEN = { ...TIME, combine: 'first', beforeFirstToken: true } as const
-const SPAN = { ...TIME, combine: 'sum' } as const
-const PHASE = { ...SPAN, serverAccount: true, needs: PHASES } as const
+const OUTPUT_RATE = { ...RATE, combine: 'answer' } as const
+const TO_FIRST_TOKEN = {
+  ...TIME,
+  combine: 'answer',
+  causes: [...LONG_WAIT, 'buffered-stream'],
+  madeOf: ['first-output'],
+  beforeFirstToken: true,
+} as const
+const SPAN = { ...TIME, combine: 'in-flight', madeOf: ['durations', 'order'] } as const
+const PHASE = { ...TIME, combine: 'sum', causes: SLOW_WORK, serverAccount: true, needs: PHASES } as const
 const COUNT = { ...TOKENS, combine: 'sum', needs: COUNTS } as const
-const ENERGY = { better: 'lower', nature: 'energy' } as const
+const ENERGY = { better: 'lower', nature: 'energy', causes: SLOW_WORK } as const
 
 /** The metrics of a call. A new one is a row here: samples, statistics, matchers, reports and file readers follow. */
 export const CALL_ROWS = {
@@ -71,10 +80,18 @@ export const CALL_ROWS = {
     formula: (call) => clientTtft(call) ?? serverTtft(call),
   },
   clientTtftMs: { ...TO_FIRST_TOKEN, label: 'client TTFT', needs: STREAM, formula: clientTtft },
-  serverTtftMs: { ...TO_FIRST_TOKEN, label: 'server TTFT', needs: PHASES, serverAccount: true, formula: serverTtft },
+  serverTtftMs: {
+    ...TO_FIRST_TOKEN,
+    label: 'server TTFT',
+    needs: PHASES,
+    causes: [...SLOW_WORK, 'reloaded'],
+    serverAccount: true,
+    formula: serverTtft,
+  },
   overheadMs: {
     ...TO_FIRST_TOKEN,
     label: 'overhead',
+    causes: ['two-regimes', 'queued', 'client-busy', 'buffered-stream', 'few-samples'],
     needs: `${STREAM}, from ${PHASES}`,
     signed: true,
     formula: overhead,
@@ -83,11 +100,14 @@ export const CALL_ROWS = {
     ...TIME,
     label: 'first answer',
     needs: 'output beyond the reasoning, so perhaps more maxTokens',
-    combine: 'first',
+    combine: 'answer',
+    causes: TO_FIRST_TOKEN.causes,
     formula: (call) => timedOutputs(call).find(({ reasoning }) => !reasoning)?.atMs ?? null,
   },
   itlMs: {
-    ...SPAN,
+    ...TIME,
+    combine: 'answer',
+    causes: [...SLOW_WORK, 'client-busy'],
     label: 'ITL',
     meaning: 'the gap between two chunks of the answer',
     needs: 'an unbuffered stream of at least two chunks',
@@ -110,6 +130,7 @@ export const CALL_ROWS = {
   loadMs: {
     ...PHASE,
     label: 'load',
+    causes: ['reloaded', 'mixed-calls', 'few-samples'],
     needs: 'a server that times the load (Ollama, bankML)',
     formula: ({ answer }) => answer.loadMs,
   },
@@ -123,12 +144,14 @@ export const CALL_ROWS = {
   serverTotalMs: {
     ...PHASE,
     label: 'server total',
+    causes: [...SLOW_WORK, 'reloaded', 'queued'],
     needs: 'a server that times the whole call (Ollama, bankML)',
     formula: ({ answer }) => answer.serverTotalMs,
   },
   promptTokens: {
     ...COUNT,
     label: 'prompt tokens',
+    madeOf: ['promptTokens'],
     exact: true,
     beforeFirstToken: true,
     formula: ({ answer }) => answer.promptTokens,
@@ -139,7 +162,12 @@ export const CALL_ROWS = {
     needs: 'a server that counts its cache hits',
     formula: ({ answer }) => answer.cachedTokens,
   },
-  outputTokens: { ...COUNT, label: 'output tokens', formula: ({ answer }) => answer.outputTokens },
+  outputTokens: {
+    ...COUNT,
+    label: 'output tokens',
+    madeOf: ['outputTokens'],
+    formula: ({ answer }) => answer.outputTokens,
+  },
   reasoningTokens: {
     ...COUNT,
     label: 'reasoning tokens',

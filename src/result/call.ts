@@ -1,10 +1,18 @@
 import { type Decoded, decode } from '../protocol/decode.ts'
+import type { CallKind } from '../protocol/dialect.ts'
 import type { Exchange, Failure } from '../protocol/exchange.ts'
 import type { Fingerprint } from '../protocol/fingerprint.ts'
 import type { Span } from '../stats/spans.ts'
 import type { Readings } from './call-facts.ts'
-import type { Price } from './cost.ts'
+import { findPrice, type Price, type Prices } from './cost.ts'
 import { type Metrics, measureCall } from './metrics.ts'
+
+/** A call's place in an app's run. */
+export interface Place {
+  kind: CallKind
+  model: string | null
+  step: string
+}
 
 /** One call as it was taken: the exchange, and what was noted around it. A recording stores these. */
 export interface RawCall {
@@ -14,7 +22,8 @@ export interface RawCall {
   readings: Readings
   /** An app's own request. A benchmark's is the same for all its calls, and is stored once. */
   request?: Fingerprint
-  /** The app made the call, but the `model` option leaves it out of the samples. */
+  place?: Place
+  /** It is no sample: it generates nothing, or the `model` option leaves it out. */
   ignored?: boolean
   /** What a failed call decoded to, before its text was scrubbed. */
   failure?: Failure
@@ -25,7 +34,11 @@ export interface RawCall {
 export interface Call extends Pick<RawCall, 'listed' | 'ignored'>, Pick<Exchange, 'streamed' | 'lagMs' | 'fake'> {
   /** When the call began and ended; `null` when no true clock saw it. */
   span: Span | null
+  /** Its own span holds under a fake of any speed, where it still tells the order of the calls. */
+  place?: Place & { span: Span }
   metrics?: Metrics
+  /** Whether it paid for a load, where that has been worked out already. */
+  cold?: boolean | null
   failure?: Failure
   /** The model's name in the answer. */
   servedModel: string | null
@@ -44,13 +57,20 @@ export const listSpans = (calls: readonly Call[]): Span[] =>
 export interface Terms {
   promptCache?: 'miss' | 'allow' | null
   price?: Price
+  prices?: Prices
 }
 
-export function readCall(raw: RawCall, { answer, failure }: Decoded, { promptCache, price }: Terms): Call {
-  const { listed, ignored, readings, maxTokens, exchange } = raw
+export function readCall(
+  raw: RawCall,
+  { answer, failure }: Decoded,
+  { promptCache, price: ofSamples, prices }: Terms,
+): Call {
+  const { listed, ignored, place, readings, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, startMs, endMs } = exchange
   const wallMs = exchange.failure || exchange.abandoned ? null : endMs
   const clock = fake === 'scaled' ? null : { streamed, wallMs }
+  const price = findPrice(prices, place?.model) ?? findPrice(prices, answer?.model) ?? (ignored ? undefined : ofSamples)
+  const span: Span = [startMs, startMs + endMs]
   const cacheAllowed = promptCache !== 'miss'
   return {
     listed,
@@ -58,7 +78,8 @@ export function readCall(raw: RawCall, { answer, failure }: Decoded, { promptCac
     streamed,
     lagMs,
     fake,
-    span: clock && [startMs, startMs + endMs],
+    span: clock && span,
+    place: place && { ...place, span },
     metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings }),
     failure,
     servedModel: answer?.model ?? null,

@@ -1,5 +1,6 @@
-import { type CallMetric, isMetric } from './metrics.ts'
-import type { BenchmarkResult, Warning } from './types.ts'
+import { type ComparedMetric, isMetric } from './metrics.ts'
+import type { Notice, Warning } from './remarks.ts'
+import type { BenchmarkResult } from './types.ts'
 
 /** In order of precedence: a comparison's verdict is the first that any of its metrics has. */
 export const VERDICTS = ['regressed', 'inconclusive', 'improved', 'unchanged'] as const
@@ -37,14 +38,15 @@ export interface Comparison {
   /** 0 when a snapshot made calls needless. */
   pairs: number
   verdict: Verdict
-  metrics: Partial<Record<CallMetric, MetricChange>>
-  /** The phase of a call that accounts for the change, if there is one. */
+  metrics: Partial<Record<ComparedMetric, MetricChange>>
+  /** The step, gap or phase of a call that accounts for the change, if there is one. */
   explanation: string | null
   /** Only a `raced` snapshot costs calls. */
   snapshot: { path: string; state: 'written' | 'updated' | 'identical' | 'raced' } | null
   warnings: Warning[]
+  notices: Notice[]
 }
 
 /** A stored comparison may hold metrics of a later release, which are left out. */
 export const listChanges = ({ metrics }: Pick<Comparison, 'metrics'>) =>
-  Object.entries(metrics).filter(([name]) => isMetric(name)) as [CallMetric, MetricChange][]
+  Object.entries(metrics).filter(([name]) => isMetric(name)) as [ComparedMetric, MetricChange][]

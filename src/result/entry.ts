@@ -14,6 +14,8 @@ export interface HistoryLine {
 export interface Check {
   state: 'pass' | 'fail' | 'notice'
   text: string
+  /** For an app: the step or the gap that is to blame. */
+  place?: string
   /** Which of a comparison's or a sweep's results it is about. */
   part?: number
   /** The limit, for charts. */

@@ -37,6 +37,7 @@ const UNITS: Record<Unit, (value: number, extra: number) => string> = {
   ms: formatMs,
   'tok/s': (value, extra) => `${formatNumber(value, extra)} tok/s`,
   tokens: (value, extra) => `${formatShort(value, extra)} tokens`,
+  calls: (value, extra) => `${formatShort(value, extra)} calls`,
   usd: (value, extra) => `$${formatShort(value, extra)}`,
   J: (value, extra) => `${formatNumber(value, extra)} J`,
   'J/token': (value, extra) => `${formatNumber(value, extra)} J/token`,
@@ -47,7 +48,7 @@ export const formatMetric = (metric: MetricName, value: number | null, extra = 0
 
 /** Without the unit, where the metric's label beside it already is one. */
 export const formatBare = (metric: MetricName, value: number | null, extra = 0): string =>
-  formatMetric(metric, value, extra).replace(/ (tok\/s|tokens)$/, '')
+  formatMetric(metric, value, extra).replace(/ (tok\/s|tokens|calls)$/, '')
 
 export function formatDuration(ms: number): string {
   const seconds = Math.max(1, Math.round(ms / 1000))

@@ -1,16 +1,25 @@
 import type { CallFacts } from './call-facts.ts'
-import { CALL_ROWS, type CallRow } from './call-metrics.ts'
-
-export type MetricName = keyof typeof CALL_ROWS
-
-export const METRICS: Record<MetricName, CallRow> = CALL_ROWS
+import { CALL_ROWS } from './call-metrics.ts'
+import type { Metric } from './metric.ts'
+import { RUN_ROWS } from './run-metrics.ts'
 
 /** A metric with one value for each call. `itlMs` has many: they are the sample's `gapsMs`. */
-export type CallMetric = Exclude<MetricName, 'itlMs'>
+export type CallMetric = Exclude<SampleMetric, 'itlMs'>
+export type SampleMetric = keyof typeof CALL_ROWS
+export type RunMetric = keyof typeof RUN_ROWS
+export type MetricName = SampleMetric | RunMetric
+/** One that has, or can be combined into, one value for each run. */
+export type ComparedMetric = CallMetric | RunMetric
+
+export const METRICS: Record<MetricName, Metric> = { ...CALL_ROWS, ...RUN_ROWS }
 
 export const METRIC_NAMES = Object.keys(METRICS) as MetricName[]
+const SAMPLE_METRICS = Object.keys(CALL_ROWS) as SampleMetric[]
+export const RUN_METRICS = Object.keys(RUN_ROWS) as RunMetric[]
+export const CALL_METRICS = SAMPLE_METRICS.filter((name) => name !== 'itlMs')
 
-export const CALL_METRICS = METRIC_NAMES.filter((name) => name !== 'itlMs')
+/** A metric's scope, call or run, is the table that it stands in. */
+export const isRunMetric = (metric: MetricName): metric is RunMetric => Object.hasOwn(RUN_ROWS, metric)
 
 export const isMetric = (name: string): name is MetricName => Object.hasOwn(METRICS, name)
 
@@ -29,7 +38,7 @@ export interface Metrics extends Record<CallMetric, number | null> {
   cut: boolean
 }
 
-export function readValues(sample: Metrics, metric: MetricName): number[] {
+export function readValues(sample: Metrics, metric: SampleMetric): number[] {
   if (metric === 'itlMs') return sample.gapsMs
   const value = sample[metric] ?? null
   return value === null ? [] : [value]

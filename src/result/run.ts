@@ -1,4 +1,24 @@
+import type { Failure } from '../protocol/exchange.ts'
 import type { Call } from './call.ts'
+
+/** What is known of one call of an app's function, beside its model calls. */
+export interface AppRun {
+  /** On the clock of its calls. */
+  startMs: number
+  /** These two count from `startMs`. They are `null` when what the function returned was not read to its end. */
+  endMs: number | null
+  firstByteMs: number | null
+  input?: number
+  error?: Failure
+  /** It returned a stream, which was left unread. */
+  unread?: boolean
+  /** The routes of the model calls that it caused and that could not be measured. */
+  unseen?: string[]
+  /** The routes of the model calls that this process made meanwhile, and that may or may not be its own. */
+  outside?: string[]
+  /** It shared a server with another measurement, and is to be repeated. */
+  discarded?: boolean
+}
 
 /** One execution of a request or of an app's function, as plain data. `C` is how its calls are held. */
 export interface Run<C = Call> {
@@ -6,4 +26,6 @@ export interface Run<C = Call> {
   number: number
   /** In the order in which they were made. A request's run has one. */
   calls: C[]
+  /** Absent for a request, and for a function that was recorded in format 1. */
+  app?: AppRun
 }

@@ -1,5 +1,6 @@
 import type { ProviderName } from '../protocol/provider-names.ts'
-import type { Conditions } from './types.ts'
+import type { Notice } from './remarks.ts'
+import type { Conditions, Step, StepConditions } from './types.ts'
 
 type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy'
 type Label = 'task' | 'maxErrorRate' | 'source' | 'partial'
@@ -14,6 +15,9 @@ export interface Setup extends Omit<Conditions, Arithmetic | Label> {
   observed: boolean
   /** What differed among an app's calls, such as the model. */
   mixed: string[]
+  /** These are known of a function alone. */
+  steps?: Step[]
+  notices?: Notice[]
 }
 
 export const unknownSetup = (provider: ProviderName): Setup => ({
@@ -44,3 +48,24 @@ export const unknownSetup = (provider: ProviderName): Setup => ({
   observed: false,
   mixed: [],
 })
+
+/** The conditions that are named in `mixed` when an app's calls differ in them. */
+const NOTABLE = ['provider', 'url', 'model', 'maxTokens', 'temperature']
+
+/** The conditions that all of an app's calls share. One in which they differ is `null`. */
+export function mergeConditions(all: readonly StepConditions[]): Setup {
+  const [first] = all
+  if (!first) return { ...unknownSetup('ollama'), observed: true }
+  const keys = Object.keys(first) as (keyof StepConditions)[]
+  const differing = keys.filter((key) => all.some((conditions) => conditions[key] !== first[key]))
+  return {
+    ...unknownSetup(first.provider),
+    ...first,
+    ...Object.fromEntries(differing.map((key) => [key, null])),
+    provider: first.provider,
+    model: [...new Set(all.flatMap(({ model }) => model ?? []))].join(' + ') || null,
+    loopback: all.every(({ loopback }) => loopback),
+    mixed: differing.filter((key) => NOTABLE.includes(key)),
+    observed: true,
+  }
+}

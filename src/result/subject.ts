@@ -20,7 +20,7 @@ export function byKind<T>(subject: Subject, cases: Cases<T>): T {
 }
 
 /** One of a subject's results, with the side or the value that it stands for. */
-interface Part {
+export interface Part {
   label: string | null
   result: BenchmarkResult
 }

@@ -1,7 +1,10 @@
+import type { CallKind } from '../protocol/dialect.ts'
 import type { Failure } from '../protocol/exchange.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
-import type { MetricName, Metrics } from './metrics.ts'
+import type { MetricName, Metrics, RunMetric } from './metrics.ts'
+import type { Notice, Warning } from './remarks.ts'
+import type { TimelineCall } from './timeline.ts'
 
 /** The `formatVersion` of results, comparisons and sweeps. */
 export const RESULT_VERSION = 1
@@ -12,35 +15,17 @@ export type Mode = (typeof MODES)[number]
 export interface Sample extends Metrics {
   /** From 1. The calls of one run of an observed function share a number. */
   run: number
+  /** The model that was asked for; where the request names none, the one that answered. */
+  model: string | null
+  /** For an app's call: its step, and how long after the run's start it began. */
+  step: string | null
+  startMs: number | null
   /** The call paid for loading the model; `null` where the server does not let us tell. */
   cold: boolean | null
 }
 
 export interface CallError extends Failure {
   run: number
-}
-
-export const WARNING_CODES = [
-  'two-regimes',
-  'reloaded',
-  'not-cold',
-  'queued',
-  'client-busy',
-  'partial-offload',
-  'context-limited',
-  'prompt-cached',
-  'buffered-stream',
-  'no-token-counts',
-  'short-output',
-  'mixed-calls',
-  'few-samples',
-] as const
-
-export type WarningCode = (typeof WARNING_CODES)[number]
-
-export interface Warning {
-  code: WarningCode
-  message: string
 }
 
 export type TimedBy = 'server' | 'client'
@@ -101,11 +86,59 @@ export interface Totals {
   joulesPerToken: number | null
 }
 
+/** The conditions in which an app's calls can differ from each other. */
+export interface StepConditions
+  extends Pick<
+    Conditions,
+    | 'provider'
+    | 'url'
+    | 'model'
+    | 'digest'
+    | 'quantization'
+    | 'contextLength'
+    | 'gpuShare'
+    | 'server'
+    | 'serverVersion'
+    | 'temperature'
+    | 'seed'
+    | 'maxTokens'
+    | 'promptHash'
+  > {
+  askedContextLength: number | null
+  loopback: boolean
+}
+
+/** A step of an app. One whose calls differ in their conditions has an entry for each set of them. */
+export interface Step {
+  step: string
+  kind: CallKind
+  /** A hash of its kind, model and system prompt, by which it is found again in another result. */
+  key: string
+  conditions: StepConditions
+}
+
+/** One run of an app's function. */
+export interface RunResult extends Record<RunMetric, number | null> {
+  /** From 1. */
+  run: number
+  /** The index of its input in `inputs`. */
+  input: number | null
+  /** What the function returned had a status of 400 or more, broke, or did not end. The run is then in no statistic. */
+  error: Failure | null
+  /** The routes of the model calls that could not be measured. */
+  unseen: string[]
+  timeline: TimelineCall[]
+}
+
 export interface BenchmarkResult {
   formatVersion: number
   name: string | null
   conditions: Conditions
+  /** One for each generating call that succeeded. */
   samples: Sample[]
+  /** These two are empty unless a function was measured. */
+  runs: RunResult[]
+  steps: Step[]
   errors: CallError[]
   /** Failed calls over all calls; `null` when none was made. */
   errorRate: number | null
@@ -113,4 +146,5 @@ export interface BenchmarkResult {
   stats: Record<MetricName, Stats | null>
   totals: Totals
   warnings: Warning[]
+  notices: Notice[]
 }

@@ -1,12 +1,14 @@
-import { twoRegimes } from '../stats/regimes.ts'
 import { median } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
 import { type Call, listSpans } from './call.ts'
 import { shouldBeCold } from './cold.ts'
-import { formatMetric, formatMs, formatShare, listRuns } from './format.ts'
-import { METRICS } from './metrics.ts'
+import { formatMs, formatShare, listRuns } from './format.ts'
+import { listRoutes } from './notices.ts'
+import { describeRegimes } from './regimes.ts'
+import { WARNING_CODES, type Warning, type WarningCode } from './remarks.ts'
 import type { Setup } from './setup.ts'
-import { type Conditions, type Sample, WARNING_CODES, type Warning, type WarningCode } from './types.ts'
+import { longestChain } from './timeline.ts'
+import type { Conditions, RunResult, Sample } from './types.ts'
 
 interface Evidence {
   setup: Setup
@@ -15,6 +17,7 @@ interface Evidence {
   taken: { call: Call; sample: Sample }[]
   /** The samples that the statistics cover. */
   counted: Sample[]
+  runs: RunResult[]
 }
 
 const FEW_RUNS = 5
@@ -39,20 +42,14 @@ function overlapsItself(calls: readonly Call[]): boolean {
   return spans.some(([start], i) => start < (spans[i - 1]?.[1] ?? start) - 5)
 }
 
+/** With the calls that are no samples, such as embeddings. */
+const hasParallelCalls = ({ timeline }: RunResult) => longestChain(timeline).length < timeline.length
+
 const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> = {
-  'two-regimes'({ counted }) {
-    for (const metric of ['latencyMs', 'ttftMs', 'tokPerSec'] as const) {
-      const having = counted.filter((sample) => sample[metric] !== null)
-      const found = twoRegimes(having.map((sample) => sample[metric] ?? 0))
-      if (!found) continue
-      const [low, high] = [found.low, found.high].map(
-        ({ n, median }) => `${count(n, 'call')} near ${formatMetric(metric, median)}`,
-      )
-      const order = found.changeAt === null ? 'They alternate' : `It changed at run ${having[found.changeAt]?.run}`
-      return `The calls fall into two groups by ${METRICS[metric].label}: ${low} and ${high}. ${order}. The mean describes no call; look for a rate limit, throttling or prompts of two sizes.`
-    }
-    return null
-  },
+  'two-regimes': ({ counted, conditions }) =>
+    (['latencyMs', 'ttftMs', 'tokPerSec'] as const)
+      .map((metric) => describeRegimes(counted, metric, conditions))
+      .find(Boolean) ?? null,
 
   reloaded(evidence) {
     const loaded = where(
@@ -74,8 +71,13 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   queued(evidence) {
-    const { setup, calls, taken } = evidence
-    if (setup.concurrency !== 1 || setup.rate !== null || (setup.observed && overlapsItself(calls))) return null
+    const { setup, calls, taken, runs } = evidence
+    if (
+      setup.concurrency !== 1 ||
+      setup.rate !== null ||
+      (setup.observed && (overlapsItself(calls) || runs.some(hasParallelCalls)))
+    )
+      return null
     // Across a network, the shortest wait is the way there and back.
     const exact = setup.loopback || taken.every(({ sample }) => sample.serverTotalMs !== null)
     const floorMs = exact
@@ -168,8 +170,10 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   'short-output'(evidence) {
     const short = where(
       evidence,
-      ({ outputTokens, finishReason }, { chunks, span }) =>
-        finishReason !== 'abandoned' && ((span && chunks === 0) || (outputTokens ?? SHORT_TOKENS) < SHORT_TOKENS),
+      ({ outputTokens, finishReason }, { chunks, span, place }) =>
+        (place?.kind ?? 'generation') === 'generation' &&
+        finishReason !== 'abandoned' &&
+        ((span && chunks === 0) || (outputTokens ?? SHORT_TOKENS) < SHORT_TOKENS),
     )
     return (
       short.length > 0 &&
@@ -177,9 +181,17 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
     )
   },
 
+  'unseen-calls'({ runs }) {
+    const routes = runs.flatMap(({ unseen }) => unseen)
+    return (
+      routes.length > 0 &&
+      `Some model calls could not be measured, so the run's sums are unknown: ${listRoutes(routes)}.`
+    )
+  },
+
   'mixed-calls': ({ setup: { mixed } }) =>
     mixed.length > 0 &&
-    `The app's calls differ in ${mixed.join(', ')}, and the statistics pool them. The \`model\` option keeps one model's calls.`,
+    `The app's calls differ in ${mixed.join(', ')}, and the statistics pool them. select() keeps one step's or one model's calls.`,
 
   'few-samples': ({ conditions: { runs } }) =>
     runs < FEW_RUNS && `Only ${count(runs, 'run')}: one slow call can move every statistic. Use at least ${FEW_RUNS}.`,

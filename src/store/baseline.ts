@@ -1,22 +1,12 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import * as v from 'valibot'
+import type { BaselineRun } from '../result/baseline-run.ts'
 import type { MetricName } from '../result/metrics.ts'
 import { Locks } from '../support/locks.ts'
-import { maybeText, number, openName } from './schemas.ts'
+import { maybeNumber, maybeText, number, openName } from './schemas.ts'
 import { type Format, readVersioned } from './versioned.ts'
 import { writeJson } from './write-json.ts'
-
-/** One result, as a baseline remembers it. */
-export interface BaselineRun {
-  measuredAt: string | null
-  /** The conditions that are named when they change. */
-  conditions: Record<string, string | number | null>
-  /** The median of each metric; the mean for cost. */
-  values: Partial<Record<MetricName, number>>
-  /** The highest single call, for the counts that vary with the answer. */
-  highest: Partial<Record<MetricName, number>>
-}
 
 interface BaselineKey {
   name: string
@@ -31,9 +21,27 @@ interface History extends BaselineKey {
 
 const numbers = v.record(openName<MetricName>(), v.pipe(number, v.minValue(0)))
 
+const profile = v.looseObject({
+  steps: v.array(
+    v.looseObject({
+      ...v.entriesFromList(['step', 'key'], v.string()),
+      ...v.entriesFromList(['streamed', 'awaited'], v.boolean()),
+      ...v.entriesFromList(['startMs', 'endMs', 'ms', 'gapMs'], number),
+      ...v.entriesFromList(
+        ['firstOutputMs', 'calls', 'promptTokens', 'cachedTokens', 'outputTokens', 'costUsd'],
+        maybeNumber,
+      ),
+    }),
+  ),
+  tailMs: number,
+  holdMs: maybeNumber,
+})
+
 const format: Format<{ histories: History[] }> = {
   noun: 'baseline',
-  version: 1,
+  version: 2,
+  // Version 1 took every figure over the calls, which is the default of `unit`.
+  migrations: { 1: (baseline) => baseline },
   remedy: 'Restore it from version control, or delete it to start a new history.',
   schema: v.looseObject({
     kind: v.literal('baseline'),
@@ -48,6 +56,9 @@ const format: Format<{ histories: History[] }> = {
             conditions: v.record(v.string(), v.union([v.string(), number, v.null()])),
             values: numbers,
             highest: numbers,
+            unit: v.optional(v.picklist(['call', 'run']), 'call'),
+            perCall: v.optional(v.looseObject({ values: numbers, highest: numbers })),
+            profile: v.optional(profile),
           }),
         ),
       }),

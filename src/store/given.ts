@@ -1,12 +1,13 @@
 // The subjects that users hand to a matcher or to `headline`. One may have been parsed from a file of any release.
 
 import type { Comparison } from '../result/comparison.ts'
-import { byKind, isComparison, type Subject } from '../result/subject.ts'
+import { METRIC_NAMES } from '../result/metrics.ts'
+import { byKind, isComparison, listResults, type Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, isObject } from '../support/json.ts'
 import { describeValue } from '../support/validate.ts'
-import { subjectFormat } from './results.ts'
+import { parseSubject, subjectFormat } from './results.ts'
 import { refuseNewer } from './versioned.ts'
 
 const isResult = (value: unknown) =>
@@ -22,6 +23,18 @@ function isSubject(value: unknown): value is Subject {
   )
 }
 
+/** One copy for each, so that all the verdicts on it are reported together. */
+const upgraded = new WeakMap<Subject, Subject>()
+
+/** A result of an earlier release, straight from `JSON.parse`, lacks what has been added since. */
+function upToDate(subject: Subject, name: string): Subject {
+  const isCurrent = ({ stats, runs }: BenchmarkResult) => runs && METRIC_NAMES.every((metric) => metric in stats)
+  if (listResults(subject).every(isCurrent)) return subject
+  const current = upgraded.get(subject) ?? parseSubject(subject, name)
+  upgraded.set(subject, current)
+  return current
+}
+
 function checkSubject(received: unknown, name: string, wanted: string): Subject {
   if (isObject(received) && typeof received.then === 'function') {
     // The forgotten measurement may still fail, which would bury this message under an unhandled rejection.
@@ -30,7 +43,7 @@ function checkSubject(received: unknown, name: string, wanted: string): Subject 
   }
   refuseNewer(subjectFormat, received, `${name}: the subject`)
   return isSubject(received)
-    ? received
+    ? upToDate(received, `${name}: the subject`)
     : fail(`${name}: the subject must be ${wanted}, not ${describeValue(received)}.`)
 }
 

@@ -1,14 +1,27 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
+import type { CallKind } from '../protocol/dialect.ts'
+import type { Failure } from '../protocol/exchange.ts'
 import type { Fingerprint } from '../protocol/fingerprint.ts'
 import type { RawCall } from '../result/call.ts'
+import type { NoticeCode } from '../result/remarks.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, isObject, parseJson, shortHash } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { groupCallsIntoRuns } from './recording-migrations.ts'
-import { failureEntries, knownConditions, maybeNumber, maybeText, number, texts } from './schemas.ts'
+import {
+  failureEntries,
+  knownConditions,
+  maybeNumber,
+  maybeText,
+  number,
+  openName,
+  remarks,
+  steps,
+  texts,
+} from './schemas.ts'
 import { readText } from './text-file.ts'
 import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
 import { writeJson } from './write-json.ts'
@@ -47,6 +60,7 @@ const call = v.looseObject({
   maxTokens: maybeNumber,
   readings: v.record(v.string(), maybeNumber),
   request: v.optional(fingerprint),
+  place: v.optional(v.looseObject({ kind: openName<CallKind>(), model: maybeText, step: v.string() })),
   ignored: v.optional(v.boolean()),
   failure,
   exchange: v.looseObject({
@@ -64,7 +78,17 @@ const call = v.looseObject({
   }),
 })
 
-const run = v.looseObject({ number, calls: v.array(call) })
+const app = v.looseObject({
+  startMs: number,
+  endMs: maybeNumber,
+  firstByteMs: maybeNumber,
+  input: v.optional(number),
+  error: failure,
+  ...v.entriesFromList(['unseen', 'outside'], v.optional(texts)),
+  ...v.entriesFromList(['unread', 'discarded'], v.optional(v.boolean())),
+})
+
+const run = v.looseObject({ number, calls: v.array(call), app: v.optional(app) })
 
 const setup = v.looseObject({
   ...knownConditions,
@@ -73,6 +97,8 @@ const setup = v.looseObject({
   loopback: v.boolean(),
   observed: v.boolean(),
   mixed: texts,
+  steps: v.optional(steps),
+  notices: v.optional(remarks<NoticeCode>()),
 })
 
 const format: Format<Recording & { checksum: string }> = {
@@ -126,12 +152,20 @@ export function checkReplaceable(path: string): void {
 export const measuredCalls = ({ runs }: Track): RawCall[] =>
   runs.flatMap(({ number, calls }) => (number > 0 ? calls.filter(({ ignored }) => !ignored) : []))
 
+/** Of each call and each run that a result counts: what it failed with, if it did. */
+function listOutcomes(track: Track): (Failure | undefined)[][] {
+  const runs = track.runs.filter(({ number }) => number > 0)
+  const others = runs.flatMap(({ calls }) => calls.filter(({ place }) => place && place.kind !== 'generation'))
+  return [
+    measuredCalls(track).map(({ failure }) => failure),
+    others.map(({ failure }) => failure),
+    runs.map(({ app }) => app?.error),
+  ]
+}
+
 const failedShare = ({ tracks }: Recording) =>
   Math.max(
-    ...tracks.map((track) => {
-      const measured = measuredCalls(track)
-      return measured.filter(({ failure }) => failure).length / Math.max(1, measured.length)
-    }),
+    ...tracks.flatMap(listOutcomes).map((outcomes) => outcomes.filter(Boolean).length / Math.max(1, outcomes.length)),
   )
 
 function isGood(path: string, maxErrorRate: number): boolean {
@@ -149,9 +183,9 @@ export function writeRecording(
 ): void {
   const recording: Recording = { formatVersion: format.version, kind: 'recording', ...content }
   if (failedShare(recording) > maxErrorRate && isGood(path, maxErrorRate)) {
-    const first = recording.tracks.flatMap(measuredCalls).find((call) => call.failure)
+    const first = recording.tracks.flatMap(listOutcomes).flat().find(Boolean)
     fail(
-      `Calls failed while recording (${plain(String(asObject(first?.failure).message))}), so the good recording at ${plain(path)} was kept. To record the failures, raise maxErrorRate or delete that file.`,
+      `Calls failed while recording (${plain(first?.message ?? '')}), so the good recording at ${plain(path)} was kept. To record the failures, raise maxErrorRate or delete that file.`,
     )
   }
   const { tracks, ...head } = recording

@@ -1,20 +1,41 @@
 import * as v from 'valibot'
+import type { CallKind } from '../protocol/dialect.ts'
 import type { Comparison } from '../result/comparison.ts'
 import type { Entry } from '../result/entry.ts'
-import { byMetric, CALL_METRICS, type CallMetric, METRIC_NAMES, type MetricName } from '../result/metrics.ts'
+import {
+  byMetric,
+  CALL_METRICS,
+  type ComparedMetric,
+  METRIC_NAMES,
+  type MetricName,
+  RUN_METRICS,
+} from '../result/metrics.ts'
+import type { NoticeCode, WarningCode } from '../result/remarks.ts'
 import type { Subject } from '../result/subject.ts'
 import type { SweepResult } from '../result/sweep.ts'
-import { type BenchmarkResult, RESULT_VERSION, type WarningCode } from '../result/types.ts'
+import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { asObject } from '../support/json.ts'
-import { failureEntries, knownConditions, maybeNumber, maybeText, number, openName, texts } from './schemas.ts'
+import {
+  failureEntries,
+  knownConditions,
+  maybeNumber,
+  maybeText,
+  number,
+  openName,
+  remarks,
+  steps,
+  texts,
+} from './schemas.ts'
 import { type Format, parseVersioned } from './versioned.ts'
 
 const timedBy = v.nullable(v.picklist(['server', 'client']))
 const metricName = openName<MetricName>()
 const verdict = v.picklist(['regressed', 'inconclusive', 'improved', 'unchanged'])
-const warnings = v.array(v.looseObject({ code: openName<WarningCode>(), message: v.string() }))
+const warnings = remarks<WarningCode>()
+const notices = v.optional(remarks<NoticeCode>(), () => [])
+const failure = v.nullable(v.looseObject(failureEntries))
 
-/** A metric that is newer than the file was not measured. */
+/** What is newer than the file was not measured. */
 const measured = <Schema extends v.GenericSchema>(schema: Schema) => v.nullish(schema, null)
 
 export const conditionsSchema = v.looseObject({
@@ -35,7 +56,30 @@ const stats = v.looseObject({
   spread: maybeNumber,
 })
 
-const result: v.GenericSchema<unknown, BenchmarkResult> = v.looseObject({
+const timelineCall = v.looseObject({
+  step: v.string(),
+  kind: openName<CallKind>(),
+  model: maybeText,
+  ...v.entriesFromList(['startMs', 'endMs', 'chunks', 'lagMs'], number),
+  ...v.entriesFromList(
+    ['firstOutputMs', 'lastOutputMs', 'promptTokens', 'cachedTokens', 'outputTokens', 'costUsd'],
+    maybeNumber,
+  ),
+  ...v.entriesFromList(['streamed', 'sampled'], v.boolean()),
+  error: failure,
+  fake: v.nullable(v.picklist(['paced', 'scaled'])),
+})
+
+const run = v.looseObject({
+  run: number,
+  input: maybeNumber,
+  ...byMetric(RUN_METRICS, () => measured(number)),
+  error: failure,
+  unseen: texts,
+  timeline: v.array(timelineCall),
+})
+
+const resultFields = v.looseObject({
   formatVersion: number,
   name: maybeText,
   conditions: conditionsSchema,
@@ -47,8 +91,13 @@ const result: v.GenericSchema<unknown, BenchmarkResult> = v.looseObject({
       finishReason: maybeText,
       cut: v.boolean(),
       cold: v.nullable(v.boolean()),
+      model: measured(v.string()),
+      step: measured(v.string()),
+      startMs: measured(number),
     }),
   ),
+  runs: v.optional(v.array(run), () => []),
+  steps: v.optional(steps, () => []),
   errors: v.array(v.looseObject({ run: number, ...failureEntries })),
   errorRate: maybeNumber,
   stats: v.looseObject(byMetric(METRIC_NAMES, () => measured(stats))),
@@ -56,7 +105,20 @@ const result: v.GenericSchema<unknown, BenchmarkResult> = v.looseObject({
     v.entriesFromList(['tokPerSec', 'callsPerSec', 'costUsd', 'energyJ', 'joulesPerToken'], measured(number)),
   ),
   warnings,
+  notices,
 })
+
+/** Samples once had no model of their own. It is the result's, unless that names several. */
+function withSampleModels(stored: BenchmarkResult): BenchmarkResult {
+  const { model } = stored.conditions
+  if (stored.runs.length === 0 && !model?.includes(' + ')) for (const sample of stored.samples) sample.model ??= model
+  return stored
+}
+
+const result: v.GenericSchema<unknown, BenchmarkResult> = v.pipe(
+  resultFields,
+  v.transform((stored) => withSampleModels(stored)),
+)
 
 const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
   formatVersion: number,
@@ -68,7 +130,7 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
   pairs: number,
   verdict,
   metrics: v.record(
-    openName<CallMetric>(),
+    openName<ComparedMetric>(),
     v.looseObject({
       change: maybeNumber,
       interval: v.nullable(v.tuple([number, number])),
@@ -86,6 +148,7 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
     v.looseObject({ path: v.string(), state: v.picklist(['written', 'updated', 'identical', 'raced']) }),
   ),
   warnings,
+  notices,
 })
 
 const sweep: v.GenericSchema<unknown, SweepResult> = v.pipe(
@@ -114,6 +177,7 @@ const entry: v.GenericSchema<unknown, Entry> = v.looseObject({
     v.looseObject({
       state: v.picklist(['pass', 'fail', 'notice']),
       text: v.string(),
+      place: v.optional(v.string()),
       part: v.optional(number),
       line: v.optional(v.looseObject({ metric: metricName, value: number })),
       history: v.optional(

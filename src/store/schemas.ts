@@ -1,6 +1,7 @@
 // Parts that several stored formats share. They are written out, so that no change to an option can change a format.
 
 import * as v from 'valibot'
+import type { CallKind } from '../protocol/dialect.ts'
 import type { ErrorKind } from '../protocol/exchange.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
 
@@ -15,27 +16,33 @@ export const openName = <Name extends string>() => v.custom<Name>((value) => typ
 
 export const failureEntries = { kind: openName<ErrorKind>(), message: v.string(), status: v.optional(number) }
 
+export const remarks = <Code extends string>() =>
+  v.array(v.looseObject({ code: openName<Code>(), message: v.string() }))
+
+const ofServerAndRequest = {
+  provider: openName<ProviderName>(),
+  ...v.entriesFromList(['url', 'model', 'digest', 'quantization', 'server', 'serverVersion', 'promptHash'], maybeText),
+  ...v.entriesFromList(['contextLength', 'gpuShare', 'temperature', 'seed', 'maxTokens'], maybeNumber),
+}
+
 /** The conditions that are known without arithmetic, which results and recordings both hold. */
 export const knownConditions = {
-  provider: openName<ProviderName>(),
-  url: maybeText,
-  model: maybeText,
-  digest: maybeText,
-  quantization: maybeText,
-  contextLength: maybeNumber,
-  gpuShare: maybeNumber,
-  server: maybeText,
-  serverVersion: maybeText,
+  ...ofServerAndRequest,
   hardware: maybeText,
   mode: v.nullable(v.picklist(['warm', 'cold', 'cold-then-warm'])),
   concurrency: maybeNumber,
   rate: maybeNumber,
-  temperature: maybeNumber,
-  seed: maybeNumber,
-  maxTokens: maybeNumber,
-  promptHash: maybeText,
   promptCache: v.nullable(v.picklist(['miss', 'allow'])),
   cachePrefix: v.boolean(),
   adjusted: texts,
   measuredAt: maybeText,
 }
+
+export const steps = v.array(
+  v.looseObject({
+    step: v.string(),
+    kind: openName<CallKind>(),
+    key: v.string(),
+    conditions: v.looseObject({ ...ofServerAndRequest, askedContextLength: maybeNumber, loopback: v.boolean() }),
+  }),
+)

@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events'
+
 /** Calls `listener` when any signal aborts, at once if one has. Returns the function that stops listening. */
 export function onAbort(signals: (AbortSignal | null | undefined)[], listener: (reason: unknown) => void): () => void {
   const stops = signals.flatMap((signal) => {
@@ -18,4 +20,13 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Prom
     const stop = onAbort([signal], reject)
     promise.then(resolve, reject).finally(stop)
   })
+}
+
+/** For a signal that every call in flight listens to. */
+export function allowManyListeners(signal: AbortSignal): void {
+  try {
+    setMaxListeners(0, signal)
+  } catch {
+    // Node refuses jsdom's signals, which have no limit.
+  }
 }

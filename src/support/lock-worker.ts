@@ -14,17 +14,19 @@ const held: (() => Promise<void>)[] = []
 let closing = false
 let acquiring: Promise<void> = Promise.resolve()
 
-async function acquire(path: string): Promise<void> {
-  while (!closing) {
-    try {
-      // Losing the lock (the machine slept) must not end a measurement; an overlap shows as the `queued` warning.
-      held.push(await lock(path, { realpath: false, stale: STALE_MS, update: HEARTBEAT_MS, onCompromised() {} }))
-      return
-    } catch (error) {
-      if (codeOf(error) !== 'ELOCKED') throw error
-      await sleep(POLL_MS * (0.5 + Math.random()))
-    }
+async function tryLock(path: string): Promise<boolean> {
+  try {
+    // Losing the lock (the machine slept) must not end a measurement; an overlap shows as the `queued` warning.
+    held.push(await lock(path, { realpath: false, stale: STALE_MS, update: HEARTBEAT_MS, onCompromised() {} }))
+    return true
+  } catch (error) {
+    if (codeOf(error) !== 'ELOCKED') throw error
+    return false
   }
+}
+
+async function acquire(path: string): Promise<void> {
+  while (!closing && !(await tryLock(path))) await sleep(POLL_MS * (0.5 + Math.random()))
 }
 
 const releaseAll = () => Promise.allSettled(held.splice(0).map((release) => release()))
@@ -37,6 +39,15 @@ const methods = {
       for (const path of paths.toSorted()) await acquire(path)
     })
     return acquiring
+  },
+  /** Takes one more, if it is free now. */
+  tryHold(path: string): Promise<boolean> {
+    const trying = acquiring.then(() => tryLock(path))
+    acquiring = trying.then(
+      () => {},
+      () => {},
+    )
+    return trying
   },
   async release(_: null): Promise<void> {
     closing = true

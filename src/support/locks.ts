@@ -6,37 +6,53 @@ import { shortHash } from './json.ts'
 import type { LockMethods } from './lock-worker.ts'
 import { type Borrowed, borrowThread } from './spare-threads.ts'
 
-const lockFolder = () => join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
-
 /** Named locks shared by all of this user's processes on this machine. */
 export class Locks {
+  /** How often it has let go of its locks in order to wait for more. */
+  waits = 0
+  #folder = join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
   #thread: Borrowed<LockMethods> | undefined
   #names = new Set<string>()
-  #held: Promise<void> = Promise.resolve()
+  #tries = new Map<string, Promise<boolean>>()
+  #held: Promise<unknown> = Promise.resolve()
   #released = false
 
-  /** Waits until this holder has `names`, as well as those that it had. */
-  hold(...names: string[]): Promise<void> {
-    if (names.every((name) => this.#names.has(name))) return this.#held
-    for (const name of names) this.#names.add(name)
-    this.#held = this.#acquire([...this.#names])
-    return this.#held
+  #path = (name: string) => join(this.#folder, shortHash(name))
+
+  async #ask<T>(question: (thread: Borrowed<LockMethods>) => Promise<T>): Promise<T | undefined> {
+    // Its thread may serve another holder by now.
+    if (this.#released) return undefined
+    try {
+      if (!this.#thread) mkdirSync(this.#folder, { recursive: true, mode: 0o700 })
+      this.#thread ??= borrowThread<LockMethods>('lock-worker')
+      return await question(this.#thread)
+    } catch (error) {
+      return fail(
+        `Could not take a lock in ${this.#folder}: ${messageOf(error)}. Point TMPDIR at a writable folder.`,
+        error,
+      )
+    }
   }
 
-  async #acquire(names: string[]): Promise<void> {
-    // Its thread may serve another holder by now.
-    if (this.#released) return
-    const folder = lockFolder()
-    try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 })
-      this.#thread ??= borrowThread<LockMethods>('lock-worker')
-      await this.#thread.call(
-        'hold',
-        names.map((name) => join(folder, shortHash(name))),
-      )
-    } catch (error) {
-      fail(`Could not take a lock in ${folder}: ${messageOf(error)}. Point TMPDIR at a writable folder.`, error)
+  /** Waits until this holder has `names`, as well as those that it had. With none, it only gets ready. */
+  async hold(...names: string[]): Promise<void> {
+    if (!this.#thread || names.some((name) => !this.#names.has(name))) {
+      for (const name of names) this.#names.add(name)
+      this.waits++
+      this.#held = this.#ask((thread) => thread.call('hold', [...this.#names].map(this.#path)))
     }
+    await this.#held
+  }
+
+  /** Takes a lock if it is free now, and says whether this holder has it. */
+  async tryHold(name: string): Promise<boolean> {
+    if (this.#names.has(name)) return true
+    const trying =
+      this.#tries.get(name) ?? this.#ask((thread) => thread.call('tryHold', this.#path(name))).then(Boolean)
+    this.#tries.set(name, trying)
+    const isHeld = await trying.finally(() => this.#tries.delete(name))
+    if (isHeld) this.#names.add(name)
+    return isHeld
   }
 
   async release(): Promise<void> {

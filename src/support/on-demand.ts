@@ -1,7 +1,11 @@
 import { createRequire } from 'node:module'
 
-/** The libraries that only a report, a write or a typo needs. Loading them up front would slow every test file's import. */
+/** The libraries that only a tap, a report, a write or a typo needs. Loading them up front would slow every test file's import. */
 interface Libraries {
+  'node:http': typeof import('node:http')
+  'node:http2': typeof import('node:http2')
+  'node:net': typeof import('node:net')
+  'node:zlib': typeof import('node:zlib')
   'fastest-levenshtein': typeof import('fastest-levenshtein')
   picocolors: typeof import('picocolors')
   'write-file-atomic': typeof import('write-file-atomic')

@@ -21,6 +21,10 @@ export class Tape {
     this.size += chunk.length
   }
 
+  *[Symbol.iterator](): Generator<[atMs: number, chunk: Uint8Array]> {
+    for (const [i, chunk] of this.#chunks.entries()) yield [this.#index[2 * i] ?? 0, chunk]
+  }
+
   pack(): PackedTape {
     const bytes = new Uint8Array(this.size)
     let offset = 0

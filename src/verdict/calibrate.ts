@@ -1,5 +1,5 @@
 import { type Comparison, listChanges } from '../result/comparison.ts'
-import { type CallMetric, moreIsBetter } from '../result/metrics.ts'
+import { type ComparedMetric, moreIsBetter } from '../result/metrics.ts'
 import { normalQuantile } from '../stats/distributions.ts'
 import { typicalShift } from '../stats/signed-rank.ts'
 import { median, sum } from '../stats/summary.ts'
@@ -7,7 +7,7 @@ import { alphaAt, worsening } from './decide.ts'
 import { pairRuns } from './pairs.ts'
 
 interface Noise {
-  metric: CallMetric
+  metric: ComparedMetric
   /** How much the two calls of a typical pair differ. */
   betweenCalls: number | null
   /** For each budget, the smallest slowdown that the gate would catch 9 times in 10. */

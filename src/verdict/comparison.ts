@@ -1,29 +1,65 @@
 import type { Comparison } from '../result/comparison.ts'
-import type { CallMetric } from '../result/metrics.ts'
-import { type BenchmarkResult, RESULT_VERSION, type Warning } from '../result/types.ts'
+import { type ComparedMetric, METRICS, type RunMetric } from '../result/metrics.ts'
+import { answerClocks } from '../result/per-run.ts'
+import type { Notice, Warning } from '../result/remarks.ts'
+import { describeRunFailure } from '../result/run-result.ts'
+import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { plain } from '../support/text.ts'
 import { type Decision, decide } from './decide.ts'
 import { explain } from './explain.ts'
 import { pairRuns } from './pairs.ts'
+import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
 import { conditionChanges, watchedConditions } from './watched.ts'
+
+const SIDES = ['base', 'head'] as const
 
 export type Results = [base: BenchmarkResult, head: BenchmarkResult]
 
 interface Rule {
-  metrics: readonly CallMetric[]
+  /** Without them, the defaults that both sides have. */
+  metrics?: readonly ComparedMetric[]
   tolerance: number
   name?: string
 }
 
-export const look = ({ metrics, tolerance }: Rule, [base, head]: Results, last: boolean): Decision =>
-  decide(new Map(metrics.map((metric) => [metric, pairRuns(base, head, metric)])), tolerance, last)
+/** The sides on which a run that did not fail lacks a metric. */
+function sidesLacking(results: Results, metric: RunMetric): string[] {
+  const lacks = ({ runs }: BenchmarkResult) =>
+    runs.length === 0 || runs.some((run) => run[metric] === null && !describeRunFailure(run))
+  return SIDES.filter((_, i) => lacks(results[i] as BenchmarkResult))
+}
+
+const chooseMetrics = ({ metrics }: Rule, results: Results): readonly ComparedMetric[] =>
+  metrics ?? [...DEFAULT_METRICS, ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0)]
+
+export function look(rule: Rule, [base, head]: Results, last: boolean): Decision {
+  const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
+  return decide(new Map(series), rule.tolerance, last)
+}
+
+/** A default that a function could have had. With no price at all, nobody has asked for the cost. */
+function noticeLeftOut(rule: Rule, results: Results): Notice[] {
+  if (rule.metrics || results.every(({ conditions }) => conditions.callsPerRun === null)) return []
+  const isPriced = results.some(({ stats }) => stats.costUsd || stats.runCostUsd)
+  return DEFAULT_RUN_METRICS.flatMap((metric) => {
+    const { label, needs, unit } = METRICS[metric]
+    const sides = sidesLacking(results, metric)
+    if (sides.length === 0 || (unit === 'usd' && !isPriced)) return []
+    const hasRuns = results.every(({ runs }) => runs.length > 0)
+    const remedy = hasRuns ? `A run needs ${needs}.` : 'Only a function has it, and not in a recording of format 1.'
+    return {
+      code: 'left-out',
+      message: `${label} is not compared, since ${sides.length > 1 ? 'both sides lack' : `the ${sides[0]} lacks`} it. ${remedy}`,
+    }
+  })
+}
 
 function listDifferences(changed: string[], [base, head]: Results): string[] {
   const found = conditionChanges(watchedConditions(base.conditions), watchedConditions(head.conditions))
   const unexplained = changed.filter((option) => !found.has(option))
   // Which option changed says more than the hash does.
   if (unexplained.some((option) => /^(system|prompt|messages)$/.test(option))) found.delete('promptHash')
-  const [before, after] = [base, head].map(({ conditions }) => conditions.timedBy.tokPerSec)
+  const [before, after] = [base, head].map((result) => answerClocks(result).tokPerSec)
   return [
     ...unexplained.map(plain),
     ...found.values(),
@@ -31,17 +67,14 @@ function listDifferences(changed: string[], [base, head]: Results): string[] {
   ]
 }
 
-function mergeWarnings([base, head]: Results): Warning[] {
-  const same = (a: Warning) => (b: Warning) => a.message === b.message
-  const own = (side: string, mine: Warning[], theirs: Warning[]) =>
+/** What both sides say stands once, and the rest under its side. */
+function mergeRemarks<R extends Warning | Notice>(base: R[], head: R[]): R[] {
+  const isIn = (remarks: R[]) => (remark: R) => remarks.some(({ message }) => message === remark.message)
+  const own = (side: string, mine: R[], theirs: R[]) =>
     mine
-      .filter((warning) => !theirs.some(same(warning)))
-      .map(({ code, message }) => ({ code, message: `${side}: ${message}` }))
-  return [
-    ...base.warnings.filter((warning) => head.warnings.some(same(warning))),
-    ...own('base', base.warnings, head.warnings),
-    ...own('head', head.warnings, base.warnings),
-  ]
+      .filter((remark) => !isIn(theirs)(remark))
+      .map((remark) => ({ ...remark, message: `${side}: ${remark.message}` }))
+  return [...base.filter(isIn(head)), ...own('base', base, head), ...own('head', head, base)]
 }
 
 export function buildComparison(
@@ -62,7 +95,8 @@ export function buildComparison(
     metrics,
     explanation: explain(base, head, metrics),
     snapshot,
-    warnings: mergeWarnings(results),
+    warnings: mergeRemarks(base.warnings, head.warnings),
+    notices: [...noticeLeftOut(rule, results), ...mergeRemarks(base.notices, head.notices)],
     base,
     head,
   }

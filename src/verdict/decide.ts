@@ -1,5 +1,5 @@
 import { type MetricChange, VERDICTS, type Verdict } from '../result/comparison.ts'
-import { type CallMetric, METRICS, moreIsBetter } from '../result/metrics.ts'
+import { type ComparedMetric, METRICS, type MetricName, moreIsBetter } from '../result/metrics.ts'
 import { coinTail } from '../stats/distributions.ts'
 import { typicalShift } from '../stats/signed-rank.ts'
 import { median, sum } from '../stats/summary.ts'
@@ -34,14 +34,14 @@ export function alphaAt(pairs: number, last: boolean, metrics: number): number {
 /** Keeps the logarithm finite where a count or a cost is 0. */
 const TINY = 1e-9
 
-const direction = (metric: CallMetric) => (moreIsBetter(metric) ? -1 : 1)
+const direction = (metric: MetricName) => (moreIsBetter(metric) ? -1 : 1)
 
 /** How much worse the head was, as a log ratio. */
-export const worsening = (metric: CallMetric, [base, head]: NonNullable<Pair>): number =>
+export const worsening = (metric: ComparedMetric, [base, head]: NonNullable<Pair>): number =>
   direction(metric) * Math.log(Math.max(head, TINY) / Math.max(base, TINY))
 
 /** 1 when the head was three times worse in this pair, -1 when the base was. */
-function stallIn(metric: CallMetric, pair: Pair): number {
+function stallIn(metric: ComparedMetric, pair: Pair): number {
   if (!pair || (METRICS[metric].unit === 'ms' && Math.abs(pair[1] - pair[0]) < STALL.leastMs)) return 0
   const worse = worsening(metric, pair)
   return Math.abs(worse) >= Math.log(STALL.factor) ? Math.sign(worse) : 0
@@ -53,14 +53,14 @@ const tally = (stalls: number[]) => ({
 })
 
 /** The tolerance for a metric whose base is `typical`: a few milliseconds never count. */
-export const widened = (metric: CallMetric, tolerance: number, typical: number | null): number =>
+export const widened = (metric: ComparedMetric, tolerance: number, typical: number | null): number =>
   METRICS[metric].unit === 'ms' && typical ? Math.max(tolerance, LEAST_TIME_TOLERANCE_MS / typical) : tolerance
 
 /** How far a change lies on the bad side. */
-export const badness = (metric: CallMetric, change: number): number => direction(metric) * change
+export const badness = (metric: MetricName, change: number): number => direction(metric) * change
 
 function judge(
-  metric: CallMetric,
+  metric: ComparedMetric,
   all: readonly Pair[],
   alpha: number,
   asked: number,
@@ -100,14 +100,18 @@ function judge(
 }
 
 export interface Decision {
-  metrics: Partial<Record<CallMetric, MetricChange>>
+  metrics: Partial<Record<ComparedMetric, MetricChange>>
   verdict: Verdict
   /** More pairs would not change what the user has to do. */
   settled: boolean
 }
 
 /** One look at the pairs so far. Every metric's list has one entry for each pair. */
-export function decide(series: ReadonlyMap<CallMetric, readonly Pair[]>, tolerance: number, last: boolean): Decision {
+export function decide(
+  series: ReadonlyMap<ComparedMetric, readonly Pair[]>,
+  tolerance: number,
+  last: boolean,
+): Decision {
   const lists = [...series]
   const n = lists[0]?.[1].length ?? 0
 
@@ -126,7 +130,7 @@ export function decide(series: ReadonlyMap<CallMetric, readonly Pair[]>, toleran
 }
 
 /** Regressed, or inconclusive while surely worse than no change and estimated beyond the tolerance. */
-export function failsGate(metric: CallMetric, { verdict, change, interval, tolerance }: MetricChange): boolean {
+export function failsGate(metric: ComparedMetric, { verdict, change, interval, tolerance }: MetricChange): boolean {
   if (verdict !== 'inconclusive' || change === null || !interval) return verdict === 'regressed'
   return interval.every((end) => badness(metric, end) > 0) && badness(metric, change) > tolerance
 }

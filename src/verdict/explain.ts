@@ -1,27 +1,38 @@
 import { type Comparison, listChanges } from '../result/comparison.ts'
 import { formatBare, formatMs } from '../result/format.ts'
-import { type CallMetric, METRICS } from '../result/metrics.ts'
+import { type ComparedMetric, isRunMetric, METRICS } from '../result/metrics.ts'
+import { profileRuns } from '../result/profile.ts'
+import { hasSeveralSteps } from '../result/run-result.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { median } from '../stats/summary.ts'
 import { failsGate } from './decide.ts'
+import { findGrowth } from './growth.ts'
 import { pairRuns } from './pairs.ts'
 
 /** A count or rate that moved by less than this is not offered as the cause. */
 const NOTABLE = 0.03
 
-/** Names the phase of a call in which most of the change lies, with the count or rate behind it. */
+/** Names the step or gap of an app that grew, and the phase of a call in which most of the change lies. */
 export function explain(base: BenchmarkResult, head: BenchmarkResult, metrics: Comparison['metrics']): string | null {
-  const moved = listChanges({ metrics }).filter(
-    ([metric, change]) => failsGate(metric, change) || change.verdict === 'improved',
-  )
-  const typical = moved
+  const changes = listChanges({ metrics })
+  const worse = changes.filter(([metric, change]) => failsGate(metric, change)).map(([metric]) => metric)
+  const typical = changes
+    .filter(([metric, { verdict }]) => !isRunMetric(metric) && (worse.includes(metric) || verdict === 'improved'))
     .filter(([, { change, tolerance }]) => Math.abs(change ?? 0) > tolerance)
     .map(([metric]) => metric)
-  if (typical.length === 0) return null
+  const [before, after] = [profileRuns(base), profileRuns(head)]
+  const places = before && after ? findGrowth(before, after, worse) : []
+  // The phases of unlike calls do not add up to anything that a user waits for.
+  const hasOneCall = [base, head].every((result) => !hasSeveralSteps(result))
+  const phase = hasOneCall && typical.length > 0 ? explainPhase(base, head, typical) : null
+  return [phase, ...places].filter(Boolean).join('; ') || null
+}
 
-  const paired = (metric: CallMetric) => pairRuns(base, head, metric).filter((pair) => pair !== null)
-  const gain = (metric: CallMetric) => median(paired(metric).map(([before, after]) => after - before))
-  const step = (what: string, metric: CallMetric) => {
+/** With the count or rate behind it. `typical` are the metrics that moved in the typical call. */
+function explainPhase(base: BenchmarkResult, head: BenchmarkResult, typical: ComparedMetric[]): string | null {
+  const paired = (metric: ComparedMetric) => pairRuns(base, head, metric).filter((pair) => pair !== null)
+  const gain = (metric: ComparedMetric) => median(paired(metric).map(([before, after]) => after - before))
+  const step = (what: string, metric: ComparedMetric) => {
     const [before, after] = [0, 1].map((side) => median(paired(metric).map((pair) => pair[side] ?? null)))
     if (!before || !after || Math.abs(after / before - 1) < NOTABLE) return null
     return `${what} ${formatBare(metric, before)} → ${formatBare(metric, after)} ${METRICS[metric].unit}`
@@ -59,7 +70,8 @@ export function explain(base: BenchmarkResult, head: BenchmarkResult, metrics: C
   const whole = formatMs(Math.abs(total))
   const part = formatMs(Math.abs(main.ms ?? 0))
   const sameUnit = part.split(' ')[1] === whole.split(' ')[1]
-  const amount = share(main) >= 1 ? 'all' : sameUnit ? part.split(' ')[0] : part
+  const some = sameUnit ? part.split(' ')[0] : part
+  const amount = share(main) >= 1 ? 'all' : some
   const what = `${total > 0 ? 'added to' : 'saved from'} ${beforeFirstToken ? 'TTFT' : 'latency'}`
   return [main.cause, `${main.name} accounts for ${amount} of the ${whole} ${what}`].filter(Boolean).join('; ')
 }

@@ -1,4 +1,4 @@
-import { type CallMetric, moreIsBetter } from '../result/metrics.ts'
+import { type ComparedMetric, moreIsBetter } from '../result/metrics.ts'
 import { studentQuantile } from '../stats/distributions.ts'
 import { median, sum } from '../stats/summary.ts'
 import { widened } from './decide.ts'
@@ -25,7 +25,7 @@ interface Rule {
  * runs give for one more. `null` when they are too few.
  */
 export function limitFrom(
-  metric: CallMetric,
+  metric: ComparedMetric,
   past: readonly number[],
   { tolerance, steady, metrics }: Rule,
 ): number | null {
@@ -43,5 +43,5 @@ export function limitFrom(
   return sign > 0 ? Math.max(tolerated, predicted) : Math.min(tolerated, predicted)
 }
 
-export const isPast = (metric: CallMetric, value: number, limit: number): boolean =>
+export const isPast = (metric: ComparedMetric, value: number, limit: number): boolean =>
   moreIsBetter(metric) ? value < limit : value > limit

@@ -1,14 +1,16 @@
 import * as v from 'valibot'
-import { CALL_METRICS, type CallMetric, METRICS } from '../result/metrics.ts'
+import { CALL_METRICS, type ComparedMetric, METRICS, RUN_METRICS, type RunMetric } from '../result/metrics.ts'
 import { share } from '../support/quantities.ts'
 import { choice } from '../support/validate.ts'
 
-export const DEFAULT_METRICS: CallMetric[] = ['tokPerSec', 'ttftMs', 'latencyMs']
+export const DEFAULT_METRICS: ComparedMetric[] = ['tokPerSec', 'ttftMs', 'latencyMs']
+/** Between two functions, these join the defaults. */
+export const DEFAULT_RUN_METRICS: RunMetric[] = ['runMs', 'firstByteMs', 'runCostUsd']
 export const DEFAULT_TOLERANCE = 0.05
 
 export const metricList = v.pipe(
   v.array(
-    choice<readonly CallMetric[]>(CALL_METRICS.filter((metric) => !METRICS[metric].signed)),
+    choice<readonly ComparedMetric[]>([...CALL_METRICS, ...RUN_METRICS].filter((metric) => !METRICS[metric].signed)),
     'must be a list of metrics',
   ),
   v.minLength(1, 'must name at least one metric.'),

@@ -1,9 +1,11 @@
 import type {} from 'vitest'
 import type { Plugin } from 'vitest/config'
+import type { Vitest } from 'vitest/node'
 import type { InferenceBudgetMatchers } from '../matchers/index.ts'
 import type { ReporterOptions } from '../report/reporting.ts'
 import { distFile } from '../support/dist-file.ts'
-import { env, isCi } from '../support/env.ts'
+import { asList } from '../support/json.ts'
+import { addReporter, configureProject, rootPlugin } from './configure.ts'
 import InferenceBudgetReporter from './reporter.ts'
 
 declare module 'vitest' {
@@ -12,30 +14,38 @@ declare module 'vitest' {
 
 export type { ReporterOptions }
 
+/** Merging reports runs no global set-up, so there a project without tests carries the reporter. */
+const isMerging = () => process.argv.some((argument) => /^--merge-?reports/i.test(argument))
+
 /** Brings the matchers, the reporter and the fetch tap, and keeps your own set-up files and reporters. */
 export function inferenceBudget(options: ReporterOptions = {}): Plugin {
   const reporter = new InferenceBudgetReporter(options)
-  const [tap, setup] = ['vitest-tap.mjs', 'vitest.mjs'].map((name) => distFile(name).replaceAll('\\', '/')) as [
-    string,
-    string,
-  ]
-  return {
+  const forProject: Plugin = {
     name: 'inference-budget',
-    // Under jsdom, Vite serves only the files that it is allowed to, and a linked package lies outside the project.
-    configResolved: ({ server }) => void server.fs.allow.push(distFile('')),
     // The configuration is final by now, so a reporter given on the command line does not displace ours.
     configureVitest({ vitest, project }) {
-      const { config } = project
-      config.setupFiles = [tap, ...config.setupFiles.filter((file) => file !== tap && file !== setup), setup]
-      config.env = {
-        INFERENCE_BUDGET_PROGRESS:
-          env('INFERENCE_BUDGET_PROGRESS') ?? (process.stderr.isTTY && !isCi() ? 'bar' : 'lines'),
-        ...config.env,
-      }
-      const isOurs = (known: object) =>
-        'isInferenceBudgetReporter' in known ||
-        (Array.isArray(known) && String(known[0]).endsWith('inference-budget/vitest/reporter'))
-      if (!vitest.config.reporters.some(isOurs)) vitest.config.reporters.push(reporter)
+      configureProject(project)
+      addReporter(vitest, reporter)
+    },
+  }
+
+  function configureRoot(vitest: Vitest): void {
+    // Nothing of ours runs in a browser.
+    for (const project of vitest.projects) if (!project.config.browser.enabled) configureProject(project)
+    if (!addReporter(vitest, reporter)) return
+    // Vitest has made its reporters already, and has no public way to add one.
+    asList(Reflect.get(vitest, 'reporters')).push(reporter)
+    reporter.onInit(vitest)
+  }
+
+  return {
+    ...forProject,
+    config({ test }) {
+      if (!test?.projects) return undefined
+      if (isMerging())
+        return { test: { projects: [{ plugins: [forProject], test: { name: 'inference-budget', include: [] } }] } }
+      rootPlugin().configure = configureRoot
+      return { test: { globalSetup: [distFile('vitest-projects.mjs')] } }
     },
   }
 }

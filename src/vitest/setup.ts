@@ -7,7 +7,7 @@ import { connectRunner, LIFTED_TIMEOUT_MS } from '../test-scope/bridge.ts'
 import { FileScopes } from '../test-scope/file-scopes.ts'
 import type { TestScope } from '../test-scope/scope.ts'
 import { readSnapshotMode } from '../test-scope/update-mode.ts'
-import { installTap, renewTap } from '../transport/tap/tap.ts'
+import { renewFetchTap, tapFetch } from '../transport/tap/fetch.ts'
 import type { Meta } from './meta.ts'
 
 declare module 'vitest' {
@@ -41,7 +41,7 @@ connectRunner({
   },
 })
 expect.extend(matchers)
-installTap()
+tapFetch()
 
 function attach(meta: Meta, scope: TestScope): void {
   const { entries } = scope
@@ -51,7 +51,7 @@ function attach(meta: Meta, scope: TestScope): void {
 
 aroundEach(async (runTest, { task }) => {
   const scope = scopes.begin(task.fullTestName, task, (task.result?.retryCount ?? 0) + 1)
-  renewTap()
+  renewFetchTap()
   await running.run(scope, runTest)
   const remark = await scope.end()
   const timeout = task.result?.errors?.findLast(({ message }) => /timed out/.test(message))

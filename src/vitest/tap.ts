@@ -1,4 +1,4 @@
 // The first set-up file, so that a client made by one of the user's own finds the tap in place.
-import { installTap } from '../transport/tap/tap.ts'
+import { tapFetch } from '../transport/tap/fetch.ts'
 
-installTap()
+tapFetch()

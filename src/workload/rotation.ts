@@ -5,17 +5,25 @@ interface Rotation<Input> {
   inputs: readonly [Input, ...Input[]]
   length: number
   fingerprint: JsonObject
+  /** @default the first input */
+  warmUpWith?: Input
   /** Without them, each turn is due as soon as a stream is free. */
   arrivals?: Iterator<number, never>
 }
 
 /** The inputs in turn, over and over. */
-export function rotation<Input>({ inputs, length, fingerprint, arrivals }: Rotation<Input>): Workload<Input> {
+export function rotation<Input>({
+  inputs,
+  length,
+  fingerprint,
+  arrivals,
+  warmUpWith = inputs[0],
+}: Rotation<Input>): Workload<Input> {
   let given = 0
   return {
     length,
     fingerprint,
-    warmUp: () => ({ run: 0, input: inputs[0] }),
+    warmUp: () => ({ run: 0, input: warmUpWith }),
     next() {
       if (given === length) return undefined
       const input = inputs[given % inputs.length] as Input

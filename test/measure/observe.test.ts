@@ -5,7 +5,8 @@ import { getGlobalDispatcher, MockAgent, setGlobalDispatcher } from 'undici'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { handlers } from '../../src/fake/msw.ts'
 import { benchmark, observe } from '../../src/index.ts'
-import { installTap } from '../../src/transport/tap/tap.ts'
+import { tapFetch } from '../../src/transport/tap/fetch.ts'
+import { ONCE } from '../support/apps.ts'
 import { read, unusedPath } from '../support/files.ts'
 import { codesOf, event, failure, finalOf, line } from '../support/results.ts'
 import {
@@ -21,13 +22,12 @@ import {
 } from '../support/servers.ts'
 
 const plainFetch = fetch
-installTap()
+tapFetch()
 
 const post = (url, body = ASK, init = {}) =>
   fetch(`${url}/api/generate`, { method: 'POST', body: JSON.stringify(body), ...init })
 const ask = (url, body = ASK) => post(url, body).then((answer) => answer.text())
 const CHAT = { model: 'gpt-demo', messages: [{ role: 'user', content: 'Hi' }], stream: true }
-const ONCE = { runs: 1, warmup: 0 }
 
 test('each model call is a sample, tagged with its run, under the same conditions as a benchmark', async () => {
   const { url, calls } = await mockOllama()

@@ -5,7 +5,9 @@ import { playOfScript, withFault } from '../../src/fake/play.ts'
 import { observe } from '../../src/index.ts'
 import { emptyAnswer } from '../../src/protocol/answer.ts'
 import { decode } from '../../src/protocol/decode.ts'
-import { DIALECTS, findDialect } from '../../src/protocol/dialects/index.ts'
+import { DIALECTS, findDialect, generates } from '../../src/protocol/dialects/index.ts'
+import { bodyText } from '../../src/protocol/exchange.ts'
+import { splitPrompt } from '../../src/protocol/prompt-text.ts'
 import { scrub } from '../../src/protocol/scrub.ts'
 import { exchangeOf, resultOfExchanges, times } from '../support/results.ts'
 import { fake } from '../support/servers.ts'
@@ -21,18 +23,64 @@ const SCRIPT = {
   endMs: 900,
 }
 
-describe.each(DIALECTS)('$label', (dialect) => {
+function fixturesFor(dialect) {
   const call = dialect.build(ASK, '/v1')
   const asking = { ...call, model: 'demo', createdAt: '2026-01-01T00:00:00Z' }
   const served = ({ reads, status }, streamed) => exchangeOf(call.path, reads, { status, streamed })
-  const answer = (streamed) => served(playOfScript(SCRIPT, dialect, asking, streamed), streamed)
+  return {
+    call,
+    asking,
+    served,
+    answer: (streamed) => served(playOfScript(SCRIPT, dialect, asking, streamed), streamed),
+  }
+}
 
-  test('recognises the request that it builds, under any base address', () => {
+describe.each(DIALECTS)('$label', (dialect) => {
+  const { call, answer } = fixturesFor(dialect)
+
+  test('recognises the request that it builds, under any base address, and no empty one', () => {
     expect([findDialect(call.path), findDialect(`/gateway${call.path}`)]).toEqual([dialect, dialect])
     expect(DIALECTS.filter(({ route }) => route.test(call.path))).toHaveLength(1)
-    expect([dialect.model(call), dialect.isStreamed(call)]).toEqual(['demo', true])
+    expect([dialect.model(call), dialect.isStreamed(call)]).toEqual(['demo', generates(dialect)])
+    expect([dialect.isCall(call), dialect.isCall({ ...call, body: { model: 'demo' } })]).toEqual([true, false])
+    expect(JSON.stringify(dialect.prompt(call.body))).toContain('SECRET question')
+  })
+
+  test.each([true, false])('gives the same numbers once an answer (streamed: %s) has lost its text', (streamed) => {
+    const exchange = answer(streamed && generates(dialect))
+    const scrubbed = scrub(exchange, undefined, false)
+    expect(JSON.stringify(scrubbed)).not.toContain('SECRET')
+    expect(resultOfExchanges([exchange]).samples).toMatchObject([{ promptTokens: 12 }])
+    expect(resultOfExchanges([scrubbed]).samples).toEqual(resultOfExchanges([exchange]).samples)
+  })
+
+  test('is served by the fake daemon and seen by observe', async () => {
+    const url = await fake()
+    const ask = () =>
+      fetch(url + call.path, { method: 'POST', body: JSON.stringify(call.body) }).then((got) => got.text())
+    expect(await observe(ask, { runs: 1, warmup: 0 })).toMatchObject({
+      runs: [{ calls: 1, runOutputTokens: generates(dialect) ? 40 : 0, timeline: [{ kind: dialect.kind }] }],
+      samples: generates(dialect) ? [{ outputTokens: 40 }] : [],
+      conditions: { provider: dialect.provider, model: 'demo', source: 'fake' },
+    })
+  })
+})
+
+describe.each(DIALECTS.filter((dialect) => !generates(dialect)))('$label, which generates nothing,', (dialect) => {
+  const { call, answer } = fixturesFor(dialect)
+
+  test('keeps its numbers whole in a recording, and takes no prefix', () => {
+    expect(JSON.parse(bodyText(scrub(answer(false), undefined, false)))).toEqual(JSON.parse(bodyText(answer(false))))
+    expect(dialect.withPrefix(call.body, '#')).toEqual(call.body)
+  })
+})
+
+describe.each(DIALECTS.filter(generates))('$label, which generates,', (dialect) => {
+  const { call, asking, served, answer } = fixturesFor(dialect)
+
+  test('reads the settings and the system prompt that it sends', () => {
     expect(dialect.settings(call.body)).toMatchObject({ maxTokens: 40, temperature: 0.5 })
-    expect(JSON.stringify(dialect.prompt(call.body))).toMatch(/SECRET rules.*SECRET question/)
+    expect(splitPrompt(dialect.prompt(call.body))).toEqual({ system: 'SECRET rules', input: 'SECRET question' })
   })
 
   test('puts the cache prefix before the first text, and changes nothing else', () => {
@@ -47,12 +95,6 @@ describe.each(DIALECTS)('$label', (dialect) => {
     expect(whole).toMatchObject([{ ...counts, clientTtftMs: null, latencyMs: 900 }])
   })
 
-  test.each([true, false])('gives the same numbers once an answer (streamed: %s) has lost its text', (streamed) => {
-    const scrubbed = scrub(answer(streamed), undefined, false)
-    expect(JSON.stringify(scrubbed)).not.toContain('SECRET')
-    expect(resultOfExchanges([scrubbed]).samples).toEqual(resultOfExchanges([answer(streamed)]).samples)
-  })
-
   test.each([
     [
       { type: 'error', message: 'boom' },
@@ -63,15 +105,5 @@ describe.each(DIALECTS)('$label', (dialect) => {
   ])('reads the fault %j as a failure', (fault, expected) => {
     const play = withFault(playOfScript(SCRIPT, dialect, asking, true), fault, dialect, true)
     expect(decode(served(play, true)).failure).toEqual(expected)
-  })
-
-  test('is served by the fake daemon and seen by observe', async () => {
-    const url = await fake()
-    const ask = () =>
-      fetch(url + call.path, { method: 'POST', body: JSON.stringify(call.body) }).then((got) => got.text())
-    expect(await observe(ask, { runs: 1, warmup: 0 })).toMatchObject({
-      samples: [{ outputTokens: 40 }],
-      conditions: { provider: dialect.provider, model: 'demo', maxTokens: 40 },
-    })
   })
 })

@@ -111,3 +111,6 @@ export async function failure(assertion) {
   }
   throw new Error('It was expected to fail, and did not.')
 }
+
+/** A wrapped message as one line. */
+export const oneLine = (text) => text.replace(/\s+/g, ' ')

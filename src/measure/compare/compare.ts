@@ -2,7 +2,9 @@ import { buildResult } from '../../result/build.ts'
 import type { Comparison, MetricChange } from '../../result/comparison.ts'
 import { byMetric } from '../../result/metrics.ts'
 import { unknownSetup } from '../../result/setup.ts'
+import { StepBook } from '../../result/step-book.ts'
 import { buildComparison, type Results } from '../../verdict/comparison.ts'
+import { DEFAULT_METRICS } from '../../verdict/rule.ts'
 import { conduct } from '../conduct.ts'
 import { functionLane } from '../drivers/function.ts'
 import { requestLane } from '../drivers/request.ts'
@@ -19,7 +21,9 @@ const RELOADING_OPTION = /^(contextLength|body\.options\.(num_(ctx|gpu|thread|ba
  * Runs two variants now, in pairs of random order, until it can tell whether the head is worse than the base.
  * Drift hits both sides of a pair alike, so the verdict holds on a noisy machine.
  */
-export const compare = (options: CompareOptions): Promise<Comparison> => runComparison(options, true)
+export const compare = <Input = undefined, Chunk = Buffer>(
+  options: CompareOptions<Input, Chunk>,
+): Promise<Comparison> => runComparison(options as CompareOptions, true)
 
 /** Without `stopEarly` it takes every pair that its limits allow, which is how noise is measured. */
 export function runComparison(options: CompareOptions, stopEarly: boolean): Promise<Comparison> {
@@ -30,10 +34,11 @@ export function runComparison(options: CompareOptions, stopEarly: boolean): Prom
       const sides = planSides(settings, session.scope)
       if (sides.snapshot && sides.snapshot.state !== 'raced') return unraced(settings, sides)
 
+      const book = new StepBook()
       const lanes = (['base', 'head'] as const).map((label) => {
         const { plan, fn } = sides[label]
         const lane = fn
-          ? functionLane(session, fn, plan, settings.maxPairs)
+          ? functionLane(session, fn, plan, book, settings.maxPairs)
           : requestLane(session, plan, settings.maxPairs)
         return { ...lane, label }
       })
@@ -54,6 +59,8 @@ function unraced(settings: CompareSettings, sides: Sides): Comparison {
     buildResult({ ...unknownSetup(provider), model }, [], { name: settings.name, task: settings.task })
   const comparison = buildComparison(settings, sides, [empty(), empty()], true)
   const unchanged = (change: MetricChange): MetricChange => ({ ...change, verdict: 'unchanged' })
-  const metrics = byMetric(settings.metrics, (metric) => unchanged(comparison.metrics[metric] as MetricChange))
+  const metrics = byMetric(settings.metrics ?? DEFAULT_METRICS, (metric) =>
+    unchanged(comparison.metrics[metric] as MetricChange),
+  )
   return { ...comparison, verdict: 'unchanged', metrics }
 }

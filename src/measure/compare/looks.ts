@@ -1,4 +1,5 @@
 import { changedFields } from '../../protocol/fingerprint.ts'
+import type { Run } from '../../result/run.ts'
 import type { Recording, RecordingNotes } from '../../store/recording.ts'
 import { now } from '../../support/clock.ts'
 import { look, type Results } from '../../verdict/comparison.ts'
@@ -8,8 +9,7 @@ import type { Lane } from '../lane.ts'
 import type { Recorder } from '../recorder.ts'
 import type { CompareSettings } from './options.ts'
 
-const failedRuns = ({ runs }: Lane) =>
-  runs.filter(({ calls }) => calls.some(({ failure, ignored }) => failure && !ignored)).length
+const hasFailed = ({ calls, app }: Run) => app?.error || calls.some(({ failure, ignored }) => failure && !ignored)
 
 /** A comparison's stop rule: at its limits, or at a look that settles it. */
 export class Looks implements StopRule {
@@ -35,12 +35,12 @@ export class Looks implements StopRule {
   }
 
   isMet(lanes: readonly Lane[]): boolean {
-    const { maxPairs, maxErrorRate = 0 } = this.#settings
+    const { maxPairs, maxErrorRate = 0, inputs = [] } = this.#settings
     const pairs = lanes[0]?.runs.length ?? 0
-    const failed = Math.max(...lanes.map(failedRuns))
+    const failed = Math.max(...lanes.map(({ runs }) => runs.filter(hasFailed).length))
     if (pairs >= maxPairs || this.timeLeftMs() <= 0 || failed > maxErrorRate * maxPairs) return true
     // An early stop must not turn a failure or two, which the whole run may have, into too high a rate.
-    if (!this.#stopEarly || !isLook(pairs) || failed > maxErrorRate * pairs) return false
+    if (!this.#stopEarly || !isLook(pairs) || pairs < inputs.length || failed > maxErrorRate * pairs) return false
     const { settled } = look(this.#settings, lanes.map((lane) => lane.result()) as Results, false)
     this.wasLast = !settled
     return settled

@@ -1,11 +1,13 @@
 import * as v from 'valibot'
-import type { CallMetric } from '../../result/metrics.ts'
+import { type ComparedMetric, isRunMetric } from '../../result/metrics.ts'
 import { fail } from '../../support/errors.ts'
 import { isObject, withoutUndefined } from '../../support/json.ts'
 import { type Share, type Time, time } from '../../support/quantities.ts'
 import { flag, matching, strict, text, validate, wholeNumber } from '../../support/validate.ts'
-import { DEFAULT_METRICS, DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/rule.ts'
-import { type BenchmarkOptions, benchmarkEntries, type CommonOptions } from '../options.ts'
+import { DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/rule.ts'
+import type { AppFunction } from '../drivers/function.ts'
+import { type FunctionOptions, functionEntries } from '../observe-plan.ts'
+import { type BenchmarkOptions, benchmarkEntries, type CommonOptions, commonEntries } from '../options.ts'
 
 /** These belong to the comparison as a whole, or make no sense in pairs. */
 const NOT_IN_PAIRS = ['runs', 'concurrency', 'rate', 'maxInFlight'] as const
@@ -16,19 +18,19 @@ type SharedOptions = Omit<Partial<BenchmarkOptions>, (typeof NOT_IN_PAIRS)[numbe
 /** Overrides the shared options. `body` is merged into the shared one. */
 export type SideOptions = Omit<SharedOptions, (typeof NOT_FOR_A_SIDE)[number]>
 
-/** App code whose model calls go through `fetch`, as for `observe`. */
-export type SideFunction = () => unknown
-
-export interface CompareOptions extends SharedOptions, CommonOptions {
-  /** With `{ snapshot }`, the request committed in that file. */
-  base: SideOptions | SideFunction | { snapshot: string }
+export interface CompareOptions<Input = unknown, Chunk = Buffer>
+  extends SharedOptions,
+    CommonOptions,
+    FunctionOptions<Input, Chunk> {
+  /** With `{ snapshot }`, the request committed in that file. A function is measured as by `observe`. */
+  base: SideOptions | ((input: Input) => unknown) | { snapshot: string }
   /** @default the shared options */
-  head?: SideOptions | SideFunction
-  /** @default ['tokPerSec', 'ttftMs', 'latencyMs'] */
-  metrics?: readonly CallMetric[]
+  head?: SideOptions | ((input: Input) => unknown)
+  /** @default tokPerSec, ttftMs and latencyMs; between two functions also runMs, firstByteMs and runCostUsd */
+  metrics?: readonly ComparedMetric[]
   /** The change that does not matter; for a time, at least 5 ms. @default '5%' */
   tolerance?: Share
-  /** @default 100 */
+  /** @default 100, or one for each input where that is more */
   maxPairs?: number
   /** No pair starts after this long. @default 300_000 */
   maxTimeMs?: Time
@@ -36,25 +38,50 @@ export interface CompareOptions extends SharedOptions, CommonOptions {
   severalChanges?: boolean
 }
 
+const DEFAULT_PAIRS = 100
+const MOST_PAIRS = 10_000
+
 const shared = v.omit(v.object({ ...benchmarkEntries, model: v.optional(text) }), NOT_IN_PAIRS)
 const sideOptions = strict(v.omit(shared, NOT_FOR_A_SIDE).entries)
-const fn = matching<SideFunction>('a function', (value) => typeof value === 'function')
+const fn = matching<AppFunction>('a function', (value) => typeof value === 'function')
 const snapshot = strict({ snapshot: text })
 
 const schema = strict({
   ...shared.entries,
+  ...functionEntries,
   base: v.lazy((side) =>
     typeof side === 'function' ? fn : isObject(side) && 'snapshot' in side ? snapshot : sideOptions,
   ),
   head: v.optional(v.lazy((side) => (typeof side === 'function' ? fn : sideOptions))),
-  metrics: v.optional(metricList, DEFAULT_METRICS),
+  metrics: v.optional(metricList),
   tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
-  maxPairs: v.optional(wholeNumber(10, 10_000), 100),
+  maxPairs: v.optional(wholeNumber(10, MOST_PAIRS)),
   maxTimeMs: v.optional(time, 300_000),
   severalChanges: v.optional(flag),
 })
 
-export type CompareSettings = v.InferOutput<typeof schema>
+export type CompareSettings = v.InferOutput<typeof schema> & { maxPairs: number }
+
+const REQUEST_OPTIONS = Object.keys(shared.entries).filter(
+  (option) => !(option in commonEntries) && option !== 'model' && option !== 'mode',
+)
+
+/** An option that would change nothing is refused, since the user believes that it does. */
+function refuseIdleOptions(settings: Omit<CompareSettings, 'maxPairs'>): void {
+  const functions = [settings.base, settings.head].filter((side) => typeof side === 'function').length
+  const findGiven = (options: string[]) => options.find((option) => option in settings)
+  const forRequests = functions === 2 && findGiven(REQUEST_OPTIONS)
+  if (forRequests)
+    fail(
+      `compare(): both sides are functions, which make their own requests, so "${forRequests}" would change nothing. Set it in the app.`,
+    )
+  const forFunctions = functions === 0 && findGiven(Object.keys(functionEntries))
+  if (forFunctions)
+    fail(`compare(): "${forFunctions}" is for a side that is a function, and both sides are requests. Leave it out.`)
+  const ofRuns = functions < 2 && settings.metrics?.find(isRunMetric)
+  if (ofRuns)
+    fail(`compare(): only a function has ${ofRuns}, so both sides must be functions. Leave it out of "metrics".`)
+}
 
 export function checkCompareOptions(options: CompareOptions): CompareSettings {
   const all = [options, options?.base, options?.head].filter(isObject) as Record<string, unknown>[]
@@ -65,5 +92,7 @@ export function checkCompareOptions(options: CompareOptions): CompareSettings {
     fail(`compare(): it makes one call at a time, so there is no "${misplaced}". Use sweep() to vary the load.`)
   if (all.some(({ mode }) => mode === 'cold-then-warm'))
     fail(`compare(): the pairs must be alike, so mode is 'warm' or 'cold'.`)
-  return withoutUndefined(validate(schema, options, 'compare()'))
+  const settings = withoutUndefined(validate(schema, options, 'compare()'))
+  refuseIdleOptions(settings)
+  return { maxPairs: Math.min(MOST_PAIRS, Math.max(DEFAULT_PAIRS, settings.inputs?.length ?? 0)), ...settings }
 }

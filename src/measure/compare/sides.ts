@@ -6,11 +6,12 @@ import { canonical, deepMerge, type JsonObject, withoutUndefined } from '../../s
 import { plain } from '../../support/text.ts'
 import type { TestScope } from '../../test-scope/scope.ts'
 import { updateMode } from '../../test-scope/update-mode.ts'
+import type { AppFunction } from '../drivers/function.ts'
 import { makeObservePlan, type ObservePlan } from '../observe-plan.ts'
 import { makePlan, type Plan, pickRequest, planEndpoint } from '../plan.ts'
-import type { CompareSettings, SideFunction, SideOptions } from './options.ts'
+import type { CompareSettings, SideOptions } from './options.ts'
 
-export type SidePlan = { plan: Plan; fn?: undefined } | { plan: ObservePlan; fn: SideFunction }
+export type SidePlan = { plan: Plan; fn?: undefined } | { plan: ObservePlan; fn: AppFunction }
 
 export interface Sides {
   base: SidePlan
@@ -33,13 +34,13 @@ function merged(shared: JsonObject, side: SideOptions): JsonObject {
 }
 
 function changedOptions(base: Plan, head: Plan): string[] {
-  const fieldsOf = (plan: Plan): JsonObject => ({
+  const listFields = (plan: Plan): JsonObject => ({
     ...takeFingerprint({ ...pickRequest(plan), body: plan.body ?? {}, prompt: plan.prompt, messages: plan.messages }),
     url: planEndpoint(plan).display,
     apiKey: plan.apiKey,
     headers: canonical(plan.headers),
   })
-  const [before, after] = [fieldsOf(base), fieldsOf(head)]
+  const [before, after] = [listFields(base), listFields(head)]
   const fields = Object.keys({ ...before, ...after }).filter((field) => before[field] !== after[field])
   return [...new Set(fields.map((field) => field.replace(/^(messages)\[.*|^(body\.options)$/, '$1$2')))]
 }
@@ -88,7 +89,8 @@ function againstSnapshot(path: string, given: JsonObject, scope: TestScope | und
 
 /** What each side runs, and in what they differ. A snapshot is written here when it is due. */
 export function planSides(settings: CompareSettings, scope: TestScope | undefined): Sides {
-  const { base, head = {}, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...shared } = settings
+  const { base, head = {}, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...all } = settings
+  const { inputs, prices, scope: watchScope, steps, consume, firstByte, ...shared } = all
   if (typeof base !== 'function' && 'snapshot' in base) {
     if (typeof head === 'function')
       return fail('compare(): a snapshot holds a request, so "head" cannot be a function.')
@@ -96,11 +98,11 @@ export function planSides(settings: CompareSettings, scope: TestScope | undefine
   }
   if (typeof base === 'function' || typeof head === 'function') {
     if (shared.mode === 'cold') fail(`compare(): a function's calls cannot be made cold. Leave out "mode".`)
-    const sideOf = (side: SideOptions | SideFunction): SidePlan =>
+    const planSide = (side: SideOptions | AppFunction): SidePlan =>
       typeof side === 'function'
-        ? { fn: side, plan: makeObservePlan({ promptCache: 'miss', ...shared, model: undefined }) }
+        ? { fn: side, plan: makeObservePlan({ promptCache: 'miss', ...all, sharesModel: typeof base !== typeof head }) }
         : { plan: makePlan(merged(shared, side), 'compare()') }
-    return { base: sideOf(base), head: sideOf(head), changed: base === head ? [] : ['function'], snapshot: null }
+    return { base: planSide(base), head: planSide(head), changed: base === head ? [] : ['function'], snapshot: null }
   }
 
   const given = [merged(shared, base), merged(shared, head)]

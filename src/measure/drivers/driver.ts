@@ -1,3 +1,4 @@
+import type { Notice } from '../../result/remarks.ts'
 import type { Run } from '../../result/run.ts'
 import type { Setup } from '../../result/setup.ts'
 import type { Track } from '../../store/recording.ts'
@@ -9,19 +10,20 @@ import type { Turn } from '../../workload/workload.ts'
  * `Input` is what its workload gives it.
  */
 export interface Driver<Input = unknown> {
-  /** With its workload's, what must be the same for a recording to stand in for it. */
-  readonly fingerprint: JsonObject
+  /** With its workload's, what must be the same for a recording to stand in for it: for `track`, or for a new one. */
+  fingerprint(track?: Track): JsonObject
   /** Reaches the server, where that is known beforehand, and names the locks that the runs need. */
   prepare(): Promise<string[]>
   /** An unmeasured run that must succeed. */
   warmUp(turn: Turn<Input>): Promise<Run>
   /** An unmeasured run that brings the model back in mid-measurement. A failed call in it costs nothing. */
   settle(turn: Turn<Input>): Promise<Run>
+  /** Any of these three may give a run that is marked as discarded, and is then asked again. */
   run(turn: Turn<Input>): Promise<Run>
   /** Completes what the result needs once the measured runs are over, which may take unmeasured ones. */
   close(spare: Turn<Input>): Promise<Run[]>
   /** The conditions, as far as they are known. */
   setup(): Setup
   /** Goes through a recorded track with no server, and fails where today's requests are not the recorded ones. */
-  replay(track: Track): Promise<void>
+  replay(track: Track): Promise<Notice[]>
 }

@@ -1,163 +1,246 @@
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
-import { decode } from '../../protocol/decode.ts'
-import { isSameModel } from '../../protocol/model-name.ts'
-import type { Call } from '../../result/call.ts'
-import type { Run } from '../../result/run.ts'
+import { listRoutes } from '../../result/notices.ts'
+import type { Notice } from '../../result/remarks.ts'
+import type { AppRun, Run } from '../../result/run.ts'
+import { buildTimeline } from '../../result/run-result.ts'
 import type { Setup } from '../../result/setup.ts'
+import type { StepBook } from '../../result/step-book.ts'
+import { findFirstByte, type TimelineCall } from '../../result/timeline.ts'
 import type { Track } from '../../store/recording.ts'
-import { isoNow } from '../../support/clock.ts'
+import { unlessAborted } from '../../support/abort.ts'
+import { isoNow, now } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
-import type { JsonObject } from '../../support/json.ts'
+import { type JsonObject, withoutUndefined } from '../../support/json.ts'
+import { toMicros } from '../../support/micros.ts'
 import { unseeded } from '../../support/random.ts'
-import { plain, quote } from '../../support/text.ts'
-import { type Relayed, relay } from '../../transport/tap/relay.ts'
-import { watch } from '../../transport/tap/tap.ts'
+import { count, plain, quote } from '../../support/text.ts'
+import { watch } from '../../transport/tap/context.ts'
+import { tapFetch } from '../../transport/tap/fetch.ts'
+import { holdTaps } from '../../transport/tap/taps.ts'
+import type { Watcher } from '../../transport/tap/watcher.ts'
 import { rotation } from '../../workload/rotation.ts'
 import type { Turn } from '../../workload/workload.ts'
 import type { LanePlan } from '../lane.ts'
 import type { ObservePlan } from '../observe-plan.ts'
 import type { Session } from '../session.ts'
+import { CallReader } from './call-reader.ts'
 import type { Driver } from './driver.ts'
-import { replayRun } from './function-replay.ts'
-import { fingerprintOfCall, type ModelCall, onModelCalls } from './recognise.ts'
-import { takeCall } from './take-call.ts'
-import { sendThrough, Targets } from './targets.ts'
+import { replayRuns } from './function-replay.ts'
+import type { ModelCall } from './recognise.ts'
+import { type Returned, readReturned } from './returned.ts'
+import { RunWatcher } from './run-watcher.ts'
 
-const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests through the global fetch to /api/generate, /api/chat, /chat/completions, /responses or /v1/messages, made before the function's promise settles.
-Clients keep the fetch that they find when they are constructed, so the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Elsewhere, construct the client inside the function. Clients on node:http, axios or their own fetch cannot be seen.`
+export type AppFunction = (input?: unknown) => unknown
 
-interface InFlight {
-  call: ModelCall
-  forward: typeof fetch
-  ended: Relayed['ended']
+/** The index of the input, where there are `inputs`. */
+type FunctionTurn = Turn<number | undefined>
+
+const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests to a model's route through fetch, undici, node:http or node:https, made before the function's promise settles and its Response ends.
+A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Calls in another process or thread cannot be seen.`
+
+const NO_MEASURED_CALL =
+  'The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function.'
+
+function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun): string {
+  const none = 'The function made no model call that could be seen.'
+  if (unseen.length > 0) return plain(`${none} It called only what cannot be measured: ${listRoutes(unseen)}.`)
+  if (outside.length > 0)
+    return plain(
+      `${none} Other code in this process called ${listRoutes(outside)}. If that is the app, pass scope: 'process'.`,
+    )
+  if (unread) return `${none} It returned a stream that was not read: pass consume: true.`
+  return error ? `${none} ${error.message}` : NO_CALL
+}
+
+function chooseFirstByte(
+  { endMs, chunksMs, acceptedMs }: Returned,
+  { firstByte }: ObservePlan,
+  timeline: TimelineCall[] | null,
+  startMs: number,
+) {
+  if (endMs === null) return null
+  const since = (atMs: number) => toMicros(atMs - startMs)
+  if (!chunksMs) return since(endMs)
+  if (firstByte) return acceptedMs === undefined ? null : since(acceptedMs)
+  // Beside a call that was unseen, an opening frame cannot be told from the answer.
+  return timeline && findFirstByte(chunksMs.map(since), timeline, since(endMs))
 }
 
 /** Runs an app's function: each run is one call of it, with the model calls that it makes. */
-class FunctionDriver implements Driver<undefined> {
-  readonly fingerprint: JsonObject
+class FunctionDriver implements Driver<number | undefined> {
   #session: Session
-  #fn: () => unknown
+  #fn: AppFunction
   #plan: ObservePlan
-  #targets = new Targets()
-  #isFirstRun = true
-  #measuredCall = false
+  #reader: CallReader
+  #firstRun: AppRun | undefined
+  #hasCalled = { atAll: false, measured: false }
+  #usedInputs = new Set<number | undefined>()
+  #missedPrefix = false
   #startedAt = isoNow()
 
-  constructor(session: Session, fn: () => unknown, plan: ObservePlan) {
-    const { runs, model, promptCache } = plan
-    this.fingerprint = { runs, model, promptCache }
+  constructor(session: Session, fn: AppFunction, plan: ObservePlan, book: StepBook) {
     this.#session = session
     this.#fn = fn
     this.#plan = plan
+    this.#reader = new CallReader(session, plan, book)
   }
 
-  /** The server is unknown until it is called. */
+  fingerprint(track?: Track): JsonObject {
+    const { runs, promptCache, concurrency, scope, steps, consume, firstByte } = this.#plan
+    // When format 1 was written, `model` did not apply to a side of a comparison.
+    const model = track?.label && !track.runs[0]?.app ? undefined : this.#plan.model
+    return {
+      runs,
+      model,
+      promptCache,
+      concurrency,
+      scope,
+      consume,
+      steps: steps && Object.keys(steps),
+      firstByte: firstByte && true,
+    }
+  }
+
+  /** It names no lock, since a server is unknown until it is called. */
   async prepare(): Promise<string[]> {
+    if (this.#plan.scope === 'process') await this.#session.turns.takeProcess()
+    holdTaps(this.#session.signal)
     return []
   }
 
-  async #forward(call: ModelCall, forward: typeof fetch): Promise<InFlight & Relayed> {
-    const { promptCache, timeoutMs } = this.#plan
-    await this.#session.takeTurn(call.endpoint.lockName)
-    const prefixed =
-      promptCache === 'miss' &&
-      call.dialect.withPrefix(call.body, cachePrefix(unseeded()), this.#targets.builtInSystem(call))
-    const body = prefixed ? JSON.stringify(prefixed) : undefined
-    return { call, forward, ...relay(call, forward, { body, timeoutMs, signal: this.#session.signal }) }
-  }
-
-  async #take({ call, forward, ended }: InFlight, isMeasured: boolean): Promise<Call> {
-    const { exchange, answeredBy } = await ended
-    const { model, timeoutMs } = this.#plan
-    const { dialect, body } = call
-    const decoded = decode(exchange, call.endpoint.redact)
-    const wanted = !model || isSameModel(model, call.model)
-    if (wanted && decoded.answer && answeredBy !== 'mock') {
-      const send = answeredBy === 'network' ? this.#session.wire.send : sendThrough(forward)
-      await this.#targets.identify(call, send, timeoutMs)
-    }
-    if (wanted && isMeasured) this.#targets.note(call)
-    this.#measuredCall ||= wanted && isMeasured
-    const { maxTokens } = dialect.settings(body)
-    const raw = {
-      listed: null,
-      maxTokens,
-      readings: {},
-      request: fingerprintOfCall(call),
-      ignored: !wanted || undefined,
-      exchange,
-    }
-    return takeCall(raw, decoded, dialect.prompt(body), this.#plan, this.#session)
-  }
-
-  #checkFirstRun(models: string[]): void {
-    const { model } = this.#plan
-    if (models.length === 0) fail(NO_CALL)
-    if (model && !models.some((called) => isSameModel(called, model))) {
-      fail(
-        `The function made no call to ${quote(model)}, only to ${plain([...new Set(models)].join(', '))}. Correct the "model" option.`,
-      )
-    }
-  }
-
-  async run({ run: number }: Turn<undefined>): Promise<Run> {
+  /** Calls the function under `watcher`, and reads what it returns unless told not to. */
+  #invoke(watcher: Watcher, input: number | undefined, reads = true): Promise<Returned> {
     this.#session.checkAborted()
-    const started: Promise<InFlight>[] = []
-    const watcher = onModelCalls(async (call, forward) => {
-      const forwarded = this.#forward(call, forward)
-      started.push(forwarded)
-      return (await forwarded).response
+    const { inputs, scope = 'function' } = this.#plan
+    const reading = { ...this.#plan, signal: this.#session.signal }
+    tapFetch()
+    const fn = this.#fn
+    const call = async () => {
+      const value = await (inputs ? fn(inputs[input ?? 0]) : fn())
+      return readReturned(reads ? value : undefined, reading)
+    }
+    // A function that never settles must not keep its watcher after the measurement has ended.
+    return watch(watcher, scope, () => unlessAborted(call(), this.#session.signal))
+  }
+
+  #prefix = (call: ModelCall): string =>
+    JSON.stringify(
+      call.dialect.withPrefix(call.body, cachePrefix(unseeded()), this.#reader.targets.builtInSystem(call)),
+    )
+
+  async run({ run: number, input }: FunctionTurn): Promise<Run> {
+    const { timeoutMs, promptCache, inputs } = this.#plan
+    const { signal, turns } = this.#session
+    const attempt = await turns.beginAttempt()
+    const watcher = new RunWatcher({
+      timeoutMs,
+      signal,
+      attempt,
+      rewrite: promptCache === 'miss' ? this.#prefix : undefined,
     })
-    await watch(watcher, this.#fn)
+    const startMs = toMicros(now())
+    const [outcome] = await Promise.allSettled([this.#invoke(watcher, input)])
+    const missed = watcher.close()
+    // A run that shared its server may have failed for that very reason.
+    if (outcome.status === 'rejected' && (signal.aborted || (await attempt.isAlone()))) throw outcome.reason
 
     // The app may have stopped reading, or not have waited at all. The next run starts only on an idle server.
-    const flights = await Promise.all(started)
-    await Promise.all(flights.map(({ ended }) => ended))
-    const calls: Call[] = []
-    for (const flight of flights) calls.push(await this.#take(flight, number > 0))
-    if (this.#isFirstRun) this.#checkFirstRun(flights.map(({ call }) => call.model))
-    this.#isFirstRun = false
-    return { number, calls }
+    await Promise.all(watcher.flights.map(({ stopwatch }) => stopwatch.stopped()))
+    const discarded = outcome.status === 'rejected' || !(await attempt.isAlone())
+    if (discarded) await attempt.waitForTurn()
+    const isMeasured = number > 0 && !discarded
+    const { calls, unreadable } = await this.#reader.read(watcher.flights, isMeasured)
+
+    const returned: Returned = outcome.status === 'fulfilled' ? outcome.value : { endMs: null }
+    const unseen = [...missed.unseen, ...unreadable]
+    const app = withoutUndefined<AppRun>({
+      startMs,
+      endMs: returned.endMs && toMicros(returned.endMs - startMs),
+      firstByteMs: chooseFirstByte(
+        returned,
+        this.#plan,
+        unseen.length > 0 ? null : buildTimeline(calls, startMs),
+        startMs,
+      ),
+      input,
+      error: returned.error,
+      unread: returned.unread,
+      unseen: unseen.length > 0 ? unseen : undefined,
+      outside: missed.outside.length > 0 ? missed.outside : undefined,
+      discarded: discarded || undefined,
+    })
+    this.#missedPrefix ||= watcher.missedRewrite
+    this.#hasCalled.atAll ||= calls.length > 0
+    this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !this.#plan.model)
+    if (isMeasured) this.#usedInputs.add(input)
+    if (!discarded) this.#firstRun ??= app
+    // With several inputs, some may need no model.
+    if (this.#firstRun === app && !inputs) this.#checkCalls()
+    return { number, calls, app }
   }
 
   warmUp = this.run
   settle = this.run
 
+  #checkCalls(): void {
+    if (!this.#hasCalled.atAll && this.#firstRun) fail(explainNoCall(this.#firstRun))
+    this.#reader.checkModel()
+  }
+
   async close(): Promise<Run[]> {
-    if (this.#measuredCall) return []
-    return fail(
-      'The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function.',
-    )
+    this.#checkCalls()
+    return this.#hasCalled.measured ? [] : fail(NO_MEASURED_CALL)
+  }
+
+  #notices(): Notice[] {
+    const inputs = this.#plan.inputs?.length ?? 0
+    const messages = this.#reader.unusedLabels.map((label) => `No call matched the step ${quote(label)}.`)
+    if (this.#usedInputs.size < inputs)
+      messages.push(`Only ${this.#usedInputs.size} of the ${count(inputs, 'input')} were measured.`)
+    if (this.#missedPrefix)
+      messages.push("A request had sent its length already, so promptCache: 'miss' could not add its prefix.")
+    return messages.map((message) => ({ code: 'unused-option', message }))
   }
 
   setup(): Setup {
-    const { warmup, promptCache = 'allow' } = this.#plan
+    const { warmup, promptCache, concurrency = 1 } = this.#plan
+    const cachePrefix = promptCache === 'miss' && !this.#missedPrefix
     return {
-      ...this.#targets.setup(),
+      ...this.#reader.targets.setup(),
       mode: warmup > 0 ? 'warm' : null,
-      concurrency: 1,
-      promptCache,
-      cachePrefix: promptCache === 'miss',
+      concurrency,
+      promptCache: cachePrefix ? 'miss' : 'allow',
+      cachePrefix,
       measuredAt: this.#startedAt,
+      notices: this.#notices(),
     }
   }
 
-  async replay({ runs }: Track): Promise<void> {
-    for (const run of runs) {
-      this.#session.checkAborted()
-      await replayRun(this.#fn, run, this.#session.recorder)
-    }
+  async replay({ runs }: Track): Promise<Notice[]> {
+    await this.prepare()
+    return replayRuns(
+      runs,
+      (watcher, { app }) => this.#invoke(watcher, app?.input, app !== undefined),
+      this.#session.recorder,
+    )
   }
 }
 
 /** `length` is the number of runs, where that is not the plan's own. */
-export const functionLane = (
+export function functionLane(
   session: Session,
-  fn: () => unknown,
+  fn: AppFunction,
   plan: ObservePlan,
+  book: StepBook,
   length = plan.runs,
-): LanePlan<undefined> => ({
-  driver: new FunctionDriver(session, fn, plan),
-  workload: rotation({ inputs: [undefined], length, fingerprint: {} }),
-  options: plan,
-})
+): LanePlan<number | undefined> {
+  const [first, ...others] = plan.inputs?.keys() ?? []
+  // Warming up on the last input leaves the first measured one out of the server's cache.
+  const workload = rotation({
+    inputs: [first, ...others],
+    warmUpWith: others.at(-1),
+    length,
+    fingerprint: { inputs: plan.inputs?.length },
+  })
+  return { driver: new FunctionDriver(session, fn, plan, book), workload, options: plan }
+}

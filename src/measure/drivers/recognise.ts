@@ -1,62 +1,58 @@
-import { URL } from 'node:url'
 import type { Dialect } from '../../protocol/dialect.ts'
-import { findDialect, findRoute } from '../../protocol/dialects/index.ts'
+import { findDialect, findRoute, generates } from '../../protocol/dialects/index.ts'
 import { type Fingerprint, takeFingerprint } from '../../protocol/fingerprint.ts'
-import { hasInput } from '../../protocol/request-parts.ts'
+import { findOtherRoute } from '../../protocol/other-routes.ts'
 import { type Endpoint, resolveEndpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
 import { asObject, type JsonObject, parseJson } from '../../support/json.ts'
-import { asRequest, readBody, readHeaders } from '../../transport/tap/fetch-request.ts'
-import type { RelayedRequest } from '../../transport/tap/relay.ts'
-import type { FetchArguments, Watcher } from '../../transport/tap/tap.ts'
+import type { AppRequest } from '../../transport/tap/watcher.ts'
 
 /** A request of the app's that asks a model for an answer. */
-export interface ModelCall extends RelayedRequest {
+export interface ModelCall {
+  request: AppRequest
   dialect: Dialect
-  endpoint: Endpoint
-  url: string
-  model: string
+  /** `null` where the request names none. */
+  model: string | null
   body: JsonObject
+  streamed: boolean
 }
 
-async function recogniseCall(request: FetchArguments, url: URL, dialect: Dialect): Promise<ModelCall | undefined> {
-  const body = asObject(parseJson(await readBody(request)))
-  const call = { path: url.pathname, body }
-  const model = dialect.model(call)
-  // On Ollama a request with nothing to answer only loads or unloads the model.
-  if (!model || !hasInput(dialect.prompt(body))) return undefined
-  const { provider } = dialect
-  const credentials = [...readHeaders(request)].filter(([name]) =>
-    /auth|key|token|secret|cookie|anthropic-version/.test(name),
+/** A route's name in a warning. It has no query, and so no key. */
+export const nameRoute = (url: URL): string =>
+  url.host + (findRoute(url.pathname) ?? findOtherRoute(url.pathname)?.name)
+
+/** What the address alone says: a model call that no dialect reads, or a request whose body must tell. */
+export function classifyRoute(method: string, { pathname }: URL): 'undecodable' | 'maybe' | undefined {
+  if (method !== 'POST') return undefined
+  if (findDialect(pathname)) return 'maybe'
+  const other = findOtherRoute(pathname)
+  return other && (other.field ? 'maybe' : 'undecodable')
+}
+
+/** `undefined` for a request that is no model call, such as one to an app's own /api/chat. */
+export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | undefined {
+  const path = request.url.pathname
+  const dialect = findDialect(path)
+  if (request.body === null || request.headers['content-encoding']) return dialect && 'undecodable'
+  const body = asObject(parseJson(request.body))
+  if (!dialect) return (findOtherRoute(path)?.field ?? '') in body ? 'undecodable' : undefined
+  const call = { path, body }
+  return dialect.isCall(call)
+    ? { request, dialect, model: dialect.model(call), body, streamed: dialect.isStreamed(call) }
+    : undefined
+}
+
+/** The call's server, with the app's own credentials: for probes, and to keep them out of errors. */
+export function callEndpoint({ request: { url, headers }, dialect }: ModelCall): Endpoint {
+  const credentials = Object.entries(headers).filter(
+    ([name, value]) => /auth|key|token|secret|cookie|anthropic-version/.test(name) && /^[\t -~]*$/.test(value),
   )
-  return {
-    request,
-    dialect,
-    endpoint: resolveEndpoint(PROVIDERS[provider], { url: url.href, headers: Object.fromEntries(credentials) }),
-    url: url.href,
-    path: url.pathname,
-    model,
-    body,
-    streamed: dialect.isStreamed(call),
-    signal: request[1]?.signal ?? asRequest(request)?.signal,
-  }
+  const path = generates(dialect) ? url.pathname : url.pathname.replace(dialect.route, '')
+  return resolveEndpoint(PROVIDERS[dialect.provider], {
+    url: url.origin + path + url.search,
+    headers: Object.fromEntries(credentials),
+  })
 }
 
-/** A watcher that hands model calls to `handle`, and lets all other traffic through untouched. */
-export const onModelCalls =
-  (handle: (call: ModelCall, forward: typeof fetch) => Promise<Response>): Watcher =>
-  (request, forward) => {
-    const address = asRequest(request)?.url ?? String(request[0])
-    const method = request[1]?.method ?? asRequest(request)?.method
-    const url = method?.toUpperCase() === 'POST' && URL.canParse(address) ? new URL(address) : undefined
-    const dialect = url && findDialect(url.pathname)
-    if (!url || !dialect) return forward(...request)
-    // A request that we cannot read is the app's to fail on, with fetch's own error.
-    return recogniseCall(request, url, dialect).then(
-      (call) => (call ? handle(call, forward) : forward(...request)),
-      () => forward(...request),
-    )
-  }
-
-export const fingerprintOfCall = ({ path, body }: ModelCall): Fingerprint =>
-  takeFingerprint({ route: findRoute(path), ...body })
+export const fingerprintCall = ({ request, body }: ModelCall): Fingerprint =>
+  takeFingerprint({ route: findRoute(request.url.pathname), ...body })

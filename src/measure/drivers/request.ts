@@ -2,6 +2,7 @@ import { PROVIDERS } from '../../providers/index.ts'
 import type { Identity } from '../../providers/provider.ts'
 import type { Call } from '../../result/call.ts'
 import { shouldBeCold } from '../../result/cold.ts'
+import type { Notice } from '../../result/remarks.ts'
 import type { Run } from '../../result/run.ts'
 import type { Setup } from '../../result/setup.ts'
 import { sleep } from '../../support/clock.ts'
@@ -32,7 +33,6 @@ const unrecorded = ({ raw, ...call }: Call): Run => ({ number: 0, calls: [call] 
 
 /** Runs a request: each run is one call, to a model that is kept warm or made cold. */
 class RequestDriver implements Driver<RequestInput> {
-  readonly fingerprint: JsonObject
   #session: Session
   #plan: Plan
   #connected: Caller | undefined
@@ -45,7 +45,10 @@ class RequestDriver implements Driver<RequestInput> {
   constructor(session: Session, plan: Plan) {
     this.#session = session
     this.#plan = plan
-    this.fingerprint = pickRequest(plan)
+  }
+
+  fingerprint(): JsonObject {
+    return pickRequest(this.#plan)
   }
 
   get #caller(): Caller {
@@ -124,7 +127,9 @@ class RequestDriver implements Driver<RequestInput> {
   }
 
   /** The fingerprint says all there is to say of a request. */
-  async replay(): Promise<void> {}
+  async replay(): Promise<Notice[]> {
+    return []
+  }
 }
 
 /** `length` is the number of runs, where that is not the plan's own. */

@@ -1,81 +1,118 @@
 import { thisMachine } from '../../meters/hardware.ts'
+import { withoutRoute } from '../../protocol/dialects/index.ts'
+import { splitPrompt } from '../../protocol/prompt-text.ts'
+import type { Endpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
 import { prober } from '../../providers/probe.ts'
 import type { Identity } from '../../providers/provider.ts'
-import { type Setup, unknownSetup } from '../../result/setup.ts'
+import type { Place } from '../../result/call.ts'
+import { mergeConditions, type Setup } from '../../result/setup.ts'
+import type { Step, StepConditions } from '../../result/types.ts'
 import { shortHash } from '../../support/json.ts'
+import { unwatched } from '../../transport/tap/context.ts'
 import type { Send } from '../../transport/wire/wire.ts'
 import type { ModelCall } from './recognise.ts'
 
-/** Probes a fake daemon the way that the app reached it, since it may exist only inside the app's msw. */
-export const sendThrough =
-  (forward: typeof fetch): Send =>
-  async ({ origin, path, headers, body }) => {
-    const response = await forward(origin + path, { method: body ? 'POST' : 'GET', headers, body }).catch(
-      () => undefined,
-    )
-    const text = (await response?.text().catch(() => '')) ?? ''
-    const status = response?.status ?? null
-    return {
-      headers: {},
-      exchange: { path, streamed: false, status, contentType: '', startMs: 0, endMs: 0, lagMs: 0, reads: [[0, text]] },
-    }
+/** Probes a fake daemon through `fetch`, since it may exist only inside the app's msw. */
+const sendThroughFetch: Send = async ({ origin, path, headers, body }) => {
+  const response = await unwatched(() => fetch(origin + path, { method: body ? 'POST' : 'GET', headers, body })).catch(
+    () => undefined,
+  )
+  const text = (await response?.text().catch(() => '')) ?? ''
+  const status = response?.status ?? null
+  return {
+    headers: {},
+    exchange: { path, streamed: false, status, contentType: '', startMs: 0, endMs: 0, lagMs: 0, reads: [[0, text]] },
+  }
+}
+
+const targetKey = ({ request, model }: ModelCall) =>
+  `${request.url.origin}${withoutRoute(request.url.pathname).replace(/\/v1$/, '')} ${model}`
+
+interface Noted extends Omit<Step, 'conditions'> {
+  target: string
+  sampled: boolean
+  asked: Omit<StepConditions, keyof Identity | 'promptHash'>
+  prompts: Set<string>
+}
+
+const UNKNOWN: Identity = {
+  server: null,
+  serverVersion: null,
+  digest: null,
+  quantization: null,
+  contextLength: null,
+  gpuShare: null,
+}
+
+const hashPrompts = (prompts: Iterable<string>) => shortHash([...new Set(prompts)].sort())
+
+/** What is known of the models that an app calls, and of the steps that call them. */
+export class Targets {
+  #send: Send
+  #timeoutMs: number
+  #known = new Map<string, { identity: Partial<Identity>; builtInSystem?: string | null }>()
+  #noted = new Map<string, Noted>()
+
+  constructor(send: Send, timeoutMs: number) {
+    this.#send = send
+    this.#timeoutMs = timeoutMs
   }
 
-const keyOf = ({ endpoint, model }: ModelCall) => `${endpoint.display} ${model}`
-
-/** What is known of the models that an app calls. */
-export class Targets {
-  #known = new Map<string, { identity: Partial<Identity>; builtInSystem?: string | null }>()
-  #facts = new Map<string, { key: string; facts: Partial<Setup> }>()
-  #prompts = new Set<string>()
-
   builtInSystem(call: ModelCall): string | null | undefined {
-    return this.#known.get(keyOf(call))?.builtInSystem
+    return this.#known.get(targetKey(call))?.builtInSystem
   }
 
   /** Asks a self-hosted server who it is, once for each model. A hosted API has nothing to tell. */
-  async identify(call: ModelCall, send: Send, timeoutMs: number): Promise<void> {
-    const { endpoint, model } = call
-    const selfHosted = endpoint.selfHosted || call.dialect.provider === 'ollama'
-    if (!selfHosted || this.#known.has(keyOf(call))) return
-    const provider = PROVIDERS[call.dialect.provider]
-    const { probe } = prober(send, provider, endpoint, timeoutMs, false)
-    const server = await provider.connect(probe, { model, apiPath: endpoint.apiPaths[0], selfHosted })
-    this.#known.set(keyOf(call), { identity: await server.identity(), builtInSystem: server.builtInSystem })
+  async identify(call: ModelCall, endpoint: Endpoint, isFake: boolean): Promise<void> {
+    const { dialect, model } = call
+    const selfHosted = endpoint.selfHosted || dialect.provider === 'ollama'
+    if (!selfHosted || this.#known.has(targetKey(call))) return
+    this.#known.set(targetKey(call), { identity: {} })
+    const provider = PROVIDERS[dialect.provider]
+    const { probe } = prober(isFake ? sendThroughFetch : this.#send, provider, endpoint, this.#timeoutMs, false)
+    const server = await provider.connect(probe, { model: model ?? '', apiPath: endpoint.apiPaths[0], selfHosted })
+    this.#known.set(targetKey(call), { identity: await server.identity(), builtInSystem: server.builtInSystem })
   }
 
-  /** Counts a call towards the conditions. */
-  note(call: ModelCall): void {
-    const { dialect, model, endpoint, body } = call
-    const { display: url, loopback } = endpoint
-    const facts = { provider: dialect.provider, model, url, loopback, ...dialect.settings(body) }
-    this.#facts.set(shortHash(facts), { key: keyOf(call), facts })
-    this.#prompts.add(shortHash(dialect.prompt(body)))
+  /** Counts a measured call towards the conditions. */
+  note(call: ModelCall, { display: url, loopback }: Endpoint, { step, kind, model }: Place, sampled: boolean): void {
+    const { dialect, body } = call
+    const prompt = dialect.prompt(body)
+    const asked = { provider: dialect.provider, url, model, loopback, ...dialect.settings(body) }
+    const id = JSON.stringify([step, kind, asked])
+    const noted = this.#noted.get(id) ?? {
+      step,
+      kind,
+      key: shortHash([kind, model, splitPrompt(prompt).system]),
+      target: targetKey(call),
+      sampled,
+      asked,
+      prompts: new Set(),
+    }
+    this.#noted.set(id, noted)
+    noted.prompts.add(shortHash(prompt))
   }
 
-  /** The conditions that all the calls share. One in which they differ is `null`, and is named in `mixed`. */
+  #conditions({ asked, target, prompts }: Noted): StepConditions {
+    return { ...asked, ...UNKNOWN, ...this.#known.get(target)?.identity, promptHash: hashPrompts(prompts) }
+  }
+
+  /** The conditions of the samples, or of all the calls where none is a sample. */
   setup(): Setup {
-    const all = [...this.#facts.values()].map(({ key, facts }) => ({
-      ...unknownSetup('ollama'),
-      ...facts,
-      ...this.#known.get(key)?.identity,
-    }))
-    const first = all[0] ?? unknownSetup('ollama')
-    const differing = (Object.keys(first) as (keyof Setup)[]).filter((key) =>
-      all.some((facts) => String(facts[key]) !== String(first[key])),
-    )
-    const loopback = all.length > 0 && all.every((facts) => facts.loopback)
+    const all = [...this.#noted.values()]
+    const described = all.some(({ sampled }) => sampled) ? all.filter(({ sampled }) => sampled) : all
+    const merged = mergeConditions(described.map((noted) => this.#conditions(noted)))
     return {
-      ...first,
-      ...Object.fromEntries(differing.map((key) => [key, null])),
-      provider: first.provider,
-      model: [...new Set(all.map(({ model }) => model))].join(' + ') || null,
-      loopback,
-      hardware: loopback ? thisMachine() : null,
-      promptHash: all.length > 0 ? shortHash([...this.#prompts].sort()) : null,
-      mixed: differing.filter((key) => ['provider', 'url', 'model', 'maxTokens', 'temperature'].includes(key)),
-      observed: true,
+      ...merged,
+      hardware: merged.loopback ? thisMachine() : null,
+      promptHash: described.length > 0 ? hashPrompts(described.flatMap(({ prompts }) => [...prompts])) : null,
+      steps: all.map((noted) => ({
+        step: noted.step,
+        kind: noted.kind,
+        key: noted.key,
+        conditions: this.#conditions(noted),
+      })),
     }
   }
 }

@@ -3,12 +3,13 @@ import { type Answer, addOutput, errorText, inMs, learn } from '../answer.ts'
 import { prefixing } from '../cache-prefix.ts'
 import type { Dialect } from '../dialect.ts'
 import { frameText } from '../frames.ts'
-import { modelInBody, readSettings, streamsWhenAsked, turnsWithSystem } from '../request-parts.ts'
+import { isChatCall, modelInBody, readSettings, streamsWhenAsked, turnsWithSystem } from '../request-parts.ts'
 import { type Asking, type Encoding, joinText, type Script, typedError, unixTime, wasCut } from '../script.ts'
 
 /** OpenAI's chat completions, with what llama-server, Groq, OpenRouter and bankML add to them. */
 export const chatDialect: Dialect = {
   label: "OpenAI's chat completion events",
+  kind: 'generation',
   provider: 'openai',
   route: /\/chat\/completions$/,
   framing: 'sse',
@@ -28,6 +29,7 @@ export const chatDialect: Dialect = {
       stream_options: { include_usage: true },
     },
   }),
+  isCall: isChatCall,
   model: modelInBody,
   isStreamed: streamsWhenAsked,
   settings: (body) => readSettings(body, body.max_completion_tokens ?? body.max_tokens),

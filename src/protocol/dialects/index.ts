@@ -1,10 +1,20 @@
 import type { Dialect } from '../dialect.ts'
 import { chatDialect } from './chat.ts'
+import { embeddingsDialect, ollamaEmbedDialect } from './embeddings.ts'
 import { messagesDialect } from './messages.ts'
 import { ollamaDialect } from './ollama.ts'
+import { rerankDialect } from './rerank.ts'
 import { responsesDialect } from './responses.ts'
 
-export const DIALECTS: readonly Dialect[] = [ollamaDialect, chatDialect, responsesDialect, messagesDialect]
+export const DIALECTS: readonly Dialect[] = [
+  ollamaDialect,
+  chatDialect,
+  responsesDialect,
+  messagesDialect,
+  embeddingsDialect,
+  ollamaEmbedDialect,
+  rerankDialect,
+]
 
 /** The format spoken on a path, if it is a model's route. */
 export const findDialect = (path: string): Dialect | undefined => DIALECTS.find(({ route }) => route.test(path))
@@ -12,8 +22,12 @@ export const findDialect = (path: string): Dialect | undefined => DIALECTS.find(
 /** The part of a path that names a model's route, which is the same under any base address. */
 export const findRoute = (path: string): string | undefined => findDialect(path)?.route.exec(path)?.[0]
 
-/** The base of an address that was given with a model's route at its end. */
+export const generates = ({ kind }: Dialect): boolean => kind === 'generation'
+
+/** The base of an address that was given with a generating route at its end. */
 export function withoutRoute(path: string): string {
-  const ending = DIALECTS.map(({ route, pastedRoute }) => pastedRoute ?? route).find((route) => route.test(path))
+  const ending = DIALECTS.filter(generates)
+    .map(({ route, pastedRoute }) => pastedRoute ?? route)
+    .find((route) => route.test(path))
   return ending ? path.replace(ending, '') : path
 }

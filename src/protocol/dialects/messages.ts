@@ -2,12 +2,13 @@ import { asAmount, asList, asObject, asText, type JsonObject } from '../../suppo
 import { type Answer, addOutput, learn } from '../answer.ts'
 import { prefixing } from '../cache-prefix.ts'
 import type { Dialect } from '../dialect.ts'
-import { modelInBody, readSettings, streamsWhenAsked, turns } from '../request-parts.ts'
+import { isChatCall, modelInBody, readSettings, streamsWhenAsked, turns } from '../request-parts.ts'
 import { type Asking, type Encoding, joinText, type Script, typedError, typedEvent, wasCut } from '../script.ts'
 
 /** Anthropic's Messages API. */
 export const messagesDialect: Dialect = {
   label: "Anthropic's Messages events",
+  kind: 'generation',
   provider: 'anthropic',
   route: /\/v1\/messages$/,
   pastedRoute: /\/messages$/,
@@ -32,6 +33,7 @@ export const messagesDialect: Dialect = {
       },
     }
   },
+  isCall: isChatCall,
   model: modelInBody,
   isStreamed: streamsWhenAsked,
   settings: (body) => readSettings(body, body.max_tokens),

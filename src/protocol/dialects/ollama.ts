@@ -3,7 +3,7 @@ import { addOutput, inMs, learn } from '../answer.ts'
 import { prefixing } from '../cache-prefix.ts'
 import type { Dialect } from '../dialect.ts'
 import { frameText } from '../frames.ts'
-import { modelInBody, readSettings, turnsWithSystem } from '../request-parts.ts'
+import { hasInput, modelInBody, readSettings, turnsWithSystem } from '../request-parts.ts'
 import { type Asking, type Encoding, joinText, type Script, wasCut } from '../script.ts'
 
 const fromNs = (value: unknown) => inMs(asAmount(value), 1e-6)
@@ -11,6 +11,7 @@ const fromNs = (value: unknown) => inMs(asAmount(value), 1e-6)
 /** Ollama's /api/generate and /api/chat, which bankML speaks too. */
 export const ollamaDialect: Dialect = {
   label: "Ollama's stream of JSON lines",
+  kind: 'generation',
   provider: 'ollama',
   route: /\/api\/(generate|chat)$/,
   framing: 'ndjson',
@@ -24,6 +25,7 @@ export const ollamaDialect: Dialect = {
       ? { path: '/api/generate', body: { model, system, prompt: input, stream: true, options } }
       : { path: '/api/chat', body: { model, messages: turnsWithSystem(ask), stream: true, options } }
   },
+  isCall: (call) => modelInBody(call) !== null && hasInput(ollamaDialect.prompt(call.body)),
   model: modelInBody,
   isStreamed: ({ body }) => body.stream !== false,
   settings(body) {

@@ -2,7 +2,7 @@ import { asAmount, asList, asObject, asText, type JsonObject } from '../../suppo
 import { type Answer, addOutput, errorText, learn } from '../answer.ts'
 import { prefixing } from '../cache-prefix.ts'
 import type { Dialect } from '../dialect.ts'
-import { modelInBody, readSettings, streamsWhenAsked } from '../request-parts.ts'
+import { hasInput, modelInBody, readSettings, streamsWhenAsked } from '../request-parts.ts'
 import {
   type Asking,
   type Encoding,
@@ -16,9 +16,12 @@ import {
 
 const ANSWER_DELTA = /^response\.(output_text|refusal|function_call_arguments|custom_tool_call_input)\.delta$/
 
+const storedPrompt = (body: JsonObject) => asText(asObject(body.prompt).id)
+
 /** OpenAI's Responses API. */
 export const responsesDialect: Dialect = {
   label: "OpenAI's Responses events",
+  kind: 'generation',
   provider: 'openai-responses',
   route: /\/responses$/,
   framing: 'sse',
@@ -28,10 +31,14 @@ export const responsesDialect: Dialect = {
     path: `${apiPath}/responses`,
     body: { model, instructions: system, input, max_output_tokens: maxTokens, temperature, stream: true },
   }),
+  isCall(call) {
+    const isModelApi = modelInBody(call) !== null || call.path.endsWith('/v1/responses')
+    return storedPrompt(call.body) !== null || (isModelApi && hasInput(responsesDialect.prompt(call.body)))
+  },
   model: modelInBody,
   isStreamed: streamsWhenAsked,
   settings: (body) => readSettings(body, body.max_output_tokens),
-  prompt: (body) => [body.instructions, body.input, body.tools],
+  prompt: (body) => [body.instructions ?? storedPrompt(body) ?? undefined, body.input, body.tools],
   withPrefix: prefixing({ system: 'instructions', input: 'input' }),
 
   read(frame, atMs, answer) {

@@ -1,19 +1,32 @@
 import { type Comparison, listChanges } from '../../result/comparison.ts'
 import type { Check, Entry } from '../../result/entry.ts'
-import { isMetric, type MetricName } from '../../result/metrics.ts'
+import { type ComparedMetric, isMetric } from '../../result/metrics.ts'
+import { hasSeveralSteps } from '../../result/run-result.ts'
 import { byKind, listResults } from '../../result/subject.ts'
 import { type SweepResult, valueLabel } from '../../result/sweep.ts'
-import type { BenchmarkResult, Warning } from '../../result/types.ts'
+import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import { comparisonNotes, verdictText, wasRaced } from '../comparison-text.ts'
-import { describeConditions, splitConditions } from '../conditions.ts'
+import { describeConditions, describeStepConditions, splitConditions } from '../conditions.ts'
 import { overallVerdict } from '../markdown.ts'
 import { statLines } from '../stat-lines.ts'
-import { changesTable, entryTitle, errorLines, labelledChecks, sweepNote, sweepTable, type Table } from '../tables.ts'
+import {
+  changesTable,
+  entryTitle,
+  errorLines,
+  labelledChecks,
+  remarkLines,
+  stepsTable,
+  sweepNote,
+  sweepTable,
+  type Table,
+} from '../tables.ts'
 import { MARKS } from '../terminal/layout.ts'
+import { listWaterfalls } from '../waterfall.ts'
 import { historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
 import { type Html, html } from './markup.ts'
 import { distributionChart, phasesChart, runOrderChart } from './result-charts.ts'
 import { STYLE } from './style.ts'
+import { waterfallCharts } from './waterfall-chart.ts'
 
 const facts = (list: string[], label?: string) =>
   list.length > 0 &&
@@ -23,10 +36,10 @@ const marks = (items: Check[]) =>
   items.length > 0 &&
   html`<ul>${items.map(({ state, text }) => html`<li class="${state}"><b>${MARKS[state]}</b>${text}</li>`)}</ul>`
 
-const problems = (errors: string[], warnings: Warning[]) =>
+const problems = (errors: string[], holder: BenchmarkResult | Comparison) =>
   marks([
     ...errors.map((text): Check => ({ state: 'fail', text })),
-    ...warnings.map(({ code, message }): Check => ({ state: 'notice', text: `${code}: ${message}` })),
+    ...remarkLines(holder).map((text): Check => ({ state: 'notice', text })),
   ])
 
 const definitions = (rows: { label: string; text: string }[]) =>
@@ -37,31 +50,37 @@ const table = ([heading = [], ...rows]: Table) =>
 
 const charts = (figures: (Html | null)[]) => html`<div class="charts">${figures}</div>`
 
+function resultCharts(result: BenchmarkResult, checks: Check[]): (Html | null)[] {
+  const { samples, stats } = result
+  // Unlike calls are not charted together.
+  const pools = hasSeveralSteps(result)
+  const ofCalls: ComparedMetric[] = pools ? [] : [stats.latencyMs ? 'latencyMs' : 'ttftMs', 'tokPerSec']
+  const usual: ComparedMetric[] = stats.runMs ? ['runMs', 'firstByteMs', ...ofCalls] : ofCalls
+  const budgeted = new Set(checks.flatMap(({ line }) => line?.metric ?? []).filter(isMetric))
+  const distributed = [...new Set([...budgeted, ...usual])].slice(0, Math.max(2, budgeted.size))
+  const histories = checks.flatMap(({ history = [] }) => history).filter(({ metric }) => isMetric(metric))
+  const byLoad: [string, Sample[]][] = [
+    ['cold', samples.filter((sample) => sample.cold)],
+    ['warm', samples.filter((sample) => !sample.cold)],
+  ]
+  return [
+    ...usual.map((metric) => runOrderChart([result], metric)),
+    ...distributed.map((metric) => distributionChart(result, metric, checks)),
+    ...histories.map(historyChart),
+    pools ? null : phasesChart(byLoad),
+  ]
+}
+
 function resultBody(result: BenchmarkResult, checks: Check[]): Html {
-  const { samples, stats, warnings } = result
-  const time = stats.latencyMs ? 'latencyMs' : 'ttftMs'
-  const budgeted = checks.flatMap(({ line }) => line?.metric ?? []).filter(isMetric)
-  const distributed = [...new Set<MetricName>([...budgeted, time, 'tokPerSec'])].slice(
-    0,
-    Math.max(2, new Set(budgeted).size),
-  )
-  const [cold, warm] = [samples.filter((sample) => sample.cold), samples.filter((sample) => !sample.cold)]
-  return html`${problems(errorLines(result), warnings)}${definitions(statLines(result).map(({ label, facts }) => ({ label, text: facts.join(' · ') })))}${charts(
-    [
-      runOrderChart([result], time),
-      runOrderChart([result], 'tokPerSec'),
-      ...distributed.map((metric) => distributionChart(result, metric, checks)),
-      ...checks.flatMap(({ history = [] }) => history.filter(({ metric }) => isMetric(metric)).map(historyChart)),
-      phasesChart([
-        ['cold', cold],
-        ['warm', warm],
-      ]),
-    ],
-  )}`
+  const ofSteps = describeStepConditions(result).map((step) => facts(step.facts, step.label))
+  const numbers = definitions(statLines(result).map(({ label, facts }) => ({ label, text: facts.join(' · ') })))
+  const waterfall = waterfallCharts(listWaterfalls(result))
+  const steps = stepsTable(result)
+  return html`${ofSteps}${problems(errorLines(result), result)}${numbers}${waterfall}${steps && table(steps)}${charts(resultCharts(result, checks))}`
 }
 
 function comparisonBody(comparison: Comparison): Html {
-  const { base, head, warnings } = comparison
+  const { base, head } = comparison
   if (!wasRaced(comparison)) return definitions(comparisonNotes(comparison))
   const { common, own } = splitConditions([base, head])
   const errors = (['base', 'head'] as const).flatMap((side) =>
@@ -70,13 +89,16 @@ function comparisonBody(comparison: Comparison): Html {
   return html`${facts(own[0] ?? [], 'base')}${facts(own[1] ?? [], 'head')}${facts(common.flat(), 'both')}${definitions([
     { label: 'verdict', text: verdictText(comparison) },
     ...comparisonNotes(comparison),
-  ])}${table(changesTable(comparison))}${problems(errors, warnings)}${charts([
+  ])}${table(changesTable(comparison))}${problems(errors, comparison)}${charts([
     intervalsChart(comparison),
+    ...waterfallCharts(listWaterfalls(comparison)),
     ...listChanges(comparison).map(([metric]) => runOrderChart([base, head], metric)),
-    phasesChart([
-      ['base', base.samples],
-      ['head', head.samples],
-    ]),
+    [base, head].some(hasSeveralSteps)
+      ? null
+      : phasesChart([
+          ['base', base.samples],
+          ['head', head.samples],
+        ]),
   ])}`
 }
 

@@ -3,7 +3,7 @@
 import { scaleLinear } from 'd3-scale'
 import { type Html, html } from './markup.ts'
 
-type Scale = (value: number) => number
+export type Scale = (value: number) => number
 
 export interface Axis {
   domain: [number, number]

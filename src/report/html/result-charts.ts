@@ -1,8 +1,10 @@
-import { countedSamples, pooled } from '../../result/build.ts'
 import type { Check } from '../../result/entry.ts'
 import { formatBare, formatMetric, formatMs, trimmed } from '../../result/format.ts'
-import { type CallMetric, METRICS, type MetricName } from '../../result/metrics.ts'
+import { type ComparedMetric, isRunMetric, METRICS, type MetricName } from '../../result/metrics.ts'
+import { valuesPerRun } from '../../result/per-run.ts'
+import { hasSeveralSteps } from '../../result/run-result.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
+import { countedSamples, nounFor, poolValues } from '../../result/values.ts'
 import { histogram } from '../../stats/histogram.ts'
 import { median } from '../../stats/summary.ts'
 import { count } from '../../support/text.ts'
@@ -24,10 +26,23 @@ function thinned<T>(items: T[], value: (item: T) => number): T[] {
   }).flat()
 }
 
+interface Point {
+  run: number
+  value: number
+  cold?: boolean | null
+}
+
+/** A point for each call; but for each run, where the metric is a run's or the calls are unlike. */
+function listPoints(result: BenchmarkResult, metric: ComparedMetric): Point[] {
+  if (isRunMetric(metric) || hasSeveralSteps(result))
+    return valuesPerRun(result, metric).flatMap((value, i) => (value === null ? [] : { run: i + 1, value }))
+  return result.samples.flatMap(({ run, cold, [metric]: value }) => (value === null ? [] : { run, value, cold }))
+}
+
 /** The calls as they came, where a cold start or a throttle shows at a glance. Two results are a base and a head. */
-export function runOrderChart(results: BenchmarkResult[], metric: CallMetric): Html | null {
-  const value = (sample: Sample) => sample[metric] ?? 0
-  const series = results.map(({ samples }) => samples.filter((sample) => sample[metric] !== null))
+export function runOrderChart(results: BenchmarkResult[], metric: ComparedMetric): Html | null {
+  const value = (point: Point) => point.value
+  const series = results.map((result) => listPoints(result, metric))
   const all = series.flat()
   if (all.length === 0) return null
   const errors = results.flatMap((result) => result.errors)
@@ -68,7 +83,7 @@ export function runOrderChart(results: BenchmarkResult[], metric: CallMetric): H
 
 export function distributionChart(result: BenchmarkResult, metric: MetricName, checks: Check[]): Html | null {
   const stats = result.stats[metric]
-  const values = pooled(countedSamples(result), metric)
+  const values = poolValues({ ...result, samples: countedSamples(result) }, metric)
   if (!stats || values.length === 0) return null
   const limits = checks.flatMap(({ line }) => (line?.metric === metric ? line.value : []))
   const [low, high] = [Math.min(stats.min, ...limits), Math.max(stats.max, ...limits)]
@@ -76,7 +91,7 @@ export function distributionChart(result: BenchmarkResult, metric: MetricName, c
   const domain: [number, number] = [low >= 0 ? Math.max(0, low - pad) : low - pad, high + pad]
   const bins = histogram(values, ...domain, 32)
   const tallest = highest(bins.map(({ n }) => n))
-  const noun = metric === 'itlMs' ? 'gap' : 'call'
+  const noun = nounFor(metric)
   return plot({
     title: `Distribution of ${METRICS[metric].label}, in ${noun}s`,
     x: { domain, format: tickFormat(metric) },

@@ -31,5 +31,6 @@ line.limit { stroke-width: 2; stroke-dasharray: 5 3 } line.median { stroke-width
 .legend { margin: 4px 0 0; font-size: 13px; color: var(--soft); display: flex; flex-wrap: wrap; gap: 0 14px }
 i { background: var(--c) } .legend i { display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 5px }
 .legend .median, .legend .limit { width: 3px; height: 12px }
+.waterfall { margin: 12px 0 } .waterfall .plot { padding: 0 } .waterfall text.name { paint-order: stroke; stroke: var(--card); stroke-width: 4px }
 .phases { margin-bottom: 10px; font-size: 13px } .bar { display: flex; height: 20px; gap: 1px } .bar i { min-width: 2px; border-radius: 2px }
 `

@@ -1,12 +1,15 @@
-import { countedSamples } from '../../result/build.ts'
+import type { Comparison } from '../../result/comparison.ts'
 import { formatBare } from '../../result/format.ts'
 import { METRICS } from '../../result/metrics.ts'
-import type { BenchmarkResult, Warning } from '../../result/types.ts'
+import type { BenchmarkResult } from '../../result/types.ts'
+import { countedSamples } from '../../result/values.ts'
 import { histogram } from '../../stats/histogram.ts'
-import { plain } from '../../support/text.ts'
+import { describeStepConditions } from '../conditions.ts'
 import { statLines } from '../stat-lines.ts'
-import { errorLines, runsTable } from '../tables.ts'
-import { labelled, marked, type Screen, tableLines } from './layout.ts'
+import { errorLines, remarkLines, runsTable, stepsTable } from '../tables.ts'
+import { listWaterfalls } from '../waterfall.ts'
+import { labelled, marked, type Screen, tableLines, wrapFacts } from './layout.ts'
+import { waterfallLines } from './waterfall.ts'
 
 /** Up to this many calls are listed; more get histograms. */
 const MOST_ROWS = 12
@@ -31,22 +34,28 @@ function histogramLines(result: BenchmarkResult, screen: Screen): string[] {
   })
 }
 
-export const warningLines = (warnings: Warning[], screen: Screen): string[] =>
-  warnings.flatMap(({ code, message }) => marked('notice', `${code}: ${plain(message)}`, screen))
+export const markedRemarks = (holder: BenchmarkResult | Comparison, screen: Screen): string[] =>
+  remarkLines(holder).flatMap((line) => marked('notice', line, screen))
+
+function callLines(result: BenchmarkResult, screen: Screen): string[] {
+  const steps = stepsTable(result)
+  if (steps) return tableLines(steps, screen)
+  const { length } = result.samples
+  if (length === 0) return []
+  return length <= MOST_ROWS ? tableLines(runsTable(result), screen) : histogramLines(result, screen)
+}
 
 /** A result's numbers, errors and warnings. The caller puts the conditions above them. */
 export function resultLines(result: BenchmarkResult, screen: Screen, withCalls: boolean): string[] {
-  const { length } = result.samples
-  const calls =
-    !withCalls || length === 0
-      ? []
-      : length <= MOST_ROWS
-        ? tableLines(runsTable(result), screen)
-        : histogramLines(result, screen)
+  const figures = withCalls
+    ? [waterfallLines(listWaterfalls(result), screen), callLines(result, screen)].filter(({ length }) => length > 0)
+    : []
   return [
-    ...(calls.length > 0 ? ['', ...calls, ''] : []),
+    ...describeStepConditions(result).flatMap(({ label, facts }) => wrapFacts(facts, screen.width, `${label}: `, '  ')),
+    ...figures.flatMap((lines) => ['', ...lines]),
+    ...(figures.length > 0 ? [''] : []),
     ...statLines(result).flatMap(({ label, facts }) => labelled(label, facts, screen)),
     ...errorLines(result).flatMap((line) => marked('fail', line, screen)),
-    ...warningLines(result.warnings, screen),
+    ...markedRemarks(result, screen),
   ]
 }

@@ -13,6 +13,6 @@ function hasMockBelowFetch(): boolean {
   )
 }
 
-/** Whether an answer was made up in this process. Only a response that was constructed has the type `default`. */
-export const isMocked = ({ type, headers }: Response): boolean =>
-  type === 'default' || (!SERVER_HEADERS.some((name) => headers.has(name)) && hasMockBelowFetch())
+/** Whether an answer that came up through a real client was made up in this process. */
+export const isMockedBelow = (header: (name: string) => unknown, onMockSocket = false): boolean =>
+  !SERVER_HEADERS.some(header) && (onMockSocket || hasMockBelowFetch())

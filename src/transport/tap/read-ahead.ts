@@ -1,10 +1,4 @@
-interface Listener {
-  /** Returns false to stop reading ahead: the rest then flows at the app's own pace, unseen. */
-  onChunk(chunk: Uint8Array): boolean
-  onEnd(): void
-  onError(error: unknown): void
-  onCancel(): void
-}
+import type { Stopwatch } from './stopwatch.ts'
 
 type Step = { chunk: Uint8Array } | { error: unknown } | 'end'
 
@@ -12,7 +6,7 @@ type Step = { chunk: Uint8Array } | { error: unknown } | 'end'
 export function readAhead(
   source: ReadableStream<Uint8Array>,
   signal: AbortSignal | null | undefined,
-  listener: Listener,
+  stopwatch: Stopwatch,
 ): ReadableStream<Uint8Array> {
   const reader = source.getReader()
   const steps: Promise<Step>[] = []
@@ -22,13 +16,13 @@ export function readAhead(
   const read = (): Promise<Step> =>
     reader.read().then(
       ({ done, value }) => {
-        if (done) listener.onEnd()
-        listening &&= !done && listener.onChunk(value)
+        if (done) stopwatch.end()
+        listening &&= !done && stopwatch.chunk(value)
         if (listening) steps.push(read())
         return done ? 'end' : { chunk: value }
       },
       (error: unknown) => {
-        listener.onError(error)
+        stopwatch.fail(error)
         return { error }
       },
     )
@@ -51,7 +45,7 @@ export function readAhead(
       }
     },
     cancel(reason) {
-      listener.onCancel()
+      stopwatch.cancel()
       return reader.cancel(reason).catch(() => {})
     },
   })

@@ -1,0 +1,139 @@
+import { type Decoded, decode } from '../../protocol/decode.ts'
+import { generates } from '../../protocol/dialects/index.ts'
+import { isSameModel } from '../../protocol/model-name.ts'
+import { splitPrompt } from '../../protocol/prompt-text.ts'
+import type { Endpoint } from '../../providers/endpoint.ts'
+import type { Call, Place, RawCall } from '../../result/call.ts'
+import type { StepBook } from '../../result/step-book.ts'
+import type { Span } from '../../stats/spans.ts'
+import { fail } from '../../support/errors.ts'
+import type { JsonObject } from '../../support/json.ts'
+import { plain, quote } from '../../support/text.ts'
+import type { Timed } from '../../transport/tap/stopwatch.ts'
+import type { ObservePlan } from '../observe-plan.ts'
+import type { Session } from '../session.ts'
+import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
+import type { Flight } from './run-watcher.ts'
+import { takeCall } from './take-call.ts'
+import { Targets } from './targets.ts'
+
+/** A call that has ended, and has no step yet. */
+interface Landed extends Timed {
+  call: ModelCall
+  endpoint: Endpoint
+  decoded: Decoded
+}
+
+/** Turns the flights of a function's runs into calls, each with its step, and learns the conditions from them. */
+export class CallReader {
+  readonly targets: Targets
+  #session: Session
+  #plan: ObservePlan
+  #book: StepBook
+  /** The model whose calls are the samples, where it is not all of them. */
+  #model: string | undefined
+  #calledModels = new Set<string>()
+  #usedLabels = new Set<string>()
+
+  constructor(session: Session, plan: ObservePlan, book: StepBook) {
+    this.targets = new Targets(session.wire.send, plan.timeoutMs)
+    this.#session = session
+    this.#plan = plan
+    this.#book = book
+    this.#model = plan.model
+  }
+
+  #label({ body }: ModelCall): string | undefined {
+    const accepts = (test: (body: JsonObject) => unknown) => {
+      try {
+        return test(body)
+      } catch {
+        // A test on `messages` meets embeddings too, which have none.
+        return false
+      }
+    }
+    const [label] = Object.entries(this.#plan.steps ?? {}).find(([, test]) => accepts(test)) ?? []
+    if (label) this.#usedLabels.add(label)
+    return label
+  }
+
+  #place(landed: Landed[]): Place[] {
+    const signs = landed.map(({ call, exchange, decoded }) => ({
+      kind: call.dialect.kind,
+      model: call.model,
+      ...splitPrompt(call.dialect.prompt(call.body)),
+      span: [exchange.startMs, exchange.startMs + exchange.endMs] satisfies Span,
+      failed: decoded.failure !== undefined,
+      label: this.#label(call),
+    }))
+    const steps = this.#book.name(signs, this)
+    return signs.map(({ kind, model }, i) => ({
+      kind,
+      model: model ?? landed[i]?.decoded.answer?.model ?? null,
+      step: steps[i] ?? '',
+    }))
+  }
+
+  #isOfModel(model: string | null): boolean {
+    return !this.#model || (model !== null && isSameModel(this.#model, model))
+  }
+
+  async #read(
+    { call, endpoint, decoded, exchange, answeredBy }: Landed,
+    place: Place,
+    isMeasured: boolean,
+  ): Promise<Call> {
+    const { dialect, body } = call
+    const sampled = generates(dialect) && this.#isOfModel(place.model)
+    if (decoded.answer && answeredBy !== 'mock' && (sampled || !generates(dialect)))
+      await this.targets.identify(call, endpoint, answeredBy === 'fake daemon')
+    if (isMeasured) this.targets.note(call, endpoint, place, sampled)
+    const raw: RawCall = {
+      listed: null,
+      maxTokens: dialect.settings(body).maxTokens,
+      readings: {},
+      request: this.#session.recorder.source === 'record' ? fingerprintCall(call) : undefined,
+      place,
+      ignored: !sampled || undefined,
+      exchange,
+    }
+    return takeCall(raw, decoded, dialect.prompt(body), this.#plan, this.#session)
+  }
+
+  /** The flights must all have stopped. `unreadable` are the routes of those whose answers could not be read. */
+  async read(flights: Flight[], isMeasured: boolean): Promise<{ calls: Call[]; unreadable: string[] }> {
+    const timed = await Promise.all(flights.map(async ({ call, stopwatch }) => ({ call, ...(await stopwatch.read()) })))
+    const landed = timed
+      .filter(({ voided }) => !voided)
+      .map((flight): Landed => {
+        const endpoint = callEndpoint(flight.call)
+        return { ...flight, endpoint, decoded: decode(flight.exchange, endpoint.redact) }
+      })
+    const places = this.#place(landed)
+    for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)
+    if (this.#plan.sharesModel && this.#calledModels.size > 0 && !this.#hasCalledModel) this.#model = undefined
+
+    const calls: Call[] = []
+    for (const [i, one] of landed.entries()) calls.push(await this.#read(one, places[i] as Place, isMeasured))
+    const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
+    return {
+      calls,
+      unreadable: unreadable.map(({ call }) => `${nameRoute(call.request.url)} (compressed in an unknown way)`),
+    }
+  }
+
+  get #hasCalledModel(): boolean {
+    return [...this.#calledModels].some((model) => this.#isOfModel(model))
+  }
+
+  /** Fails if the `model` option has left no call to be a sample. */
+  checkModel(): void {
+    if (!this.#model || this.#hasCalledModel || this.#plan.sharesModel) return
+    const others = plain([...this.#calledModels].join(', ')) || 'embedding or rerank models, which select() can pick'
+    fail(`The function made no call to ${quote(this.#model)}, only to ${others}. Correct the "model" option.`)
+  }
+
+  get unusedLabels(): string[] {
+    return Object.keys(this.#plan.steps ?? {}).filter((label) => !this.#usedLabels.has(label))
+  }
+}

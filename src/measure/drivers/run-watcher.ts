@@ -1,0 +1,88 @@
+import { generates } from '../../protocol/dialects/index.ts'
+import { findOtherRoute } from '../../protocol/other-routes.ts'
+import { isLoopback, nameLock } from '../../providers/endpoint.ts'
+import { Stopwatch } from '../../transport/tap/stopwatch.ts'
+import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
+import type { Attempt } from '../turn-taking.ts'
+import { classifyRoute, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
+
+/** A model call under way. */
+export interface Flight {
+  call: ModelCall
+  stopwatch: Stopwatch
+}
+
+interface Watching {
+  timeoutMs: number
+  signal: AbortSignal
+  attempt: Attempt
+  /** The body to send in a call's place, where the prompt cache is to be defeated. */
+  rewrite?(call: ModelCall): string
+}
+
+const readPort = ({ port, protocol }: URL) => Number(port || (protocol === 'https:' ? 443 : 80))
+
+/** Watches one live run: it times each model call, and notes those that it cannot. */
+export class RunWatcher implements Watcher {
+  readonly power: Watcher['power']
+  readonly flights: Flight[] = []
+  /** A call went out as it was, though it should have been rewritten. */
+  missedRewrite = false
+  #watching: Watching
+  #closed = false
+  #undecodable = new Set<string>()
+  #overHttp2 = new Set<string>()
+  #strays = new Set<string>()
+  #calledPorts = new Set<number>()
+  #servedPorts = new Set<number>()
+
+  constructor(watching: Watching) {
+    this.#watching = watching
+    this.power = watching.rewrite && 'rewrite'
+  }
+
+  wants(method: string, url: URL): boolean {
+    if (isLoopback(url)) this.#calledPorts.add(readPort(url))
+    const route = classifyRoute(method, url)
+    if (route === 'undecodable') this.#undecodable.add(nameRoute(url))
+    return route === 'maybe'
+  }
+
+  take(request: AppRequest): Handling | undefined {
+    const call = this.#closed ? undefined : recogniseCall(request)
+    if (call === 'undecodable')
+      (request.client === 'http2' ? this.#overHttp2 : this.#undecodable).add(nameRoute(request.url))
+    if (typeof call !== 'object') return undefined
+    const { attempt, rewrite } = this.#watching
+    attempt.claim(nameLock(request.url))
+    const rewrites = rewrite && generates(call.dialect)
+    if (rewrites && !request.rewritable) this.missedRewrite = true
+    const body = rewrites && request.rewritable ? rewrite(call) : undefined
+    const stopwatch = new Stopwatch({ path: request.url.pathname, streamed: call.streamed }, this.#watching)
+    this.flights.push({ call, stopwatch })
+    return { stopwatch, body }
+  }
+
+  onStray(method: string, url: URL): void {
+    if (classifyRoute(method, url) && !findOtherRoute(url.pathname)?.field) this.#strays.add(nameRoute(url))
+  }
+
+  onServed(port: number): void {
+    this.#servedPorts.add(port)
+  }
+
+  /** Ends the watch, and says what it missed. */
+  close(): { unseen: string[]; outside: string[] } {
+    this.#closed = true
+    const urls = this.flights.map(({ call }) => call.request.url)
+    // undici's own calls can go over HTTP/2, and those were timed.
+    for (const url of urls) this.#overHttp2.delete(nameRoute(url))
+    for (const url of urls) this.#calledPorts.delete(readPort(url))
+    const unseen = [...this.#undecodable, ...[...this.#overHttp2].map((route) => `${route} (over HTTP/2)`)]
+    const strays = [...this.#strays]
+    const calledOwnServer = [...this.#calledPorts].some((port) => this.#servedPorts.has(port))
+    if (!calledOwnServer) return { unseen, outside: strays }
+    const remedy = "by a server that was already listening; pass scope: 'process'"
+    return { unseen: [...unseen, ...strays.map((route) => `${route} (${remedy})`)], outside: [] }
+  }
+}

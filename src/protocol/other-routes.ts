@@ -1,0 +1,30 @@
+/** Model routes that no dialect reads. One that an app could have for itself counts only with its `field` in the body. */
+const OTHER_ROUTES: { route: RegExp; field?: string }[] = [
+  // Bedrock and SageMaker
+  { route: /(?<=\/model\/.+)\/(invoke|converse)(-with-response-stream|-with-bidirectional-stream|-stream)?$/ },
+  { route: /(?<=\/endpoints\/[^/]+)\/invocations(-response-stream)?$/ },
+  // Gemini and Vertex, over HTTP and gRPC
+  { route: /(:|%3A)((stream)?(generateContent|rawPredict)|(batchE|e)mbedContents?|predict)$/i },
+  { route: /(?<=\.(Prediction|Generative)Service)\/\w*(Predict|Content)s?$/ },
+  // OpenAI's other routes, and their imitators'
+  { route: /(?<=\/v1|\/deployments\/[^/]+)(\/fim)?\/(completions|moderations)$/ },
+  { route: /\/(audio\/(speech|transcriptions|translations)|images\/(generations|edits))$/ },
+  // Cloudflare, Vercel's gateway and Replicate
+  { route: /\/ai\/run(?=\/@)/ },
+  { route: /\/ai\/(language|embedding|image)-model$/ },
+  { route: /(?<=^\/v1(\/.+)?)\/predictions$/, field: 'input' },
+  // Cohere, Hugging Face's servers, and llama-server's own
+  { route: /\/v[12]\/(chat|embed|generate)$/, field: 'model' },
+  { route: /^\/(generate|generate_stream|embed)$/, field: 'inputs' },
+  { route: /^\/(completions?|infill)$/, field: 'prompt' },
+  { route: /^\/embedding$/, field: 'content' },
+]
+
+/** `name` leaves out the rest of the path, which may hold an account's id. */
+export function findOtherRoute(path: string): { name: string; field?: string } | undefined {
+  for (const { route, field } of OTHER_ROUTES) {
+    const [name] = route.exec(path) ?? []
+    if (name) return { name: name === path ? name : `/…${name}`, field }
+  }
+  return undefined
+}

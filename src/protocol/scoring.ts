@@ -1,0 +1,48 @@
+// What the dialects share that score texts and generate nothing: embeddings and rerank.
+
+import { asAmount, asObject, asText, type JsonObject, shortHash } from '../support/json.ts'
+import { type Answer, addOutput, learn } from './answer.ts'
+import type { Dialect } from './dialect.ts'
+import { splitWords } from './prompt-text.ts'
+import { modelInBody, readSettings } from './request-parts.ts'
+import { type Encoding, type Script, typedError } from './script.ts'
+
+export const SCORING = {
+  framing: 'json',
+  model: modelInBody,
+  isStreamed: () => false,
+  settings: () => readSettings({}, null),
+  withPrefix: (body) => body,
+  writeError: (message, type) => ({ body: typedError(message, type) }),
+} satisfies Partial<Dialect>
+
+/** The whole body is the one output, so its end is the latency. */
+export function readScores(frame: JsonObject, atMs: number, answer: Answer): true {
+  const usage = asObject(frame.usage)
+  addOutput(answer, atMs, 'scores')
+  learn(answer, {
+    done: true,
+    model: asText(frame.model),
+    promptTokens: asAmount(usage.prompt_tokens) ?? asAmount(usage.total_tokens) ?? asAmount(frame.prompt_eval_count),
+    outputTokens: 0,
+    costUsd: asAmount(usage.cost),
+  })
+  return true
+}
+
+export const writeWhole = (whole: JsonObject): Encoding => ({ opening: '', chunk: () => '', closing: '', whole })
+
+export const writeUsage = ({ promptTokens }: Script) => ({ prompt_tokens: promptTokens, total_tokens: promptTokens })
+
+const DIMENSIONS = 64
+
+/** A made-up embedding of unit length. Texts that share words lie close, so retrieval on it makes sense. */
+export function madeUpVector(text: unknown): number[] {
+  const vector = Array<number>(DIMENSIONS).fill(0)
+  for (const word of splitWords(text)) {
+    const place = Number.parseInt(shortHash(word), 16) % DIMENSIONS
+    vector[place] = (vector[place] ?? 0) + 1
+  }
+  const length = Math.hypot(...vector) || 1
+  return vector.map((value) => value / length)
+}

@@ -1,0 +1,39 @@
+import { median } from '../stats/summary.ts'
+import { formatMs, formatShare } from './format.ts'
+import { NOTICE_CODES, type Notice, type NoticeCode } from './remarks.ts'
+import type { Run } from './run.ts'
+import { wholeRuns } from './run-result.ts'
+import type { RunResult } from './types.ts'
+
+/** Less than this is no time that a user feels, whatever its share. */
+const NOTABLE_APP_MS = 20
+
+const MOST_ROUTES = 5
+
+export function listRoutes(routes: readonly string[]): string {
+  const distinct = [...new Set(routes)]
+  const more = distinct.length - MOST_ROUTES
+  return distinct.slice(0, MOST_ROUTES).join(', ') + (more > 0 ? ` and ${more} more` : '')
+}
+
+function appTime(runs: RunResult[]): string | undefined {
+  const timed = wholeRuns({ runs }).filter(({ appMs }) => appMs !== null)
+  const share = median(timed.map(({ appMs, runMs }) => (appMs ?? 0) / (runMs || 1))) ?? 0
+  const appMs = median(timed.map((run) => run.appMs)) ?? 0
+  if (share <= 0.5 || appMs < NOTABLE_APP_MS) return undefined
+  return `${formatShare(share, -1)} of a run (${formatMs(appMs)}) lies outside its model calls, where budgets on calls do not see it. Budget runMs or firstByteMs too.`
+}
+
+export function findNotices(runs: readonly Run[], results: RunResult[]): Notice[] {
+  const outside = runs.flatMap(({ app }) => app?.outside ?? [])
+  const messages: Partial<Record<NoticeCode, string | false>> = {
+    'app-time': appTime(results),
+    'unread-stream':
+      runs.some(({ app }) => app?.unread) &&
+      "The function returned a stream that was not read, so the run's times are unknown. Pass consume: true to have it read.",
+    'outside-calls':
+      outside.length > 0 &&
+      `Meanwhile, this process made model calls that the function did not cause, to ${listRoutes(outside)}. If they are the app's, as through a queue, pass scope: 'process'.`,
+  }
+  return NOTICE_CODES.flatMap((code) => (messages[code] ? { code, message: messages[code] } : []))
+}

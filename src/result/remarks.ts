@@ -1,0 +1,41 @@
+export const WARNING_CODES = [
+  'two-regimes',
+  'reloaded',
+  'not-cold',
+  'queued',
+  'client-busy',
+  'partial-offload',
+  'context-limited',
+  'prompt-cached',
+  'buffered-stream',
+  'no-token-counts',
+  'short-output',
+  'unseen-calls',
+  'mixed-calls',
+  'few-samples',
+] as const
+
+export type WarningCode = (typeof WARNING_CODES)[number]
+
+/** A number is wrong or missing. */
+export interface Warning {
+  code: WarningCode
+  message: string
+}
+
+export const NOTICE_CODES = [
+  'app-time',
+  'unread-stream',
+  'outside-calls',
+  'unused-option',
+  'left-out',
+  'unrecorded-calls',
+] as const
+
+export type NoticeCode = (typeof NOTICE_CODES)[number]
+
+/** Advice. The numbers are right, but may not be the ones that were meant. */
+export interface Notice {
+  code: NoticeCode
+  message: string
+}

@@ -1,0 +1,130 @@
+import type { CallKind } from '../protocol/dialect.ts'
+import { isSameModel } from '../protocol/model-name.ts'
+import type { Span } from '../stats/spans.ts'
+import { fail } from '../support/errors.ts'
+import { toMicros } from '../support/micros.ts'
+import { plain, quote } from '../support/text.ts'
+import { buildResult } from './build.ts'
+import type { Call } from './call.ts'
+import { byMetric, CALL_METRICS, type Metrics } from './metrics.ts'
+import type { Run } from './run.ts'
+import { mergeConditions } from './setup.ts'
+import type { TimelineCall } from './timeline.ts'
+import type { BenchmarkResult, Sample } from './types.ts'
+
+/** Which calls to keep. Each field that is given must match. */
+export interface Selection {
+  model?: string
+  step?: string
+  kind?: CallKind
+  streamed?: boolean
+  /** The tag of a workload's row. */
+  tag?: string
+}
+
+type Selectable = Pick<TimelineCall, 'model' | 'kind' | 'streamed'> & { step: string | null; tag?: string }
+
+function matches(call: Selectable, { model, ...exact }: Selection): boolean {
+  const isOfModel = model === undefined || (call.model !== null && isSameModel(model, call.model))
+  return isOfModel && Object.entries(exact).every(([field, value]) => call[field as keyof Selectable] === value)
+}
+
+/** For a call that was no sample, such as an embedding: what its place in the timeline tells. */
+function readMetrics(call: TimelineCall): Metrics {
+  const { startMs, promptTokens, cachedTokens, outputTokens, costUsd } = call
+  const since = (atMs: number | null) => (atMs === null || call.fake === 'scaled' ? null : toMicros(atMs - startMs))
+  return {
+    ...byMetric(CALL_METRICS, () => null),
+    clientTtftMs: since(call.firstOutputMs),
+    latencyMs: since(call.lastOutputMs),
+    wallMs: since(call.endMs),
+    promptTokens,
+    cachedTokens,
+    outputTokens,
+    costUsd,
+    gapsMs: [],
+    finishReason: null,
+    cut: false,
+  }
+}
+
+function restoreCall(call: TimelineCall, sample: Sample | undefined, runStartMs: number): Call {
+  const { step, kind, model, streamed, lagMs, chunks, error, fake } = call
+  const span: Span = [runStartMs + call.startMs, runStartMs + call.endMs]
+  return {
+    listed: null,
+    streamed,
+    lagMs,
+    chunks,
+    fake: fake ?? undefined,
+    span: fake === 'scaled' ? null : span,
+    place: { step, kind, model, span },
+    metrics: error ? undefined : (sample ?? readMetrics(call)),
+    cold: sample?.cold ?? null,
+    failure: error ?? undefined,
+    servedModel: null,
+    digest: null,
+  }
+}
+
+/** The runs with the chosen calls alone, laid end to end. Their own times are those of all the calls, and so are gone. */
+function restoreRuns({ runs, samples }: BenchmarkResult, selection: Selection): Run[] {
+  let nextSample = 0
+  let nextStartMs = 0
+  return runs.map(({ run, input, error, unseen, timeline }) => {
+    const startMs = nextStartMs
+    nextStartMs += Math.ceil(timeline.reduce((lastMs, { endMs }) => Math.max(lastMs, endMs), 0))
+    const calls = timeline.flatMap((call) => {
+      const sample = call.sampled && !call.error ? samples[nextSample++] : undefined
+      return matches(call, selection) ? restoreCall(call, sample, startMs) : []
+    })
+    return {
+      number: run,
+      calls,
+      app: { startMs, endMs: null, firstByteMs: null, input: input ?? undefined, error: error ?? undefined, unseen },
+    }
+  })
+}
+
+/** A result with no timeline has calls that are all alike, or that cannot be told apart. */
+function listCalls({ runs, samples, conditions }: BenchmarkResult): Selectable[] {
+  if (runs.length > 0) return runs.flatMap(({ timeline }) => timeline)
+  const streamed = samples.some(({ clientTtftMs }) => clientTtftMs !== null)
+  return [{ model: conditions.model, step: null, kind: 'generation', streamed }]
+}
+
+function describeCalls(calls: Selectable[]): string {
+  const described = calls.map(({ step, model, kind, streamed }) => {
+    const facts = [`model ${model}`, kind, streamed ? 'streamed' : 'not streamed'].join(', ')
+    return step ? `${quote(step)} (${facts})` : facts
+  })
+  return plain([...new Set(described)].slice(0, 20).join('; '))
+}
+
+export function selectCalls(result: BenchmarkResult, selection: Selection): BenchmarkResult {
+  const label = Object.entries(selection)
+    .map(([field, value]) => `${field} ${value}`)
+    .join(', ')
+  const all = listCalls(result)
+  const chosen = all.filter((call) => matches(call, selection))
+  if (chosen.length === 0) fail(`select(): no call has ${plain(label)}. The result has: ${describeCalls(all)}.`)
+  const name = result.name ? `${result.name} > ${label}` : label
+  if (result.runs.length === 0) return { ...result, name }
+
+  const made = new Set(chosen.map(({ step, model }) => `${step} ${model}`))
+  const steps = result.steps.filter(({ step, conditions }) => made.has(`${step} ${conditions.model}`))
+  const { mode, concurrency, promptCache, cachePrefix, measuredAt, hardware, task, maxErrorRate, partial, source } =
+    result.conditions
+  const merged = mergeConditions(steps.map(({ conditions }) => conditions))
+  const setup = { ...merged, mode, concurrency, promptCache, cachePrefix, measuredAt, hardware, steps }
+  const selected = buildResult(setup, restoreRuns(result, selection), {
+    name,
+    task: task ?? undefined,
+    maxErrorRate,
+    partial,
+    source: source === 'replay' ? source : undefined,
+  })
+  // Where runs overlapped, the time that they took together is not in the result.
+  if (concurrency !== 1) Object.assign(selected.totals, { tokPerSec: null, callsPerSec: null })
+  return selected
+}

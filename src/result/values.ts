@@ -1,0 +1,27 @@
+import { isRunMetric, type MetricName, readValues } from './metrics.ts'
+import { wholeRuns } from './run-result.ts'
+import type { BenchmarkResult, Mode, Sample } from './types.ts'
+
+/** Whether a run enters the statistics: the cold one of `'cold-then-warm'` is reported beside them. */
+export const isCounted = (mode: Mode | null, run: number): boolean => mode !== 'cold-then-warm' || run > 1
+
+export const countedSamples = ({ conditions, samples }: BenchmarkResult): Sample[] =>
+  samples.filter(({ run }) => isCounted(conditions.mode, run))
+
+/** Every value of a metric, in one typed array: a long run has tens of millions of gaps. */
+export function poolValues(
+  { samples, runs }: Pick<BenchmarkResult, 'samples' | 'runs'>,
+  metric: MetricName,
+): Float64Array {
+  if (isRunMetric(metric)) return Float64Array.from(wholeRuns({ runs }).flatMap((run) => run[metric] ?? []))
+  const values = new Float64Array(samples.reduce((n, sample) => n + readValues(sample, metric).length, 0))
+  let filled = 0
+  for (const sample of samples) for (const value of readValues(sample, metric)) values[filled++] = value
+  return values
+}
+
+/** What one value of a metric is of. */
+export function nounFor(metric: MetricName): string {
+  if (isRunMetric(metric)) return 'run'
+  return metric === 'itlMs' ? 'gap' : 'call'
+}

@@ -1,0 +1,54 @@
+// Which watcher a request belongs to: the one whose function caused it, else one that watches the whole process.
+
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { URL } from 'node:url'
+import { shared } from '../../support/shared.ts'
+import type { Watcher } from './watcher.ts'
+
+/** Marks the code below a tap that has taken a call, so that no tap further down takes it again. */
+const TAKEN = 'taken'
+
+export const WATCH_SCOPES = ['function', 'process'] as const
+
+export type WatchScope = (typeof WATCH_SCOPES)[number]
+
+const state = () =>
+  shared('watchers', () => ({
+    context: new AsyncLocalStorage<Watcher | typeof TAKEN>(),
+    active: new Map<Watcher, WatchScope>(),
+  }))
+
+export const activeWatchers = (): Watcher[] => [...state().active.keys()]
+
+/** The watcher of the code that is running. Timers that outlive their run have none. */
+export function ownWatcher(): Watcher | undefined {
+  const { context, active } = state()
+  const watcher = context.getStore()
+  return typeof watcher === 'object' && active.has(watcher) ? watcher : undefined
+}
+
+/** The watcher that wants to see a request, if any does. `address` is asked for only while something is watched. */
+export function findWatcher(method: string, address: () => string): { watcher: Watcher; url: URL } | undefined {
+  const { context, active } = state()
+  if (active.size === 0 || context.getStore() === TAKEN) return undefined
+  const href = address()
+  if (!URL.canParse(href)) return undefined
+  const url = new URL(href)
+  const watcher = ownWatcher() ?? activeWatchers().find((one) => active.get(one) === 'process')
+  if (watcher) return watcher.wants(method, url) ? { watcher, url } : undefined
+  for (const other of active.keys()) other.onStray?.(method, url)
+  return undefined
+}
+
+export const unwatched = <T>(work: () => T): T => state().context.run(TAKEN, work)
+
+/** Shows `watcher` the requests that `work` causes, or with the scope `process` all that are made meanwhile. */
+export async function watch<T>(watcher: Watcher, scope: WatchScope, work: () => Promise<T>): Promise<T> {
+  const { context, active } = state()
+  active.set(watcher, scope)
+  try {
+    return await context.run(watcher, work)
+  } finally {
+    active.delete(watcher)
+  }
+}

@@ -1,0 +1,46 @@
+import type { ClientRequest, IncomingMessage } from 'node:http'
+import { isMockedBelow } from './mocked.ts'
+import type { Stopwatch } from './stopwatch.ts'
+import { wrap } from './wrap.ts'
+
+function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
+  // A copy, since axios deletes the encoding once it has undone it.
+  const headers = { ...response.headers }
+  const header = (name: string) => headers[name]?.toString()
+  // msw 2 and nock put a socket of their own under the request.
+  const mocked = isMockedBelow(header, /Mock/.test(response.socket?.constructor.name))
+  stopwatch.head({ status: response.statusCode ?? 0, header, mocked, onTheWire: true })
+  wrap(response, 'push', (push, args) => {
+    const [chunk] = args
+    if (chunk === null) stopwatch.end()
+    // True keeps the socket flowing, so the answer is timed as it arrives, however slowly the app reads.
+    const readsAhead = ArrayBuffer.isView(chunk) && stopwatch.chunk(chunk as Uint8Array)
+    return push(...args) || readsAhead
+  })
+  wrap(response, 'destroy', (destroy, args) => {
+    // Node destroys the response too, but only once the socket has gone.
+    if (response.socket?.destroyed) stopwatch.fail(args[0] ?? 'The connection was closed.')
+    else if (args[0]) stopwatch.abort(args[0])
+    else stopwatch.cancel()
+    return destroy(...args)
+  })
+}
+
+/** Times a request's answer. It adds no listener, since whether there is one changes what Node does. */
+export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
+  stopwatch.onCutOff((reason) => request.destroy(reason as Error))
+  wrap(request, 'destroy', (destroy, args) => {
+    if (!request.socket?.destroyed) stopwatch.abort(args[0])
+    return destroy(...args)
+  })
+  wrap(request, 'emit', (emit, args) => {
+    const [event, subject] = args
+    if (event === 'error') stopwatch.fail(subject)
+    if (event !== 'response') return emit(...args)
+    const response = subject as IncomingMessage
+    timeBody(response, stopwatch)
+    // Node would drop the body of an answer that nobody listens for, unseen.
+    if (!emit(...args)) response.resume()
+    return true
+  })
+}

@@ -1,0 +1,31 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import { onAbort } from '../../support/abort.ts'
+import { asObject } from '../../support/json.ts'
+import { shared } from '../../support/shared.ts'
+import { activeWatchers } from './context.ts'
+import { tapHttp } from './http.ts'
+import { tapHttp2 } from './http2.ts'
+import { tapUndici } from './undici.ts'
+
+const SERVED = 'http.server.request.start'
+
+function tapServers(): () => void {
+  const onServed = (message: unknown) => {
+    const port = asObject(asObject(message).socket).localPort
+    for (const watcher of activeWatchers()) watcher.onServed?.(Number(port))
+  }
+  subscribe(SERVED, onServed)
+  return () => unsubscribe(SERVED, onServed)
+}
+
+/**
+ * Keeps every client tapped until `signal` aborts. Node's own modules outlive a Jest test file, so their taps come off
+ * once nothing is being observed.
+ */
+export function holdTaps(signal: AbortSignal): void {
+  const taps = shared('taps', () => ({ holders: 0, undo: [] as (() => void)[] }))
+  if (taps.holders++ === 0) taps.undo = [tapHttp(), tapHttp2(), tapUndici(), tapServers()]
+  onAbort([signal], () => {
+    if (--taps.holders === 0) for (const untap of taps.undo) untap()
+  })
+}

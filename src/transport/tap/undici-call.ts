@@ -1,0 +1,128 @@
+import { Buffer } from 'node:buffer'
+import { setImmediate } from 'node:timers'
+import { asObject } from '../../support/json.ts'
+import { isMockedBelow } from './mocked.ts'
+import type { Stopwatch } from './stopwatch.ts'
+import { type Canned, cannedError, cannedHeaders } from './watcher.ts'
+import { type Method, wrap } from './wrap.ts'
+
+/** undici's own object for a request, as far as we use it. */
+export interface UndiciRequest {
+  method: string
+  origin: string | URL
+  path: string
+  headers: unknown
+  body: unknown
+  contentLength: number | null
+  aborted: boolean
+}
+
+/** The methods through which a client hands a request its answer. undici 8 renamed them. */
+const EVENTS = {
+  before8: { start: 'onConnect', head: 'onHeaders', data: 'onData', end: 'onComplete', error: 'onError' },
+  since8: {
+    start: 'onRequestStart',
+    head: 'onResponseStart',
+    data: 'onResponseData',
+    end: 'onResponseEnd',
+    error: 'onResponseError',
+  },
+}
+
+/** By its version and protocol, undici holds headers as lines, as a flat list, or as an object. */
+export function parseHeaders(raw: unknown): Record<string, string> {
+  let pairs: unknown[][] = Object.entries(asObject(raw))
+  if (typeof raw === 'string') pairs = raw.split('\r\n').map((line) => line.split(/: (.*)/))
+  if (Array.isArray(raw)) pairs = raw.flatMap((name, i) => (i % 2 === 0 ? [[name, raw[i + 1]]] : []))
+  return Object.fromEntries(
+    pairs.filter(([name]) => name).map(([name, value]) => [String(name).toLowerCase(), String(value)]),
+  )
+}
+
+const invoke = (host: object, name: string, ...args: unknown[]): unknown => Reflect.get(host, name).apply(host, args)
+
+/** One request, from its creation: it may connect, or fail, before its body has been read and its fate is known. */
+export class UndiciCall {
+  #request: UndiciRequest
+  #events: typeof EVENTS.before8
+  #stopwatch: Stopwatch | undefined
+  #abort: Method | undefined
+  /** How it ended before it was timed. */
+  #earlyEnd: ((stopwatch: Stopwatch) => void) | undefined
+
+  constructor(request: UndiciRequest) {
+    this.#request = request
+    this.#events = EVENTS.since8.data in request ? EVENTS.since8 : EVENTS.before8
+    const { start, head, data, end, error } = this.#events
+    wrap(request, start, (call, [abort, ...rest]) => {
+      this.#abort = abort as Method
+      const abortedByApp = (reason: unknown) => {
+        this.#tell((stopwatch) => stopwatch.abort(reason))
+        return this.#abort?.(reason)
+      }
+      return call(abortedByApp, ...rest)
+    })
+    wrap(request, head, (call, args) => {
+      const headers = parseHeaders(args[1])
+      const header = (name: string) => headers[name]
+      this.#stopwatch?.head({ status: Number(args[0]), header, mocked: isMockedBelow(header), onTheWire: true })
+      return this.#flowing(call(...args), this.#stopwatch !== undefined)
+    })
+    wrap(request, data, (call, args) => {
+      // A copy, since the parser may use its buffer again.
+      const readsAhead = this.#stopwatch?.chunk(Buffer.from(args[0] as Uint8Array)) ?? false
+      return this.#flowing(call(...args), readsAhead)
+    })
+    wrap(request, end, (call, args) => {
+      this.#stopwatch?.end()
+      return call(...args)
+    })
+    wrap(request, error, (call, args) => {
+      const [reason] = args
+      const isAbort = /^(Abort|Timeout)Error$/.test(String(asObject(reason).name))
+      this.#tell((stopwatch) => (isAbort ? stopwatch.abort(reason) : stopwatch.fail(reason)))
+      return call(...args)
+    })
+  }
+
+  /** Anything but false keeps the socket flowing, so the answer is timed as it arrives, however slowly the app reads. */
+  #flowing(wanted: unknown, readsAhead: boolean): unknown {
+    return readsAhead && !this.#request.aborted ? true : wanted
+  }
+
+  #tell(ending: (stopwatch: Stopwatch) => void): void {
+    if (this.#stopwatch) ending(this.#stopwatch)
+    else this.#earlyEnd ??= ending
+  }
+
+  time(stopwatch: Stopwatch | undefined): void {
+    if (!stopwatch) return
+    this.#stopwatch = stopwatch
+    this.#earlyEnd?.(stopwatch)
+    stopwatch.onCutOff((reason) =>
+      this.#abort ? this.#abort(reason) : invoke(this.#request, this.#events.error, reason),
+    )
+  }
+
+  /** The request is marked as aborted, so that its client sends nothing, and a copy of it is given the answer. */
+  answer(canned: Canned): void {
+    const request = this.#request
+    if (request.aborted) return
+    const { start, head, data, end, error } = this.#events
+    const copy: UndiciRequest = Object.assign(Object.create(Object.getPrototypeOf(request)), request)
+    request.aborted = true
+    const send = (event: string, ...args: unknown[]) => copy.aborted || invoke(copy, event, ...args)
+    setImmediate(() => {
+      send(start, (reason: unknown) => send(error, reason ?? cannedError(canned)))
+      if (canned.status !== null) {
+        const headers = Object.entries(cannedHeaders(canned))
+          .flat()
+          .map((text) => Buffer.from(text))
+        send(head, canned.status, headers, () => {}, '')
+        for (const [, text] of canned.reads) send(data, Buffer.from(text))
+      }
+      if (canned.status === null || canned.failure) setImmediate(() => send(error, cannedError(canned)))
+      else send(end, [])
+    })
+  }
+}

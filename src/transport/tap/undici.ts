@@ -1,0 +1,70 @@
+// Every copy of undici, Node's own included, announces its requests on one diagnostics channel. Before version 7.11 the
+// channels carry no body, so the request's own methods are wrapped.
+
+import { Buffer } from 'node:buffer'
+import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import { Readable } from 'node:stream'
+import { buffer } from 'node:stream/consumers'
+import { asObject } from '../../support/json.ts'
+import { findWatcher } from './context.ts'
+import { parseHeaders, UndiciCall, type UndiciRequest } from './undici-call.ts'
+import type { Watcher } from './watcher.ts'
+
+const CHANNEL = 'undici:request:create'
+
+const isStream = (body: unknown) => typeof asObject(body).pipe === 'function'
+
+/** FormData is iterable too, but only undici can encode it. */
+const isChunks = (body: unknown): body is AsyncIterable<Uint8Array> =>
+  typeof body === 'object' &&
+  body !== null &&
+  !('append' in body) &&
+  (Symbol.asyncIterator in body || Symbol.iterator in body)
+
+function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
+  const tapped = new UndiciCall(request)
+  const take = (bytes: Uint8Array | null): Uint8Array | null => {
+    const body = bytes && Buffer.from(bytes).toString()
+    const handling = watcher.take({
+      client: 'undici',
+      url,
+      headers: parseHeaders(request.headers),
+      body,
+      rewritable: true,
+    })
+    if (handling?.canned) tapped.answer(handling.canned)
+    else tapped.time(handling?.stopwatch)
+    return handling?.body === undefined ? bytes : Buffer.from(handling.body)
+  }
+
+  const { body } = request
+  if (ArrayBuffer.isView(body)) {
+    const sent = take(body as Uint8Array)
+    if (sent !== body) Object.assign(request, { body: sent, contentLength: null })
+  } else if (isChunks(body)) {
+    const reading = buffer(Readable.from(body)).then(take)
+    // undici meets the error when it reads the body that is put in here.
+    reading.catch(() => {})
+    const chunks = (async function* () {
+      const sent = await reading
+      if (request.aborted) throw new Error('The request is over.')
+      if (sent?.length) yield sent
+    })()
+    request.body = isStream(body) ? Readable.from(chunks).on('error', () => {}) : chunks
+    // The length goes out before we know whether it changes, so the body is sent in chunks.
+    if (watcher.power === 'rewrite') request.contentLength = null
+  } else take(null)
+}
+
+/** Returns the function that takes the tap off again. */
+export function tapUndici(): () => void {
+  const onCreate = (message: unknown) => {
+    const { request } = message as { request: UndiciRequest }
+    const { method, origin, path } = request
+    // Through a proxy, the path is the whole address.
+    const found = findWatcher(method, () => (path.startsWith('/') ? String(origin).replace(/\/$/, '') + path : path))
+    if (found) show(request, found.watcher, found.url)
+  }
+  subscribe(CHANNEL, onCreate)
+  return () => unsubscribe(CHANNEL, onCreate)
+}

@@ -1,0 +1,47 @@
+import type { Exchange } from '../../protocol/exchange.ts'
+import type { Stopwatch } from './stopwatch.ts'
+
+/** One of an app's requests, the same whichever client sent it. */
+export interface AppRequest {
+  client: 'fetch' | 'http' | 'http2' | 'undici'
+  url: URL
+  /** With lower-case names. */
+  headers: Record<string, string>
+  /** `null` when it cannot be read. */
+  body: string | null
+  /** Another body can still be sent in its place. */
+  rewritable: boolean
+}
+
+/** An answer to give at once, with the ending that it had. */
+export type Canned = Pick<Exchange, 'status' | 'contentType' | 'reads' | 'failure'>
+
+export type Handling =
+  /** Send it on, with `body` in place of its own where that is given, and time the answer. */
+  | { stopwatch: Stopwatch; body?: string; canned?: undefined }
+  /** Send nothing. */
+  | { canned: Canned; stopwatch?: undefined; body?: undefined }
+
+/** Is shown the requests of the code that it watches. */
+export interface Watcher {
+  /** What `take` may do beyond timing a request. For either, the request is held back until it has been seen whole. */
+  readonly power?: 'rewrite' | 'answer'
+  /** Is told of every request, perhaps more than once, and says whether `take` should see it with its body. */
+  wants(method: string, url: URL): boolean
+  /** `undefined` lets the request go on untouched. */
+  take(request: AppRequest): Handling | undefined
+  /** A request that this process made meanwhile, and that no watcher has. */
+  onStray?(method: string, url: URL): void
+  /** A server in this process has received a request. */
+  onServed?(port: number): void
+}
+
+/** The SDKs take their pause before a retry from the second, and a replay does not wait. */
+export const cannedHeaders = ({ contentType, status }: Canned): Record<string, string> => ({
+  'content-type': contentType,
+  ...((status ?? 0) >= 400 && { 'retry-after-ms': '1' }),
+})
+
+/** The error of a connection that failed, as Node's own clients give it. */
+export const cannedError = ({ failure }: Canned): Error =>
+  Object.assign(new Error(failure?.message), { code: 'ECONNRESET' })

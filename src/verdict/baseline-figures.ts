@@ -1,0 +1,81 @@
+// What a baseline takes from a result.
+
+import type { BaselineRun, Figures } from '../result/baseline-run.ts'
+import { type ComparedMetric, METRICS, type MetricName, type RunMetric } from '../result/metrics.ts'
+import { valuesPerRun } from '../result/per-run.ts'
+import { profileRuns } from '../result/profile.ts'
+import { describeRunFailure } from '../result/run-result.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { type Stats, summarise } from '../stats/summary.ts'
+import type { Finding } from './finding.ts'
+import { HISTORY_LENGTH } from './history.ts'
+import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
+import { metricShortfall, runShortfall } from './shortfall.ts'
+import { watchedConditions } from './watched.ts'
+
+const USUAL_METRICS: ComparedMetric[] = [...DEFAULT_METRICS, 'promptTokens', 'outputTokens', 'costUsd']
+const USUAL_RUN_METRICS: RunMetric[] = [...DEFAULT_RUN_METRICS, 'calls', 'runPromptTokens']
+
+export const isAmount = (metric: MetricName): boolean => METRICS[metric].nature === 'amount'
+
+/** A history with entries that pool a function's calls can only be held against figures that do the same. */
+export const poolsCalls = (history: readonly BaselineRun[]): boolean => history.some(({ unit }) => unit === 'call')
+
+const isPerRun = (result: BenchmarkResult, history: readonly BaselineRun[]) =>
+  result.runs.length > 0 && !poolsCalls(history)
+
+const statsPerRun = (result: BenchmarkResult, metric: ComparedMetric) =>
+  summarise(valuesPerRun(result, metric).filter((value) => value !== null))
+
+export const baselineShortfall = (
+  result: BenchmarkResult,
+  metric: ComparedMetric,
+  history: readonly BaselineRun[],
+): Finding | undefined => (isPerRun(result, history) ? runShortfall(result, metric) : metricShortfall(result, metric))
+
+/** A metric that the baseline has must still be measured, or a budget would pass on missing data. */
+export function chooseUsualMetrics(result: BenchmarkResult, history: readonly BaselineRun[]): ComparedMetric[] {
+  const isStored = (metric: MetricName) => history.at(-1)?.values[metric] !== undefined
+  const isMeasured = (metric: ComparedMetric) =>
+    isPerRun(result, history) ? statsPerRun(result, metric) : result.stats[metric]
+  // Runs that failed must not go unnoticed, so only a metric that runs lack for another reason is left out.
+  const isWhole = (metric: RunMetric) =>
+    result.runs.length > 0 && result.runs.every((run) => run[metric] !== null || describeRunFailure(run))
+  const usual = [
+    ...USUAL_METRICS.filter((metric) => isMeasured(metric) || isStored(metric)),
+    ...USUAL_RUN_METRICS.filter((metric) => isWhole(metric) || isStored(metric)),
+  ]
+  return usual.length > 0 ? usual : DEFAULT_METRICS
+}
+
+function takeFigures(metrics: readonly ComparedMetric[], statsFor: (metric: ComparedMetric) => Stats | null): Figures {
+  const figures: Figures = { values: {}, highest: {} }
+  for (const metric of metrics) {
+    const stats = statsFor(metric)
+    if (!stats) continue
+    const { typical = 'median', exact } = METRICS[metric]
+    figures.values[metric] = Number(stats[typical].toPrecision(6))
+    if (isAmount(metric) && !exact) figures.highest[metric] = Number(stats.max.toPrecision(6))
+  }
+  return figures
+}
+
+export function summariseRun(
+  result: BenchmarkResult,
+  metrics: readonly ComparedMetric[],
+  history: readonly BaselineRun[],
+): BaselineRun {
+  const known = { measuredAt: result.conditions.measuredAt, conditions: watchedConditions(result.conditions) }
+  const perCall = takeFigures(metrics, (metric) => result.stats[metric])
+  if (result.runs.length === 0) return { ...known, ...perCall, unit: 'call' }
+  return {
+    ...known,
+    ...takeFigures(metrics, (metric) => statsPerRun(result, metric)),
+    unit: 'run',
+    perCall: poolsCalls(history) ? perCall : undefined,
+    profile: profileRuns(result),
+  }
+}
+
+export const extendHistory = (history: readonly BaselineRun[], run: BaselineRun): BaselineRun[] =>
+  [...history.map(({ profile, ...old }) => old), run].slice(-HISTORY_LENGTH)

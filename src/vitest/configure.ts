@@ -1,0 +1,32 @@
+import type { TestProject, Vitest } from 'vitest/node'
+import { distFile } from '../support/dist-file.ts'
+import { env, isCi } from '../support/env.ts'
+import { shared } from '../support/shared.ts'
+import type InferenceBudgetReporter from './reporter.ts'
+
+const builtFile = (name: string) => distFile(name).replaceAll('\\', '/')
+
+/** The tap goes first, so that a client made by one of the user's own set-up files finds it in place. */
+export function configureProject({ config, vite }: TestProject): void {
+  const [tap, setup] = [builtFile('vitest-tap.mjs'), builtFile('vitest.mjs')]
+  config.setupFiles = [tap, ...config.setupFiles.filter((file) => file !== tap && file !== setup), setup]
+  const progress = env('INFERENCE_BUDGET_PROGRESS') ?? (process.stderr.isTTY && !isCi() ? 'bar' : 'lines')
+  config.env = { INFERENCE_BUDGET_PROGRESS: progress, ...config.env }
+  // Under jsdom, Vite serves only the files that it is allowed to, and a linked package lies outside the project.
+  const { allow } = vite.config.server.fs
+  if (!allow.includes(builtFile(''))) allow.push(builtFile(''))
+}
+
+const isOurs = (reporter: object) =>
+  'isInferenceBudgetReporter' in reporter ||
+  (Array.isArray(reporter) && String(reporter[0]).endsWith('inference-budget/vitest/reporter'))
+
+/** Says whether it was added, which it is not where one of ours is there already. */
+export function addReporter({ config }: Vitest, reporter: InferenceBudgetReporter): boolean {
+  if (config.reporters.some(isOurs)) return false
+  config.reporters.push(reporter)
+  return true
+}
+
+/** How the plugin of a root config hands its work to the global set-up file, which is another copy of this code. */
+export const rootPlugin = () => shared('vitest-root', () => ({}) as { configure?(vitest: Vitest): void })
