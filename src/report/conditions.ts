@@ -1,7 +1,7 @@
 import { describeProvider } from '../protocol/provider-names.ts'
 import { formatShare, formatShort } from '../result/format.ts'
 import { valuesPerRun } from '../result/per-run.ts'
-import { hasSeveralSteps } from '../result/run-result.ts'
+import { describeRunFailure, hasSeveralSteps } from '../result/run-result.ts'
 import type { BenchmarkResult, Conditions, StepConditions } from '../result/types.ts'
 import { median, sum } from '../stats/summary.ts'
 import { clip, count, plain } from '../support/text.ts'
@@ -53,6 +53,11 @@ function runsFact({ conditions, runs: measured }: BenchmarkResult): string {
     .join(' ')
 }
 
+function errorsFact({ errors, runs }: BenchmarkResult): string {
+  const failed = runs.filter(describeRunFailure).length
+  return failed > 0 ? `${count(failed, 'run')} failed` : count(errors.length, 'error')
+}
+
 function loadFact({ concurrency, rate, callsPerRun }: Conditions): Fact {
   if (rate) return `${rate} calls/s open loop, at most ${concurrency} in flight`
   if (callsPerRun !== null) return (concurrency ?? 1) > 1 && `${concurrency} runs at once`
@@ -61,7 +66,9 @@ function loadFact({ concurrency, rate, callsPerRun }: Conditions): Fact {
 
 function promptFact(result: BenchmarkResult): Fact {
   const isPerRun = hasSeveralSteps(result)
-  const tokens = isPerRun ? median(valuesPerRun(result, 'promptTokens')) : result.conditions.promptTokens
+  const tokens = isPerRun
+    ? (result.stats.runPromptTokens?.median ?? median(valuesPerRun(result, 'promptTokens')))
+    : result.conditions.promptTokens
   return tokens !== null && count(tokens, 'prompt token') + (isPerRun ? ' a run' : '')
 }
 
@@ -89,7 +96,7 @@ const capFact = ({ maxTokens }: StepConditions | Conditions): Fact =>
 
 /** The conditions in words: what answered, then how it was asked. Every report and message is built from these. */
 export function describeConditions(result: BenchmarkResult, withErrors = true): [what: string[], how: string[]] {
-  const { conditions, errors } = result
+  const { conditions } = result
   return [
     known([
       ...modelFacts(conditions),
@@ -98,7 +105,7 @@ export function describeConditions(result: BenchmarkResult, withErrors = true): 
       conditions.partial && 'PARTIAL (interrupted)',
     ]),
     known([
-      runsFact(result) + (withErrors ? `, ${count(errors.length, 'error')}` : ''),
+      runsFact(result) + (withErrors ? `, ${errorsFact(result)}` : ''),
       loadFact(conditions),
       samplingFact(conditions),
       promptFact(result),
@@ -119,7 +126,9 @@ export function describeStepConditions(result: BenchmarkResult): { label: string
   const isFake = result.conditions.server === 'fake daemon'
   return result.steps.slice(0, MOST_STEPS).flatMap(({ step, conditions }) => {
     const own = { ...conditions, server: isFake ? 'fake daemon' : conditions.server }
-    const facts = known([...modelFacts(own), samplingFact(own), capFact(own)]).filter((fact) => !said.includes(fact))
+    const facts = known([...modelFacts(own), samplingFact(own), capFact(own)]).filter(
+      (fact) => fact !== step && !said.includes(fact),
+    )
     return facts.length > 0 ? { label: plain(clip(step, 24)), facts } : []
   })
 }

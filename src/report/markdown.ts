@@ -20,6 +20,9 @@ import { listWaterfalls } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
 
+/** This many failed tests show their waterfalls above the fold. */
+const MOST_UNFOLDED = 3
+
 /** GitHub drops a step summary of more than 1 MiB. */
 const MOST_DETAIL_CHARACTERS = 300_000
 
@@ -104,13 +107,21 @@ export function markdownReport(entries: Entry[]): string {
       ...(conditions.partial ? ['PARTIAL (interrupted)'] : []),
     ])
 
+  const unfolded = entries.filter(({ checks }) => checks.some(({ state }) => state === 'fail')).slice(0, MOST_UNFOLDED)
+  const drawWaterfalls = ({ subject }: Entry) => (subject ? waterfallTables(listWaterfalls(subject)) : [])
+  const failedRuns = unfolded.flatMap((entry) => {
+    const tables = drawWaterfalls(entry)
+    return tables.length > 0 ? [`**${inert(name(entry))}**`, ...tables] : []
+  })
+
   let room = MOST_DETAIL_CHARACTERS
   const sections = entries.flatMap((entry) => {
     const checks = labelledChecks(entry).map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`)
     const section = [
       `#### ${inert(name(entry))}`,
       checks.join('\n'),
-      ...(entry.subject ? [...waterfallTables(listWaterfalls(entry.subject)), ...details(entry.subject)] : []),
+      ...(unfolded.includes(entry) ? [] : drawWaterfalls(entry)),
+      ...(entry.subject ? details(entry.subject) : []),
     ]
       .filter(Boolean)
       .join('\n\n')
@@ -124,6 +135,7 @@ export function markdownReport(entries: Entry[]): string {
       inert(`Not all of this was measured live and whole: ${[...new Set(notLive)].slice(0, 5).join('; ')}.`),
     rows.length > 0 &&
       markdownTable([['', 'test', 'result'], ...rows.map(({ state, test, text }) => [ICONS[state], test, text])]),
+    ...failedRuns,
     `<details${verdict.text.startsWith('measured') ? ' open' : ''}><summary>Conditions and numbers (${count(entries.length, 'measurement')})</summary>`,
     ...sections,
     leftOut > 0 && `${count(leftOut, 'more measurement')} did not fit. The HTML and JSON reports have them all.`,

@@ -64,9 +64,9 @@ export const wholeRuns = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] 
 
 /** Why a run failed: by what it returned, or by a model call that no retry made good. A quick fallback is no answer. */
 export function describeRunFailure({ error, timeline }: RunResult): string | undefined {
-  if (error) return error.message
   const [call] = listUnrecovered(timeline)
-  return call && `Its step ${call.step} failed (${call.error?.kind}): ${call.error?.message}`
+  const ofCall = call && `Its step ${call.step} failed (${call.error?.kind}): ${call.error?.message}`
+  return error && ofCall ? `${error.message} ${ofCall}` : (error?.message ?? ofCall)
 }
 
 /** The run whose value of a metric is nearest to `value`. */

@@ -8,6 +8,8 @@ import type { Span } from '../stats/spans.ts'
 interface StepSigns {
   kind: CallKind
   model: string | null
+  /** The name in the answer, which names a step whose requests have none. */
+  servedModel?: string | null
   system: string
   input: string
   span: Span
@@ -117,7 +119,7 @@ export class StepBook {
     const idle = [...free].filter((step) => step.group === group)
     const rewritten = idle.length >= MOST_IDLE_STEPS ? idle[0] : idle.find(({ makers }) => !makers.has(maker))
     if (rewritten && free.delete(rewritten)) return rewritten
-    const base = call.model ?? call.kind
+    const base = call.model ?? call.servedModel ?? call.kind
     const namesakes = this.#steps.filter(({ name }) => name === base || name.startsWith(`${base} #`)).length
     const step = {
       name: namesakes === 0 ? base : `${base} #${namesakes + 1}`,

@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url'
 import { chromium } from 'playwright-core'
 import { afterAll, expect, test } from 'vitest'
 import { htmlReport } from '../../src/report/html/page.ts'
-import { ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
+import { APP_ENTRIES, ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
 import { scratchFile } from '../support/files.ts'
 
 const executablePath = process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim()
@@ -12,7 +12,7 @@ const browser = await chromium.launch({ executablePath })
 afterAll(() => browser.close())
 
 const PAGES = {
-  ...Object.fromEntries(Object.entries(ENTRIES).map(([name, entry]) => [name, [entry]])),
+  ...Object.fromEntries(Object.entries({ ...ENTRIES, ...APP_ENTRIES }).map(([name, entry]) => [name, [entry]])),
   hostile: HOSTILE_ENTRIES,
 }
 const SCREENS = { desktop: { width: 1100, colorScheme: 'light' }, phone: { width: 375, colorScheme: 'dark' } }

@@ -15,12 +15,15 @@ describe.each(RUNNERS)('in $name', ({ run, ending, load, config }) => {
         ${load('Anthropic', '@anthropic-ai/sdk')}
         ${load('streamText', 'ai')}
         ${load('createOpenAICompatible', '@ai-sdk/openai-compatible')}
+        ${load('ChatOpenAI', '@langchain/openai')}
         const ask = { model: 'tiny', messages: [{ role: 'user', content: 'hello' }], stream: true }
         const ollama = new Ollama({ host: '${url}' })
         const openai = new OpenAI({ baseURL: '${url}/v1', apiKey: 'unused' })
         const anthropic = new Anthropic({ baseURL: '${url}', apiKey: 'unused' })
         const vercel = createOpenAICompatible({ name: 'local', baseURL: '${url}/v1', includeUsage: true })
+        const chain = new ChatOpenAI({ model: 'tiny', maxTokens: 16, temperature: 0, apiKey: 'unused', configuration: { baseURL: '${url}/v1' } })
         const apps = {
+          langchain: () => chain.stream('hello'),
           ollama: () => ollama.chat({ ...ask, options: { num_predict: 16, temperature: 0 } }),
           openai: () => openai.chat.completions.create({ ...ask, max_tokens: 16, temperature: 0, stream_options: { include_usage: true } }),
           anthropic: () => anthropic.messages.create({ ...ask, max_tokens: 16, temperature: 0 }),
@@ -46,6 +49,7 @@ describe.each(RUNNERS)('in $name', ({ run, ending, load, config }) => {
     expect(seen.sort()).toEqual([
       'ai,openai,live,64,5,16',
       'anthropic,anthropic,live,64,5,16',
+      'langchain,openai,live,64,5,16',
       'ollama,ollama,live,64,5,16',
       'openai,openai,live,64,5,16',
     ])

@@ -116,3 +116,15 @@ test('processes that write at once lose no entry', async () => {
   await Promise.all(['a', 'b', 'c'].map(writer))
   expect(readJson(file).histories).toHaveLength(12)
 })
+
+test('an answer may be as long as the longest stored one, but a prompt may not', async () => {
+  const { match } = baseline()
+  await match(resultOf([...times(4, {}), { tokens: 80, promptTokens: 40 }], { setup: { hardware: 'box' } }))
+  await match(run({ tokens: 80 }))
+  expect(await failure(match(run({ tokens: 81 })))).toContain('output tokens 40 → 81')
+  expect(await failure(match(run({ promptTokens: 40 })))).toContain('prompt tokens 20 → 40')
+})
+
+test('outside a runner it needs a file', async () => {
+  expect(await failure(standalone(run()).toMatchPerfBaseline({ name: 'speed' }))).toContain('pass "file" and "name"')
+})

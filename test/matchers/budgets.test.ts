@@ -2,6 +2,8 @@ import { expect as standalone } from 'expect'
 import { describe, expect, test } from 'vitest'
 import { resultFrom } from '../../src/index.ts'
 import { matchers } from '../../src/matchers/standalone.ts'
+import { readBudget } from '../../src/verdict/budget.ts'
+import { meetsLimits } from '../../src/verdict/judge.ts'
 import { data } from '../support/files.ts'
 import { comparisonFrom, failure, resultOf, times } from '../support/results.ts'
 
@@ -148,4 +150,46 @@ describe('a failure message', () => {
       'is 39.9996, and must be above 40\n',
     )
   })
+})
+
+test('a limit on the error rate is judged, on three calls or more, and never on an interrupted result', () => {
+  const oneInThree = resultOf([{}, {}, { error: 'boom' }])
+  expect(oneInThree).not.toMeetBudget({ errorRate: { max: '30%' } })
+  expect(oneInThree).toMeetBudget({ errorRate: { max: '34%' } })
+  expect(() => expect(resultOf([{}, {}])).toHaveErrorRateBelow(1)).toThrow('cannot be judged on 2 calls')
+  expect(() => expect(resultOf(times(5, {}), { labels: { partial: true } })).toHaveErrorRateBelow(1)).toThrow(
+    'interrupted',
+  )
+  expect(() => expect(five).not.toHaveErrorRateBelow(0)).toThrow('nothing is below 0')
+})
+
+test('a good call keeps every limit, with every gap, and has each metric', () => {
+  const result = resultOf([...times(4, {}), { promptMs: 900 }, { gaps: [...times(38, 20), 500] }, { tokens: 1 }, {}])
+  const limits = { ttftMs: { max: 400 }, itlMs: { max: 100 } }
+  expect(() => expect(result).toHaveGoodputAbove(1, limits)).toThrow('5 of 8 calls')
+  expect(() => expect(result).toHaveGoodputAbove(0, {})).toThrow('give at least one limit')
+})
+
+test('one limit that cannot be judged fails a negated budget too, beside one that is broken', () => {
+  expect(() =>
+    expect(five).not.toMeetBudget({ tokPerSec: { median: { min: 99 } }, costUsd: { max: { max: 1 } } }),
+  ).toThrow('cost cannot be judged')
+})
+
+test('a sweep meets its budget only where it keeps every limit', () => {
+  const limits = (most) => readBudget({ tokPerSec: { median: { min: 1 } }, ttftMs: { max: { max: most } } }, 'budget')
+  expect([meetsLimits(five, limits(1200)), meetsLimits(five, limits(1199))]).toEqual([true, false])
+})
+
+test.each([
+  [{ runs: 5, mode: 'cold-then-warm' }, true],
+  [{ runs: 4 }, false],
+  [{ quantization: 'Q8_0' }, false],
+  [{ timedBy: { ttftMs: 'client', tokPerSec: 'client' } }, false],
+])('the conditions %j hold: %s', (conditions, holds) => {
+  expect(matchers.toHaveConditions.call({}, rich, conditions).pass).toBe(holds)
+})
+
+test('warnings can be judged while some call succeeded', () => {
+  expect(resultOf([...times(5, {}), { error: 'boom' }])).toHaveNoWarnings()
 })

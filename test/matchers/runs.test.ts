@@ -110,7 +110,7 @@ test('the place is that of the run which broke the limit, and the failure shows 
 
     Conditions:
       small + big · OpenAI-compatible API · hardware unknown · live
-      5 warm runs of 4 calls · 536 prompt tokens a run · cache allowed"
+      5 warm runs of 4 calls · 544 prompt tokens a run · cache allowed"
   `)
 })
 

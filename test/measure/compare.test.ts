@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs'
 import { describe, expect, test, vi } from 'vitest'
 import { compare } from '../../src/index.ts'
 import { read, readJson, scratchFile, unusedPath, write } from '../support/files.ts'
-import { failure } from '../support/results.ts'
-import { ASK, closedPort, mockOllama, ollamaFailingAt } from '../support/servers.ts'
+import { colds, failure } from '../support/results.ts'
+import { ASK, closedPort, mockOllama, ollamaFailingAt, refuse } from '../support/servers.ts'
 
 // The mock states its durations, so these metrics do not depend on this machine.
 const SHARED = { ...ASK, metrics: ['tokPerSec', 'serverTtftMs'] }
@@ -167,4 +167,47 @@ test('functions are sides too, with the prompt cache defeated', async () => {
     head: { conditions: { model: 'demo', callsPerRun: 1 } },
   })
   expect(calls.at(-1).system).toMatch(/^\d{10}\n/)
+})
+
+test('failures that maxErrorRate allows neither end it, nor let it stop while their share is too high', async () => {
+  const { url } = await mockOllama({
+    intercept: ({ options }, response, n) =>
+      options.seed === 2 && n > 4 && n <= 8 && refuse(response, 500, { error: 'boom' }),
+  })
+  // The head fails in its first two pairs: too many of 30, and not of 50.
+  const comparison = await compare({ ...SHARED, url, base: { seed: 1 }, head: { seed: 2 }, maxErrorRate: '5%' })
+  expect([comparison.pairs, comparison.head.errors.length]).toEqual([50, 2])
+  expect(comparison).toHaveNoRegression()
+})
+
+test('each side gets a second warm-up, to show a warm load time, and no other call beside its pairs', async () => {
+  const { url, calls } = await mockOllama()
+  await compare({ ...SHARED, url, base: {}, maxPairs: 10 })
+  expect(calls).toHaveLength(24)
+})
+
+test('a replay refuses a maxPairs below the pairs that were recorded', async () => {
+  const options = {
+    ...SHARED,
+    url: (await mockOllama()).url,
+    base: {},
+    head: { model: 'large' },
+    recording: unusedPath(),
+  }
+  await compare({ ...options, maxPairs: 11, source: 'record' })
+  expect((await compare({ ...options, maxPairs: 11, source: 'replay' })).pairs).toBe(11)
+  expect(await failure(compare({ ...options, maxPairs: 10, source: 'replay' }))).toContain(
+    '"maxPairs" was 11 and is now 10',
+  )
+})
+
+test('cold sides keep the loads that they pay', async () => {
+  const { base, head } = await compare({
+    ...SHARED,
+    url: (await mockOllama({ unloadAfterPolls: 0 })).url,
+    mode: 'cold',
+    base: {},
+    maxPairs: 10,
+  })
+  expect([...colds(base), ...colds(head)]).toEqual(Array(20).fill(true))
 })

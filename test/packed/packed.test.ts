@@ -4,8 +4,11 @@ import { cpSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { root, write } from '../support/files.ts'
+import { fakeDaemon } from '../../src/index.ts'
+import { readJson, root, write } from '../support/files.ts'
 import { run } from '../support/process.ts'
+import { oneLine } from '../support/results.ts'
+import { FAULTS, writeApps } from './apps.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'budget-packed-'))
 afterAll(() => rmSync(folder, { recursive: true }))
@@ -16,10 +19,22 @@ const tarball = join(folder, JSON.parse(execFileSync('npm', packing, { cwd: root
 
 const jestAt = (major) => ['jest', 'expect', '@types/jest', 'jest-environment-jsdom'].map((name) => `${name}@${major}`)
 
+const { devDependencies } = readJson(join(root, 'package.json'))
+const CLIENTS = [
+  'ai',
+  '@ai-sdk/openai-compatible',
+  '@langchain/core',
+  '@langchain/openai',
+  '@anthropic-ai/sdk',
+  'ollama',
+  'axios',
+  'got',
+].map((name) => `${name}@${devDependencies[name]}`)
+
 /** Each is installed once, by the first test that needs it. */
 const INSTALLS = {
-  older: { node: 20, packages: [tarball, 'vitest@4', 'msw@2', ...jestAt(29)] },
-  newer: { node: 24, packages: [tarball, 'vitest@5', 'msw@3', ...jestAt(30)] },
+  older: { node: 20, packages: [tarball, 'vitest@4', 'msw@2', ...jestAt(29), ...CLIENTS, 'undici@6'] },
+  newer: { node: 24, packages: [tarball, 'vitest@5', 'msw@3', ...jestAt(30), ...CLIENTS, 'undici@8'] },
   git: { node: 20, packages: [`git+file://${root}`, 'vitest@4'] },
 }
 
@@ -30,8 +45,11 @@ function nodeFolder(major) {
   return process.env[`NODE${major}_BIN`]
 }
 
-const TYPED = `import { benchmark, compare } from 'inference-budget'
+const TYPED = `import { benchmark, compare, observe, select } from 'inference-budget'
   export async function typed() {
+    const app = await observe((question) => question.trim(), { inputs: ['a'], firstByte: (chunk) => chunk.includes('a'), steps: { answer: (body) => body.stream } })
+    expect(select(app, { step: 'answer' })).toHaveP95FirstByteBelow('1s')
+    expect(await compare({ inputs: [1], base: (n) => n.toFixed(), head: () => 1, metrics: ['runMs'] })).toHaveImproved('runMs')
     const result = await benchmark({ model: 'm', messages: [{ role: 'user', content: 'a', images: [] }] })
     expect(result).toMeetBudget({ ttftMs: { p95: { max: '1s' } } })
     expect(result).not.toHaveSpreadBelow('10%', 'ttftMs')
@@ -74,11 +92,14 @@ const installing = {}
 
 async function inProject(name, node) {
   const cwd = join(folder, name)
+  const runOn = (major, command, args, env = {}) => {
+    const PATH = [nodeFolder(major), join(cwd, 'node_modules/.bin'), process.env.PATH].join(delimiter)
+    return run(command, args, { cwd, env: { PATH, ...env } })
+  }
   const shellOn =
     (major) =>
     async (command, ...args) => {
-      const PATH = [nodeFolder(major), join(cwd, 'node_modules/.bin'), process.env.PATH].join(delimiter)
-      const { code, output } = await run(command, args, { cwd, env: { PATH } })
+      const { code, output } = await runOn(major, command, args)
       expect(code, output).toBe(0)
       return output
     }
@@ -99,7 +120,7 @@ async function inProject(name, node) {
       write(join(cwd, name), `${imports}\n${TYPED}`),
     )
   const copy = (example) => cpSync(join(root, 'examples', example), join(cwd, example), { recursive: true })
-  return { cwd, sh, typeCheck, copy }
+  return { cwd, sh, typeCheck, copy, attempt: (...args) => runOn(node, ...args) }
 }
 
 test.concurrent.each([
@@ -144,3 +165,27 @@ test.concurrent.each([
     "import { matchers } from 'inference-budget/matchers'\nimport { expect } from 'expect'\nexpect.extend(matchers)",
   )
 })
+
+test.concurrent.each([
+  ['older', 20, 'vitest', Object.keys(FAULTS)],
+  ['older', 20, 'jest', Object.keys(FAULTS)],
+  ['newer', 24, 'vitest', ['axios']],
+])(
+  '%s: on Node %i, in %s, every client is seen, and the example app fails for each fault and names its place',
+  async (name, node, runner, faults) => {
+    const { cwd, attempt } = await inProject(name, node)
+    writeApps(join(cwd, `${runner}-apps`), runner, faults)
+    const daemon = await fakeDaemon({ profile: { tokPerSec: 2000, ttftMs: 5 } })
+    const args =
+      runner === 'jest'
+        ? ['--config', 'jest-apps/jest.config.cjs', '--runInBand']
+        : ['run', '--root', 'vitest-apps', '--maxWorkers=1']
+    const { output } = await attempt(runner, args, { OPENAI_BASE_URL: `${daemon.url}/v1`, CI: '1' }).finally(
+      daemon.close,
+    )
+    expect(output).toMatch(new RegExp(`Tests:? +${faults.length} failed[ |,]+9 passed`))
+    const blocks = oneLine(output).split('with the fault ')
+    for (const fault of faults)
+      expect(blocks.filter((block) => block.startsWith(fault)).join('\n'), output).toMatch(FAULTS[fault].says)
+  },
+)

@@ -8,14 +8,15 @@ import { terminalBlock } from '../../src/report/terminal/block.ts'
 import { detectScreen } from '../../src/report/terminal/layout.ts'
 import { lightened, makeEntry } from '../../src/result/entry.ts'
 import { formatMs, formatNumber } from '../../src/result/format.ts'
-import { ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
+import { appResult, botResult } from '../support/apps.ts'
+import { APP_ENTRIES, ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
 import { failure, resultOf, times } from '../support/results.ts'
 
 const block = (entry) => terminalBlock(entry, detectScreen({ columns: 80 }), '   ')
 
 describe('the terminal block', () => {
-  test.each(Object.keys(ENTRIES))('of a %s fits 80 columns', async (name) => {
-    const text = block(ENTRIES[name])
+  test.each(Object.entries({ ...ENTRIES, ...APP_ENTRIES }))('of a %s fits 80 columns', async (name, entry) => {
+    const text = block(entry)
     expect(text.split('\n').filter((line) => line.length > 80)).toEqual([])
     await expect(`${text}\n`).toMatchFileSnapshot(`__snapshots__/${name}.txt`)
   })
@@ -50,6 +51,50 @@ test('the CSV has a row for each call, failed ones too, with null as an empty ce
   expect(second).toMatchObject({ run: '2', tokPerSec: '', errorKind: 'http', model: 'demo' })
 })
 
+describe("an app's typical run", () => {
+  test('is drawn in the Markdown summary, above the fold where its test failed', () => {
+    const [visible] = markdownReport([APP_ENTRIES.app]).split('<details>')
+    expect(visible).toMatch(
+      /app-time: .*\| guard \(failed\) \| 0 ms \| 20 ms \| `▒·+` \|.*\| \(app\) .*`·+░+·+`.*\| first byte /s,
+    )
+    const [passing, folded] = markdownReport([{ ...APP_ENTRIES.app, checks: [] }]).split('<details')
+    expect([passing, folded].map((part) => part.includes('first byte |'))).toEqual([false, true])
+  })
+
+  test('is drawn in the page, once for each side of a comparison', () => {
+    const drawn = (entry) => htmlReport([entry]).match(/class="wide waterfall"/g)
+    expect([drawn(APP_ENTRIES.app).length, drawn(APP_ENTRIES.race).length, drawn(ENTRIES.comparison)]).toEqual([
+      1,
+      2,
+      null,
+    ])
+  })
+
+  test("is left out where it has no true times, and keeps an agent's longest calls", () => {
+    expect(block(makeEntry(botResult({}, { endMs: null })))).not.toContain('typical run')
+    const calls = times(300, (i) => ({ step: `turn ${i}`, model: 'big', at: 100 * i, ms: i === 200 ? 99 : 90 }))
+    const text = block(makeEntry(appResult(times(3, { calls }))))
+    expect([
+      /turn 200 +99 ms/.test(text),
+      text.includes('and 284 shorter calls'),
+      text.split('\n').length < 70,
+    ]).toEqual([true, true, true])
+  })
+
+  test("gives each of the CSV's rows its step and its run's metrics", () => {
+    const [heading, ...rows] = csvReport([makeEntry(botResult({ guard: { status: 500 } }, {}, 1))])
+      .trim()
+      .split('\n')
+      .map((row) => row.split(','))
+    const column = (name) => rows.map((cells) => cells[heading.indexOf(name)])
+    expect([column('step'), column('startMs'), column('runMs')]).toEqual([
+      ['language', 'answer', 'guard'],
+      ['0', '130', '0'],
+      times(3, '1010'),
+    ])
+  })
+})
+
 test('the task label is in every report', () => {
   const result = resultOf([{}], { labels: { task: 'invoice' } })
   for (const render of [([entry]) => block(entry), markdownReport, csvReport, htmlReport, () => headline(result)])
@@ -69,7 +114,8 @@ describe("someone else's text stays text", () => {
   })
 
   test('in Markdown', () => {
-    const text = markdownReport(HOSTILE_ENTRIES)
+    // The waterfall's bars are code spans of our own.
+    const text = markdownReport(HOSTILE_ENTRIES).replace(/`[·░▒█▲]+`/g, '')
     expect(text).toContain('pwned')
     expect(text).not.toMatch(/<script|(?<!\\)[`[]|cmd\||@team|http:\/\//)
   })

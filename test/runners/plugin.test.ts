@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { data, read } from '../support/files.ts'
+import { data, read, readJson } from '../support/files.ts'
 import { project, RUNNERS, vitest } from '../support/process.ts'
 import { closedPort } from '../support/servers.ts'
 
@@ -31,6 +31,25 @@ describe('the Vitest plugin', () => {
     const { stdout, stderr } = await vitest(folder, ['--maxWorkers=1'])
     expect(JSON.parse(stdout).numPassedTests).toBe(2)
     expect(stderr.match(/✓ median tok\/s/g)).toHaveLength(2)
+  })
+
+  test("in a root config reaches its projects: inline, inheriting or in folders, whatever the command line's filter and reporter", async () => {
+    const inline = (name, more) => ({ ...more, test: { name, globals: true, include: [`${name}.test.mjs`] } })
+    const folder = project({
+      ...config({ json: 'report.json' }, { projects: [inline('a'), inline('b', { extends: true }), 'packages/*'] }),
+      'a.test.mjs': judged(1),
+      'b.test.mjs': judged(2),
+      'packages/c/vitest.config.mjs': 'export default { test: { globals: true } }',
+      'packages/c/c.test.mjs': judged(3),
+    })
+    const reported = async (...args) => {
+      const { code, output } = await vitest(folder, args)
+      expect(code, output).toBe(0)
+      return readJson(join(folder, 'report.json')).entries.map(({ checks }) => checks[0].text.at(-1))
+    }
+    expect(await reported('--reporter=blob')).toEqual(['1', '2', '3'])
+    expect(await reported('--project=a', '--reporter=dot')).toEqual(['1'])
+    expect(await reported('--merge-reports')).toEqual(['1', '2', '3'])
   })
 
   test('sees a module-level client behind msw that a set-up file started', async () => {

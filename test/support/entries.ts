@@ -4,6 +4,7 @@ import { regressionFindings } from '../../src/matchers/regression.ts'
 import { makeEntry } from '../../src/result/entry.ts'
 import { normal, seeded } from '../../src/support/random.ts'
 import { judgeLimit } from '../../src/verdict/judge.ts'
+import { appResult, botCalls, botResult, PRICES, raceOf } from './apps.ts'
 import { comparisonFrom, resultOf, times } from './results.ts'
 
 const random = seeded(1)
@@ -78,6 +79,26 @@ export const ENTRIES = {
   ),
 }
 
+const slowBot = appResult(
+  times(8, () => ({
+    calls: botCalls({
+      guard: { status: 429, ms: 20 },
+      retry: { step: 'guard', model: 'small', at: 60, ms: 100 },
+      answer: { at: about(1500) },
+    }),
+  })),
+  { prices: PRICES },
+)
+const serial = raceOf(botResult(), botResult({ language: { at: 100 }, answer: { at: 230 } }))
+
+export const APP_ENTRIES = {
+  app: inTest(
+    'answers in time',
+    makeEntry(slowBot, [judgeLimit(slowBot, { metric: 'firstByteMs', stat: 'p95', side: 'max', value: 800 })]),
+  ),
+  race: inTest('is no slower', makeEntry(serial, regressionFindings(serial, 'pass'))),
+}
+
 const HOSTILE =
   '=cmd|"x",<script>alert(1)</script>\x1b[31m\n::error::pwned ##[error] [link](http://evil.example) `code` @team\u202e'
 
@@ -90,7 +111,8 @@ export const HOSTILE_ENTRIES = [
   attacked,
   { ...comparison, head: attacked, differences: [HOSTILE] },
   { ...swept, values: times(4, HOSTILE) },
+  botResult({ guard: { step: HOSTILE, model: HOSTILE, status: 500 } }, { unseen: [HOSTILE] }, 3),
 ].map((subject) => ({
-  ...makeEntry(subject, [{ state: 'fail', text: HOSTILE }]),
+  ...makeEntry(subject, [{ state: 'fail', text: HOSTILE, place: HOSTILE }]),
   test: HOSTILE,
 }))

@@ -52,8 +52,8 @@ export function finalOf({
   }
 }
 
-/** An Ollama stream with these phases. `error` makes it an HTTP 500, and `gaps` sets the time between chunks. */
-export function ollamaCall({ error, gaps, exchange, ...phases } = {}) {
+/** An Ollama stream with these phases. `error` makes it an HTTP 500, `gaps` sets the time between chunks, and `final` changes its last line. */
+export function ollamaCall({ error, gaps, exchange, final, ...phases } = {}) {
   if (error) return exchangeOf(PATHS.ollama, [[1, JSON.stringify({ error })]], { status: 500 })
   const { loadMs = 0, promptMs = 100, tokens = 40, tokPerSec = 50, waitMs = 0 } = phases
   let atMs = waitMs + loadMs + promptMs
@@ -61,7 +61,7 @@ export function ollamaCall({ error, gaps, exchange, ...phases } = {}) {
     atMs += gap
     return [atMs, line({ response: 'ab', done: false })]
   })
-  return exchangeOf(PATHS.ollama, [...reads, [atMs, line(finalOf(phases))]], exchange)
+  return exchangeOf(PATHS.ollama, [...reads, [atMs, line({ ...finalOf(phases), ...final })]], exchange)
 }
 
 /** Calls are made one after the other, unless they bring their own `startMs`. */

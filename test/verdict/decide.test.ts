@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest'
+import { valuesPerRun } from '../../src/result/per-run.ts'
 import { normal, seeded } from '../../src/support/random.ts'
 import { calibration } from '../../src/verdict/calibrate.ts'
-import { alphaAt, decide } from '../../src/verdict/decide.ts'
+import { alphaAt, decide, failsGate } from '../../src/verdict/decide.ts'
+import { isPast, limitFrom } from '../../src/verdict/history.ts'
 import { pairRuns } from '../../src/verdict/pairs.ts'
 import { comparisonFrom, failure, resultOf, times } from '../support/results.ts'
 
@@ -59,7 +61,7 @@ describe('rare stalls', () => {
   })
 })
 
-test("a function's run sums its calls, takes the first TTFT, and divides total tokens by total time", () => {
+test('with no order of its calls, as in format 1, a run sums them, takes the first TTFT, and divides total tokens by total time', () => {
   const result = resultOf(
     [
       { tokens: 40, tokPerSec: 40 },
@@ -153,4 +155,89 @@ describe('the matchers', () => {
     expect(minute).toBeGreaterThan(0.08)
     expect(ages).toBeCloseTo(0.051, 2)
   })
+})
+
+test('a few milliseconds are no stall, however many times the base they are', () => {
+  const stalls = (metric, pair) => look(metric, [pair]).metrics[metric].stalls.head
+  expect([
+    stalls('ttftMs', [4, 23]),
+    stalls('ttftMs', [4, 24]),
+    stalls('tokPerSec', [9, 2]),
+    stalls('ttftMs', [100, 290]),
+  ]).toEqual([0, 1, 1, 0])
+})
+
+test('a look settles on a regression, and on a metric that no pair has, but not on an open verdict', () => {
+  const settles = (...lists) =>
+    decide(new Map(lists.map((list, i) => [['tokPerSec', 'ttftMs'][i], list])), 0.05, false).settled
+  const open = pairs(30, 1, 0.4)
+  expect([settles(pairs(30, 0.5), open), settles(open, times(30, null)), settles(open, open)]).toEqual([
+    true,
+    true,
+    false,
+  ])
+})
+
+test('the pairs that would decide are those that narrow the interval to the tolerance, and only an open verdict has them', () => {
+  const { change, interval, pairsNeeded } = look('tokPerSec', pairs(30, 1, 0.2)).metrics.tokPerSec
+  const narrowing = (change - interval[0]) / (0.05 + change)
+  expect(pairsNeeded).toBe(Math.ceil((30 * narrowing ** 2) / 10) * 10)
+  expect(look('tokPerSec', pairs(30, 0.5)).metrics.tokPerSec.pairsNeeded).toBeNull()
+})
+
+test.each([
+  [0.06, [0.01, 0.11], true],
+  [0.06, [-0.01, 0.13], false],
+  [0.04, [0.01, 0.07], false],
+])('an inconclusive change of %f in %j fails the gate: %s', (change, interval, fails) => {
+  expect(failsGate('ttftMs', { verdict: 'inconclusive', change, interval, tolerance: 0.05 })).toBe(fails)
+})
+
+test("a server's clock is never held against a client's", () => {
+  const [byServer, byClient] = [{}, { final: { eval_duration: undefined } }].map((call) =>
+    resultOf([{ gaps: times(39, 10), ...call }]),
+  )
+  expect([byServer.samples[0].tokPerSec, pairRuns(byServer, byClient, 'tokPerSec')]).toEqual([50, [[100, 100]]])
+  const unstreamed = resultOf([{ waitMs: 50, exchange: { streamed: false } }])
+  expect(pairRuns(resultOf([{ waitMs: 50 }]), unstreamed, 'ttftMs')).toEqual([[100, 100]])
+})
+
+test("a run's sum needs every call's part, and its energy per token is total over total", () => {
+  const ofRun = (calls, metric, each) =>
+    valuesPerRun(resultOf(calls, { each: (i) => ({ run: 1, ...each?.(i) }) }), metric)[0]
+  expect(ofRun([{}, { final: { eval_duration: undefined } }], 'evalMs')).toBeNull()
+  expect(ofRun([{ tokens: 10 }, { tokens: 30 }], 'joulesPerToken', (i) => ({ energyJ: [50, 30][i] }))).toBe(2)
+})
+
+describe('the gate', () => {
+  const lacking = (n, labels) =>
+    comparisonFrom(times(40, {}), [...times(40 - n, {}), ...times(n, { tokens: 1 })], { labels })
+
+  test('lets each side lose the share of pairs that maxErrorRate allows, and no more', () => {
+    expect(() => expect(lacking(1)).toHaveNoRegression()).toThrow('39 of 40 pairs measured it')
+    expect(lacking(4, { maxErrorRate: 0.05 })).toHaveNoRegression()
+    expect(() => expect(lacking(5, { maxErrorRate: 0.05 })).toHaveNoRegression()).toThrow('35 of 40 pairs')
+    expect(() => expect(lacking(40, { maxErrorRate: 1 })).toHaveNoRegression()).toThrow('0 of 40 pairs')
+  })
+
+  test('never passes an interrupted comparison', () => {
+    expect(() => expect(lacking(0, { partial: true })).toHaveNoRegression()).toThrow('interrupted')
+  })
+
+  test('finds no improvement where a snapshot made no call', () => {
+    const unraced = {
+      ...comparisonFrom(times(20, {}), times(20, { tokPerSec: 60 })),
+      snapshot: { path: 'a.json', state: 'identical' },
+    }
+    expect(() => expect(unraced).toHaveImproved('tokPerSec')).toThrow('nothing was measured')
+  })
+})
+
+test("a history's limit is the prediction interval of its logarithms, at 1% over all timings", () => {
+  // The logarithms have a mean of ln 100 and a deviation of 0.2, and Student's t for 0.5% at 4 degrees is 4.604.
+  const past = [-0.2, -0.2, 0, 0.2, 0.2].map((log) => 100 * Math.exp(log))
+  const reach = (metric) =>
+    Math.log(limitFrom(metric, past, { tolerance: 0.05, steady: false, metrics: 2 }) / 100) / (0.2 * Math.sqrt(1.2))
+  expect([reach('latencyMs'), reach('tokPerSec')]).toEqual([expect.closeTo(4.604, 1), expect.closeTo(-4.604, 1)])
+  expect([isPast('latencyMs', 5, 5), isPast('tokPerSec', 5, 5)]).toEqual([false, false])
 })

@@ -61,15 +61,16 @@ export class CallReader {
     const signs = landed.map(({ call, exchange, decoded }) => ({
       kind: call.dialect.kind,
       model: call.model,
+      servedModel: decoded.answer?.model,
       ...splitPrompt(call.dialect.prompt(call.body)),
       span: [exchange.startMs, exchange.startMs + exchange.endMs] satisfies Span,
       failed: decoded.failure !== undefined,
       label: this.#label(call),
     }))
     const steps = this.#book.name(signs, this)
-    return signs.map(({ kind, model }, i) => ({
+    return signs.map(({ kind, model, servedModel }, i) => ({
       kind,
-      model: model ?? landed[i]?.decoded.answer?.model ?? null,
+      model: model ?? servedModel ?? null,
       step: steps[i] ?? '',
     }))
   }

@@ -1,6 +1,6 @@
 import { type Comparison, listChanges } from '../../result/comparison.ts'
 import type { Check, Entry } from '../../result/entry.ts'
-import { type ComparedMetric, isMetric } from '../../result/metrics.ts'
+import { type ComparedMetric, isMetric, METRICS } from '../../result/metrics.ts'
 import { hasSeveralSteps } from '../../result/run-result.ts'
 import { byKind, listResults } from '../../result/subject.ts'
 import { type SweepResult, valueLabel } from '../../result/sweep.ts'
@@ -57,6 +57,8 @@ function resultCharts(result: BenchmarkResult, checks: Check[]): (Html | null)[]
   const ofCalls: ComparedMetric[] = pools ? [] : [stats.latencyMs ? 'latencyMs' : 'ttftMs', 'tokPerSec']
   const usual: ComparedMetric[] = stats.runMs ? ['runMs', 'firstByteMs', ...ofCalls] : ofCalls
   const budgeted = new Set(checks.flatMap(({ line }) => line?.metric ?? []).filter(isMetric))
+  // A count of calls has too few values for a histogram.
+  for (const metric of budgeted) if (METRICS[metric].unit === 'calls') budgeted.delete(metric)
   const distributed = [...new Set([...budgeted, ...usual])].slice(0, Math.max(2, budgeted.size))
   const histories = checks.flatMap(({ history = [] }) => history).filter(({ metric }) => isMetric(metric))
   const byLoad: [string, Sample[]][] = [

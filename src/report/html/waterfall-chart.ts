@@ -18,6 +18,7 @@ function drawRow(row: WaterfallRow, top: number, x: Scale): Html[] {
   const wait = firstOutputMs === null ? '' : `, first token after ${formatMs(firstOutputMs - startMs)}`
   return [
     html`<text class="name" x="2%" y="${top + 15}">${label} <tspan>${formatMs(lengthMs(row))}${wait}</tspan></text>`,
+    segment(2, top + ROW - 4 - BAR / 2, 98, top + ROW - 4 - BAR / 2, 'grid'),
     bar(startMs, firstOutputMs ?? endMs, waitColour),
     ...(firstOutputMs === null ? [] : [bar(firstOutputMs, endMs, 'main')]),
   ]

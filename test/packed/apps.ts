@@ -1,0 +1,135 @@
+// Test files for an installed project, in Vitest's and Jest's dialects: the example app with faults, and every client.
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import ts from 'typescript'
+import { read, root, write } from '../support/files.ts'
+
+const PARALLEL =
+  /await Promise\.all\(\[\s*findArticles\(question\),\s*isAbusive\(question\),\s*lookUpOrders\(question\),?\s*\]\)/
+const ANSWER = '  const answer ='
+const ASK = "{ model: CHAT_MODEL, max_tokens: 64, messages: [{ role: 'user', content: question }] }"
+
+/** Each is an edit to one of the app's files, and what the failure must say. */
+export const FAULTS = {
+  sleep: {
+    edit: ['bot.ts', ANSWER, `await new Promise((resolve) => setTimeout(resolve, 1500))\n${ANSWER}`],
+    says: /median app time is [\d.]+ s.*it went to the app's own time before answer/,
+  },
+  serial: {
+    edit: [
+      'bot.ts',
+      PARALLEL,
+      '[await findArticles(question), await isAbusive(question), await lookUpOrders(question)]',
+    ],
+    says: /max calls in a row is 4.*the chain is search → guard → orders → answer/,
+  },
+  second: {
+    edit: ['bot.ts', ANSWER, `await client.chat.completions.create(${ASK})\n${ANSWER}`],
+    says: /mean cost per run is .*it went to .*smollm2:135m \$/,
+  },
+  doubled: {
+    edit: ['bot.ts', "...orders].join('\\n')", "...orders].join('\\n').repeat(2)"],
+    says: /max prompt tokens per run is \d+, and must be at most 330\. In run \d, it went to answer/,
+  },
+  axios: {
+    edit: [
+      'bot.ts',
+      ANSWER,
+      `await (await import('axios')).default.post(client.baseURL + '/chat/completions', ${ASK}, { proxy: false })\n${ANSWER}`,
+    ],
+    says: /max calls per run is 5.*the calls are search, guard, orders, smollm2:135m, answer/,
+  },
+  embeddings: {
+    edit: ['bot.ts', ANSWER, `await findArticles(articles.join())\n${ANSWER}`],
+    says: /max calls per run is 5.*the calls are search, guard, orders, search, answer/,
+  },
+  listening: {
+    edit: ['bot.test.ts', "scope: 'process',", ''],
+    says: /by a server that was already listening; pass scope: 'process'/,
+  },
+}
+
+const CLIENTS_TEST = `import { request } from 'node:http'
+  import Anthropic from '@anthropic-ai/sdk'
+  import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
+  import { ChatOpenAI } from '@langchain/openai'
+  import { streamText } from 'ai'
+  import axios from 'axios'
+  import { observe } from 'inference-budget'
+  import { Ollama } from 'ollama'
+  import OpenAI from 'openai'
+  import * as undici from 'undici'
+  import { expect, test } from 'vitest'
+  import got from 'got'
+  const baseURL = process.env.OPENAI_BASE_URL
+  const [host, route] = [baseURL.slice(0, -3), baseURL + '/chat/completions']
+  const ask = { model: 'm', messages: [{ role: 'user', content: 'Hi' }], max_tokens: 8, stream: true, stream_options: { include_usage: true } }
+  const [ollama, openai, anthropic] = [new Ollama({ host }), new OpenAI({ apiKey: 'k' }), new Anthropic({ baseURL: host, apiKey: 'k' })]
+  const apps = {
+    ai: () => streamText({ model: createOpenAICompatible({ name: 'local', baseURL, includeUsage: true })('m'), prompt: 'Hi', maxOutputTokens: 8 }),
+    langchain: () => new ChatOpenAI({ model: 'm', maxTokens: 8, apiKey: 'k', configuration: { baseURL } }).stream('Hi'),
+    openai: () => openai.chat.completions.create(ask),
+    anthropic: () => anthropic.messages.create(ask),
+    ollama: () => ollama.chat({ ...ask, options: { num_predict: 8 } }),
+    axios: () => axios.post(route, ask, { responseType: 'stream', proxy: false }),
+    got: () => got.post(route, { json: ask }),
+    undici: () => undici.request(route, { method: 'POST', body: JSON.stringify(ask) }),
+    http: () => new Promise((resolve) => request(route, { method: 'POST' }, resolve).end(JSON.stringify(ask))),
+  }
+  for (const [name, app] of Object.entries(apps)) test(name, async () => {
+    const options = { consume: true, runs: 3, promptCache: 'miss', recording: 'recorded-' + process.pid + name }
+    for (const source of ['record', 'replay']) {
+      const result = await observe(app, { ...options, source })
+      expect(result).toMeetBudget({ calls: { min: { min: 1 }, max: { max: 1 } }, runOutputTokens: { min: { min: 8 } }, ttftMs: { min: { min: 0 } }, firstByteMs: { min: { min: 0 } } })
+    }
+  })`
+
+/** Jest gets CommonJS, its own globals, and got from Node's own loader, since got is an ES module alone. */
+function forJest(source) {
+  const adapted = source
+    .replace(/import \{.*\} from 'vitest'/, '')
+    .replace("import got from 'got'", 'const { got } = globalThis')
+    .replace(/describe\.skipIf\(.*\)\(/, 'describe(')
+    .replaceAll(".ts'", ".cjs'")
+  return ts.transpileModule(adapted, { compilerOptions: { module: 'commonjs', target: 'es2022' } }).outputText
+}
+
+const JEST_FILES = {
+  'jest.config.cjs': `module.exports = { setupFilesAfterEnv: ['inference-budget/jest'], testMatch: ['**/*.test.cjs'], transform: {},
+    testEnvironment: './environment.mjs', reporters: ['default', 'inference-budget/jest/reporter'] }`,
+  'environment.mjs': `import got from 'got'
+    import { TestEnvironment } from 'jest-environment-node'
+    export default class extends TestEnvironment { async setup() { await super.setup(); this.global.got = got } }`,
+}
+
+const VITEST_FILES = {
+  // In a root config, to show that the plugin reaches its projects.
+  'vitest.config.mjs': `import { inferenceBudget } from 'inference-budget/vitest/plugin'
+    export default { plugins: [inferenceBudget()], test: { projects: [{ test: { name: 'apps' } }] } }`,
+}
+
+export function writeApps(folder, runner, faults) {
+  const example = join(root, 'examples/app')
+  const put = (name, source) =>
+    runner === 'jest'
+      ? write(join(folder, name.replace(/\.ts$/, '.cjs')), forJest(source))
+      : write(join(folder, name), source)
+  for (const fault of faults) {
+    const [edited, from, to] = FAULTS[fault].edit
+    for (const name of readdirSync(example).filter((file) => file.endsWith('.ts') && !file.includes('config'))) {
+      const source = read(join(example, name))
+      const changed = name === edited ? source.replace(from, () => to) : source
+      if (name === edited && changed === source) throw new Error(`The fault ${fault} no longer applies to ${name}.`)
+      // Three runs are enough for a budget, and the copies need not wait for each other.
+      put(
+        join(fault, name),
+        changed
+          .replace('inputs: QUESTIONS,', '$& runs: 3, lock: false,')
+          .replace("'is quick and cheap'", `'with the fault ${fault}'`),
+      )
+    }
+  }
+  put('clients.test.ts', CLIENTS_TEST)
+  for (const [name, content] of Object.entries(runner === 'jest' ? JEST_FILES : VITEST_FILES))
+    write(join(folder, name), content)
+}
