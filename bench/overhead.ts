@@ -1,15 +1,14 @@
-// What the package itself costs: import, a benchmark's own time, the tap, replay, the fake daemon's pace, and size.
+// What the package itself costs: import, a benchmark's own time, replay, the fake daemon's pace, and size.
 import { execFileSync } from 'node:child_process'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { benchmark, fakeDaemon, observe } from '../dist/index.mjs'
+import { benchmark, fakeDaemon } from '../dist/index.mjs'
 import { arrivalsOf, machine, median, startServer, table, verdict } from './support.ts'
 
 const root = join(import.meta.dirname, '..')
 const folder = mkdtempSync(join(tmpdir(), 'budget-bench-'))
 const ASK = { provider: 'openai', model: 'truth', prompt: 'Hi' }
-const plainFetch = fetch
 const rows = [['what', 'measured', 'target', '']]
 const report = (what, measured, target, met) => rows.push([what, measured, target, verdict(met)])
 
@@ -48,36 +47,6 @@ const added = median(
 )
 report('what a `benchmark()` adds to its calls', `${added.toFixed(0)} ms`, 'under 300 ms', added < 300)
 
-// The app's own TTFT, less the server's, with and without the tap, in alternating blocks.
-const seen = { tapped: new Map(), plain: new Map() }
-const app = (send, log) => async () => {
-  const startMs = performance.now()
-  const response = await send(`${quick.url}/v1/chat/completions`, {
-    method: 'POST',
-    body: '{"model":"truth","messages":[{}],"stream":true}',
-  })
-  let [firstMs, text] = [0, '']
-  for await (const bytes of response.body) {
-    firstMs ||= performance.now() - startMs
-    text += Buffer.from(bytes)
-  }
-  log.set(Number(/"prompt_tokens":(\d+)/.exec(text)[1]), firstMs)
-}
-await repeat(5, async () => {
-  await repeat(41, app(plainFetch, seen.plain))
-  await observe(
-    app((...request) => fetch(...request), seen.tapped),
-    { runs: 40 },
-  )
-})
-const truths = new Map((await quick.truths()).map(({ id, writes }) => [id, writes[0]]))
-const [tapped, plain] = Object.values(seen).map((log) => median([...log].map(([id, ms]) => ms - truths.get(id))))
-report(
-  "what the tap adds to an app's median TTFT",
-  `${(tapped - plain).toFixed(2)} ms (${plain.toFixed(2)} → ${tapped.toFixed(2)})`,
-  'under 1 ms',
-  tapped - plain < 1,
-)
 await quick.stop()
 
 const paced = await startServer({ ttftMs: 50, gapMs: 5, tokens: 128 })
@@ -116,15 +85,14 @@ report(
 const npm = (cwd, ...args) => execFileSync('npm', args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'ignore'] })
 npm(root, 'pack', '--pack-destination', folder)
 writeFileSync(join(folder, 'package.json'), '{}')
-npm(
-  folder,
-  'install',
-  '--legacy-peer-deps',
-  `./inference-budget-${JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).version}.tgz`,
-)
-const megabytes =
-  Number.parseInt(execFileSync('du', ['-sk', 'node_modules'], { cwd: folder, encoding: 'utf8' }), 10) / 1000
-report('installed size, without a runner and msw', `${megabytes.toFixed(1)} MB`, 'under 15 MB', megabytes < 15)
+const tarball = `./inference-budget-${JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).version}.tgz`
+function installedMegabytes(...flags) {
+  npm(folder, 'install', ...flags, tarball)
+  return Number.parseInt(execFileSync('du', ['-sk', 'node_modules'], { cwd: folder, encoding: 'utf8' }), 10) / 1000
+}
+const [own, whole] = [installedMegabytes('--legacy-peer-deps'), installedMegabytes()]
+report('installed size, in a project that has msw', `${own.toFixed(1)} MB`, 'under 15 MB', own < 15)
+rows.push(['installed size with msw, which npm adds otherwise', `${whole.toFixed(1)} MB`, '', ''])
 
 rmSync(folder, { recursive: true })
 table('Overheads', rows)

@@ -65,6 +65,7 @@ export function csvReport(entries: Entry[]): string {
       ]
         .map(cell)
         .join()
+      const byNumber = new Map(runs.map((run) => [run.run, run]))
       const failed = runs.flatMap(({ timeline }) => timeline.filter(({ sampled, error }) => sampled && error))
       return [
         ...samples.map((sample) => ({
@@ -80,7 +81,7 @@ export function csvReport(entries: Entry[]): string {
       ]
         .sort((a, b) => a.run - b.run)
         .map(({ run, call, cells }) => {
-          const inApp = [call?.step, call?.startMs, ...RUN_METRICS.map((metric) => runs[run - 1]?.[metric])]
+          const inApp = [call?.step, call?.startMs, ...RUN_METRICS.map((metric) => byNumber.get(run)?.[metric])]
           return [before, run, cells.map(cell).join(), after, inApp.map(cell).join()].join()
         })
     })

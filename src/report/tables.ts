@@ -50,7 +50,7 @@ const MOST_STEP_ROWS = 12
 
 /** The medians of each step by itself, where an app has several. A rate or TTFT is by the clock that the step has. */
 export function stepsTable(result: BenchmarkResult): Table | undefined {
-  const names = [...new Set(result.steps.map(({ step }) => step))]
+  const names = [...new Set(result.runs.flatMap(({ timeline }) => timeline.map(({ step }) => step)))]
   if (names.length < 2) return undefined
   const rows = names.slice(0, MOST_STEP_ROWS).map((step) => {
     const { stats, samples } = selectCalls(result, { step })

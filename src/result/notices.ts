@@ -3,6 +3,7 @@ import { formatMs, formatShare } from './format.ts'
 import { NOTICE_CODES, type Notice, type NoticeCode } from './remarks.ts'
 import type { Run } from './run.ts'
 import { wholeRuns } from './run-result.ts'
+import { answeredMs } from './timeline.ts'
 import type { RunResult } from './types.ts'
 
 /** Less than this is no time that a user feels, whatever its share. */
@@ -31,6 +32,12 @@ export function findNotices(runs: readonly Run[], results: RunResult[]): Notice[
     'unread-stream':
       runs.some(({ app }) => app?.unread) &&
       "The function returned a stream that was not read, so the run's times are unknown. Pass consume: true to have it read.",
+    'unawaited-calls':
+      results.some(
+        ({ runMs, timeline }) =>
+          runMs !== null && timeline.length > 0 && timeline.every((call) => !call.error && answeredMs(call) > runMs),
+      ) &&
+      "The function returned before any of its model calls had answered, so they are not in the run's time. Is an `await` missing?",
     'outside-calls':
       outside.length > 0 &&
       `Meanwhile, this process made model calls that the function did not cause, to ${listRoutes(outside)}. If they are the app's, as through a queue, pass scope: 'process'.`,

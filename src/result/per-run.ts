@@ -17,9 +17,13 @@ interface RunSamples {
   answer?: Sample
 }
 
+/** An interrupted result may lack some runs before its last. */
+const countRuns = ({ conditions, runs }: BenchmarkResult) => Math.max(conditions.runs, runs.at(-1)?.run ?? 0)
+
 /** For each run in order; `undefined` where it failed, or a call of it did. */
-function groupByRun({ samples, errors, runs, conditions }: BenchmarkResult): (RunSamples | undefined)[] {
-  const groups: (RunSamples | undefined)[] = Array.from({ length: conditions.runs }, () => ({ samples: [] }))
+function groupByRun(result: BenchmarkResult): (RunSamples | undefined)[] {
+  const { samples, errors, runs } = result
+  const groups: (RunSamples | undefined)[] = Array.from({ length: countRuns(result) }, () => ({ samples: [] }))
   for (const sample of samples) groups[sample.run - 1]?.samples.push(sample)
   for (const { run, timeline } of runs) {
     const group = groups[run - 1]
@@ -59,7 +63,7 @@ export function answerClocks(result: BenchmarkResult): Conditions['timedBy'] {
 /** One value for each run, in order; `null` where the run failed or lacks it. */
 export function valuesPerRun(result: BenchmarkResult, metric: ComparedMetric): (number | null)[] {
   if (isRunMetric(metric)) {
-    const values = Array<number | null>(result.conditions.runs).fill(null)
+    const values = Array<number | null>(countRuns(result)).fill(null)
     for (const run of result.runs) if (!describeRunFailure(run)) values[run.run - 1] = run[metric]
     return values
   }

@@ -26,6 +26,7 @@ export interface Warning {
 export const NOTICE_CODES = [
   'app-time',
   'unread-stream',
+  'unawaited-calls',
   'outside-calls',
   'unused-option',
   'left-out',

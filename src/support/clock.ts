@@ -1,14 +1,22 @@
-// Test runners fake the global timers, `Date` and `performance`. These two modules stay real.
+// Test runners fake the global timers, `Date` and `performance`. These modules stay real.
 import { performance } from 'node:perf_hooks'
+import * as timers from 'node:timers'
 import { setTimeout } from 'node:timers/promises'
 
-// Taken once, since some fake timers later replace this export too.
+// Taken once, since some fake timers later replace these exports too.
 const wait = setTimeout
+const { setTimeout: startTimer, clearTimeout: clearTimer } = timers
 
 export const now: () => number = performance.now.bind(performance)
 
 export const isoNow = (): string => new Date(Math.floor(performance.timeOrigin + now())).toISOString()
 
-/** Resolves after `ms`, or as soon as `signal` aborts. With `ref: false` the process may exit first. */
-export const sleep = (ms: number, signal?: AbortSignal, { ref = true } = {}): Promise<void> =>
-  wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal, ref }).catch(() => {})
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
+  wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal }).catch(() => {})
+
+/** Calls `listener` after `ms`, unless the process has exited by then. Returns the function that cancels it. */
+export function ifStillRunning(ms: number, listener: () => void): () => void {
+  const timer = startTimer(listener, ms).unref()
+  return () => clearTimer(timer)
+}

@@ -5,11 +5,14 @@ interface Libraries {
   'node:http': typeof import('node:http')
   'node:http2': typeof import('node:http2')
   'node:net': typeof import('node:net')
+  'node:stream': typeof import('node:stream')
+  'node:stream/consumers': typeof import('node:stream/consumers')
   'node:zlib': typeof import('node:zlib')
   'fastest-levenshtein': typeof import('fastest-levenshtein')
   picocolors: typeof import('picocolors')
   'write-file-atomic': typeof import('write-file-atomic')
 }
 
-export const onDemand = <Name extends keyof Libraries>(name: Name): Libraries[Name] =>
-  createRequire(import.meta.url)(name)
+const load = createRequire(import.meta.url)
+
+export const onDemand = <Name extends keyof Libraries>(name: Name): Libraries[Name] => load(name)

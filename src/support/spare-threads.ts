@@ -1,13 +1,13 @@
 // A new timing thread costs half a second of CPU, part of it beside the first calls. So the next measurement gets the last one's.
 
-import { sleep } from './clock.ts'
+import { ifStillRunning } from './clock.ts'
 import { type Methods, startThread, type Thread } from './thread.ts'
 
 const SPARE_FOR_MS = 2000
 
 interface Spare {
   thread: Thread<Methods>
-  taken: AbortController
+  cancelStop(): void
 }
 
 const spares = new Map<string, Spare>()
@@ -21,21 +21,19 @@ export interface Borrowed<M extends Methods> extends Pick<Thread<M>, 'call'> {
 }
 
 function keep(key: string, thread: Thread<Methods>): void {
-  const taken = new AbortController()
-  spares.set(key, { thread, taken })
   thread.holdProcess(false)
-  void sleep(SPARE_FOR_MS, taken.signal, { ref: false }).then(() => {
-    if (taken.signal.aborted) return
+  const cancelStop = ifStillRunning(SPARE_FOR_MS, () => {
     spares.delete(key)
-    return thread.stop()
+    void thread.stop()
   })
+  spares.set(key, { thread, cancelStop })
 }
 
 export function borrowThread<M extends Methods>(name: string): Borrowed<M> {
   const key = keyFor(name)
   const spare = spares.get(key)
   spares.delete(key)
-  spare?.taken.abort()
+  spare?.cancelStop()
   const thread = spare?.thread.isIdle() ? (spare.thread as Thread<M>) : startThread<M>(name)
   thread.holdProcess(true)
   return {

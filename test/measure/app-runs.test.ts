@@ -5,6 +5,10 @@ import { setTimeout } from 'node:timers/promises'
 import nodeFetch from 'node-fetch'
 import { describe, expect, test, vi } from 'vitest'
 import { benchmark, compare, observe } from '../../src/index.ts'
+import { csvReport } from '../../src/report/csv.ts'
+import { htmlReport } from '../../src/report/html/page.ts'
+import { markdownReport } from '../../src/report/markdown.ts'
+import { makeEntry } from '../../src/result/entry.ts'
 import { sum } from '../../src/stats/summary.ts'
 import { mockModels, ONCE, PRICES, stepsOf } from '../support/apps.ts'
 import { read, unusedPath } from '../support/files.ts'
@@ -307,6 +311,22 @@ test('a whole app replays with its embeddings, inputs and lazily made calls', as
   expect(await replay()).toStrictEqual({ ...recorded, conditions: { ...recorded.conditions, source: 'replay' } })
   expect([vectors, read(options.recording).includes('PRIVATE')]).toEqual([times(12, [0.6, 0.8]), false])
   expect(await failure(replay({ inputs: ['PRIVATE one', 'other'] }))).toContain('"input" has other content')
+})
+
+test('an interrupted observation renders, with the runs that were whole', async () => {
+  const stop = new AbortController()
+  const { chat } = await mockModels()
+  const app = (n) => (n === 1 ? chat('rare').then(() => new Promise(() => {})) : Promise.all([chat('a'), chat('b')]))
+  const onProgress = ({ phase, done }) => phase === 'measuring' && done === 3 && stop.abort()
+  const { partial } = await observe(app, {
+    inputs: [0, 1, 2, 3, 4],
+    concurrency: 2,
+    signal: stop.signal,
+    onProgress,
+  }).catch((error) => error)
+  expect(partial.runs.map(({ run }) => run)).toEqual([1, 3, 4])
+  for (const render of [htmlReport, markdownReport, csvReport])
+    expect(render([makeEntry(partial)])).not.toMatch(/NaN|undefined/)
 })
 
 test('a recording whose runs fail does not replace a good one', async () => {

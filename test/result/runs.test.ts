@@ -140,6 +140,11 @@ test('the notice app-time is given when most of a run lies outside its calls, an
   expect(() => expect(single).toHaveNoWarnings(['app-time'])).toThrow('has the notice app-time')
 })
 
+test('a function that returns before any of its calls has answered is asked about its await', () => {
+  const codes = (endMs) => botResult({}, { endMs }).notices.map(({ code }) => code)
+  expect([codes(5), codes(500)]).toEqual([['unawaited-calls'], []])
+})
+
 describe('select', () => {
   const result = botResult()
 

@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { data, read, readJson } from '../support/files.ts'
 import { project, RUNNERS, vitest } from '../support/process.ts'
-import { closedPort } from '../support/servers.ts'
+import { closedPort, mockOllama } from '../support/servers.ts'
 
 const FINALS = JSON.stringify(data('five-finals.jsonl'))
 
@@ -50,6 +50,16 @@ describe('the Vitest plugin', () => {
     expect(await reported('--reporter=blob')).toEqual(['1', '2', '3'])
     expect(await reported('--project=a', '--reporter=dot')).toEqual(['1'])
     expect(await reported('--merge-reports')).toEqual(['1', '2', '3'])
+  })
+
+  test('leaves nothing behind for the leak detector', async () => {
+    const folder = project({
+      ...config(),
+      'a.test.mjs': `import { benchmark } from 'inference-budget'
+        test('t', () => benchmark({ url: '${(await mockOllama()).url}', model: 'demo', prompt: 'p' }))`,
+    })
+    const { code, output } = await vitest(folder, ['--detectAsyncLeaks'])
+    expect([code, /leak/i.test(output)], output).toEqual([0, false])
   })
 
   test('sees a module-level client behind msw that a set-up file started', async () => {

@@ -250,6 +250,20 @@ describe('a compressed answer', () => {
   })
 })
 
+test('a call from the callback of a socket that a tapped fetch opened is not lost', async () => {
+  const { url } = await mockModels()
+  const dispatcher = new undici.Client(url)
+  const post = { method: 'POST', body: BODY, dispatcher }
+  const app = async () => {
+    await fetch(url + ROUTE, post).then((answer) => answer.text())
+    const { body } = await undici.request(url + ROUTE, post)
+    await new Promise((resolve) =>
+      body.on('end', () => resolve(CLIENTS.axios(url + ROUTE, BODY).then(({ stream }) => text(stream)))).resume(),
+    )
+  }
+  expect((await observe(app, { ...ONCE, scope: 'process' })).runs[0].calls).toBe(3)
+})
+
 test('a redirect that the client follows is one call', async () => {
   const { url } = await mockModels(
     (_request, response, n) => n === 1 && refuse(response, 307, '', { location: `/next${ROUTE}` }),

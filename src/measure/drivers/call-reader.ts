@@ -87,7 +87,7 @@ export class CallReader {
     const { dialect, body } = call
     const sampled = generates(dialect) && this.#isOfModel(place.model)
     if (decoded.answer && answeredBy !== 'mock' && (sampled || !generates(dialect)))
-      await this.targets.identify(call, endpoint, answeredBy === 'fake daemon')
+      await this.targets.identify(call, endpoint, answeredBy === 'handlers')
     if (isMeasured) this.targets.note(call, endpoint, place, sampled)
     const raw: RawCall = {
       listed: null,

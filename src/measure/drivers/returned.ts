@@ -1,11 +1,12 @@
 // What an app's function returns is part of its run: a route answers with a Response long before its body has ended.
 
 import { Buffer } from 'node:buffer'
-import { Readable } from 'node:stream'
+import type { Readable } from 'node:stream'
 import { type Failure, MAX_ANSWER_BYTES } from '../../protocol/exchange.ts'
 import { onAbort, unlessAborted } from '../../support/abort.ts'
 import { now, sleep } from '../../support/clock.ts'
 import { asObject, asText, isObject } from '../../support/json.ts'
+import { onDemand } from '../../support/on-demand.ts'
 import { clip } from '../../support/text.ts'
 import type { ObservePlan } from '../observe-plan.ts'
 
@@ -38,7 +39,7 @@ const STREAM_FIELDS = ['textStream', 'stream', 'body', 'data']
 function isUnreadStream(value: unknown): value is Stream {
   if (typeof value !== 'object' || value === null || !(Symbol.asyncIterator in value || 'getReader' in value))
     return false
-  return !Readable.isDisturbed(value as Readable) && !asObject(value).readableEnded
+  return !onDemand('node:stream').Readable.isDisturbed(value as Readable) && !asObject(value).readableEnded
 }
 
 /** Asking the AI SDK for its stream branches it, so that is left until the stream is to be read. */
@@ -54,6 +55,7 @@ function open(stream: Stream): Source {
     const reader = stream.getReader()
     return { next: () => reader.read(), stop: () => reader.cancel() }
   }
+  const { Readable } = onDemand('node:stream')
   const iterator = stream[Symbol.asyncIterator]()
   // A Node stream's iterator would only return after its next chunk.
   return {

@@ -13,11 +13,11 @@ import { unwatched } from '../../transport/tap/context.ts'
 import type { Send } from '../../transport/wire/wire.ts'
 import type { ModelCall } from './recognise.ts'
 
-/** Probes a fake daemon through `fetch`, since it may exist only inside the app's msw. */
+/** Probes a fake daemon that exists only inside the app's msw. */
 const sendThroughFetch: Send = async ({ origin, path, headers, body }) => {
-  const response = await unwatched(() => fetch(origin + path, { method: body ? 'POST' : 'GET', headers, body })).catch(
-    () => undefined,
-  )
+  const response = await unwatched(async () =>
+    fetch(origin + path, { method: body ? 'POST' : 'GET', headers, body }),
+  ).catch(() => undefined)
   const text = (await response?.text().catch(() => '')) ?? ''
   const status = response?.status ?? null
   return {
@@ -64,13 +64,13 @@ export class Targets {
   }
 
   /** Asks a self-hosted server who it is, once for each model. A hosted API has nothing to tell. */
-  async identify(call: ModelCall, endpoint: Endpoint, isFake: boolean): Promise<void> {
+  async identify(call: ModelCall, endpoint: Endpoint, isInMsw: boolean): Promise<void> {
     const { dialect, model } = call
     const selfHosted = endpoint.selfHosted || dialect.provider === 'ollama'
     if (!selfHosted || this.#known.has(targetKey(call))) return
     this.#known.set(targetKey(call), { identity: {} })
     const provider = PROVIDERS[dialect.provider]
-    const { probe } = prober(isFake ? sendThroughFetch : this.#send, provider, endpoint, this.#timeoutMs, false)
+    const { probe } = prober(isInMsw ? sendThroughFetch : this.#send, provider, endpoint, this.#timeoutMs, false)
     const server = await provider.connect(probe, { model: model ?? '', apiPath: endpoint.apiPaths[0], selfHosted })
     this.#known.set(targetKey(call), { identity: await server.identity(), builtInSystem: server.builtInSystem })
   }

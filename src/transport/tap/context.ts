@@ -5,8 +5,11 @@ import { URL } from 'node:url'
 import { shared } from '../../support/shared.ts'
 import type { Watcher } from './watcher.ts'
 
-/** Marks the code below a tap that has taken a call, so that no tap further down takes it again. */
-const TAKEN = 'taken'
+interface Context {
+  watcher?: Watcher
+  /** A tap has taken the call that this code is sending, so no tap further down may take it again. */
+  taken?: boolean
+}
 
 export const WATCH_SCOPES = ['function', 'process'] as const
 
@@ -14,7 +17,7 @@ export type WatchScope = (typeof WATCH_SCOPES)[number]
 
 const state = () =>
   shared('watchers', () => ({
-    context: new AsyncLocalStorage<Watcher | typeof TAKEN>(),
+    context: new AsyncLocalStorage<Context>(),
     active: new Map<Watcher, WatchScope>(),
   }))
 
@@ -23,14 +26,14 @@ export const activeWatchers = (): Watcher[] => [...state().active.keys()]
 /** The watcher of the code that is running. Timers that outlive their run have none. */
 export function ownWatcher(): Watcher | undefined {
   const { context, active } = state()
-  const watcher = context.getStore()
-  return typeof watcher === 'object' && active.has(watcher) ? watcher : undefined
+  const watcher = context.getStore()?.watcher
+  return watcher && active.has(watcher) ? watcher : undefined
 }
 
 /** The watcher that wants to see a request, if any does. `address` is asked for only while something is watched. */
 export function findWatcher(method: string, address: () => string): { watcher: Watcher; url: URL } | undefined {
   const { context, active } = state()
-  if (active.size === 0 || context.getStore() === TAKEN) return undefined
+  if (active.size === 0 || context.getStore()?.taken) return undefined
   const href = address()
   if (!URL.canParse(href)) return undefined
   const url = new URL(href)
@@ -40,14 +43,22 @@ export function findWatcher(method: string, address: () => string): { watcher: W
   return undefined
 }
 
-export const unwatched = <T>(work: () => T): T => state().context.run(TAKEN, work)
+/** A socket that `send` opens keeps this context for as long as it is pooled, so the mark must not outlast the call. */
+export async function unwatched<T>(send: () => Promise<T>): Promise<T> {
+  const mark = { taken: true }
+  try {
+    return await state().context.run(mark, send)
+  } finally {
+    mark.taken = false
+  }
+}
 
 /** Shows `watcher` the requests that `work` causes, or with the scope `process` all that are made meanwhile. */
 export async function watch<T>(watcher: Watcher, scope: WatchScope, work: () => Promise<T>): Promise<T> {
   const { context, active } = state()
   active.set(watcher, scope)
   try {
-    return await context.run(watcher, work)
+    return await context.run({ watcher }, work)
   } finally {
     active.delete(watcher)
   }

@@ -4,7 +4,6 @@
 import { Buffer } from 'node:buffer'
 import type { ClientRequest } from 'node:http'
 import type { Socket } from 'node:net'
-import { nextTick } from 'node:process'
 import { parseJson } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { cannedSocket } from './canned-socket.ts'
@@ -61,7 +60,7 @@ class PendingRequest {
     this.#keep(args)
     if (!this.#watcher.power) return write(...args)
     const callback = args.find((argument) => typeof argument === 'function')
-    if (callback) nextTick(callback)
+    if (callback) void Promise.resolve().then(() => callback())
     return true
   }
 

@@ -1,7 +1,6 @@
 // node:http2 carries Bedrock's SDK and gRPC. Its calls are not timed, but they must not go unnoticed.
 
 import type { ClientHttp2Session } from 'node:http2'
-import { Duplex } from 'node:stream'
 import { asObject } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { shared } from '../../support/shared.ts'
@@ -10,6 +9,7 @@ import { wrap } from './wrap.ts'
 
 /** Node does not export the class, so a session is made on a stream that leads nowhere. */
 function findSessionPrototype(): ClientHttp2Session {
+  const { Duplex } = onDemand('node:stream')
   const createConnection = () => new Duplex({ read() {}, write: (_chunk, _encoding, done) => done() })
   const session = onDemand('node:http2').connect('http://tap.invalid', { createConnection })
   session.on('error', () => {}).destroy()

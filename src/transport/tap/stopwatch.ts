@@ -33,7 +33,8 @@ interface Head {
 
 export interface Timed {
   exchange: Exchange
-  answeredBy: 'network' | 'fake daemon' | 'mock' | null
+  /** `handlers` are the fake daemon's, inside the app's msw. */
+  answeredBy: 'network' | 'handlers' | 'mock' | null
   /** It was no call: the answer was a redirect, or was compressed in a way that we cannot read. */
   voided?: 'redirected' | 'unreadable'
 }
@@ -165,6 +166,6 @@ export class Stopwatch {
 }
 
 function whoAnswered({ mocked }: Head, mark: Exchange['fake']): Timed['answeredBy'] {
-  if (mark) return 'fake daemon'
-  return mocked ? 'mock' : 'network'
+  if (!mocked) return 'network'
+  return mark ? 'handlers' : 'mock'
 }

@@ -3,9 +3,8 @@
 
 import { Buffer } from 'node:buffer'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
-import { Readable } from 'node:stream'
-import { buffer } from 'node:stream/consumers'
 import { asObject } from '../../support/json.ts'
+import { onDemand } from '../../support/on-demand.ts'
 import { findWatcher } from './context.ts'
 import { parseHeaders, UndiciCall, type UndiciRequest } from './undici-call.ts'
 import type { Watcher } from './watcher.ts'
@@ -42,7 +41,8 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
     const sent = take(body as Uint8Array)
     if (sent !== body) Object.assign(request, { body: sent, contentLength: null })
   } else if (isChunks(body)) {
-    const reading = buffer(Readable.from(body)).then(take)
+    const { Readable } = onDemand('node:stream')
+    const reading = onDemand('node:stream/consumers').buffer(Readable.from(body)).then(take)
     // undici meets the error when it reads the body that is put in here.
     reading.catch(() => {})
     const chunks = (async function* () {
