@@ -11,7 +11,7 @@ import {
 import { isComparison, listResults } from '../result/subject.ts'
 import type { Conditions } from '../result/types.ts'
 import { asResult, asSubject } from '../store/given.ts'
-import { conditionsSchema } from '../store/results.ts'
+import { conditionsSchema } from '../store/result-schema.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, canonical, isObject, withoutUndefined } from '../support/json.ts'
 import { plain } from '../support/text.ts'

@@ -1,49 +1,16 @@
 import { median } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
-import { type Call, listSpans } from './call.ts'
 import { shouldBeCold } from './cold.ts'
+import { type Evidence, samplesWhere } from './evidence.ts'
 import { formatMs, formatShare, listRuns } from './format.ts'
 import { listRoutes } from './notices.ts'
+import { describeQueue } from './queued.ts'
 import { describeRegimes } from './regimes.ts'
 import { WARNING_CODES, type Warning, type WarningCode } from './remarks.ts'
-import type { Setup } from './setup.ts'
-import { longestChain } from './timeline.ts'
-import type { Conditions, RunResult, Sample } from './types.ts'
-
-interface Evidence {
-  setup: Setup
-  conditions: Conditions
-  calls: readonly Call[]
-  taken: { call: Call; sample: Sample }[]
-  /** The samples that the statistics cover. */
-  counted: Sample[]
-  runs: RunResult[]
-}
 
 const FEW_RUNS = 5
 const SHORT_TOKENS = 32
-const QUEUED_MS = 100
 const BUSY = { lagMs: 10, shareOfTtft: 0.05, shareOfCalls: 0.5 }
-
-const where = ({ taken }: Evidence, test: (sample: Sample, call: Call) => unknown) =>
-  taken.filter(({ sample, call }) => test(sample, call)).map(({ sample }) => sample)
-
-/** The time before the first token that none of the server's phases explains. */
-function unexplainedWait(sample: Sample): number | null {
-  const { serverTtftMs, evalMs, overheadMs, wallMs, serverTotalMs } = sample
-  if (serverTtftMs === null || wallMs === null || (sample.cold && sample.loadMs === null)) return null
-  // Sampling and detokenizing are in no phase either. Without a stream to tell them from a wait, they get an allowance.
-  const unexplained = (serverTotalMs ?? wallMs) - serverTtftMs - (evalMs ?? 0)
-  return Math.min(unexplained, overheadMs ?? unexplained - (evalMs ?? 0))
-}
-
-function overlapsItself(calls: readonly Call[]): boolean {
-  const spans = listSpans(calls)
-  return spans.some(([start], i) => start < (spans[i - 1]?.[1] ?? start) - 5)
-}
-
-/** With the calls that are no samples, such as embeddings. */
-const hasParallelCalls = ({ timeline }: RunResult) => longestChain(timeline).length < timeline.length
 
 const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> = {
   'two-regimes': ({ counted, conditions }) =>
@@ -52,7 +19,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
       .find(Boolean) ?? null,
 
   reloaded(evidence) {
-    const loaded = where(
+    const loaded = samplesWhere(
       evidence,
       (sample) => evidence.setup.mode && sample.cold && !shouldBeCold(evidence.setup.mode, sample.run),
     )
@@ -63,35 +30,14 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'not-cold'(evidence) {
-    const warm = where(evidence, (sample) => !sample.cold && shouldBeCold(evidence.setup.mode, sample.run))
+    const warm = samplesWhere(evidence, (sample) => !sample.cold && shouldBeCold(evidence.setup.mode, sample.run))
     return (
       warm.length > 0 &&
       `No load was paid in ${listRuns(warm)}, which should have been cold. Another client may have loaded the model first.`
     )
   },
 
-  queued(evidence) {
-    const { setup, calls, taken, runs } = evidence
-    if (
-      setup.concurrency !== 1 ||
-      setup.rate !== null ||
-      (setup.observed && (overlapsItself(calls) || runs.some(hasParallelCalls)))
-    )
-      return null
-    // Across a network, the shortest wait is the way there and back.
-    const exact = setup.loopback || taken.every(({ sample }) => sample.serverTotalMs !== null)
-    const floorMs = exact
-      ? 0
-      : taken.reduce((least, { sample }) => Math.min(least, unexplainedWait(sample) ?? least), Infinity)
-    const waited = where(
-      evidence,
-      (sample) => (unexplainedWait(sample) ?? 0) - floorMs > Math.max(QUEUED_MS, (sample.serverTtftMs ?? 0) / 2),
-    )
-    return (
-      waited.length > 0 &&
-      `The server kept ${listRuns(waited)} waiting for about ${formatMs(median(waited.map(unexplainedWait)))}, probably behind another client's call. That wait is part of TTFT and latency.`
-    )
-  },
+  queued: describeQueue,
 
   'client-busy'({ taken }) {
     const held = taken.filter(
@@ -116,7 +62,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
     if (contextLength === null) return null
     if (asked !== null && contextLength < asked)
       return `The context in force is ${contextLength} tokens, not the ${asked} asked for.`
-    const over = where(
+    const over = samplesWhere(
       evidence,
       ({ promptTokens, outputTokens }) => (promptTokens ?? 0) + (outputTokens ?? 0) >= contextLength,
     )
@@ -127,7 +73,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'prompt-cached'(evidence) {
-    const cached = where(
+    const cached = samplesWhere(
       evidence,
       ({ cachedTokens, promptTokens }) => promptTokens && (cachedTokens ?? 0) > promptTokens / 2,
     )
@@ -140,7 +86,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'buffered-stream'(evidence) {
-    const burst = where(
+    const burst = samplesWhere(
       evidence,
       ({ clientTtftMs, gapsMs, outputTokens, reasoningTokens }, { chunks }) =>
         clientTtftMs !== null &&
@@ -154,7 +100,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'no-token-counts'(evidence) {
-    const uncounted = where(
+    const uncounted = samplesWhere(
       evidence,
       ({ outputTokens, finishReason }) => outputTokens === null && finishReason !== 'abandoned',
     )
@@ -168,7 +114,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'short-output'(evidence) {
-    const short = where(
+    const short = samplesWhere(
       evidence,
       ({ outputTokens, finishReason }, { chunks, span, place }) =>
         (place?.kind ?? 'generation') === 'generation' &&

@@ -1,130 +1,23 @@
 import * as v from 'valibot'
-import type { CallKind } from '../protocol/dialect.ts'
 import type { Comparison } from '../result/comparison.ts'
 import type { Entry } from '../result/entry.ts'
-import {
-  byMetric,
-  CALL_METRICS,
-  type ComparedMetric,
-  METRIC_NAMES,
-  type MetricName,
-  RUN_METRICS,
-} from '../result/metrics.ts'
-import type { NoticeCode, WarningCode } from '../result/remarks.ts'
+import type { ComparedMetric, MetricName } from '../result/metrics.ts'
 import type { Subject } from '../result/subject.ts'
 import type { SweepResult } from '../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { asObject } from '../support/json.ts'
-import {
-  failureEntries,
-  knownConditions,
-  maybeNumber,
-  maybeText,
-  number,
-  openName,
-  remarks,
-  steps,
-  texts,
-} from './schemas.ts'
+import { notices, resultSchema, warnings } from './result-schema.ts'
+import { maybeNumber, maybeText, number, openName, texts } from './schemas.ts'
 import { type Format, parseVersioned } from './versioned.ts'
 
-const timedBy = v.nullable(v.picklist(['server', 'client']))
 const metricName = openName<MetricName>()
 const verdict = v.picklist(['regressed', 'inconclusive', 'improved', 'unchanged'])
-const warnings = remarks<WarningCode>()
-const notices = v.optional(remarks<NoticeCode>(), () => [])
-const failure = v.nullable(v.looseObject(failureEntries))
-
-/** What is newer than the file was not measured. */
-const measured = <Schema extends v.GenericSchema>(schema: Schema) => v.nullish(schema, null)
-
-export const conditionsSchema = v.looseObject({
-  ...knownConditions,
-  servedModel: maybeText,
-  runs: number,
-  callsPerRun: maybeNumber,
-  promptTokens: maybeNumber,
-  task: maybeText,
-  maxErrorRate: number,
-  timedBy: v.looseObject({ tokPerSec: timedBy, ttftMs: timedBy }),
-  source: v.picklist(['live', 'replay', 'fake', 'import']),
-  partial: v.boolean(),
-})
-
-const stats = v.looseObject({
-  ...v.entriesFromList(['n', 'min', 'max', 'mean', 'median', 'p5', 'p90', 'p95', 'p99', 'p999'], number),
-  spread: maybeNumber,
-})
-
-const timelineCall = v.looseObject({
-  step: v.string(),
-  kind: openName<CallKind>(),
-  model: maybeText,
-  ...v.entriesFromList(['startMs', 'endMs', 'chunks', 'lagMs'], number),
-  ...v.entriesFromList(
-    ['firstOutputMs', 'lastOutputMs', 'promptTokens', 'cachedTokens', 'outputTokens', 'costUsd'],
-    maybeNumber,
-  ),
-  ...v.entriesFromList(['streamed', 'sampled'], v.boolean()),
-  error: failure,
-  fake: v.nullable(v.picklist(['paced', 'scaled'])),
-})
-
-const run = v.looseObject({
-  run: number,
-  input: maybeNumber,
-  ...byMetric(RUN_METRICS, () => measured(number)),
-  error: failure,
-  unseen: texts,
-  timeline: v.array(timelineCall),
-})
-
-const resultFields = v.looseObject({
-  formatVersion: number,
-  name: maybeText,
-  conditions: conditionsSchema,
-  samples: v.array(
-    v.looseObject({
-      run: number,
-      ...byMetric(CALL_METRICS, () => measured(number)),
-      gapsMs: v.custom<number[]>((gaps) => Array.isArray(gaps) && gaps.every(Number.isFinite)),
-      finishReason: maybeText,
-      cut: v.boolean(),
-      cold: v.nullable(v.boolean()),
-      model: measured(v.string()),
-      step: measured(v.string()),
-      startMs: measured(number),
-    }),
-  ),
-  runs: v.optional(v.array(run), () => []),
-  steps: v.optional(steps, () => []),
-  errors: v.array(v.looseObject({ run: number, ...failureEntries })),
-  errorRate: maybeNumber,
-  stats: v.looseObject(byMetric(METRIC_NAMES, () => measured(stats))),
-  totals: v.looseObject(
-    v.entriesFromList(['tokPerSec', 'callsPerSec', 'costUsd', 'energyJ', 'joulesPerToken'], measured(number)),
-  ),
-  warnings,
-  notices,
-})
-
-/** Samples once had no model of their own. It is the result's, unless that names several. */
-function withSampleModels(stored: BenchmarkResult): BenchmarkResult {
-  const { model } = stored.conditions
-  if (stored.runs.length === 0 && !model?.includes(' + ')) for (const sample of stored.samples) sample.model ??= model
-  return stored
-}
-
-const result: v.GenericSchema<unknown, BenchmarkResult> = v.pipe(
-  resultFields,
-  v.transform((stored) => withSampleModels(stored)),
-)
 
 const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
   formatVersion: number,
   name: maybeText,
-  base: result,
-  head: result,
+  base: resultSchema,
+  head: resultSchema,
   changed: texts,
   differences: texts,
   pairs: number,
@@ -157,7 +50,7 @@ const sweep: v.GenericSchema<unknown, SweepResult> = v.pipe(
     name: maybeText,
     option: v.string(),
     values: v.array(v.union([number, v.string(), v.null()])),
-    results: v.array(result),
+    results: v.array(resultSchema),
     withinBudget: v.nullable(v.array(v.boolean())),
     highestLoad: maybeNumber,
   }),
@@ -165,7 +58,7 @@ const sweep: v.GenericSchema<unknown, SweepResult> = v.pipe(
 )
 
 const subject: v.GenericSchema<unknown, Subject> = v.lazy((value) =>
-  'verdict' in asObject(value) ? comparison : 'results' in asObject(value) ? sweep : result,
+  'verdict' in asObject(value) ? comparison : 'results' in asObject(value) ? sweep : resultSchema,
 )
 
 const entry: v.GenericSchema<unknown, Entry> = v.looseObject({
@@ -192,7 +85,7 @@ const remedy = 'Restore it, or measure again.'
 const resultFormat: Format<BenchmarkResult> = {
   noun: 'saved benchmark result',
   version: RESULT_VERSION,
-  schema: result,
+  schema: resultSchema,
   remedy,
 }
 

@@ -26,7 +26,7 @@ test('a report and a baseline of format 1 open whole', () => {
 
 test('a recording of format 1 gives the samples that it gave then', async () => {
   const { samples } = await benchmark({ ...SMALL, runs: 3, source: 'replay', recording: stored('recording') })
-  expect(samples).toMatchObject(resultFrom(stored('result')).samples)
+  expect(samples).toMatchObject(readJson(stored('result')).samples)
 })
 
 test("a recording of an app's calls of format 1 still answers them", async () => {

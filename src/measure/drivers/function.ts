@@ -1,11 +1,9 @@
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
-import { listRoutes } from '../../result/notices.ts'
 import type { Notice } from '../../result/remarks.ts'
 import type { AppRun, Run } from '../../result/run.ts'
 import { buildTimeline } from '../../result/run-result.ts'
 import type { Setup } from '../../result/setup.ts'
 import type { StepBook } from '../../result/step-book.ts'
-import { findFirstByte, type TimelineCall } from '../../result/timeline.ts'
 import type { Track } from '../../store/recording.ts'
 import { unlessAborted } from '../../support/abort.ts'
 import { isoNow, now } from '../../support/clock.ts'
@@ -13,7 +11,7 @@ import { fail } from '../../support/errors.ts'
 import { type JsonObject, withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
 import { unseeded } from '../../support/random.ts'
-import { count, plain, quote } from '../../support/text.ts'
+import { count, quote } from '../../support/text.ts'
 import { watch } from '../../transport/tap/context.ts'
 import { tapFetch } from '../../transport/tap/fetch.ts'
 import { holdTaps } from '../../transport/tap/taps.ts'
@@ -25,7 +23,9 @@ import type { ObservePlan } from '../observe-plan.ts'
 import type { Session } from '../session.ts'
 import { CallReader } from './call-reader.ts'
 import type { Driver } from './driver.ts'
+import { chooseFirstByte } from './first-byte.ts'
 import { replayRuns } from './function-replay.ts'
+import { explainNoCall, NO_MEASURED_CALL } from './no-call.ts'
 import type { ModelCall } from './recognise.ts'
 import { type Returned, readReturned } from './returned.ts'
 import { RunWatcher } from './run-watcher.ts'
@@ -34,37 +34,6 @@ export type AppFunction = (input?: unknown) => unknown
 
 /** The index of the input, where there are `inputs`. */
 type FunctionTurn = Turn<number | undefined>
-
-const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests to a model's route through fetch, undici, node:http or node:https, made before the function's promise settles and its Response ends.
-A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Calls in another process or thread cannot be seen.`
-
-const NO_MEASURED_CALL =
-  'The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function.'
-
-function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun): string {
-  const none = 'The function made no model call that could be seen.'
-  if (unseen.length > 0) return plain(`${none} It called only what cannot be measured: ${listRoutes(unseen)}.`)
-  if (outside.length > 0)
-    return plain(
-      `${none} Other code in this process called ${listRoutes(outside)}. If that is the app, pass scope: 'process'.`,
-    )
-  if (unread) return `${none} It returned a stream that was not read: pass consume: true.`
-  return error ? `${none} ${error.message}` : NO_CALL
-}
-
-function chooseFirstByte(
-  { endMs, chunksMs, acceptedMs }: Returned,
-  { firstByte }: ObservePlan,
-  timeline: TimelineCall[] | null,
-  startMs: number,
-) {
-  if (endMs === null) return null
-  const since = (atMs: number) => toMicros(atMs - startMs)
-  if (!chunksMs) return since(endMs)
-  if (firstByte) return acceptedMs === undefined ? null : since(acceptedMs)
-  // Beside a call that was unseen, an opening frame cannot be told from the answer.
-  return timeline && findFirstByte(chunksMs.map(since), timeline, since(endMs))
-}
 
 /** Runs an app's function: each run is one call of it, with the model calls that it makes. */
 class FunctionDriver implements Driver<number | undefined> {
