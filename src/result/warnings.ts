@@ -7,6 +7,7 @@ import { listRoutes } from './notices.ts'
 import { describeQueue } from './queued.ts'
 import { describeRegimes } from './regimes.ts'
 import { WARNING_CODES, type Warning, type WarningCode } from './remarks.ts'
+import { hasSeveralSteps } from './run-result.ts'
 
 const FEW_RUNS = 5
 const SHORT_TOKENS = 32
@@ -121,10 +122,12 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
         finishReason !== 'abandoned' &&
         ((span && chunks === 0) || (outputTokens ?? SHORT_TOKENS) < SHORT_TOKENS),
     )
-    return (
-      short.length > 0 &&
-      `The answer was empty or under ${SHORT_TOKENS} tokens in ${listRuns(short)}, where tok/s reads high. Ask for a longer answer.`
-    )
+    if (short.length === 0) return null
+    const fact = `was empty or under ${SHORT_TOKENS} tokens in ${listRuns(short)}, where tok/s reads high.`
+    if (!hasSeveralSteps({ samples: evidence.counted })) return `The answer ${fact} Ask for a longer answer.`
+    // A classifier is meant to be short.
+    const steps = [...new Set(short.map(({ step }) => step))].join(', ')
+    return `The answer of ${steps} ${fact} Judge a short step by its latency.`
   },
 
   'unseen-calls'({ runs }) {
