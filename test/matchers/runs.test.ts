@@ -150,6 +150,43 @@ describe('no budget on the run passes, negated or not,', () => {
   })
 })
 
+describe('too few runs to judge', () => {
+  const good = { calls: botCalls() }
+  const failed = { calls: botCalls({ search: { status: 500 } }) }
+  const unread = { ...good, endMs: null, unread: true }
+  const of = (runs, maxErrorRate) => appResult(runs, { labels: { maxErrorRate } })
+
+  test.each([
+    ['failed', [good, good, failed]],
+    ['lack it', [good, good, unread]],
+  ])('are left when the others %s, whatever maxErrorRate allows', async (_kind, runs) => {
+    expect(await said(of(runs, 0.9), { runMs: most(1e9) })).toContain('2 of 3 runs measured it, and a budget needs 3')
+  })
+
+  test.each([0, 1, 2, 3, 4])('is one that failed at place %i of five', async (place) => {
+    const runs = times(5, (i) => (i === place ? failed : good))
+    const message = await said(of(runs, 0), { runMs: most(1e9) })
+    expect(message).toContain(`of 5 runs, 1 failed The first failure was in run ${place + 1}.`)
+    expect(message).not.toContain('consume')
+  })
+
+  test('tells runs that failed from runs that lack it', async () => {
+    const message = await said(of([good, good, good, failed, unread, unread], 0), { runMs: most(1e9) })
+    expect(message).toMatch(/of 6 runs, 1 failed and 2 did not measure it.*Pass consume: true to have it read/)
+    expect(await said(of([good, good, good, unread], 0), { runMs: most(1e9) })).toContain('runs, 1 did not measure it')
+  })
+
+  test.each(['runPromptTokens', 'runOutputTokens'])('names the step that lacks its part of %s', async (metric) => {
+    const uncounted = botResult({ guard: { promptTokens: null, tokens: null } })
+    expect(await said(uncounted, { [metric]: most(1e9) })).toContain('It is missing for guard (small).')
+  })
+
+  test("is an interrupted result, for a call's metric too", async () => {
+    const partial = { ...bot, conditions: { ...bot.conditions, partial: true } }
+    expect(await said(partial, { latencyMs: most(1e9) })).toContain('interrupted')
+  })
+})
+
 test('a call that a retry made good fails no run, and maxErrorRate tolerates runs that did fail', () => {
   const retried = [
     { step: 'big', at: 0, ms: 5, status: 429 },

@@ -2,7 +2,7 @@
 
 import { describe, expect, test, vi } from 'vitest'
 import { valuesPerRun } from '../../src/result/per-run.ts'
-import { appResult, botResult, raceOf } from '../support/apps.ts'
+import { appResult, botCalls, botResult, raceOf } from '../support/apps.ts'
 import { unusedPath } from '../support/files.ts'
 import { failure, oneLine, times } from '../support/results.ts'
 
@@ -97,6 +97,32 @@ test('a default that a side lacks is left out with a notice, and one that was as
   expect(await failure(() => expect(raceOf(bot, unread, { metrics: ['runMs'] })).toHaveNoRegression())).toContain(
     'run time cannot be judged',
   )
+})
+
+test('only what is left out is noticed, and the cost only once something is priced', () => {
+  const leftOut = (...sides) => raceOf(...sides).notices.map(({ message }) => message.split('.')[0])
+  const unpriced = appResult(times(20, { calls: botCalls() }))
+  const lacks = (who) => [`cost per run is not compared, since ${who} it`]
+  expect([leftOut(bot, bot), leftOut(unpriced, unpriced)]).toEqual([[], []])
+  expect(leftOut(unpriced, bot)).toEqual(lacks('the base lacks'))
+  const partly = botResult({ guard: { model: 'other' } })
+  expect(leftOut(partly, partly)).toEqual(lacks('both sides lack'))
+  expect(leftOut(unpriced, bot, { metrics: ['runMs'] })).toEqual([])
+})
+
+test('the gate tolerates failed runs and calls up to maxErrorRate, and no further', () => {
+  const side = (failures, changes) =>
+    appResult(
+      times(20, (i) => ({ calls: botCalls(i < failures ? changes : {}) })),
+      { labels: { maxErrorRate: 0.1 } },
+    )
+  const gate =
+    (...head) =>
+    () =>
+      expect(raceOf(side(0), side(...head))).toHaveNoRegression()
+  expect(gate(2, { search: { status: 500 } })).not.toThrow()
+  expect(gate(3, { search: { status: 500 } })).toThrow("3 of the head's 20 runs failed")
+  expect(gate(7, { guard: { status: 500 } })).toThrow("7 of the head's 60 calls failed")
 })
 
 test.each([
