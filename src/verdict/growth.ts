@@ -130,7 +130,7 @@ const FINDERS: Record<Ingredient, (steps: Matched[], before: RunProfile, after: 
   costUsd: amounts('costUsd'),
 }
 
-/** The places that account for most of the growth in these metrics, the largest first. */
+/** The places that account for most of the growth in these metrics, the longest time first. */
 export function findGrowth(before: RunProfile, after: RunProfile, metrics: readonly MetricName[]): string[] {
   const steps = matchSteps(before, after)
   const places = metrics.flatMap((metric) => {
@@ -140,7 +140,10 @@ export function findGrowth(before: RunProfile, after: RunProfile, metrics: reado
       .filter(({ amount }) => amount > (unit === 'ms' ? LEAST_MS : 0))
       .sort((a, b) => b.amount - a.amount)
     const notable = grown.filter(({ amount }) => amount >= NOTABLE_SHARE * (grown[0]?.amount ?? 0))
-    return [...new Set(notable.map(({ text }) => text))].slice(0, MOST_PLACES)
+    return notable
+      .filter(({ text }, i) => notable.findIndex((other) => other.text === text) === i)
+      .slice(0, MOST_PLACES)
+      .map(({ text, amount }) => ({ text, ms: unit === 'ms' ? amount : 0 }))
   })
-  return [...new Set(places)].map(plain)
+  return [...new Set(places.sort((a, b) => b.ms - a.ms).map(({ text }) => text))].map(plain)
 }

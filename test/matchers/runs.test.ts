@@ -90,6 +90,13 @@ test.each([
   expect(await said(botResult(changes, app), budget)).toContain(place)
 })
 
+test.each([
+  ['that streams', botResult({ answer: { at: 1630 } }, { firstByteMs: 2000 })],
+  ['whose answer is a moment long', botResult({ answer: { at: 1630, ms: 110 } }, { firstByteMs: 1741 })],
+])('an app %s is not said to hold its stream back', async (_kind, result) => {
+  expect(await said(result, { firstByteMs: most(800) })).not.toContain('holds the stream back')
+})
+
 test('the place is that of the run which broke the limit, and the failure shows the typical one', async () => {
   const runs = [...times(4, { calls: botCalls() }), { calls: botCalls({ answer: { at: 1630 } }) }]
   expect(await failure(() => expect(appResult(runs)).toHaveP95RunTimeBelow('2s'))).toMatchInlineSnapshot(`
@@ -233,6 +240,8 @@ describe('the likeliest cause', () => {
     ['a count, by a timing', brokenCache, { cachedTokens: { min: { min: 1 } } }],
     ['TTFT, by two groups of latency', calls(times(20, (i) => ({ ms: i % 2 ? 900 : 9000 }))), { ttftMs: most(1) }],
     ['a missing price, by a short answer', calls(times(5, { tokens: 2 })), { costUsd: most(1) }],
+    ['a missing price, by a burst', resultOf(times(5, { gaps: times(39, 0) })), { costUsd: most(1) }],
+    ['a missing load time, by missing counts', calls(times(5, { tokens: null })), { loadMs: most(1) }],
     ['generation, by a load', resultOf([...times(4, { loadMs: 5 }), { loadMs: 900 }]), { evalMs: most(1) }],
   ])('does not explain %s', async (_kind, result, budget) => {
     expect(result.warnings).not.toEqual([])

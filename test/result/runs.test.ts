@@ -90,6 +90,14 @@ describe("a run's sum", () => {
     expect(runOf([cutOff, answer])).toMatchObject({ calls: 2, runPromptTokens: null, runCostUsd: null })
   })
 
+  test.each([
+    ['connect ECONNREFUSED', 20],
+    ['socket hang up', null],
+  ])('beside a call that ended in "%s" is %s, since only one that never arrived is free', (message, tokens) => {
+    const lost = { ...answer, at: 0, exchange: { status: null, reads: [], failure: { kind: 'network', message } } }
+    expect(runOf([lost, answer]).runPromptTokens).toBe(tokens)
+  })
+
   test("is null without a model's price, and `price` is never an embedding's", () => {
     const price = { input: 1, output: 1 }
     expect(runOf(botCalls(), {}, { price }).runCostUsd).toBeNull()
@@ -115,6 +123,7 @@ test("under a fake at another speed a run has no times, and keeps its calls' ord
     serialCalls: 2,
     runPromptTokens: 544,
   })
+  expect(runOf(botCalls({ search: { exchange: { fake: 'scaled' } } })).runMs).toBeNull()
 })
 
 test.each([
@@ -178,6 +187,25 @@ describe('select', () => {
     expect(search).toHaveNoWarnings()
   })
 
+  test('times an embedding from its own start, and not at all under a fake at another speed', () => {
+    const search = (more) => select(botResult({ search: { at: 60, ...more } }), { kind: 'embedding' })
+    expect(search().stats.latencyMs.median).toBe(30)
+    expect(search().totals.callsPerSec).toBeCloseTo(1000 / 30, 6)
+    const scaled = search({ exchange: { fake: 'scaled' } })
+    expect([scaled.stats.latencyMs, scaled.totals.callsPerSec]).toEqual([null, null])
+  })
+
+  test('has no throughput where runs overlapped, and stays a replay', () => {
+    const overlapped = appResult(times(3, { calls: botCalls() }), {
+      setup: { concurrency: 3 },
+      labels: { source: 'replay' },
+    })
+    expect(select(overlapped, { model: 'big' })).toMatchObject({
+      totals: { tokPerSec: null, callsPerSec: null },
+      conditions: { source: 'replay' },
+    })
+  })
+
   test('keeps the failures of its calls, and no others', () => {
     const failing = botResult({ guard: { status: 500 } })
     expect([select(failing, { step: 'guard' }).errorRate, select(failing, { step: 'answer' }).errorRate]).toEqual([
@@ -190,7 +218,7 @@ describe('select', () => {
     const saved = resultFrom(JSON.parse(JSON.stringify(result)))
     expect(select(saved, { model: 'small' })).toEqual(select(result, { model: 'small' }))
     expect(select(select(result, { model: 'small' }), { step: 'language' }).stats.latencyMs.median).toBe(120)
-    expect(select(resultOf(times(3, {})), { model: 'demo' }).samples).toHaveLength(3)
+    expect(select(resultOf(times(3, {})), { model: 'demo', streamed: true }).samples).toHaveLength(3)
   })
 
   test.each([

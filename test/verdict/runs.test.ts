@@ -20,6 +20,19 @@ test("a run's latency is the time in flight, its TTFT and rate are the streamed 
   ])
 })
 
+test('of two streamed calls the answer is the one that ends last, and an embedding never is', () => {
+  const ttfts = [300, 2000].map((ms) => {
+    const calls = { draft: { model: 'small', at: 0, ttft: 40, ms }, search: { at: 3000 } }
+    return valuesPerRun(botResult(calls), 'ttftMs')[0]
+  })
+  expect(ttfts).toEqual([100, 40])
+})
+
+test('a failed call takes the value of its own run, and of no other', () => {
+  const runs = times(4, (i) => ({ calls: botCalls(i === 1 ? { guard: { status: 500 } } : {}) }))
+  expect(valuesPerRun(appResult(runs), 'ttftMs')).toEqual([100, null, 100, 100])
+})
+
 test('an unstreamed classifier beside a streamed answer leaves every default judgeable', () => {
   const comparison = raceOf(bot, bot)
   expect(Object.entries(verdicts(comparison)).join(' ')).toBe(
@@ -77,6 +90,42 @@ test('streaming that is turned off regresses, and is named', () => {
     'regressed',
     'answer is no longer streamed',
   ])
+})
+
+test.each([
+  [
+    'a count that stayed',
+    [{}, {}],
+    [{ language: { ms: 620 }, answer: { at: 630 } }, {}],
+    'language took 120 ms → 620 ms',
+  ],
+  [
+    'a gap that stayed',
+    [{ answer: { at: 620 } }, {}],
+    [{ answer: { at: 620 } }, { endMs: 2000 }],
+    "the app's own time after its calls took 0 ms → 500 ms",
+  ],
+  [
+    'a hold that stayed',
+    [{}, { firstByteMs: 630 }],
+    [{ answer: { at: 630 } }, { firstByteMs: 1130 }],
+    "the app's own time before answer took 10 ms → 510 ms",
+  ],
+  [
+    'a cost that barely moved',
+    [{}, {}],
+    [{ guard: { promptTokens: 1018 }, answer: { promptTokens: 510 } }, {}],
+    'guard went from $0.000022 to $0.00102',
+  ],
+])('%s is not named', (_kind, base, head, explanation) => {
+  expect(raceOf(botResult(...base), botResult(...head)).explanation).toBe(explanation)
+})
+
+test('of several places the largest comes first', () => {
+  const head = botResult({ language: { ms: 320 }, answer: { at: 730 } })
+  expect(raceOf(bot, head).explanation).toBe(
+    "the app's own time before answer took 10 ms → 410 ms; language took 120 ms → 320 ms",
+  )
 })
 
 test('a step that grew beside a longer one, and a gap that only moved, are not blamed', () => {
