@@ -189,7 +189,7 @@ describe('select', () => {
 
   test('times an embedding from its own start, and not at all under a fake at another speed', () => {
     const search = (more) => select(botResult({ search: { at: 60, ...more } }), { kind: 'embedding' })
-    expect(search().stats.latencyMs.median).toBe(30)
+    expect(search().stats).toMatchObject({ latencyMs: { median: 30 }, ttftMs: null })
     expect(search().totals.callsPerSec).toBeCloseTo(1000 / 30, 6)
     const scaled = search({ exchange: { fake: 'scaled' } })
     expect([scaled.stats.latencyMs, scaled.totals.callsPerSec]).toEqual([null, null])

@@ -2,6 +2,7 @@
 
 import { describe, expect, test, vi } from 'vitest'
 import { valuesPerRun } from '../../src/result/per-run.ts'
+import { findAnswer } from '../../src/result/timeline.ts'
 import { appResult, botCalls, botResult, raceOf } from '../support/apps.ts'
 import { unusedPath } from '../support/files.ts'
 import { failure, oneLine, times } from '../support/results.ts'
@@ -20,12 +21,18 @@ test("a run's latency is the time in flight, its TTFT and rate are the streamed 
   ])
 })
 
-test('of two streamed calls the answer is the one that ends last, and an embedding never is', () => {
+test('of two streamed calls the answer is the one that ends last', () => {
   const ttfts = [300, 2000].map((ms) => {
-    const calls = { draft: { model: 'small', at: 0, ttft: 40, ms }, search: { at: 3000 } }
+    const calls = { draft: { model: 'small', at: 0, ttft: 40, ms } }
     return valuesPerRun(botResult(calls), 'ttftMs')[0]
   })
   expect(ttfts).toEqual([100, 40])
+})
+
+test('with nothing streamed the answer is the last generating call that succeeded', () => {
+  const later = { search: { at: 3000 }, guard: { at: 4000, status: 500 } }
+  const [{ timeline }] = botResult({ answer: { ttft: undefined }, ...later }).runs
+  expect(findAnswer(timeline).step).toBe('answer')
 })
 
 test('a failed call takes the value of its own run, and of no other', () => {
