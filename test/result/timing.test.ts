@@ -1,4 +1,4 @@
-// The edges of the timing rules in docs/method.md, each from both sides.
+// The edges of the timing rules in docs/reference/method.md, each from both sides.
 
 import { expect, test } from 'vitest'
 import { measure } from '../../src/index.ts'
