@@ -26,12 +26,21 @@ interface Plot {
 
 const TOP = 8
 const AXIS_HEIGHT = 22
+/** About how many characters fit along an axis on a phone. */
+const AXIS_CHARACTERS = 34
 
 function scaleOf({ domain: [low, high], ticks, whole }: Axis, range: [number, number], nice: boolean) {
   const pad = high > low ? 0 : Math.abs(low) * 0.05 || 1
   const scale = scaleLinear([low - pad, high + pad], range)
   if (nice) scale.nice(4)
   return { scale, ticks: ticks ?? scale.ticks(4).filter((tick) => !whole || Number.isInteger(tick)) }
+}
+
+/** Every second tick, or third, where the labels would run into each other. */
+function thinTicks(ticks: number[], { format }: Axis): number[] {
+  const longest = highest(ticks.map((tick) => format(tick).length))
+  const stride = Math.ceil((ticks.length * (longest + 1)) / AXIS_CHARACTERS)
+  return ticks.filter((_, i) => i % stride === 0)
 }
 
 export const drawLegend = (items: [style: string, label: string][]): Html =>
@@ -44,7 +53,7 @@ export function plot({ title, x, y, legend, height = 130, draw }: Plot): Html {
     (tick) =>
       html`<line class="grid" x1="0" x2="100%" y1="${up.scale(tick)}" y2="${up.scale(tick)}"/><text x="-6" y="${up.scale(tick) + 4}" text-anchor="end">${y?.format(tick)}</text>`,
   )
-  const labels = across.ticks.map(
+  const labels = (x.ticks ?? thinTicks(across.ticks, x)).map(
     (tick) =>
       html`<text x="${across.scale(tick)}%" y="${TOP + height + 17}" text-anchor="middle">${x.format(tick)}</text>`,
   )
