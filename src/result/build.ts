@@ -8,7 +8,7 @@ import { byMetric, METRIC_NAMES } from './metrics.ts'
 import { findNotices } from './notices.ts'
 import type { Run } from './run.ts'
 import { buildRunResult } from './run-result.ts'
-import type { Setup } from './setup.ts'
+import { type Setup, unknownSetup } from './setup.ts'
 import { computeTotals } from './totals.ts'
 import { type BenchmarkResult, type Conditions, RESULT_VERSION, type Sample } from './types.ts'
 import { isCounted, poolValues } from './values.ts'
@@ -68,7 +68,9 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
   const errors = sampled.flatMap(({ run, call: { failure } }) => (failure ? [{ run: run.number, ...failure }] : []))
   const runs = ordered.flatMap((run) => (run.app ? buildRunResult(run, run.app) : []))
 
-  const { askedContextLength, warmLoadMs, loopback, observed, mixed, steps = [], notices = [], ...known } = setup
+  // A set-up that was read from a recording has its fields in another order, which would show in a diff of saved results.
+  const inOrder = { ...unknownSetup(setup.provider), ...setup }
+  const { askedContextLength, warmLoadMs, loopback, observed, mixed, steps = [], notices = [], ...known } = inOrder
   // An app that only embeds has no samples to tell.
   const fake = (calls.length > 0 ? calls : ordered.flatMap((run) => run.calls)).some((call) => call.fake)
   const conditions: Conditions = {

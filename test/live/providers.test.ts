@@ -90,7 +90,7 @@ test('what was recorded on both servers replays identically with both stopped', 
       await sweep(on('llama', { url: llama, vary: { provider: ['openai', 'openai-responses', 'anthropic'] } })),
       await compare(on('compare', { maxPairs: 10, base: { url: ollama }, head: { url: llama, provider: 'llamacpp' } })),
     ]
-    return JSON.stringify(all).replaceAll(`"source":"${source === 'record' ? 'live' : 'replay'}"`, '')
+    return JSON.stringify(all, null, 1).replaceAll(`"source": "${source === 'record' ? 'live' : 'replay'}"`, '')
   }
   const recorded = await suite('record')
   await stop()

@@ -18,7 +18,10 @@ async function roundTrip(measure, options) {
   const [recording, silent] = [unusedPath(), await mockOllama()]
   const recorded = await measure({ ...options, recording, source: 'record' })
   const replay = (more = {}) => measure({ ...options, url: silent.url, recording, source: 'replay', ...more })
-  expect(await replay()).toStrictEqual(asReplay(recorded))
+  const replayed = await replay()
+  expect(replayed).toStrictEqual(asReplay(recorded))
+  // The order of the fields too, or saved results would differ in a diff.
+  expect(JSON.stringify(replayed, null, 1)).toBe(JSON.stringify(asReplay(recorded), null, 1))
   expect(silent.requests).toEqual([])
   return { recording, recorded, replay }
 }
