@@ -1,22 +1,18 @@
-import { basename, dirname, join } from 'node:path'
 import * as v from 'valibot'
 import { thisMachine } from '../meters/hardware.ts'
 import type { ComparedMetric } from '../result/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { findHistory, readHistories, updateHistory } from '../store/baseline.ts'
-import { asResult } from '../store/given.ts'
-import { fail } from '../support/errors.ts'
 import type { Share } from '../support/quantities.ts'
 import { plain, quote } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
-import { currentScope } from '../test-scope/bridge.ts'
-import { readSnapshotMode, updateMode } from '../test-scope/update-mode.ts'
 import { judgeAgainstHistory } from '../verdict/baseline.ts'
 import { baselineShortfall, chooseUsualMetrics, extendHistory, summariseRun } from '../verdict/baseline-figures.ts'
 import { type Finding, unusable } from '../verdict/finding.ts'
 import { DEFAULT_TOLERANCE, metricList, tolerance } from '../verdict/rule.ts'
-import { conclude, type MatcherContext, type MatcherOutcome } from './define.ts'
+import type { MatcherContext } from './define.ts'
 import { inconclusiveOption, type RegressionOptions } from './regression.ts'
+import { defineStored, locateEntry, readUpdateMode } from './stored.ts'
 
 export interface BaselineOptions extends RegressionOptions {
   /** @default `__baselines__/<test file>.json`, beside the test */
@@ -41,21 +37,13 @@ const schema = strict({
   inconclusive: inconclusiveOption,
 })
 
-type BaselineSettings = v.InferOutput<typeof schema>
-
 async function baselineFindings(
   context: MatcherContext,
   result: BenchmarkResult,
-  settings: BaselineSettings,
+  options: BaselineOptions = {},
 ): Promise<Finding[]> {
-  const scope = currentScope()
-  const testFile = scope?.identity.file
-  const path = settings.file ?? (testFile && join(dirname(testFile), '__baselines__', `${basename(testFile)}.json`))
-  const name = settings.name ?? scope?.nextName('baseline', result.name) ?? result.name ?? result.conditions.model
-  if (!path || !name)
-    return fail(
-      `${NAME}: pass "file" and "name". They come from the test only under the Vitest plugin or the Jest set-up file.`,
-    )
+  const settings = validate(schema, options, NAME)
+  const { path, name } = locateEntry(NAME, '__baselines__', result, settings)
   const key = {
     name,
     machine: settings.machine ?? result.conditions.hardware ?? thisMachine(),
@@ -64,7 +52,7 @@ async function baselineFindings(
 
   const histories = readHistories(path)
   const runs = findHistory(histories, key)?.runs ?? []
-  const mode = updateMode(scope?.identity.updateMode() ?? readSnapshotMode(context), true)
+  const mode = readUpdateMode(context, true)
   const history = mode === 'all' ? [] : runs
   const metrics = settings.metrics ?? chooseUsualMetrics(result, history)
   const missing = metrics.flatMap((metric) => baselineShortfall(result, metric, history) ?? [])
@@ -92,13 +80,5 @@ async function baselineFindings(
 
 export const baselineMatchers = {
   /** Judges a result against this machine's earlier ones, kept in a file. It is asynchronous: await it. */
-  async toMatchPerfBaseline(
-    this: MatcherContext,
-    received: unknown,
-    options: BaselineOptions = {},
-  ): Promise<MatcherOutcome> {
-    const result = asResult(received, NAME)
-    if (this.isNot) fail(`${NAME} cannot be used with .not, as a snapshot cannot.`)
-    return conclude(this, NAME, result, await baselineFindings(this, result, validate(schema, options, NAME)))
-  },
+  toMatchPerfBaseline: defineStored(NAME, baselineFindings),
 }

@@ -1,10 +1,17 @@
 import { baselineMatchers } from './baseline.ts'
 import { budgetMatchers } from './budgets.ts'
+import { callSnapshotMatchers } from './call-snapshot.ts'
 import { conditionMatchers } from './conditions.ts'
 import { regressionMatchers } from './regression.ts'
 
 /** For `expect.extend`. */
-export const matchers = { ...budgetMatchers, ...conditionMatchers, ...regressionMatchers, ...baselineMatchers }
+export const matchers = {
+  ...budgetMatchers,
+  ...conditionMatchers,
+  ...regressionMatchers,
+  ...baselineMatchers,
+  ...callSnapshotMatchers,
+}
 
 type All = typeof matchers
 

@@ -1,6 +1,6 @@
 import { describeConditions } from '../report/conditions.ts'
 import { comparisonBlock } from '../report/terminal/comparison.ts'
-import { loadColours, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
+import { itemLines, loadColours, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
 import { waterfallLines } from '../report/terminal/waterfall.ts'
 import { listWaterfalls } from '../report/waterfall.ts'
 import { isRunMetric } from '../result/metrics.ts'
@@ -29,8 +29,9 @@ function resultContext(result: BenchmarkResult, failed: Finding[]): string[] {
 /** What broke and by how much, the likeliest cause, and the conditions. */
 export function failureMessage(name: string, subject: Subject, findings: Finding[], negated: boolean): string {
   const shown = negated ? findings : findings.filter(({ state }) => state === 'fail')
-  const lines = shown.flatMap(({ state, text, place, detail }) => [
+  const lines = shown.flatMap(({ state, text, items, place, detail }) => [
     ...wrapText(text, WIDTH, `${MARKS[state]} `, '  '),
+    ...itemLines(items, WIDTH),
     ...[place ?? [], detail?.split('\n') ?? []].flat().flatMap((line) => wrapText(line, WIDTH, '  ', '  ')),
   ])
   const context = byKind(subject, {

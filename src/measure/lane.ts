@@ -95,7 +95,7 @@ export class Lane {
     return {
       label: this.plan.label ?? null,
       request: this.#request(),
-      setup: this.#setup(),
+      setup: { ...this.#setup(), shape: undefined },
       runs: this.#recorded.toSorted((a, b) => began(a) - began(b)),
     }
   }
@@ -104,8 +104,8 @@ export class Lane {
     const { driver, options } = this.plan
     const changes = changedFields(track.request, this.#request(track))
     if (changes.length > 0) recorder.mismatch(changes)
-    const notices = await driver.replay(track)
+    const { notices, shape } = await driver.replay(track)
     const result = replayTrack(track, options)
-    return { ...result, notices: [...result.notices, ...notices] }
+    return { ...result, shape, notices: [...result.notices, ...notices] }
   }
 }

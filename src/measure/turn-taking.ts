@@ -11,6 +11,8 @@ const NOTABLE_WAIT_MS = 1000
 export interface Attempt {
   /** Tries a server's lock, and does not wait. */
   claim(lockName: string): void
+  /** Is told of each call as it begins, with its end. */
+  onCall?(ended: Promise<void>): void
   /** Whether the run has had its servers to itself. */
   isAlone(): Promise<boolean>
   /** Waits until a repeat of it would. */

@@ -1,4 +1,4 @@
-import { asObject } from '../support/json.ts'
+import { asList, asObject } from '../support/json.ts'
 import type { Prompt } from './dialect.ts'
 import { isSystemTurn } from './request-parts.ts'
 
@@ -26,4 +26,18 @@ export function splitPrompt([system, input]: Prompt): { system: string; input: s
     system: listTexts([system, parts.filter(isSystem)]).join('\n'),
     input: listTexts(parts.filter((part) => !isSystem(part))).join('\n'),
   }
+}
+
+export type PromptParts = [system: string, tools: string, messages: string]
+
+/** In the order in which a model reads them. A system turn that follows another turn counts among the messages. */
+export function layOutPrompt([system, input, tools]: Prompt): PromptParts {
+  const turns = Array.isArray(input) ? input : [input]
+  const firstOther = turns.findIndex((turn) => !isSystemTurn(asObject(turn)))
+  const opening = firstOther < 0 ? turns.length : firstOther
+  return [
+    listTexts([system, turns.slice(0, opening)]).join('\n'),
+    asList(tools).length > 0 ? JSON.stringify(tools) : '',
+    listTexts(turns.slice(opening)).join('\n'),
+  ]
 }

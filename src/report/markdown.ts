@@ -10,7 +10,7 @@ import {
   changesTable,
   entryTitle,
   errorLines,
-  labelledChecks,
+  flatChecks,
   remarkLines,
   stepsTable,
   sweepNote,
@@ -29,7 +29,7 @@ const MOST_DETAIL_CHARACTERS = 300_000
 /** What a reviewer must see: broken limits, notices, and metrics that moved. */
 function changedRows(entry: Entry): Check[] {
   const { subject } = entry
-  const checks = labelledChecks(entry)
+  const checks = flatChecks(entry)
   const holders = subject && (isComparison(subject) ? [subject] : listResults(subject))
   const notices = (holders ?? []).flatMap(({ notices }) => remarkLines({ warnings: [], notices }))
   const rows = [
@@ -116,7 +116,7 @@ export function markdownReport(entries: Entry[]): string {
 
   let room = MOST_DETAIL_CHARACTERS
   const sections = entries.flatMap((entry) => {
-    const checks = labelledChecks(entry).map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`)
+    const checks = flatChecks(entry).map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`)
     const section = [
       `#### ${inert(name(entry))}`,
       checks.join('\n'),

@@ -70,7 +70,17 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
 
   // A set-up that was read from a recording has its fields in another order, which would show in a diff of saved results.
   const inOrder = { ...unknownSetup(setup.provider), ...setup }
-  const { askedContextLength, warmLoadMs, loopback, observed, mixed, steps = [], notices = [], ...known } = inOrder
+  const {
+    askedContextLength,
+    warmLoadMs,
+    loopback,
+    observed,
+    mixed,
+    steps = [],
+    notices = [],
+    shape = null,
+    ...known
+  } = inOrder
   // An app that only embeds has no samples to tell.
   const fake = (calls.length > 0 ? calls : ordered.flatMap((run) => run.calls)).some((call) => call.fake)
   const conditions: Conditions = {
@@ -97,6 +107,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     samples,
     runs,
     steps,
+    shape,
     errors,
     errorRate: calls.length > 0 ? errors.length / calls.length : null,
     stats: byMetric(METRIC_NAMES, (metric) => summarise(poolValues({ samples: counted, runs }, metric))),

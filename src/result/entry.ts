@@ -16,6 +16,8 @@ export interface Check {
   text: string
   /** For an app: the step or the gap that is to blame. */
   place?: string
+  /** The steps that it is about, each with what is said of it. */
+  items?: { label: string; text: string }[]
   /** Which of a comparison's or a sweep's results it is about. */
   part?: number
   /** The limit, for charts. */

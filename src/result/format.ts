@@ -50,6 +50,11 @@ export const formatMetric = (metric: MetricName, value: number | null, extra = 0
 export const formatBare = (metric: MetricName, value: number | null, extra = 0): string =>
   formatMetric(metric, value, extra).replace(/ (tok\/s|tokens|calls)$/, '')
 
+export function formatBytes(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`
+  return bytes < 999_950 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`
+}
+
 export function formatDuration(ms: number): string {
   const seconds = Math.max(1, Math.round(ms / 1000))
   return seconds < 90 ? `${seconds} s` : `${Math.round(seconds / 60)} min`

@@ -59,6 +59,10 @@ export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
   }
 }
 
+/** Neither what it returned failed, nor a call that no retry made good. */
+export const isWholeRun = (calls: readonly Call[], app: AppRun | undefined): boolean =>
+  !app?.error && listUnrecovered(buildTimeline(calls, 0)).length === 0
+
 /** The runs that the statistics cover. */
 export const wholeRuns = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] => runs.filter(({ error }) => !error)
 

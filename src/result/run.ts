@@ -8,6 +8,8 @@ export interface AppRun {
   /** These two count from `startMs`. They are `null` when what the function returned was not read to its end. */
   endMs: number | null
   firstByteMs: number | null
+  /** The first byte left before the answer had ended. Absent where that could not be told. */
+  streamsThrough?: boolean
   input?: number
   error?: Failure
   /** It returned a stream, which was left unread. */

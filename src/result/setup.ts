@@ -1,5 +1,6 @@
 import type { ProviderName } from '../protocol/provider-names.ts'
 import type { Notice } from './remarks.ts'
+import type { CallShape } from './shape.ts'
 import type { Conditions, Step, StepConditions } from './types.ts'
 
 type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy'
@@ -18,6 +19,8 @@ export interface Setup extends Omit<Conditions, Arithmetic | Label> {
   /** These are known of a function alone. */
   steps?: Step[]
   notices?: Notice[]
+  /** It is in no recording: a replay takes it from today's code. */
+  shape?: CallShape | null
 }
 
 export const unknownSetup = (provider: ProviderName): Setup => ({

@@ -1,11 +1,11 @@
 // A step is known by its kind, model and system prompt, and then by its occurrence.
 import type { CallKind } from '../protocol/dialect.ts'
 import { canonicalModel } from '../protocol/model-name.ts'
-import { splitWords } from '../protocol/prompt-text.ts'
 import type { Span } from '../stats/spans.ts'
+import { type Sketch, sketch } from './sketch.ts'
 
 /** One of a run's calls, as far as it tells its step. */
-interface StepSigns {
+export interface StepSigns {
   kind: CallKind
   model: string | null
   /** The name in the answer, which names a step whose requests have none. */
@@ -18,8 +18,8 @@ interface StepSigns {
   label?: string
 }
 
-/** Pairs of neighbouring words. Numbers count as one word, since they are mostly dates and ids. */
-type Sketch = Set<string>
+/** The step of each of one run's calls. The book may be in another process. */
+export type NameSteps = (calls: StepSigns[]) => string[] | Promise<string[]>
 
 interface KnownStep {
   name: string
@@ -37,13 +37,6 @@ const WORDS = { system: 400, input: 60 }
 const NEAR = { share: 0.5, pairs: 8 }
 /** Past this many steps of one model that a run does without, its system prompts are taken to be data. */
 const MOST_IDLE_STEPS = 8
-
-function sketch(text: string, most: number): Sketch {
-  const words = splitWords(text.slice(0, 20 * most))
-    .slice(0, most)
-    .map((word) => (/\d/.test(word) ? '0' : word))
-  return new Set(words.map((word, i) => `${words[i - 1] ?? ''} ${word}`))
-}
 
 const countShared = (a: Sketch, b: Sketch) => [...a].filter((pair) => b.has(pair)).length
 
@@ -131,6 +124,12 @@ export class StepBook {
     }
     this.#steps.push(step)
     return step
+  }
+
+  /** For one side of a comparison, or for an observation. */
+  newSide(): NameSteps {
+    const side: NameSteps = (calls) => this.name(calls, side)
+    return side
   }
 
   /** The step of each of one run's calls, which come in the order in which they began. `maker` is the side. */

@@ -4,6 +4,7 @@ import type { ProviderName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
 import type { MetricName, Metrics, RunMetric } from './metrics.ts'
 import type { Notice, Warning } from './remarks.ts'
+import type { CallShape } from './shape.ts'
 import type { TimelineCall } from './timeline.ts'
 
 /** The `formatVersion` of results, comparisons and sweeps. */
@@ -139,6 +140,8 @@ export interface BenchmarkResult {
   /** These two are empty unless a function was measured. */
   runs: RunResult[]
   steps: Step[]
+  /** What a function's runs asked for, as `toMatchCallSnapshot` judges it. */
+  shape: CallShape | null
   errors: CallError[]
   /** Failed calls over all calls; `null` when none was made. */
   errorRate: number | null

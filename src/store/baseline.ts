@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs'
-import { resolve } from 'node:path'
 import * as v from 'valibot'
 import type { BaselineRun } from '../result/baseline-run.ts'
 import type { MetricName } from '../result/metrics.ts'
-import { Locks } from '../support/locks.ts'
 import { maybeNumber, maybeText, number, openName } from './schemas.ts'
+import { withFileLock } from './shared-file.ts'
 import { type Format, readVersioned } from './versioned.ts'
 import { writeJson } from './write-json.ts'
 
@@ -75,22 +74,17 @@ export const readHistories = (path: string): History[] => readBaseline(path).his
 export const findHistory = (histories: History[], key: BaselineKey): History | undefined =>
   histories.find((history) => idOf(history) === idOf(key))
 
-/** Rewrites one history. The file is read again under a lock, so that workers writing at once lose no entry. */
-export async function updateHistory(
+/** Rewrites one history, from what the file holds once it is this writer's turn. */
+export const updateHistory = (
   path: string,
   key: BaselineKey,
   change: (runs: BaselineRun[]) => BaselineRun[],
-): Promise<void> {
-  const locks = new Locks()
-  try {
-    await locks.hold(`file ${resolve(path)}`)
+): Promise<void> =>
+  withFileLock(path, () => {
     const file = readBaseline(path)
     const old = findHistory(file.histories, key)
     const others = file.histories.filter((history) => history !== old)
     const histories = [...others, { ...old, ...key, runs: change(old?.runs ?? []) }]
     histories.sort((a, b) => (idOf(a) < idOf(b) ? -1 : 1))
     writeJson(path, { formatVersion: format.version, kind: 'baseline', ...file, histories })
-  } finally {
-    await locks.release()
-  }
-}
+  })

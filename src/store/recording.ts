@@ -85,7 +85,7 @@ const app = v.looseObject({
   input: v.optional(number),
   error: failure,
   ...v.entriesFromList(['unseen', 'outside'], v.optional(texts)),
-  ...v.entriesFromList(['unread', 'discarded'], v.optional(v.boolean())),
+  ...v.entriesFromList(['unread', 'discarded', 'streamsThrough'], v.optional(v.boolean())),
 })
 
 const run = v.looseObject({ number, calls: v.array(call), app: v.optional(app) })

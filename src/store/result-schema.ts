@@ -4,6 +4,7 @@ import { byMetric, CALL_METRICS, METRIC_NAMES, RUN_METRICS } from '../result/met
 import type { NoticeCode, WarningCode } from '../result/remarks.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import {
+  callShape,
   failureEntries,
   knownConditions,
   maybeNumber,
@@ -64,6 +65,10 @@ const run = v.looseObject({
   timeline: v.array(timelineCall),
 })
 
+const extent = v.looseObject(v.entriesFromList(['min', 'median', 'max'], number))
+
+const shape = callShape(extent)
+
 const resultFields = v.looseObject({
   formatVersion: number,
   name: maybeText,
@@ -83,6 +88,7 @@ const resultFields = v.looseObject({
   ),
   runs: v.optional(v.array(run), () => []),
   steps: v.optional(steps, () => []),
+  shape: measured(shape),
   errors: v.array(v.looseObject({ run: number, ...failureEntries })),
   errorRate: maybeNumber,
   stats: v.looseObject(byMetric(METRIC_NAMES, () => measured(stats))),

@@ -71,6 +71,7 @@ const entry: v.GenericSchema<unknown, Entry> = v.looseObject({
       state: v.picklist(['pass', 'fail', 'notice']),
       text: v.string(),
       place: v.optional(v.string()),
+      items: v.optional(v.array(v.looseObject({ label: v.string(), text: v.string() }))),
       part: v.optional(number),
       line: v.optional(v.looseObject({ metric: metricName, value: number })),
       history: v.optional(

@@ -4,6 +4,7 @@ import * as v from 'valibot'
 import type { CallKind } from '../protocol/dialect.ts'
 import type { ErrorKind } from '../protocol/exchange.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
+import type { Extent } from '../result/shape.ts'
 
 /** Wide enough for anything measured, and narrow enough that sums and squares stay finite. */
 export const number = v.custom<number>((value) => typeof value === 'number' && Math.abs(value) < 1e100)
@@ -46,3 +47,25 @@ export const steps = v.array(
     conditions: v.looseObject({ ...ofServerAndRequest, askedContextLength: maybeNumber, loopback: v.boolean() }),
   }),
 )
+
+/** A result and a call snapshot each have their own way to write an extent. */
+export const callShape = (extent: v.GenericSchema<unknown, Extent>) =>
+  v.looseObject({
+    calls: extent,
+    streamsThrough: v.nullable(v.boolean()),
+    steps: v.array(
+      v.looseObject({
+        step: v.string(),
+        kind: openName<CallKind>(),
+        models: texts,
+        mark: v.string(),
+        ...v.entriesFromList(['calls', 'atOnce'], extent),
+        maxTokens: v.nullable(extent),
+        streamed: v.boolean(),
+        ...v.entriesFromList(['systemBytes', 'toolBytes', 'messageBytes'], extent),
+        prefixBytes: maybeNumber,
+        waitsFor: texts,
+        startsWith: maybeText,
+      }),
+    ),
+  })

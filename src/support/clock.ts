@@ -5,7 +5,7 @@ import { setTimeout } from 'node:timers/promises'
 
 // Taken once, since some fake timers later replace these exports too.
 const wait = setTimeout
-const { setTimeout: startTimer, clearTimeout: clearTimer } = timers
+const { setTimeout: startTimer, clearTimeout: clearTimer, setImmediate: afterTurn } = timers
 
 export const now: () => number = performance.now.bind(performance)
 
@@ -19,4 +19,9 @@ export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
 export function ifStillRunning(ms: number, listener: () => void): () => void {
   const timer = startTimer(listener, ms).unref()
   return () => clearTimer(timer)
+}
+
+/** Resolves after that many turns of the event loop. */
+export async function nextTurns(turns: number): Promise<void> {
+  for (let turn = 0; turn < turns; turn++) await new Promise((resolve) => afterTurn(resolve))
 }

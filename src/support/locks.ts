@@ -6,16 +6,22 @@ import { shortHash } from './json.ts'
 import type { LockMethods } from './lock-worker.ts'
 import { type Borrowed, borrowThread } from './spare-threads.ts'
 
-/** Named locks shared by all of this user's processes on this machine. */
+const usualFolder = () => join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
+
+/** Named locks, shared by all the processes that use one folder: by default, this user's on this machine. */
 export class Locks {
   /** How often it has let go of its locks in order to wait for more. */
   waits = 0
-  #folder = join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
+  #folder: string
   #thread: Borrowed<LockMethods> | undefined
   #names = new Set<string>()
   #tries = new Map<string, Promise<boolean>>()
   #held: Promise<unknown> = Promise.resolve()
   #released = false
+
+  constructor(folder = usualFolder()) {
+    this.#folder = folder
+  }
 
   #path = (name: string) => join(this.#folder, shortHash(name))
 
@@ -27,10 +33,8 @@ export class Locks {
       this.#thread ??= borrowThread<LockMethods>('lock-worker')
       return await question(this.#thread)
     } catch (error) {
-      return fail(
-        `Could not take a lock in ${this.#folder}: ${messageOf(error)}. Point TMPDIR at a writable folder.`,
-        error,
-      )
+      const remedy = this.#folder === usualFolder() ? 'Point TMPDIR at a writable folder.' : 'Check its permissions.'
+      return fail(`Could not take a lock in ${this.#folder}: ${messageOf(error)}. ${remedy}`, error)
     }
   }
 

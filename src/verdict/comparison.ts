@@ -9,6 +9,7 @@ import { type Decision, decide } from './decide.ts'
 import { explain } from './explain.ts'
 import { pairRuns } from './pairs.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
+import { listShapeChanges } from './shape-changes.ts'
 import { conditionChanges, watchedConditions } from './watched.ts'
 
 const SIDES = ['base', 'head'] as const
@@ -54,15 +55,18 @@ function noticeLeftOut(rule: Rule, results: Results): Notice[] {
   })
 }
 
-function listDifferences(changed: string[], [base, head]: Results): string[] {
+function listDifferences(changed: string[], [base, head]: Results, tolerance: number): string[] {
+  const ofCalls = base.shape && head.shape ? listShapeChanges(base.shape, head.shape, tolerance) : []
   const found = conditionChanges(watchedConditions(base.conditions), watchedConditions(head.conditions))
   const unexplained = changed.filter((option) => !found.has(option))
-  // Which option changed says more than the hash does.
-  if (unexplained.some((option) => /^(system|prompt|messages)$/.test(option))) found.delete('promptHash')
+  // Which option or step changed says more than the hash does.
+  if (ofCalls.length > 0 || unexplained.some((option) => /^(system|prompt|messages)$/.test(option)))
+    found.delete('promptHash')
   const [before, after] = [base, head].map((result) => answerClocks(result).tokPerSec)
   return [
     ...unexplained.map(plain),
     ...found.values(),
+    ...ofCalls.map(({ step, text }) => plain(`${step}: ${text}`)),
     ...(before && after && before !== after ? ["the clock for tok/s, so the client's is used for both"] : []),
   ]
 }
@@ -91,7 +95,7 @@ export function buildComparison(
     verdict,
     pairs: Math.min(base.conditions.runs, head.conditions.runs),
     changed,
-    differences: listDifferences(changed, results),
+    differences: listDifferences(changed, results, rule.tolerance),
     metrics,
     explanation: explain(base, head, metrics),
     snapshot,

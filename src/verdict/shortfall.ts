@@ -149,3 +149,18 @@ export function metricShortfall(result: BenchmarkResult, metric: MetricName): Fi
   const samples = countedSamples(result)
   return shortfall(result, metric, samples, callsWith(samples, metric))
 }
+
+/** What an app asks for is exact, so one whole run is enough. */
+export function shapeShortfall(result: BenchmarkResult): Finding | undefined {
+  const { runs, shape } = result
+  const failed = runs.filter(describeRunFailure).length
+  const why = [firstRunFailure(result)]
+  const refusal =
+    unjudgeableRuns(result, 'calls') ??
+    tally(result, 'calls', { noun: 'run', total: runs.length, failed, lacking: 0, why, fewest: 1 })
+  if (refusal || shape) return refusal
+  return unusable(
+    'the calls cannot be judged: the result does not say what they asked for',
+    'Pass the result of observe(), and not a selection from it.',
+  )
+}

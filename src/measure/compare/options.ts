@@ -5,7 +5,7 @@ import { isObject, withoutUndefined } from '../../support/json.ts'
 import { type Share, type Time, time } from '../../support/quantities.ts'
 import { flag, matching, strict, text, validate, wholeNumber } from '../../support/validate.ts'
 import { DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/rule.ts'
-import type { AppFunction } from '../drivers/function.ts'
+import type { AppFunction } from '../drivers/invoke.ts'
 import { type FunctionOptions, functionEntries } from '../observe-plan.ts'
 import { type BenchmarkOptions, benchmarkEntries, type CommonOptions, commonEntries } from '../options.ts'
 

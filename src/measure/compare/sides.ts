@@ -6,7 +6,7 @@ import { canonical, deepMerge, type JsonObject, withoutUndefined } from '../../s
 import { plain } from '../../support/text.ts'
 import type { TestScope } from '../../test-scope/scope.ts'
 import { updateMode } from '../../test-scope/update-mode.ts'
-import type { AppFunction } from '../drivers/function.ts'
+import type { AppFunction } from '../drivers/invoke.ts'
 import { makeObservePlan, type ObservePlan } from '../observe-plan.ts'
 import { makePlan, type Plan, pickRequest, planEndpoint } from '../plan.ts'
 import type { CompareSettings, SideOptions } from './options.ts'

@@ -4,7 +4,8 @@ import { isSameModel } from '../../protocol/model-name.ts'
 import { splitPrompt } from '../../protocol/prompt-text.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
 import type { Call, Place, RawCall } from '../../result/call.ts'
-import type { StepBook } from '../../result/step-book.ts'
+import type { Asked } from '../../result/shape-builder.ts'
+import type { NameSteps } from '../../result/step-book.ts'
 import type { Span } from '../../stats/spans.ts'
 import { fail } from '../../support/errors.ts'
 import type { JsonObject } from '../../support/json.ts'
@@ -12,6 +13,7 @@ import { plain, quote } from '../../support/text.ts'
 import type { Timed } from '../../transport/tap/stopwatch.ts'
 import type { ObservePlan } from '../observe-plan.ts'
 import type { Session } from '../session.ts'
+import { describeAsked, spanToAnswer } from './asked.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { Flight } from './run-watcher.ts'
 import { takeCall } from './take-call.ts'
@@ -20,8 +22,27 @@ import { Targets } from './targets.ts'
 /** A call that has ended, and has no step yet. */
 interface Landed extends Timed {
   call: ModelCall
+  wave: number
   endpoint: Endpoint
   decoded: Decoded
+}
+
+/** The calls of one run. */
+interface Reading {
+  calls: Call[]
+  /** Those that were answered, by what they asked for. */
+  asked: Asked[]
+  /** When the streamed call that ended last gave its output. */
+  outputsMs: number[]
+  /** The routes of the calls whose answers could not be read. */
+  unreadable: string[]
+}
+
+function listAnswerOutputs(landed: Landed[]): number[] {
+  const streams = landed.map(({ exchange, decoded }) =>
+    exchange.streamed ? (decoded.answer?.outputs.map(({ atMs }) => exchange.startMs + atMs) ?? []) : [],
+  )
+  return streams.sort((a, b) => (b.at(-1) ?? 0) - (a.at(-1) ?? 0))[0] ?? []
 }
 
 /** Turns the flights of a function's runs into calls, each with its step, and learns the conditions from them. */
@@ -29,17 +50,17 @@ export class CallReader {
   readonly targets: Targets
   #session: Session
   #plan: ObservePlan
-  #book: StepBook
+  #nameSteps: NameSteps
   /** The model whose calls are the samples, where it is not all of them. */
   #model: string | undefined
   #calledModels = new Set<string>()
   #usedLabels = new Set<string>()
 
-  constructor(session: Session, plan: ObservePlan, book: StepBook) {
+  constructor(session: Session, plan: ObservePlan, nameSteps: NameSteps) {
     this.targets = new Targets(session.wire.send, plan.timeoutMs)
     this.#session = session
     this.#plan = plan
-    this.#book = book
+    this.#nameSteps = nameSteps
     this.#model = plan.model
   }
 
@@ -57,7 +78,7 @@ export class CallReader {
     return label
   }
 
-  #place(landed: Landed[]): Place[] {
+  async #place(landed: Landed[]): Promise<Place[]> {
     const signs = landed.map(({ call, exchange, decoded }) => ({
       kind: call.dialect.kind,
       model: call.model,
@@ -67,7 +88,7 @@ export class CallReader {
       failed: decoded.failure !== undefined,
       label: this.#label(call),
     }))
-    const steps = this.#book.name(signs, this)
+    const steps = await this.#nameSteps(signs)
     return signs.map(({ kind, model, servedModel }, i) => ({
       kind,
       model: model ?? servedModel ?? null,
@@ -101,24 +122,31 @@ export class CallReader {
     return takeCall(raw, decoded, dialect.prompt(body), this.#plan, this.#session)
   }
 
-  /** The flights must all have stopped. `unreadable` are the routes of those whose answers could not be read. */
-  async read(flights: Flight[], isMeasured: boolean): Promise<{ calls: Call[]; unreadable: string[] }> {
-    const timed = await Promise.all(flights.map(async ({ call, stopwatch }) => ({ call, ...(await stopwatch.read()) })))
+  /** The flights must all have stopped. */
+  async read(flights: Flight[], isMeasured: boolean): Promise<Reading> {
+    const timed = await Promise.all(
+      flights.map(async ({ stopwatch, ...flight }) => ({ ...flight, ...(await stopwatch.read()) })),
+    )
     const landed = timed
       .filter(({ voided }) => !voided)
       .map((flight): Landed => {
         const endpoint = callEndpoint(flight.call)
         return { ...flight, endpoint, decoded: decode(flight.exchange, endpoint.redact) }
       })
-    const places = this.#place(landed)
+    const places = await this.#place(landed)
     for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)
     if (this.#plan.sharesModel && this.#calledModels.size > 0 && !this.#hasCalledModel) this.#model = undefined
 
     const calls: Call[] = []
     for (const [i, one] of landed.entries()) calls.push(await this.#read(one, places[i] as Place, isMeasured))
     const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
+    const asked = landed.flatMap(({ call, wave, exchange, decoded: { answer } }, i) =>
+      answer ? describeAsked(call, { step: places[i]?.step ?? '', wave, span: spanToAnswer(exchange, answer) }) : [],
+    )
     return {
       calls,
+      asked,
+      outputsMs: listAnswerOutputs(landed),
       unreadable: unreadable.map(({ call }) => `${nameRoute(call.request.url)} (compressed in an unknown way)`),
     }
   }

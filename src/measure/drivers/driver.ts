@@ -1,9 +1,12 @@
-import type { Notice } from '../../result/remarks.ts'
 import type { Run } from '../../result/run.ts'
 import type { Setup } from '../../result/setup.ts'
+import type { BenchmarkResult } from '../../result/types.ts'
 import type { Track } from '../../store/recording.ts'
 import type { JsonObject } from '../../support/json.ts'
 import type { Turn } from '../../workload/workload.ts'
+
+/** What a replay learns from today's code, beside the recorded numbers. */
+export type Replayed = Pick<BenchmarkResult, 'notices' | 'shape'>
 
 /**
  * Makes runs: of a request, or of an app's function. It returns plain data and keeps no log.
@@ -25,5 +28,5 @@ export interface Driver<Input = unknown> {
   /** The conditions, as far as they are known. */
   setup(): Setup
   /** Goes through a recorded track with no server, and fails where today's requests are not the recorded ones. */
-  replay(track: Track): Promise<Notice[]>
+  replay(track: Track): Promise<Replayed>
 }

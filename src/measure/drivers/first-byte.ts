@@ -17,3 +17,19 @@ export function chooseFirstByte(
   // Beside a call that was unseen, an opening frame cannot be told from the answer.
   return timeline && findFirstByte(chunksMs.map(since), timeline, since(endMs))
 }
+
+/** An answer in fewer or quicker reads than these can end before even a route that streams has passed any of it on. */
+const isSlowEnough = (reads: number, spanMs: number) => (reads >= 5 && spanMs >= 10) || spanMs >= 100
+
+/** Whether the first byte left before the answer had ended. `outputsMs` are those of a streamed answer. */
+export function didStreamThrough(
+  { endMs, chunksMs, acceptedMs = Infinity }: Returned,
+  { firstByte }: ObservePlan,
+  outputsMs: readonly number[],
+): boolean | undefined {
+  if (endMs === null) return undefined
+  const [firstMs, lastMs] = [outputsMs[0], outputsMs.at(-1)]
+  if (!chunksMs || firstMs === undefined || lastMs === undefined) return false
+  if (firstByte ? acceptedMs < lastMs : chunksMs.some((atMs) => firstMs <= atMs && atMs < lastMs)) return true
+  return isSlowEnough(new Set(outputsMs).size, lastMs - firstMs) ? false : undefined
+}

@@ -1,57 +1,61 @@
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
 import type { Notice } from '../../result/remarks.ts'
 import type { AppRun, Run } from '../../result/run.ts'
-import { buildTimeline } from '../../result/run-result.ts'
+import { buildTimeline, isWholeRun } from '../../result/run-result.ts'
 import type { Setup } from '../../result/setup.ts'
-import type { StepBook } from '../../result/step-book.ts'
+import { ShapeBuilder } from '../../result/shape-builder.ts'
+import type { NameSteps } from '../../result/step-book.ts'
 import type { Track } from '../../store/recording.ts'
-import { unlessAborted } from '../../support/abort.ts'
 import { isoNow, now } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
 import { type JsonObject, withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
 import { unseeded } from '../../support/random.ts'
 import { count, quote } from '../../support/text.ts'
-import { watch } from '../../transport/tap/context.ts'
-import { tapFetch } from '../../transport/tap/fetch.ts'
 import { holdTaps } from '../../transport/tap/taps.ts'
-import type { Watcher } from '../../transport/tap/watcher.ts'
-import { rotation } from '../../workload/rotation.ts'
 import type { Turn } from '../../workload/workload.ts'
-import type { LanePlan } from '../lane.ts'
 import type { ObservePlan } from '../observe-plan.ts'
 import type { Session } from '../session.ts'
+import type { Attempt } from '../turn-taking.ts'
 import { CallReader } from './call-reader.ts'
-import type { Driver } from './driver.ts'
-import { chooseFirstByte } from './first-byte.ts'
+import type { Driver, Replayed } from './driver.ts'
+import { chooseFirstByte, didStreamThrough } from './first-byte.ts'
 import { replayRuns } from './function-replay.ts'
+import { type AppFunction, invoke } from './invoke.ts'
 import { explainNoCall, NO_MEASURED_CALL } from './no-call.ts'
 import type { ModelCall } from './recognise.ts'
-import { type Returned, readReturned } from './returned.ts'
+import type { Returned } from './returned.ts'
 import { RunWatcher } from './run-watcher.ts'
 
-export type AppFunction = (input?: unknown) => unknown
+/** What a function's runs share with the rest of their measurement, which may be in another process. */
+export interface Company {
+  nameSteps: NameSteps
+  beginAttempt(): Promise<Attempt>
+}
 
 /** The index of the input, where there are `inputs`. */
-type FunctionTurn = Turn<number | undefined>
+export type FunctionTurn = Turn<number | undefined>
 
 /** Runs an app's function: each run is one call of it, with the model calls that it makes. */
-class FunctionDriver implements Driver<number | undefined> {
+export class FunctionDriver implements Driver<number | undefined> {
   #session: Session
   #fn: AppFunction
   #plan: ObservePlan
+  #company: Company
   #reader: CallReader
+  #shapes = new ShapeBuilder()
   #firstRun: AppRun | undefined
   #hasCalled = { atAll: false, measured: false }
   #usedInputs = new Set<number | undefined>()
   #missedPrefix = false
   #startedAt = isoNow()
 
-  constructor(session: Session, fn: AppFunction, plan: ObservePlan, book: StepBook) {
+  constructor(session: Session, fn: AppFunction, plan: ObservePlan, company: Company) {
+    this.#company = company
     this.#session = session
     this.#fn = fn
     this.#plan = plan
-    this.#reader = new CallReader(session, plan, book)
+    this.#reader = new CallReader(session, plan, company.nameSteps)
   }
 
   fingerprint(track?: Track): JsonObject {
@@ -77,21 +81,6 @@ class FunctionDriver implements Driver<number | undefined> {
     return []
   }
 
-  /** Calls the function under `watcher`, and reads what it returns unless told not to. */
-  #invoke(watcher: Watcher, input: number | undefined, reads = true): Promise<Returned> {
-    this.#session.checkAborted()
-    const { inputs, scope = 'function' } = this.#plan
-    const reading = { ...this.#plan, signal: this.#session.signal }
-    tapFetch()
-    const fn = this.#fn
-    const call = async () => {
-      const value = await (inputs ? fn(inputs[input ?? 0]) : fn())
-      return readReturned(reads ? value : undefined, reading)
-    }
-    // A function that never settles must not keep its watcher after the measurement has ended.
-    return watch(watcher, scope, () => unlessAborted(call(), this.#session.signal))
-  }
-
   #prefix = (call: ModelCall): string =>
     JSON.stringify(
       call.dialect.withPrefix(call.body, cachePrefix(unseeded()), this.#reader.targets.builtInSystem(call)),
@@ -99,8 +88,8 @@ class FunctionDriver implements Driver<number | undefined> {
 
   async run({ run: number, input }: FunctionTurn): Promise<Run> {
     const { timeoutMs, promptCache, inputs } = this.#plan
-    const { signal, turns } = this.#session
-    const attempt = await turns.beginAttempt()
+    const { signal } = this.#session
+    const attempt = await this.#company.beginAttempt()
     const watcher = new RunWatcher({
       timeoutMs,
       signal,
@@ -108,7 +97,7 @@ class FunctionDriver implements Driver<number | undefined> {
       rewrite: promptCache === 'miss' ? this.#prefix : undefined,
     })
     const startMs = toMicros(now())
-    const [outcome] = await Promise.allSettled([this.#invoke(watcher, input)])
+    const [outcome] = await Promise.allSettled([invoke(this.#fn, this.#plan, { watcher, input, signal })])
     const missed = watcher.close()
     // A run that shared its server may have failed for that very reason.
     if (outcome.status === 'rejected' && (signal.aborted || (await attempt.isAlone()))) throw outcome.reason
@@ -118,7 +107,7 @@ class FunctionDriver implements Driver<number | undefined> {
     const discarded = outcome.status === 'rejected' || !(await attempt.isAlone())
     if (discarded) await attempt.waitForTurn()
     const isMeasured = number > 0 && !discarded
-    const { calls, unreadable } = await this.#reader.read(watcher.flights, isMeasured)
+    const { calls, asked, outputsMs, unreadable } = await this.#reader.read(watcher.flights, isMeasured)
 
     const returned: Returned = outcome.status === 'fulfilled' ? outcome.value : { endMs: null }
     const unseen = [...missed.unseen, ...unreadable]
@@ -131,6 +120,7 @@ class FunctionDriver implements Driver<number | undefined> {
         unseen.length > 0 ? null : buildTimeline(calls, startMs),
         startMs,
       ),
+      streamsThrough: didStreamThrough(returned, this.#plan, outputsMs),
       input,
       error: returned.error,
       unread: returned.unread,
@@ -142,6 +132,7 @@ class FunctionDriver implements Driver<number | undefined> {
     this.#hasCalled.atAll ||= calls.length > 0
     this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !this.#plan.model)
     if (isMeasured) this.#usedInputs.add(input)
+    if (isMeasured && isWholeRun(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date())
     if (!discarded) this.#firstRun ??= app
     // With several inputs, some may need no model.
     if (this.#firstRun === app && !inputs) this.#checkCalls()
@@ -182,34 +173,18 @@ class FunctionDriver implements Driver<number | undefined> {
       cachePrefix,
       measuredAt: this.#startedAt,
       notices: this.#notices(),
+      shape: this.#shapes.shape(),
     }
   }
 
-  async replay({ runs }: Track): Promise<Notice[]> {
+  async replay({ runs }: Track): Promise<Replayed> {
     await this.prepare()
+    const { signal, recorder } = this.#session
     return replayRuns(
       runs,
-      (watcher, { app }) => this.#invoke(watcher, app?.input, app !== undefined),
-      this.#session.recorder,
+      (watcher, { app }, onChunk) =>
+        invoke(this.#fn, this.#plan, { watcher, signal, onChunk, input: app?.input, leaveUnread: !app }),
+      recorder,
     )
   }
-}
-
-/** `length` is the number of runs, where that is not the plan's own. */
-export function functionLane(
-  session: Session,
-  fn: AppFunction,
-  plan: ObservePlan,
-  book: StepBook,
-  length = plan.runs,
-): LanePlan<number | undefined> {
-  const [first, ...others] = plan.inputs?.keys() ?? []
-  // Warming up on the last input leaves the first measured one out of the server's cache.
-  const workload = rotation({
-    inputs: [first, ...others],
-    warmUpWith: others.at(-1),
-    length,
-    fingerprint: { inputs: plan.inputs?.length },
-  })
-  return { driver: new FunctionDriver(session, fn, plan, book), workload, options: plan }
 }

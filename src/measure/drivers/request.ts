@@ -2,7 +2,6 @@ import { PROVIDERS } from '../../providers/index.ts'
 import type { Identity } from '../../providers/provider.ts'
 import type { Call } from '../../result/call.ts'
 import { shouldBeCold } from '../../result/cold.ts'
-import type { Notice } from '../../result/remarks.ts'
 import type { Run } from '../../result/run.ts'
 import type { Setup } from '../../result/setup.ts'
 import { sleep } from '../../support/clock.ts'
@@ -16,7 +15,7 @@ import type { LanePlan } from '../lane.ts'
 import { listInputs, type Plan, pickRequest } from '../plan.ts'
 import type { Session } from '../session.ts'
 import { Caller, type RequestInput } from './caller.ts'
-import type { Driver } from './driver.ts'
+import type { Driver, Replayed } from './driver.ts'
 import { unload } from './unload.ts'
 
 const WARMUP_TRIES = 3
@@ -127,8 +126,8 @@ class RequestDriver implements Driver<RequestInput> {
   }
 
   /** The fingerprint says all there is to say of a request. */
-  async replay(): Promise<Notice[]> {
-    return []
+  async replay(): Promise<Replayed> {
+    return { notices: [], shape: null }
   }
 }
 

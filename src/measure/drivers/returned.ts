@@ -24,6 +24,8 @@ export interface Returned {
 
 interface Reading extends Pick<ObservePlan, 'consume' | 'firstByte' | 'timeoutMs'> {
   signal: AbortSignal
+  /** Is told of each chunk that can be the first byte. */
+  onChunk?(): void
 }
 
 interface Source {
@@ -86,7 +88,7 @@ function statusError(value: unknown): Failure | undefined {
 const asBuffer = (chunk: unknown) =>
   ArrayBuffer.isView(chunk) ? Buffer.from(chunk.buffer, chunk.byteOffset, chunk.byteLength) : chunk
 
-async function drain(source: Source, { firstByte, timeoutMs, signal }: Reading): Promise<Returned> {
+async function drain(source: Source, { firstByte, timeoutMs, signal, onChunk }: Reading): Promise<Returned> {
   const chunksMs: number[] = []
   let acceptedMs: number | undefined
   let bytes = 0
@@ -117,6 +119,7 @@ async function drain(source: Source, { firstByte, timeoutMs, signal }: Reading):
       if (bytes > MAX_ANSWER_BYTES) return failed('limit', 'passed the limit of 64 MiB')
       if (length > 0) chunksMs.push(atMs)
       if (acceptedMs === undefined && firstByte?.(chunk)) acceptedMs = atMs
+      if (firstByte ? acceptedMs !== undefined : length > 0) onChunk?.()
     }
   } finally {
     over.abort(true)

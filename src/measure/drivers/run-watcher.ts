@@ -5,11 +5,13 @@ import { Stopwatch } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import type { Attempt } from '../turn-taking.ts'
 import { classifyRoute, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
+import { Waves } from './waves.ts'
 
 /** A model call under way. */
 export interface Flight {
   call: ModelCall
   stopwatch: Stopwatch
+  wave: number
 }
 
 interface Watching {
@@ -30,6 +32,7 @@ export class RunWatcher implements Watcher {
   missedRewrite = false
   #watching: Watching
   #closed = false
+  #waves = new Waves()
   #undecodable = new Set<string>()
   #overHttp2 = new Set<string>()
   #strays = new Set<string>()
@@ -55,11 +58,13 @@ export class RunWatcher implements Watcher {
     if (typeof call !== 'object') return undefined
     const { attempt, rewrite } = this.#watching
     attempt.claim(nameLock(request.url))
+    const wave = this.#waves.join()
     const rewrites = rewrite && generates(call.dialect)
     if (rewrites && !request.rewritable) this.missedRewrite = true
     const body = rewrites && request.rewritable ? rewrite(call) : undefined
     const stopwatch = new Stopwatch({ path: request.url.pathname, streamed: call.streamed }, this.#watching)
-    this.flights.push({ call, stopwatch })
+    this.flights.push({ call, stopwatch, wave })
+    attempt.onCall?.(stopwatch.stopped())
     return { stopwatch, body }
   }
 

@@ -13,7 +13,7 @@ import {
   changesTable,
   entryTitle,
   errorLines,
-  labelledChecks,
+  flatChecks,
   remarkLines,
   stepsTable,
   sweepNote,
@@ -128,7 +128,7 @@ function section(entry: Entry): Html {
       comparison: comparisonBody,
       sweep: (sweep) => sweepBody(sweep, checks),
     })
-  return html`<section><h2>${title}</h2>${marks(labelledChecks(entry))}${body}</section>\n`
+  return html`<section><h2>${title}</h2>${marks(flatChecks(entry))}${body}</section>\n`
 }
 
 /** One page with no script and nothing to fetch. Failures come first. */

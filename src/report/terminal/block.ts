@@ -5,7 +5,7 @@ import { wasRaced } from '../comparison-text.ts'
 import { describeConditions, splitConditions } from '../conditions.ts'
 import { entryTitle, labelledChecks, sweepNote, sweepTable } from '../tables.ts'
 import { comparisonBlock } from './comparison.ts'
-import { marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
+import { itemLines, marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
 import { resultLines } from './result.ts'
 
 const factLines = (lines: string[][], { width }: Screen) =>
@@ -44,7 +44,10 @@ export function terminalBlock(entry: Entry, screen: Screen, indent = ''): string
   const silent = !subject || (isComparison(subject) && !wasRaced(subject) && checks.length > 0)
   const lines = [
     ...(silent ? [] : subjectLines(subject, inner)),
-    ...labelledChecks(entry).flatMap(({ state, text }) => marked(state, text, inner)),
+    ...labelledChecks(entry).flatMap(({ state, text, items }) => [
+      ...marked(state, text, inner),
+      ...itemLines(items, inner.width),
+    ]),
   ]
   const heading = title ? wrapText(title, screen.width, indent.slice(2)).map(screen.colours.bold) : []
   return [...heading, ...lines.map((line) => line && indent + line)].join('\n')

@@ -1,4 +1,6 @@
+import type { Check } from '../../result/entry.ts'
 import { onDemand } from '../../support/on-demand.ts'
+import { plain } from '../../support/text.ts'
 import type { Table } from '../tables.ts'
 
 export const loadColours = (enabled: boolean) => onDemand('picocolors').createColors(enabled)
@@ -38,7 +40,7 @@ function wrap(pieces: string[], glue: string, width: number, first: string, rest
 
 /** A number stays on one line with its unit. */
 export const wrapText = (text: string, width: number, first = '', rest = first): string[] =>
-  wrap(text.split(/ (?!(?:ms|s|J|tok\/s)\b)/), ' ', width, first, rest)
+  wrap(text.split(/ (?!(?:ms|s|J|k?B|MB|tok\/s)\b)/), ' ', width, first, rest)
 
 /** Facts with dots between them, broken between facts where it can be. */
 export const wrapFacts = (facts: string[], width: number, first = '', rest = first): string[] =>
@@ -69,3 +71,12 @@ export const marked = (state: keyof typeof MARKS, text: string, { width, colours
   wrapText(text, width, `${MARKS[state]} `, '  ').map(
     colours[({ pass: 'green', fail: 'red', notice: 'yellow' } as const)[state]],
   )
+
+/** A check's items, with their texts in one column. */
+export function itemLines(items: Check['items'] = [], width: number): string[] {
+  const labelWidth = Math.min(Math.floor(width / 3), Math.max(...items.map(({ label }) => label.length)))
+  const gutter = ' '.repeat(Math.max(0, labelWidth) + 5)
+  return items.flatMap(({ label, text }) =>
+    wrapText(plain(text), width, `  ${plain(label).padEnd(labelWidth)}   `, gutter),
+  )
+}

@@ -7,7 +7,7 @@ import { findWatcher, unwatched } from './context.ts'
 import { isMockedBelow } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
 import type { Stopwatch } from './stopwatch.ts'
-import { type Canned, cannedError, cannedHeaders, type Handling, type Watcher } from './watcher.ts'
+import { type Canned, cannedError, cannedHeaders, cannedReads, type Handling, type Watcher } from './watcher.ts'
 
 type FetchArguments = Parameters<typeof fetch>
 
@@ -74,15 +74,15 @@ async function relay(
 }
 
 function answerWith(canned: Canned, url: string, signal: AbortSignal | null | undefined): Response {
-  const { status, reads, failure } = canned
+  const { status, failure } = canned
   if (status === null) throw new TypeError('fetch failed', { cause: cannedError(canned) })
   const encoder = new TextEncoder()
-  let next = 0
+  const reads = cannedReads(canned)
   const body = new ReadableStream<Uint8Array>({
-    pull(controller) {
-      const read = reads[next++]
+    async pull(controller) {
+      const { value: text } = await reads.next()
       if (signal?.aborted) controller.error(signal.reason)
-      else if (read) controller.enqueue(encoder.encode(read[1]))
+      else if (text) controller.enqueue(encoder.encode(text))
       else if (failure) controller.error(new TypeError('terminated', { cause: cannedError(canned) }))
       else controller.close()
     },

@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers'
 import { asObject } from '../../support/json.ts'
 import { isMockedBelow } from './mocked.ts'
 import type { Stopwatch } from './stopwatch.ts'
-import { type Canned, cannedError, cannedHeaders } from './watcher.ts'
+import { type Canned, cannedError, cannedHeaders, cannedReads } from './watcher.ts'
 import { type Method, wrap } from './wrap.ts'
 
 /** undici's own object for a request, as far as we use it. */
@@ -112,14 +112,14 @@ export class UndiciCall {
     const copy: UndiciRequest = Object.assign(Object.create(Object.getPrototypeOf(request)), request)
     request.aborted = true
     const send = (event: string, ...args: unknown[]) => copy.aborted || invoke(copy, event, ...args)
-    setImmediate(() => {
+    setImmediate(async () => {
       send(start, (reason: unknown) => send(error, reason ?? cannedError(canned)))
       if (canned.status !== null) {
         const headers = Object.entries(cannedHeaders(canned))
           .flat()
           .map((text) => Buffer.from(text))
         send(head, canned.status, headers, () => {}, '')
-        for (const [, text] of canned.reads) send(data, Buffer.from(text))
+        for await (const text of cannedReads(canned)) send(data, Buffer.from(text))
       }
       if (canned.status === null || canned.failure) setImmediate(() => send(error, cannedError(canned)))
       else send(end, [])

@@ -13,8 +13,19 @@ export interface AppRequest {
   rewritable: boolean
 }
 
-/** An answer to give at once, with the ending that it had. */
-export type Canned = Pick<Exchange, 'status' | 'contentType' | 'reads' | 'failure'>
+/** An answer to give, with the ending that it had. */
+export interface Canned extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'failure'> {
+  /** What the read of this index waits for. Without it, all are given at once. */
+  whenDue?(read: number): Promise<void> | undefined
+}
+
+/** The texts of its reads, each as it is due. */
+export async function* cannedReads({ reads, whenDue }: Canned): AsyncGenerator<string, undefined> {
+  for (const [i, [, text]] of reads.entries()) {
+    await whenDue?.(i)
+    if (text) yield text
+  }
+}
 
 export type Handling =
   /** Send it on, with `body` in place of its own where that is given, and time the answer. */

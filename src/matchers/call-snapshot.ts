@@ -1,0 +1,104 @@
+import * as v from 'valibot'
+import type { CallShape } from '../result/shape.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { type CallSnapshotKey, readCallSnapshots, writeCallSnapshot } from '../store/call-snapshot.ts'
+import type { Share } from '../support/quantities.ts'
+import { count, plain, quote } from '../support/text.ts'
+import { strict, text, validate } from '../support/validate.ts'
+import { type Finding, unusable } from '../verdict/finding.ts'
+import { DEFAULT_TOLERANCE, tolerance } from '../verdict/rule.ts'
+import { listShapeChanges, type ShapeChange } from '../verdict/shape-changes.ts'
+import { keepNames } from '../verdict/shape-match.ts'
+import { shapeShortfall } from '../verdict/shortfall.ts'
+import type { MatcherContext } from './define.ts'
+import { ACCEPT, defineStored, locateEntry, readUpdateMode } from './stored.ts'
+
+export interface CallSnapshotOptions {
+  /** @default `__calls__/<test file>.json`, beside the test */
+  file?: string
+  /** The entry in the file. @default the test's name */
+  name?: string
+  /** How far a size may grow. @default '5%' */
+  tolerance?: Share
+}
+
+const NAME = 'toMatchCallSnapshot'
+
+/** An app with more changes than this has been rewritten, and the file's diff says it better. */
+const MOST_CHANGES = 20
+
+const SERVERS = { real: 'a real server', fake: 'a fake server' }
+
+const schema = strict({
+  ...v.partial(v.object({ file: text, name: text })).entries,
+  tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
+})
+
+function listItems(changes: ShapeChange[]): Finding['items'] {
+  const items = changes.map(({ step, text }) => ({ label: plain(step), text: plain(text) }))
+  const more = { label: 'and', text: count(items.length - MOST_CHANGES, 'more change') }
+  return items.length > MOST_CHANGES ? [...items.slice(0, MOST_CHANGES), more] : items
+}
+
+function judge(changes: ShapeChange[], { steps }: CallShape, path: string): Finding[] {
+  const [worse, lighter] = [changes.filter((change) => change.worse), changes.filter((change) => !change.worse)]
+  const accept = `${ACCEPT}, and commit ${plain(path)}`
+  const verdict: Finding =
+    worse.length > 0
+      ? {
+          state: 'fail',
+          text: 'the calls have grown',
+          items: listItems(worse),
+          detail: `If this is intended, accept it ${accept}.`,
+        }
+      : { state: 'pass', text: `the calls have not grown (${count(steps.length, 'step')})` }
+  if (lighter.length === 0) return [verdict]
+  return [
+    verdict,
+    { state: 'notice', text: `other changes, which pass; keep them ${ACCEPT}`, items: listItems(lighter) },
+  ]
+}
+
+async function findCallChanges(
+  context: MatcherContext,
+  result: BenchmarkResult,
+  options: CallSnapshotOptions = {},
+): Promise<Finding[]> {
+  const settings = validate(schema, options, NAME)
+  const { path, name } = locateEntry(NAME, '__calls__', result, settings)
+  const { shape } = result
+  const lacking = shapeShortfall(result)
+  if (lacking || !shape) return [lacking ?? unusable('the calls cannot be judged: no run was whole')]
+
+  const isFake = result.runs.some(({ timeline }) => timeline.some(({ fake }) => fake))
+  const key: CallSnapshotKey = { name, server: isFake ? 'fake' : 'real' }
+  const entries = readCallSnapshots(path).filter((entry) => entry.name === name)
+  const stored = entries.find(({ server }) => server === key.server)
+  const mode = readUpdateMode(context, false)
+  if (!stored && mode === 'none') {
+    const other = entries[0] ? ' It has one for the other kind of server, whose answers give other prompts.' : ''
+    const missing = `there is no call snapshot ${quote(name)} on ${SERVERS[key.server]} in ${plain(path)}`
+    return [unusable(missing, `None is written in CI. Run the test locally, and commit that file.${other}`)]
+  }
+
+  const changes = stored ? listShapeChanges(stored, shape, settings.tolerance) : []
+  if (stored && (mode !== 'all' || changes.length === 0)) return judge(changes, shape, path)
+  await writeCallSnapshot(path, key, stored ? keepNames(stored, shape) : shape)
+  const text = `call snapshot ${stored ? 'updated' : 'written'}: commit ${plain(path)}`
+  const blind = {
+    label: 'the run',
+    text: 'the first byte is not held: the stream was left unread, or its answer came all at once',
+  }
+  return [
+    {
+      state: 'notice',
+      text,
+      items: [...(listItems(changes) ?? []), ...(shape.streamsThrough === null ? [blind] : [])],
+    },
+  ]
+}
+
+export const callSnapshotMatchers = {
+  /** Judges what an app's runs ask for against a committed file. It is asynchronous: await it. */
+  toMatchCallSnapshot: defineStored(NAME, findCallChanges),
+}

@@ -1,0 +1,42 @@
+// What the matchers that keep a file have in common.
+
+import { basename, dirname, join } from 'node:path'
+import type { BenchmarkResult } from '../result/types.ts'
+import { asResult } from '../store/given.ts'
+import { fail } from '../support/errors.ts'
+import { currentScope } from '../test-scope/bridge.ts'
+import { readSnapshotMode, updateMode } from '../test-scope/update-mode.ts'
+import type { Finding } from '../verdict/finding.ts'
+import { conclude, type MatcherContext, type MatcherOutcome } from './define.ts'
+
+export const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
+
+/** The file, by default in `folder` beside the test, and the entry in it. */
+export function locateEntry(
+  matcher: string,
+  folder: string,
+  result: BenchmarkResult,
+  given: { file?: string; name?: string },
+): { path: string; name: string } {
+  const scope = currentScope()
+  const testFile = scope?.identity.file
+  const path = given.file ?? (testFile && join(dirname(testFile), folder, `${basename(testFile)}.json`))
+  const name = given.name ?? scope?.nextName(folder, result.name) ?? result.name ?? result.conditions.model
+  if (path && name) return { path, name }
+  return fail(
+    `${matcher}: pass "file" and "name". They come from the test only under the Vitest plugin or the Jest set-up file.`,
+  )
+}
+
+export const readUpdateMode = (context: MatcherContext, mayAppend: boolean) =>
+  updateMode(currentScope()?.identity.updateMode() ?? readSnapshotMode(context), mayAppend)
+
+export const defineStored = <Options>(
+  name: string,
+  find: (context: MatcherContext, result: BenchmarkResult, options?: Options) => Promise<Finding[]>,
+) =>
+  async function (this: MatcherContext, received: unknown, options?: Options): Promise<MatcherOutcome> {
+    const result = asResult(received, name)
+    if (this.isNot) fail(`${name} cannot be used with .not, as a snapshot cannot.`)
+    return conclude(this, name, result, await find(this, result, options))
+  }
