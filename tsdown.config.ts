@@ -24,6 +24,7 @@ const programs = {
   'timing-worker': 'src/transport/wire/timing-worker.ts',
   'lock-worker': 'src/support/lock-worker.ts',
   'reach-worker': 'src/transport/wire/reach-worker.ts',
+  supervisor: 'src/measure/revision/supervisor.ts',
   'fake-worker': 'src/fake/fake-worker.ts',
 }
 

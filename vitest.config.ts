@@ -10,11 +10,12 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     projects: [
       project('offline', 'test/**/*.test.ts', {
-        exclude: ['test/{live,browser,packed}/**'],
+        exclude: ['test/{race,live,browser,packed}/**'],
         setupFiles: ['test/support/setup.ts'],
         testTimeout: 120_000,
         unstubEnvs: true,
       }),
+      project('race', 'test/race/*.test.ts', { setupFiles: ['test/support/setup.ts'], testTimeout: 300_000 }),
       project('live', 'test/live/*.test.ts', {
         globalSetup: ['test/live/servers.ts'],
         setupFiles: ['test/support/setup.ts'],
@@ -22,7 +23,7 @@ export default defineConfig({
         testTimeout: 600_000,
       }),
       project('browser', 'test/browser/*.test.ts', { testTimeout: 120_000 }),
-      project('packed', 'test/packed/*.test.ts', { testTimeout: 900_000, hookTimeout: 900_000 }),
+      project('packed', 'test/packed/*.test.ts', { testTimeout: 900_000, hookTimeout: 900_000, maxConcurrency: 10 }),
     ],
   },
 })

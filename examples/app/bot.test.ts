@@ -3,16 +3,15 @@ import type { AddressInfo } from 'node:net'
 import { observe, select, shouldSkip } from 'inference-budget'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { baseURL } from './models.ts'
+import { post, QUESTIONS, steps } from './scenario.ts'
 import { server } from './server.ts'
-
-const QUESTIONS = ['Where is my order 1042?', 'How do I export my invoices?', 'I forgot my password. What now?']
 
 // Made-up prices, in USD per million tokens.
 const prices = { 'smollm2:135m': { input: 0.5, output: 2 }, 'all-minilm': { input: 0.02 } }
 
 function ask(question: string): Promise<Response> {
   const { port } = server.address() as AddressInfo
-  return fetch(`http://127.0.0.1:${port}/chat`, { method: 'POST', body: JSON.stringify({ question }) })
+  return fetch(post(question, `http://127.0.0.1:${port}`))
 }
 
 describe.skipIf(shouldSkip({ provider: 'openai', url: baseURL }))('POST /chat', () => {
@@ -25,12 +24,7 @@ describe.skipIf(shouldSkip({ provider: 'openai', url: baseURL }))('POST /chat', 
       prices,
       // The server was listening before the run began.
       scope: 'process',
-      steps: {
-        search: (body) => body.input,
-        orders: (body) => body.tools,
-        answer: (body) => body.stream,
-        guard: (body) => body.max_tokens === 3,
-      },
+      steps,
       // The bot acts on what the models say, so a recording needs their text.
       keepText: true,
     })

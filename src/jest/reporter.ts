@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { checkReporterOptions, publish, type ReporterOptions, relativeTo, renderBlocks } from '../report/reporting.ts'
 import type { Entry } from '../result/entry.ts'
+import { FLAGS_VARIABLE, pickConfigFlags } from './relaunch.ts'
 import { SPOOL_VARIABLE, takeEntries } from './spool.ts'
 
 /** Prints the conditions block under each test that measured something, and writes the reports. List it after 'default'. */
@@ -21,6 +22,7 @@ export default class InferenceBudgetReporter {
     this.#entries = []
     this.#spool = mkdtempSync(join(tmpdir(), 'inference-budget-'))
     process.env[SPOOL_VARIABLE] = this.#spool
+    process.env[FLAGS_VARIABLE] = JSON.stringify(pickConfigFlags(process.argv))
   }
 
   onTestResult({ path }: { path: string }): void {

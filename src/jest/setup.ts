@@ -11,6 +11,7 @@ import type { TestScope } from '../test-scope/scope.ts'
 import { readSnapshotMode } from '../test-scope/update-mode.ts'
 import { renewFetchTap, tapFetch } from '../transport/tap/fetch.ts'
 import { circusState, circusTest } from './circus.ts'
+import { relaunchJest } from './relaunch.ts'
 import { putEntries, SPOOL_VARIABLE } from './spool.ts'
 
 declare module '@jest/expect' {
@@ -65,6 +66,7 @@ function currentScope(): TestScope {
 connectRunner({
   scope: currentScope,
   progressPrinter: chosenProgressPrinter,
+  relaunch: relaunchJest,
   liftTimeout() {
     // This is what jest.setTimeout() sets, so a later call of that still wins.
     const host = globalThis as Record<symbol, unknown>

@@ -1,5 +1,6 @@
 import type { Subject } from '../result/subject.ts'
 import { fail } from '../support/errors.ts'
+import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentScope } from '../test-scope/bridge.ts'
 import type { Finding } from '../verdict/finding.ts'
 import { failureMessage } from './message.ts'
@@ -34,6 +35,9 @@ export function conclude(
   return judged ? { pass, message } : fail(message())
 }
 
+/** A verdict in a base's process would keep its test from reaching the race. */
+export const waive = ({ isNot }: MatcherContext): MatcherOutcome => ({ pass: !isNot, message: () => '' })
+
 /** A matcher: guard the subject, find, conclude. */
 export const define = <S extends Subject, A extends unknown[]>(
   name: string,
@@ -41,6 +45,7 @@ export const define = <S extends Subject, A extends unknown[]>(
   find: (subject: S, ...args: A) => Finding[],
 ) =>
   function (this: MatcherContext, received: unknown, ...args: A): MatcherOutcome {
+    if (isBaseProcess()) return waive(this)
     const subject = guard(received, name)
     return conclude(this, name, subject, find(subject, ...args))
   }

@@ -1,3 +1,4 @@
+import { wasRaced } from '../report/comparison-text.ts'
 import { describeConditions } from '../report/conditions.ts'
 import { comparisonBlock } from '../report/terminal/comparison.ts'
 import { itemLines, loadColours, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
@@ -36,7 +37,7 @@ export function failureMessage(name: string, subject: Subject, findings: Finding
   ])
   const context = byKind(subject, {
     result: (result) => resultContext(result, negated ? [] : shown),
-    comparison: (comparison) => comparisonBlock(comparison, screen()),
+    comparison: (comparison) => (wasRaced(comparison) ? comparisonBlock(comparison, screen()) : []),
     sweep: () => [],
   })
   const hint = `expect(${isComparison(subject) ? 'comparison' : 'result'}).${name}()`

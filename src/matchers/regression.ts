@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { changeText, snapshotText } from '../report/comparison-text.ts'
+import { changeText, wasRaced, whyUnraced } from '../report/comparison-text.ts'
 import { type Comparison, listChanges, type MetricChange } from '../result/comparison.ts'
 import { formatShare } from '../result/format.ts'
 import { type ComparedMetric, isRunMetric, METRICS } from '../result/metrics.ts'
@@ -69,8 +69,9 @@ function missingData(
 
 export function regressionFindings(comparison: Comparison, inconclusive: 'pass' | 'fail'): Finding[] {
   const { snapshot } = comparison
-  if (snapshot && snapshot.state !== 'raced')
-    return [{ state: snapshot.state === 'identical' ? 'pass' : 'notice', text: snapshotText(snapshot) }]
+  const unraced = whyUnraced(comparison)
+  if (unraced && snapshot) return [{ state: snapshot.state === 'identical' ? 'pass' : 'notice', text: unraced }]
+  if (unraced) return [{ state: inconclusive === 'fail' ? 'fail' : 'notice', text: `inconclusive. ${unraced}` }]
   const failures = failedCalls(comparison)
   if (failures.length > 0) return failures
 
@@ -113,8 +114,7 @@ export const regressionMatchers = {
       return fail(
         `toHaveImproved: name one of the compared metrics (${compared.join(', ')}), or add yours to "metrics" in compare().`,
       )
-    if (comparison.snapshot && comparison.snapshot.state !== 'raced')
-      return [unusable(`nothing was measured: ${snapshotText(comparison.snapshot)}`)]
+    if (!wasRaced(comparison)) return [unusable(`nothing was measured: ${whyUnraced(comparison)}`)]
     const [problem = missingData(comparison, metric, change)] = failedCalls(comparison)
     return [problem ?? { state: change.verdict === 'improved' ? 'pass' : 'fail', text: changeText(metric, change) }]
   }),

@@ -4,10 +4,11 @@ import { basename, dirname, join } from 'node:path'
 import type { BenchmarkResult } from '../result/types.ts'
 import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
+import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentScope } from '../test-scope/bridge.ts'
 import { readSnapshotMode, updateMode } from '../test-scope/update-mode.ts'
 import type { Finding } from '../verdict/finding.ts'
-import { conclude, type MatcherContext, type MatcherOutcome } from './define.ts'
+import { conclude, type MatcherContext, type MatcherOutcome, waive } from './define.ts'
 
 export const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
 
@@ -36,6 +37,7 @@ export const defineStored = <Options>(
   find: (context: MatcherContext, result: BenchmarkResult, options?: Options) => Promise<Finding[]>,
 ) =>
   async function (this: MatcherContext, received: unknown, options?: Options): Promise<MatcherOutcome> {
+    if (isBaseProcess()) return waive(this)
     const result = asResult(received, name)
     if (this.isNot) fail(`${name} cannot be used with .not, as a snapshot cannot.`)
     return conclude(this, name, result, await find(this, result, options))

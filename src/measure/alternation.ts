@@ -3,13 +3,15 @@ import { unseeded } from '../support/random.ts'
 import type { Turn } from '../workload/workload.ts'
 import type { Lane } from './lane.ts'
 
-/** Takes rounds, with the lanes in random order, and keeps the loads that switching lanes may cause out of them. */
+/** Takes rounds, with the lanes in random order, and keeps the loads and cache misses that switching lanes may cause out of them. */
 export class Alternation {
   #lanes: Lane[]
   #last: Lane | undefined
   #switchReloads: boolean
+  #switchEvicts: () => boolean
 
-  constructor(lanes: Lane[], switchReloads: boolean) {
+  constructor(lanes: Lane[], switchReloads: boolean, switchEvicts = () => false) {
+    this.#switchEvicts = switchEvicts
     this.#lanes = lanes
     this.#switchReloads = switchReloads
   }
@@ -28,7 +30,8 @@ export class Alternation {
     if (this.#lanes.length === 1) return lane.make('run', turn)
     const switched = options.mode !== 'cold' && this.#last !== lane
     this.#last = lane
-    if (switched && this.#switchReloads) await lane.settle()
+    if (switched && this.#switchEvicts()) await lane.settle(lane.plan.workload.warmUp(turn))
+    else if (switched && this.#switchReloads) await lane.settle()
     const run = await lane.make('run', turn)
     if (!lane.paidLoad(run) || !switched || this.#switchReloads) return run
     // The run that paid for the load becomes this lane's warm-up, and every later switch gets one.

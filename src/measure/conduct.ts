@@ -29,6 +29,8 @@ export interface Stage {
   warmUpStreams?: number
   /** Going from one lane to another is known to reload the model. */
   switchReloads?: boolean
+  /** Whether it now leaves the other lane's prompt in the server's cache, in place of this one's. */
+  switchEvicts?(): boolean
 }
 
 interface Measurement<T extends Subject> {
@@ -69,7 +71,7 @@ async function runStages(session: Session, { stages, stop }: Measurement<Subject
   let done = 0
   for (const stage of stages) {
     const lanes = stage.lanes.map((plan) => new Lane(plan))
-    const order = new Alternation(lanes, stage.switchReloads ?? false)
+    const order = new Alternation(lanes, stage.switchReloads ?? false, stage.switchEvicts)
     begun.push(...lanes)
     await warmUp(session, stage, lanes, order)
 

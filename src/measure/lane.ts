@@ -6,7 +6,7 @@ import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { BenchmarkResult, Mode } from '../result/types.ts'
 import type { Track } from '../store/recording.ts'
-import type { Workload } from '../workload/workload.ts'
+import type { Turn, Workload } from '../workload/workload.ts'
 import type { Driver } from './drivers/driver.ts'
 import type { CheckedCommon } from './options.ts'
 import type { Recorder } from './recorder.ts'
@@ -72,8 +72,8 @@ export class Lane {
     }
   }
 
-  async settle(): Promise<void> {
-    this.addUnmeasured(await this.make('settle'))
+  async settle(turn?: Turn<unknown>): Promise<void> {
+    this.addUnmeasured(await this.make('settle', turn))
   }
 
   async close(): Promise<void> {

@@ -11,6 +11,7 @@ import {
 import { fail } from '../support/errors.ts'
 import { shortHash } from '../support/json.ts'
 import { plain } from '../support/text.ts'
+import { isBaseProcess } from '../test-scope/base-role.ts'
 import type { TestScope } from '../test-scope/scope.ts'
 import type { CheckedCommon } from './options.ts'
 import { resolveSource, type Source } from './source.ts'
@@ -48,7 +49,8 @@ export class Recorder {
   #replayedText = false
 
   constructor(of: Recording['of'], options: CheckedCommon, scope: TestScope | undefined) {
-    this.source = resolveSource(options.source)
+    const source = resolveSource(options.source)
+    this.source = source === 'record' && isBaseProcess() ? 'live' : source
     this.keepText = options.keepText ?? false
     this.#of = of
     this.#path = this.source === 'live' ? '' : recordingPath(options, scope, `${of}()`)

@@ -2,6 +2,7 @@ import type { Subject } from '../result/subject.ts'
 import type { Recording } from '../store/recording.ts'
 import { allowManyListeners, onAbort, unlessAborted } from '../support/abort.ts'
 import { fail, InferenceBudgetError } from '../support/errors.ts'
+import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentProgressPrinter, currentScope } from '../test-scope/bridge.ts'
 import type { Running, TestScope } from '../test-scope/scope.ts'
 import { ownWatcher } from '../transport/tap/context.ts'
@@ -30,6 +31,7 @@ export class Session {
   soFar: (() => Subject) | undefined
 
   #caller: string
+  #cleanUps: (() => Promise<unknown>)[] = []
   #options: CheckedCommon
   #aborter = new AbortController()
   #done: Promise<unknown> | undefined
@@ -43,7 +45,7 @@ export class Session {
     this.recorder = new Recorder(of, options, this.scope)
     const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
     this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
-    this.turns = new TurnTaking(options.lock !== false, this.progress, this.signal)
+    this.turns = new TurnTaking(options.lock !== false && !isBaseProcess(), this.progress, this.signal)
   }
 
   /**
@@ -89,6 +91,7 @@ export class Session {
       this.#aborter.abort()
       // The sockets close first, so that the next measurement finds the server free.
       await this.wire.close()
+      for (const cleanUp of this.#cleanUps.reverse()) await cleanUp()
       await this.turns.release()
       this.scope?.running.delete(running)
     }
@@ -97,6 +100,12 @@ export class Session {
   async #stop(): Promise<void> {
     this.#aborter.abort(new Error('the test ended'))
     await this.#done?.catch(() => {})
+  }
+
+  /** Has `cleanUp` awaited when the measurement ends, the last one first. Ask before taking what it gives back. */
+  onEnd(cleanUp: () => Promise<unknown>): void {
+    this.checkAborted()
+    this.#cleanUps.push(cleanUp)
   }
 
   checkAborted(): void {

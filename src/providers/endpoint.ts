@@ -4,6 +4,7 @@ import { withoutRoute } from '../protocol/dialects/index.ts'
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import type { Provider } from './provider.ts'
+import { redactor } from './redact.ts'
 
 /** Where a server is, and how to be let in. */
 export interface Endpoint {
@@ -57,17 +58,6 @@ function splitPaths(provider: Provider, url: URL): Pick<Endpoint, 'root' | 'apiP
   const root = given.replace(/\/v1$/, '')
   if (!provider.urlIsApi) return { root: provider.normalizeUrl ? root.replace(/\/api$/, '') : root, apiPaths: ['/v1'] }
   return { root, apiPaths: root === '' || root !== given ? ['/v1'] : ['', '/v1'] }
-}
-
-/** Replaces each secret, and anything shaped like a key, since servers echo keys back half masked. */
-function redactor(secrets: string[]): Redact {
-  const forms = secrets
-    .flatMap((secret) => [secret, secret.replace(/^(Bearer|Basic)\s+/i, '')])
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
-    .filter((secret) => secret.length >= 4)
-    .sort((a, b) => b.length - a.length)
-  return (text) =>
-    forms.reduce((rest, secret) => rest.replaceAll(secret, '[key]'), text).replace(/\bsk-[\w*.-]{6,}/g, '[key]')
 }
 
 function unescaped(part: string): string {

@@ -1,4 +1,4 @@
-import type { Comparison, MetricChange } from '../result/comparison.ts'
+import { type Comparison, describeRevision, type MetricChange } from '../result/comparison.ts'
 import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
 import { type ComparedMetric, METRICS } from '../result/metrics.ts'
 import { count, plain } from '../support/text.ts'
@@ -19,7 +19,7 @@ export function changeText(metric: ComparedMetric, change: MetricChange): string
   return `${label} is inconclusive: ${numbers}${pairsNeeded ? `; about ${count(pairsNeeded, 'pair')} would decide` : ''}`
 }
 
-export function snapshotText({ path, state }: NonNullable<Comparison['snapshot']>): string {
+function snapshotText({ path, state }: NonNullable<Comparison['snapshot']>): string {
   const file = plain(path)
   if (state === 'raced') return `the base is the request in ${file}`
   return state === 'identical'
@@ -28,9 +28,20 @@ export function snapshotText({ path, state }: NonNullable<Comparison['snapshot']
 }
 
 /** What differs between the sides, and what explains the change. */
-export function comparisonNotes({ differences, explanation, snapshot }: Comparison): { label: string; text: string }[] {
+export function comparisonNotes({
+  differences,
+  explanation,
+  snapshot,
+  revision,
+}: Comparison): { label: string; text: string }[] {
   return [
-    { label: 'differs', text: plain(differences.join(', ')) || 'nothing' },
+    ...(revision ? [{ label: 'race', text: `the working tree against ${describeRevision(revision)}` }] : []),
+    {
+      label: 'differs',
+      text:
+        plain(differences.join(differences.some((one) => one.includes(': ')) ? '; ' : ', ')) ||
+        (revision ? 'nothing in the calls' : 'nothing'),
+    },
     ...(snapshot ? [{ label: 'snapshot', text: snapshotText(snapshot) }] : []),
     ...(explanation ? [{ label: 'cause', text: plain(explanation) }] : []),
   ]
@@ -39,5 +50,11 @@ export function comparisonNotes({ differences, explanation, snapshot }: Comparis
 export const verdictText = ({ verdict, pairs }: Comparison): string =>
   `${verdict} after ${count(pairs, 'pair')} in random order`
 
-/** A snapshot that matched, or was only written, has no numbers. */
-export const wasRaced = ({ snapshot }: Comparison): boolean => !snapshot || snapshot.state === 'raced'
+/** Why a comparison has no numbers: its snapshot matched or was only written, or its race had no base. */
+export function whyUnraced({ snapshot, notices }: Comparison): string | undefined {
+  if (snapshot && snapshot.state !== 'raced') return snapshotText(snapshot)
+  const notice = notices.find(({ code }) => code === 'not-raced')
+  return notice && plain(notice.message)
+}
+
+export const wasRaced = (comparison: Comparison): boolean => whyUnraced(comparison) === undefined

@@ -30,6 +30,8 @@ const MOST_DETAIL_CHARACTERS = 300_000
 function changedRows(entry: Entry): Check[] {
   const { subject } = entry
   const checks = flatChecks(entry)
+  if (isComparison(subject) && !wasRaced(subject) && checks.length > 0)
+    return checks.filter(({ state }) => state !== 'pass')
   const holders = subject && (isComparison(subject) ? [subject] : listResults(subject))
   const notices = (holders ?? []).flatMap(({ notices }) => remarkLines({ warnings: [], notices }))
   const rows = [

@@ -6,6 +6,7 @@ import { env } from '../support/env.ts'
 import { messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
+import { isBaseProcess } from '../test-scope/base-role.ts'
 import { REPORT_FORMATS, type ReportFiles, writeReports } from './files.ts'
 import { markdownReport } from './markdown.ts'
 import { terminalBlock } from './terminal/block.ts'
@@ -32,6 +33,7 @@ export const renderBlocks = (entries: Entry[], stream: NodeJS.WriteStream): stri
 
 /** Writes the files of a whole run. Test files are put in order, since workers finish in any. */
 export function publish(options: ReporterOptions, root: string, unordered: Entry[]): void {
+  if (isBaseProcess()) return
   const entries = unordered.toSorted(
     (a, b) => Number((a.file ?? '') > (b.file ?? '')) - Number((a.file ?? '') < (b.file ?? '')),
   )

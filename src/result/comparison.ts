@@ -1,3 +1,4 @@
+import { plain } from '../support/text.ts'
 import { type ComparedMetric, isMetric } from './metrics.ts'
 import type { Notice, Warning } from './remarks.ts'
 import type { BenchmarkResult } from './types.ts'
@@ -35,7 +36,7 @@ export interface Comparison {
   changed: string[]
   /** The same in words, with the conditions that turned out to differ. */
   differences: string[]
-  /** 0 when a snapshot made calls needless. */
+  /** 0 when a snapshot made calls needless, or a race had no base. */
   pairs: number
   verdict: Verdict
   metrics: Partial<Record<ComparedMetric, MetricChange>>
@@ -43,6 +44,8 @@ export interface Comparison {
   explanation: string | null
   /** Only a `raced` snapshot costs calls. */
   snapshot: { path: string; state: 'written' | 'updated' | 'identical' | 'raced' } | null
+  /** In a race against a revision: `ref`, and its merge base with HEAD, which a replay does not look up. */
+  revision: { ref: string; commit: string | null } | null
   warnings: Warning[]
   notices: Notice[]
 }
@@ -50,3 +53,6 @@ export interface Comparison {
 /** A stored comparison may hold metrics of a later release, which are left out. */
 export const listChanges = ({ metrics }: Pick<Comparison, 'metrics'>) =>
   Object.entries(metrics).filter(([name]) => isMetric(name)) as [ComparedMetric, MetricChange][]
+
+export const describeRevision = ({ ref, commit }: NonNullable<Comparison['revision']>): string =>
+  plain(commit ? `${commit.slice(0, 7)}, from ${ref}` : ref)

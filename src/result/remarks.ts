@@ -31,6 +31,7 @@ export const NOTICE_CODES = [
   'unused-option',
   'left-out',
   'unrecorded-calls',
+  'not-raced',
 ] as const
 
 export type NoticeCode = (typeof NOTICE_CODES)[number]

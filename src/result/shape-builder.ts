@@ -104,11 +104,12 @@ export class ShapeBuilder {
 
   shape(): CallShape | null {
     if (this.#runs.length === 0) return null
-    const seen = new Set(this.#runs.map(({ streamsThrough }) => streamsThrough))
+    const countRuns = (seen: boolean | null) =>
+      this.#runs.filter(({ streamsThrough }) => streamsThrough === seen).length
     const steps = [...this.#steps].sort(([a], [b]) => (a < b ? -1 : 1))
     return {
       calls: measureExtent(this.#runs.map(({ calls }) => calls)),
-      streamsThrough: seen.has(true) || (seen.has(null) ? null : false),
+      streamsThrough: countRuns(true) > 0 || (countRuns(false) > countRuns(null) ? false : null),
       steps: steps.map(([step, tally]) => ({ step, ...tally.shape(this.#runs.length), ...this.#order.of(step) })),
     }
   }

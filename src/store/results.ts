@@ -40,6 +40,7 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
   snapshot: v.nullable(
     v.looseObject({ path: v.string(), state: v.picklist(['written', 'updated', 'identical', 'raced']) }),
   ),
+  revision: v.nullish(v.looseObject({ ref: v.string(), commit: maybeText }), null),
   warnings,
   notices,
 })

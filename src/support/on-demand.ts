@@ -4,6 +4,7 @@ import { createRequire } from 'node:module'
 interface Libraries {
   'node:http': typeof import('node:http')
   'node:http2': typeof import('node:http2')
+  'node:inspector': typeof import('node:inspector')
   'node:net': typeof import('node:net')
   'node:stream': typeof import('node:stream')
   'node:stream/consumers': typeof import('node:stream/consumers')

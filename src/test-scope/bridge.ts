@@ -2,6 +2,7 @@
 
 import type { ProgressListener } from '../result/progress.ts'
 import { shared } from '../support/shared.ts'
+import type { Relaunch } from './relaunch.ts'
 import type { TestScope } from './scope.ts'
 
 interface Bridge {
@@ -11,6 +12,8 @@ interface Bridge {
   liftTimeout(): void
   /** Shows a measurement's progress under this title, if the run wants any shown. */
   progressPrinter(title: string): ProgressListener | undefined
+  /** `test` is `null` outside any test. */
+  relaunch(file: string, test: string | null): Relaunch
 }
 
 interface Shared {
@@ -24,6 +27,9 @@ export const currentScope = (): TestScope | undefined => state().bridge?.scope()
 
 export const currentProgressPrinter = (title: string): ProgressListener | undefined =>
   state().bridge?.progressPrinter(title)
+
+export const describeRelaunch = ({ identity: { file, test } }: TestScope): Relaunch | undefined =>
+  file ? state().bridge?.relaunch(file, test) : undefined
 
 export function connectRunner(bridge: Bridge): void {
   state().bridge = bridge

@@ -5,6 +5,7 @@ export class FileScopes {
   readonly ofFile: TestScope
   #latest = new Map<unknown, TestScope>()
   #namesakes = new Map<string, number>()
+  #setUpMs: number | undefined
 
   constructor(file: string, updateMode: () => UpdateMode | undefined) {
     this.ofFile = new TestScope({ file, test: null, attempt: 1, namesake: 1, updateMode })
@@ -14,7 +15,8 @@ export class FileScopes {
   begin(test: string, key: unknown, attempt: number): TestScope {
     const namesake = this.#latest.get(key)?.identity.namesake ?? (this.#namesakes.get(test) ?? 0) + 1
     if (!this.#latest.has(key)) this.#namesakes.set(test, namesake)
-    const scope = new TestScope({ ...this.ofFile.identity, test, attempt, namesake })
+    this.#setUpMs ??= this.ofFile.elapsedMs
+    const scope = new TestScope({ ...this.ofFile.identity, test, attempt, namesake }, this.#setUpMs)
     this.#latest.set(key, scope)
     return scope
   }

@@ -1,6 +1,7 @@
 import { type Check, type Entry, lightened } from '../result/entry.ts'
 import type { Progress } from '../result/progress.ts'
 import { listResults, type Subject } from '../result/subject.ts'
+import { now } from '../support/clock.ts'
 
 export type UpdateMode = 'new' | 'all' | 'none'
 
@@ -28,9 +29,24 @@ export class TestScope {
   onReport: (() => void) | undefined
   #entries: Entry[] = []
   #counters = new Map<string, number>()
+  #beganMs: number
 
-  constructor(identity: Identity) {
+  /** `setUpMs` is what its file took to reach its first test. */
+  constructor(identity: Identity, setUpMs = 0) {
     this.identity = identity
+    this.#beganMs = now() - setUpMs
+  }
+
+  /** About how long it would take to get here, if no other test ran first. */
+  get elapsedMs(): number {
+    return now() - this.#beganMs
+  }
+
+  /** How often this has been asked of `thing`, from 1. */
+  count(thing: string): number {
+    const nth = (this.#counters.get(thing) ?? 0) + 1
+    this.#counters.set(thing, nth)
+    return nth
   }
 
   /** A name for this test's next recording or baseline, which is the same on every run and retry. */
@@ -39,8 +55,7 @@ export class TestScope {
     const name = [test ?? 'outside a test', namesake > 1 && `(${namesake})`, label && `> ${label}`]
       .filter(Boolean)
       .join(' ')
-    const nth = (this.#counters.get(`${kind} ${name}`) ?? 0) + 1
-    this.#counters.set(`${kind} ${name}`, nth)
+    const nth = this.count(`${kind} ${name}`)
     return nth > 1 ? `${name} #${nth}` : name
   }
 

@@ -16,6 +16,9 @@ const SIDES = ['base', 'head'] as const
 
 export type Results = [base: BenchmarkResult, head: BenchmarkResult]
 
+/** What is known to tell the sides apart. */
+export type Contrast = Pick<Comparison, 'changed' | 'snapshot'> & Partial<Pick<Comparison, 'revision'>>
+
 interface Rule {
   /** Without them, the defaults that both sides have. */
   metrics?: readonly ComparedMetric[]
@@ -83,7 +86,7 @@ function mergeRemarks<R extends Warning | Notice>(base: R[], head: R[]): R[] {
 
 export function buildComparison(
   rule: Rule,
-  { changed, snapshot }: Pick<Comparison, 'changed' | 'snapshot'>,
+  { changed, snapshot, revision = null }: Contrast,
   results: Results,
   last: boolean,
 ): Comparison {
@@ -99,6 +102,7 @@ export function buildComparison(
     metrics,
     explanation: explain(base, head, metrics),
     snapshot,
+    revision,
     warnings: mergeRemarks(base.warnings, head.warnings),
     notices: [...noticeLeftOut(rule, results), ...mergeRemarks(base.notices, head.notices)],
     base,

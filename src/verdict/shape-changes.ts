@@ -1,7 +1,7 @@
 // How an app's calls have changed, between two shapes.
 
 import { formatBytes } from '../result/format.ts'
-import { type CallShape, countInARow, listAwaited, type StepShape } from '../result/shape.ts'
+import { type CallShape, countInARow, isNamedByModel, listAwaited, type StepShape } from '../result/shape.ts'
 import { count } from '../support/text.ts'
 import { matchSteps } from './shape-match.ts'
 import { type Change, compareExtents, compareSteps, totalBytes } from './step-changes.ts'
@@ -20,7 +20,7 @@ type Pairs = [from: StepShape, to: StepShape][]
  * The steps that started together in one shape, of which one waits for the other in the second. Speed could explain that
  * only if the first to start had not waited for all that the two used to wait for.
  */
-function findNewWaits(pairs: Pairs, to: CallShape): { waiting: string; awaited: string }[] {
+function findNewWaits(pairs: Pairs, to: CallShape): { waiting: string; awaited: string[] }[] {
   const names = new Map(pairs.map(([from, { step }]) => [from.step, step]))
   const group = ({ step, startsWith }: StepShape) => startsWith ?? step
   const awaitedBy = new Map(to.steps.map(({ step }) => [step, listAwaited(to.steps, step)]))
@@ -32,27 +32,32 @@ function findNewWaits(pairs: Pairs, to: CallShape): { waiting: string; awaited: 
       .map(([, { step }]) => step)
       .filter((step) => earlier.every((one) => waits(step, one)))
     const nearest = awaited.filter((step) => !awaited.some((other) => waits(other, step)))
-    return nearest.length > 0 ? { waiting: now.step, awaited: nearest.join(' and ') } : []
+    return nearest.length > 0 ? { waiting: now.step, awaited: nearest } : []
   })
 }
 
 function compareOrder(pairs: Pairs, before: CallShape, after: CallShape): ShapeChange[] {
   const longer = findNewWaits(pairs, after).map(({ waiting, awaited }) => ({
     step: waiting,
-    text: `now waits for ${awaited}`,
+    text: `now waits for ${awaited.join(' and ')}`,
     worse: true,
   }))
   const [was, now] = [countInARow(before.steps), countInARow(after.steps)]
   const last = longer.at(-1)
   if (last && now > was) last.text += `, so ${count(was, 'call')} in a row ${was > 1 ? 'become' : 'becomes'} ${now}`
+  const today = (step: string) => pairs.find(([from]) => from.step === step)?.[1].step ?? step
   const reversed: Pairs = pairs.map(([from, to]) => [to, from])
   const shorter = findNewWaits(reversed, before).map(({ waiting, awaited }) => ({
-    step: pairs.find(([from]) => from.step === waiting)?.[1].step ?? waiting,
-    text: `no longer waits for ${awaited}`,
+    step: today(waiting),
+    text: `no longer waits for ${awaited.map(today).join(' and ')}`,
     worse: false,
   }))
   return [...longer, ...shorter]
 }
+
+/** A change can take a step out of the test that named it, as when `answer` is the call that streams. */
+const chooseName = (was: StepShape, now: StepShape) =>
+  isNamedByModel(now) && !isNamedByModel(was) ? was.step : now.step
 
 function describeNew(now: StepShape): ShapeChange {
   const { step, kind, models, calls } = now
@@ -80,13 +85,17 @@ export function listShapeChanges(before: CallShape, after: CallShape, tolerance:
   const added = after.steps.filter(({ step }) => !matched.has(step)).map(describeNew)
   const removed = before.steps
     .filter(({ step, calls }) => !kept.has(step) && calls.min > 0)
-    .map(({ step }) => ({ step, text: 'is no longer called', worse: false }))
+    .map(({ step }) => ({
+      step: matched.has(step) ? `the old ${step}` : step,
+      text: 'is no longer called',
+      worse: false,
+    }))
   const total = compareExtents('calls', before.calls, after.calls)
   return [
     ...added,
     ...removed,
     ...pairs.flatMap(([was, now]) =>
-      compareSteps(was, now, tolerance).map((change) => ({ step: now.step, ...change })),
+      compareSteps(was, now, tolerance).map((change) => ({ step: chooseName(was, now), ...change })),
     ),
     ...compareOrder(pairs, before, after),
     ...[...total, ...compareFirstByte(before, after)].map((change) => ({ step: WHOLE_RUN, ...change })),

@@ -2,16 +2,22 @@ import type { TestProject, Vitest } from 'vitest/node'
 import { distFile } from '../support/dist-file.ts'
 import { env, isCi } from '../support/env.ts'
 import { shared } from '../support/shared.ts'
+import { LAUNCH_VARIABLE, type Launch } from './relaunch.ts'
 import type InferenceBudgetReporter from './reporter.ts'
 
 const builtFile = (name: string) => distFile(name).replaceAll('\\', '/')
 
+/** This file is loaded before the rest of the configuration runs. */
+const variables = Object.keys(process.env)
+
 /** The tap goes first, so that a client made by one of the user's own set-up files finds it in place. */
-export function configureProject({ config, vite }: TestProject): void {
+export function configureProject({ config, vite, vitest }: TestProject): void {
   const [tap, setup] = [builtFile('vitest-tap.mjs'), builtFile('vitest.mjs')]
   config.setupFiles = [tap, ...config.setupFiles.filter((file) => file !== tap && file !== setup), setup]
   const progress = env('INFERENCE_BUDGET_PROGRESS') ?? (process.stderr.isTTY && !isCi() ? 'bar' : 'lines')
-  config.env = { INFERENCE_BUDGET_PROGRESS: progress, ...config.env }
+  const { root, configFile, mode } = vitest.vite.config
+  const launch: Launch = { root, configFile, mode, variables }
+  config.env = { INFERENCE_BUDGET_PROGRESS: progress, [LAUNCH_VARIABLE]: JSON.stringify(launch), ...config.env }
   // Under jsdom, Vite serves only the files that it is allowed to, and a linked package lies outside the project.
   const { allow } = vite.config.server.fs
   if (!allow.includes(builtFile(''))) allow.push(builtFile(''))

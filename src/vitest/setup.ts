@@ -9,6 +9,7 @@ import type { TestScope } from '../test-scope/scope.ts'
 import { readSnapshotMode } from '../test-scope/update-mode.ts'
 import { renewFetchTap, tapFetch } from '../transport/tap/fetch.ts'
 import type { Meta } from './meta.ts'
+import { firstEnvironment, relaunchVitest } from './relaunch.ts'
 
 declare module 'vitest' {
   interface Matchers extends InferenceBudgetMatchers {}
@@ -33,6 +34,7 @@ const running = new AsyncLocalStorage<TestScope>()
 connectRunner({
   scope: () => running.getStore() ?? scopes.ofFile,
   progressPrinter: chosenProgressPrinter,
+  relaunch: (file, test) => relaunchVitest(asObject(worker().config), file, test),
   liftTimeout() {
     const config = asObject(worker().config)
     for (const [timeout, usual] of Object.entries(DEFAULT_TIMEOUTS)) {
@@ -42,6 +44,7 @@ connectRunner({
 })
 expect.extend(matchers)
 tapFetch()
+firstEnvironment()
 
 function attach(meta: Meta, scope: TestScope): void {
   const { entries } = scope

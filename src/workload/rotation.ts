@@ -23,7 +23,10 @@ export function rotation<Input>({
   return {
     length,
     fingerprint,
-    warmUp: () => ({ run: 0, input: warmUpWith }),
+    warmUp: (before) => ({
+      run: 0,
+      input: before ? (inputs.at(((before.run - 1) % inputs.length) - 1) as Input) : warmUpWith,
+    }),
     next() {
       if (given === length) return undefined
       const input = inputs[given % inputs.length] as Input

@@ -15,6 +15,7 @@ export interface Workload<Input> {
   readonly length: number
   /** What must be the same for a recording to stand in for it. */
   readonly fingerprint: JsonObject
-  warmUp(): Turn<Input>
+  /** With `before`, it has another input than that turn, where there is another. */
+  warmUp(before?: Turn<Input>): Turn<Input>
   next(): Turn<Input> | undefined
 }

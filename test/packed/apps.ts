@@ -49,6 +49,43 @@ export const FAULTS = {
   },
 }
 
+const STREAM = / {2}const events = new ReadableStream[\s\S]*/
+const SYSTEM = '[RULES, ...articles'
+
+/** Each is an edit, and what the snapshot and the race must say of it. `true` is a race that must pass. */
+export const PULL_REQUESTS = {
+  doubled: {
+    edit: ['bot.ts', SYSTEM, '[RULES, RULES, ...articles'],
+    calls: /answer system prompt at most \d+ B → \d+ B \(\+/,
+  },
+  chunks: { edit: ['articles.ts', 'most = 2', 'most = 6'], calls: /answer system prompt at most \d+ B → \d+ B \(\+/ },
+  second: { ...FAULTS.second, calls: /smollm2:135m is a new call to/, race: /cause .*smollm2:135m is a new call of/ },
+  serial: { ...FAULTS.serial, calls: /orders now waits for guard/, race: /cause .*orders now waits for guard/ },
+  unstreamed: {
+    edit: ['bot.ts', / {4}stream: true,[\s\S]*/, '})\n return Response.json(answer.choices[0].message) }'],
+    calls: /answer is no longer streamed/,
+    race: /cause .*answer is no longer streamed/,
+  },
+  buffered: {
+    edit: [
+      'bot.ts',
+      STREAM,
+      "let all = ''\n for await (const { choices } of answer) all += choices[0]?.delta.content ?? ''\n return new Response(all) }",
+    ],
+    calls: /the run the first byte now waits until the answer has ended/,
+    race: /cause .*the app holds the stream back/,
+  },
+  timestamp: {
+    edit: ['bot.ts', SYSTEM, '[new Date().toISOString(), RULES, ...articles'],
+    calls: /answer the prefix that a cache can reuse fell from \d+% to 0%: the system prompt now varies at byte 0/,
+  },
+  slow: {
+    edit: ['bot.ts', ANSWER, `await new Promise((resolve) => setTimeout(resolve, 500))\n${ANSWER}`],
+    race: /cause .*the app's own time before answer took/,
+  },
+  comment: { edit: ['bot.ts', 'Ordinary app code', 'Plain app code'], race: true },
+}
+
 const CLIENTS_TEST = `import { request } from 'node:http'
   import Anthropic from '@anthropic-ai/sdk'
   import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
@@ -108,28 +145,49 @@ const VITEST_FILES = {
     export default { plugins: [inferenceBudget()], test: { projects: [{ test: { name: 'apps' } }] } }`,
 }
 
-export function writeApps(folder, runner, faults) {
-  const example = join(root, 'examples/app')
-  const put = (name, source) =>
+function putter(folder, runner) {
+  for (const [name, content] of Object.entries(runner === 'jest' ? JEST_FILES : VITEST_FILES))
+    write(join(folder, name), content)
+  return (name, source) =>
     runner === 'jest'
       ? write(join(folder, name.replace(/\.ts$/, '.cjs')), forJest(source))
       : write(join(folder, name), source)
+}
+
+/** The example's code and some of its tests, each file by its name, after one edit. */
+function editExample(tests, [edited, from, to] = []) {
+  const example = join(root, 'examples/app')
+  const names = readdirSync(example).filter((name) => /^\w+\.ts$/.test(name) || tests.includes(name))
+  return names.map((name) => {
+    const source = read(join(example, name))
+    const changed = name === edited ? source.replace(from, () => to) : source
+    if (name === edited && changed === source) throw new Error(`${from} is no longer in ${name}.`)
+    return [name, changed]
+  })
+}
+
+export function writeApps(folder, runner, faults) {
+  const put = putter(folder, runner)
   for (const fault of faults) {
-    const [edited, from, to] = FAULTS[fault].edit
-    for (const name of readdirSync(example).filter((file) => file.endsWith('.ts') && !file.includes('config'))) {
-      const source = read(join(example, name))
-      const changed = name === edited ? source.replace(from, () => to) : source
-      if (name === edited && changed === source) throw new Error(`The fault ${fault} no longer applies to ${name}.`)
+    for (const [name, source] of editExample(['bot.test.ts'], FAULTS[fault].edit)) {
       // Three runs are enough for a budget, and the copies need not wait for each other.
-      put(
-        join(fault, name),
-        changed
-          .replace('inputs: QUESTIONS,', '$& runs: 3, lock: false,')
-          .replace("'is quick and cheap'", `'with the fault ${fault}'`),
-      )
+      const brief = source.replace('inputs: QUESTIONS,', '$& runs: 3, lock: false,')
+      put(join(fault, name), brief.replace("'is quick and cheap'", `'with the fault ${fault}'`))
     }
   }
   put('clients.test.ts', CLIENTS_TEST)
-  for (const [name, content] of Object.entries(runner === 'jest' ? JEST_FILES : VITEST_FILES))
-    write(join(folder, name), content)
+}
+
+/** A copy of the example for each pull request: as it is on main, or with its edit and its race. */
+export function writePullRequests(folder, runner, isEdited) {
+  const put = putter(folder, runner)
+  for (const [title, { edit, race }] of Object.entries(PULL_REQUESTS)) {
+    for (const [name, source] of editExample(['calls.test.ts', race && 'race.test.ts'], isEdited ? edit : [])) {
+      // One question makes half the runs, and the limits leave room for a machine that is busy installing.
+      const brief = source
+        .replace("'origin/main' },", "'main', timeoutMs: '5m' }, tolerance: '10%', maxPairs: 30,")
+        .replace(name === 'race.test.ts' ? 'inputs: QUESTIONS' : /$^/, 'inputs: QUESTIONS.slice(0, 1)')
+      put(join(title, name), brief.replace(/test\('.*'/, `test('pull request ${title} ${name.split('.')[0]}'`))
+    }
+  }
 }

@@ -1,14 +1,15 @@
 // The package as users get it: installed outside the checkout, beside each supported runner.
 import { execFileSync } from 'node:child_process'
-import { cpSync, mkdtempSync, rmSync } from 'node:fs'
+import { cpSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
 import { fakeDaemon } from '../../src/index.ts'
-import { readJson, root, write } from '../support/files.ts'
+import { read, readJson, root, write } from '../support/files.ts'
 import { run } from '../support/process.ts'
+import { commitBase } from '../support/repository.ts'
 import { oneLine } from '../support/results.ts'
-import { FAULTS, writeApps } from './apps.ts'
+import { FAULTS, PULL_REQUESTS, writeApps, writePullRequests } from './apps.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'budget-packed-'))
 afterAll(() => rmSync(folder, { recursive: true }))
@@ -55,6 +56,8 @@ const TYPED = `import { benchmark, compare, observe, select } from 'inference-bu
     expect(result).not.toHaveSpreadBelow('10%', 'ttftMs')
     expect(await compare({ model: 'm', prompt: 'p', base: () => 1 })).toHaveImproved('tokPerSec')
     await expect(result).toMatchPerfBaseline({ steady: true })
+    await expect(app).toMatchCallSnapshot({ tolerance: '10%' })
+    expect((await compare({ base: { ref: 'main', build: 'make' }, head: (n) => n.toFixed(), inputs: [1] })).revision?.ref).toBe('main')
     expect(result.stats.tokPerSec?.median).toBe(1)
     // @ts-expect-error: a rate is a number
     expect(result).toHaveMedianTokPerSecAbove('40')
@@ -122,6 +125,42 @@ async function inProject(name, node) {
   const copy = (example) => cpSync(join(root, 'examples', example), join(cwd, example), { recursive: true })
   return { cwd, sh, typeCheck, copy, attempt: (...args) => runOn(node, ...args) }
 }
+
+test.concurrent.each([
+  ['newer', 24, 'vitest'],
+  ['older', 20, 'jest'],
+])(
+  '%s: on Node %i, in %s, each harmful pull request fails and names its cause, and a comment passes',
+  async (name, node, runner) => {
+    const { cwd, attempt } = await inProject(name, node)
+    const repository = join(cwd, `${runner}-gate`)
+    const daemon = await fakeDaemon({ profile: { tokPerSec: 800, ttftMs: 60 } })
+    const args =
+      runner === 'jest'
+        ? ['--config', 'jest-gate/jest.config.cjs', '--runInBand']
+        : ['run', '--root', 'vitest-gate', '--maxWorkers=1']
+    const env = { OPENAI_BASE_URL: `${daemon.url}/v1`, INFERENCE_BUDGET_CACHE: join(folder, `${runner}-cache`) }
+
+    writePullRequests(repository, runner, false)
+    const first = await attempt(runner, [...args, 'comment/calls'], { ...env, INFERENCE_BUDGET_UPDATE: '1' })
+    expect(first.output).toContain('call snapshot written')
+    const [file] = readdirSync(join(repository, 'comment/__calls__'))
+    const written = read(join(repository, 'comment/__calls__', file))
+    for (const title in PULL_REQUESTS)
+      write(join(repository, title, '__calls__', file), written.replace('comment', title))
+    commitBase(repository)
+    writePullRequests(repository, runner, true)
+
+    const { output } = await attempt(runner, args, { ...env, CI: '1' }).finally(daemon.close)
+    expect(output).toMatch(/Tests:? +12 failed[ |,]+3 passed/)
+    const blocks = oneLine(output).split('pull request ')
+    for (const [title, { calls = /✓ the calls have not grown/, race }] of Object.entries(PULL_REQUESTS)) {
+      const said = (test) => blocks.filter((block) => block.startsWith(`${title} ${test}`)).join('\n')
+      expect(said('calls'), output).toMatch(calls)
+      if (race) expect(said('race'), output).toMatch(race === true ? /✓ no regression/ : race)
+    }
+  },
+)
 
 test.concurrent.each([
   ['git', 20, 'from a git URL, with Vitest 4'],

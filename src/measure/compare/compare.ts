@@ -1,21 +1,13 @@
-import { buildResult } from '../../result/build.ts'
-import type { Comparison, MetricChange } from '../../result/comparison.ts'
-import { byMetric } from '../../result/metrics.ts'
-import { unknownSetup } from '../../result/setup.ts'
+import type { Comparison } from '../../result/comparison.ts'
 import { StepBook } from '../../result/step-book.ts'
-import { buildComparison, type Results } from '../../verdict/comparison.ts'
-import { DEFAULT_METRICS } from '../../verdict/rule.ts'
-import { conduct } from '../conduct.ts'
-import { functionLane } from '../drivers/function-lane.ts'
-import { requestLane } from '../drivers/request.ts'
-import type { Plan } from '../plan.ts'
+import { readBaseRole } from '../../test-scope/base-role.ts'
+import { refuseMissingImports } from '../revision/additions.ts'
 import { Session } from '../session.ts'
-import { Looks } from './looks.ts'
-import { type CompareOptions, type CompareSettings, checkCompareOptions } from './options.ts'
-import { planSides, type Sides } from './sides.ts'
-
-/** These reload an Ollama model while it stays listed, and a quick reload could pass for a slow warm call. */
-const RELOADING_OPTION = /^(contextLength|body\.options\.(num_(ctx|gpu|thread|batch)|use_mmap|main_gpu))$/
+import { resolveSource } from '../source.ts'
+import { type CompareOptions, type CompareSettings, checkCompareOptions, isRevision } from './options.ts'
+import { sideLane, takePairs, withoutPairs } from './pairs.ts'
+import { race } from './race.ts'
+import { planSides } from './sides.ts'
 
 /**
  * Runs two variants now, in pairs of random order, until it can tell whether the head is worse than the base.
@@ -25,42 +17,28 @@ export const compare = <Input = undefined, Chunk = Buffer>(
   options: CompareOptions<Input, Chunk>,
 ): Promise<Comparison> => runComparison(options as CompareOptions, true)
 
-/** Without `stopEarly` it takes every pair that its limits allow, which is how noise is measured. */
-export function runComparison(options: CompareOptions, stopEarly: boolean): Promise<Comparison> {
-  return Session.start(
-    'compare',
-    () => checkCompareOptions(options),
-    async (session, settings) => {
-      const sides = planSides(settings, session.scope)
-      if (sides.snapshot && sides.snapshot.state !== 'raced') return unraced(settings, sides)
-
-      const book = new StepBook()
-      const lanes = (['base', 'head'] as const).map((label) => {
-        const { plan, fn } = sides[label]
-        const lane = fn
-          ? functionLane(session, fn, plan, book, settings.maxPairs)
-          : requestLane(session, plan, settings.maxPairs)
-        return { ...lane, label }
-      })
-      const stop = new Looks(settings, stopEarly, session.recorder)
-      return conduct(session, {
-        stages: [{ lanes, switchReloads: sides.changed.some((option) => RELOADING_OPTION.test(option)) }],
-        stop,
-        summarise: (results) => buildComparison(settings, sides, results as Results, stop.wasLast),
-      })
-    },
-  )
+async function compareSides(session: Session, settings: CompareSettings, stopEarly: boolean): Promise<Comparison> {
+  const sides = planSides(settings, session.scope)
+  // A request cannot be slower than itself.
+  if (sides.snapshot && sides.snapshot.state !== 'raced') return withoutPairs(settings, sides.head, sides, 'unchanged')
+  const book = new StepBook()
+  const base = sideLane(session, sides.base, book, settings.maxPairs)
+  const head = sideLane(session, sides.head, book, settings.maxPairs)
+  return takePairs(session, settings, { ...sides, base, head, stopEarly })
 }
 
-/** A request cannot be slower than itself, so nothing is measured, and every number is `null`. */
-function unraced(settings: CompareSettings, sides: Sides): Comparison {
-  const { provider, model } = sides.head.plan as Plan
-  const empty = () =>
-    buildResult({ ...unknownSetup(provider), model }, [], { name: settings.name, task: settings.task })
-  const comparison = buildComparison(settings, sides, [empty(), empty()], true)
-  const unchanged = (change: MetricChange): MetricChange => ({ ...change, verdict: 'unchanged' })
-  const metrics = byMetric(settings.metrics ?? DEFAULT_METRICS, (metric) =>
-    unchanged(comparison.metrics[metric] as MetricChange),
-  )
-  return { ...comparison, verdict: 'unchanged', metrics }
+/** Without `stopEarly` it takes every pair that its limits allow, which is how noise is measured. */
+export function runComparison(options: CompareOptions, stopEarly: boolean): Promise<Comparison> {
+  const check = (): CompareSettings => {
+    const role = readBaseRole()
+    if (role && isRevision(options?.base)) refuseMissingImports({ ...options }, role)
+    const settings = checkCompareOptions(options)
+    // A race has no recording, whatever the source.
+    return isRevision(settings.base) ? { ...settings, source: 'live' } : settings
+  }
+  return Session.start('compare', check, (session, settings) => {
+    const { base } = settings
+    if (!isRevision(base)) return compareSides(session, settings, stopEarly)
+    return race(session, settings, base, resolveSource(options.source) === 'replay')
+  })
 }

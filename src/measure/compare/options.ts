@@ -18,12 +18,26 @@ type SharedOptions = Omit<Partial<BenchmarkOptions>, (typeof NOT_IN_PAIRS)[numbe
 /** Overrides the shared options. `body` is merged into the shared one. */
 export type SideOptions = Omit<SharedOptions, (typeof NOT_FOR_A_SIDE)[number]>
 
+/** This same test, run on the source of another commit. */
+export interface RevisionOptions {
+  /** The base is its merge base with HEAD. It is never fetched. */
+  ref: string
+  /** A shell command, run once at the root of the base's checkout. @default the packages are shared, or installed by the lockfile where that differs */
+  install?: string
+  /** A shell command, run once after that. */
+  build?: string
+  /** Ignored files and folders that the base takes from the working tree, from the repository's root. `.env` files always are. */
+  share?: readonly string[]
+  /** How long the base may take to reach the race, or stay in a run with no model call. @default 30 s, and twice what this test took */
+  timeoutMs?: Time
+}
+
 export interface CompareOptions<Input = unknown, Chunk = Buffer>
   extends SharedOptions,
     CommonOptions,
     FunctionOptions<Input, Chunk> {
-  /** With `{ snapshot }`, the request committed in that file. A function is measured as by `observe`. */
-  base: SideOptions | ((input: Input) => unknown) | { snapshot: string }
+  /** With `{ ref }`, the head as it was at that revision; with `{ snapshot }`, the request in that file. A function is measured as by `observe`. */
+  base: SideOptions | ((input: Input) => unknown) | RevisionOptions | { snapshot: string }
   /** @default the shared options */
   head?: SideOptions | ((input: Input) => unknown)
   /** @default tokPerSec, ttftMs and latencyMs; between two functions also runMs, firstByteMs and runCostUsd */
@@ -46,12 +60,32 @@ const sideOptions = strict(v.omit(shared, NOT_FOR_A_SIDE).entries)
 const fn = matching<AppFunction>('a function', (value) => typeof value === 'function')
 const snapshot = strict({ snapshot: text })
 
+const revision = strict({
+  // It is an argument of git's, which would take a leading dash for an option.
+  ref: matching<string>(
+    "a branch, tag or commit, such as 'origin/main'",
+    (ref) => typeof ref === 'string' && /^[^-\s^\0][^\0]*$/.test(ref),
+  ),
+  ...v.partial(
+    v.object({ install: text, build: text, share: v.array(text, 'must be a list of paths'), timeoutMs: time }),
+  ).entries,
+})
+
+export type RevisionSettings = v.InferOutput<typeof revision>
+
+export const isRevision = (side: unknown): side is RevisionSettings =>
+  isObject(side) && ['ref', 'install', 'build', 'share'].some((option) => option in side)
+
+function chooseBaseSchema(side: unknown) {
+  if (typeof side === 'function') return fn
+  if (isRevision(side)) return revision
+  return isObject(side) && 'snapshot' in side ? snapshot : sideOptions
+}
+
 const schema = strict({
   ...shared.entries,
   ...functionEntries,
-  base: v.lazy((side) =>
-    typeof side === 'function' ? fn : isObject(side) && 'snapshot' in side ? snapshot : sideOptions,
-  ),
+  base: v.lazy(chooseBaseSchema),
   head: v.optional(v.lazy((side) => (typeof side === 'function' ? fn : sideOptions))),
   metrics: v.optional(metricList),
   tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
@@ -68,7 +102,10 @@ const REQUEST_OPTIONS = Object.keys(shared.entries).filter(
 
 /** An option that would change nothing is refused, since the user believes that it does. */
 function refuseIdleOptions(settings: Omit<CompareSettings, 'maxPairs'>): void {
-  const functions = [settings.base, settings.head].filter((side) => typeof side === 'function').length
+  const { base, head } = settings
+  if (isRevision(base) && settings.recording)
+    fail('compare(): a race against a revision is not recorded, since its base moves. Leave out "recording".')
+  const functions = [isRevision(base) ? head : base, head].filter((side) => typeof side === 'function').length
   const findGiven = (options: string[]) => options.find((option) => option in settings)
   const forRequests = functions === 2 && findGiven(REQUEST_OPTIONS)
   if (forRequests)

@@ -9,7 +9,7 @@ import { updateMode } from '../../test-scope/update-mode.ts'
 import type { AppFunction } from '../drivers/invoke.ts'
 import { makeObservePlan, type ObservePlan } from '../observe-plan.ts'
 import { makePlan, type Plan, pickRequest, planEndpoint } from '../plan.ts'
-import type { CompareSettings, SideOptions } from './options.ts'
+import type { CompareSettings, RevisionSettings, SideOptions } from './options.ts'
 
 export type SidePlan = { plan: Plan; fn?: undefined } | { plan: ObservePlan; fn: AppFunction }
 
@@ -33,7 +33,7 @@ function merged(shared: JsonObject, side: SideOptions): JsonObject {
   })
 }
 
-function changedOptions(base: Plan, head: Plan): string[] {
+export function changedOptions(base: Plan, head: Plan): string[] {
   const listFields = (plan: Plan): JsonObject => ({
     ...takeFingerprint({ ...pickRequest(plan), body: plan.body ?? {}, prompt: plan.prompt, messages: plan.messages }),
     url: planEndpoint(plan).display,
@@ -87,17 +87,37 @@ function againstSnapshot(path: string, given: JsonObject, scope: TestScope | und
   }
 }
 
+/** The options of the sides: `all` for a function, and `shared` for a request. */
+function splitOptions(settings: CompareSettings) {
+  const { base, head, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...all } = settings
+  const { inputs, prices, scope, steps, consume, firstByte, ...shared } = all
+  return { all, shared }
+}
+
+const refuseCold = ({ mode }: CompareSettings) =>
+  mode === 'cold' && fail(`compare(): a function's calls cannot be made cold. Leave out "mode".`)
+
+/** The one side that a race against a revision names. An app's requests go out untouched unless it says otherwise. */
+export function planHead(settings: CompareSettings): SidePlan {
+  const { head = {} } = settings
+  const { all, shared } = splitOptions(settings)
+  if (typeof head !== 'function') return { plan: makePlan(merged(shared, head), 'compare()') }
+  refuseCold(settings)
+  return { fn: head, plan: makeObservePlan(all) }
+}
+
 /** What each side runs, and in what they differ. A snapshot is written here when it is due. */
 export function planSides(settings: CompareSettings, scope: TestScope | undefined): Sides {
-  const { base, head = {}, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...all } = settings
-  const { inputs, prices, scope: watchScope, steps, consume, firstByte, ...shared } = all
+  const { head = {}, severalChanges } = settings
+  const base = settings.base as Exclude<CompareSettings['base'], RevisionSettings>
+  const { all, shared } = splitOptions(settings)
   if (typeof base !== 'function' && 'snapshot' in base) {
     if (typeof head === 'function')
       return fail('compare(): a snapshot holds a request, so "head" cannot be a function.')
     return againstSnapshot(base.snapshot, merged(shared, head), scope)
   }
   if (typeof base === 'function' || typeof head === 'function') {
-    if (shared.mode === 'cold') fail(`compare(): a function's calls cannot be made cold. Leave out "mode".`)
+    refuseCold(settings)
     const planSide = (side: SideOptions | AppFunction): SidePlan =>
       typeof side === 'function'
         ? { fn: side, plan: makeObservePlan({ promptCache: 'miss', ...all, sharesModel: typeof base !== typeof head }) }

@@ -5,7 +5,7 @@ import { hasSeveralSteps } from '../../result/run-result.ts'
 import { byKind, listResults } from '../../result/subject.ts'
 import { type SweepResult, valueLabel } from '../../result/sweep.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
-import { comparisonNotes, verdictText, wasRaced } from '../comparison-text.ts'
+import { comparisonNotes, verdictText, wasRaced, whyUnraced } from '../comparison-text.ts'
 import { describeConditions, describeStepConditions, splitConditions } from '../conditions.ts'
 import { overallVerdict } from '../markdown.ts'
 import { statLines } from '../stat-lines.ts'
@@ -83,7 +83,7 @@ function resultBody(result: BenchmarkResult, checks: Check[]): Html {
 
 function comparisonBody(comparison: Comparison): Html {
   const { base, head } = comparison
-  if (!wasRaced(comparison)) return definitions(comparisonNotes(comparison))
+  if (!wasRaced(comparison)) return definitions([{ label: comparison.verdict, text: whyUnraced(comparison) ?? '' }])
   const { common, own } = splitConditions([base, head])
   const errors = (['base', 'head'] as const).flatMap((side) =>
     errorLines(comparison[side]).map((line) => `${side}: ${line}`),

@@ -1,5 +1,5 @@
 import type { Comparison } from '../../result/comparison.ts'
-import { comparisonNotes, snapshotText, verdictText, wasRaced } from '../comparison-text.ts'
+import { comparisonNotes, verdictText, wasRaced, whyUnraced } from '../comparison-text.ts'
 import { splitConditions } from '../conditions.ts'
 import { changesTable, errorLines } from '../tables.ts'
 import { listWaterfalls } from '../waterfall.ts'
@@ -8,8 +8,8 @@ import { markedRemarks } from './result.ts'
 import { waterfallLines } from './waterfall.ts'
 
 export function comparisonBlock(comparison: Comparison, screen: Screen): string[] {
-  const { base, head, snapshot } = comparison
-  if (snapshot && !wasRaced(comparison)) return wrapText(`unchanged: ${snapshotText(snapshot)}`, screen.width)
+  const { base, head, verdict } = comparison
+  if (!wasRaced(comparison)) return wrapText(`${verdict}: ${whyUnraced(comparison)}`, screen.width)
   const { common, own } = splitConditions([base, head])
   const waterfalls = waterfallLines(listWaterfalls(comparison), screen)
   const sides = ['base', 'head'] as const

@@ -1,0 +1,42 @@
+// A program. It runs one command, and ends it with all that it has started once its own input closes. That happens
+// however the parent ends, so not even a killed test leaves a process behind.
+
+import { spawn, spawnSync } from 'node:child_process'
+import { REPOSITORY_VARIABLES } from './git.ts'
+import type { Job } from './supervised.ts'
+
+/** For the hooks of a base whose parent has gone. */
+const GRACE_MS = 2000
+
+/** These tie a process to the parent's runner, script or job. */
+const PARENTS_OWN =
+  /^(VITEST|JEST_WORKER_ID$|INFERENCE_BUDGET_(SPOOL|UPDATE)$|GITHUB_(STEP_SUMMARY|OUTPUT|ENV)$|FORCE_COLOR$|INIT_CWD$|npm_(package_|lifecycle_|config_(local_prefix|workspace)))/
+
+const { command, args, cwd, variables }: Job = JSON.parse(process.argv[2] ?? '')
+const inherited = Object.entries(process.env).filter(
+  ([name]) => !PARENTS_OWN.test(name) && !REPOSITORY_VARIABLES.test(name),
+)
+const child = spawn(command, args ?? [], {
+  cwd,
+  env: { ...Object.fromEntries(inherited), PWD: cwd, NO_COLOR: '1', ...variables },
+  shell: !args,
+  detached: process.platform !== 'win32',
+  stdio: ['ignore', 'inherit', 'inherit'],
+})
+
+function end(code: number): never {
+  try {
+    if (process.platform === 'win32') spawnSync('taskkill', ['/pid', String(child.pid), '/t', '/f'])
+    else if (child.pid) process.kill(-child.pid, 'SIGKILL')
+  } catch {
+    // All of them have ended.
+  }
+  process.exit(code)
+}
+
+child.on('exit', (code) => end(code ?? 1))
+child.on('error', ({ message }) => {
+  process.stderr.write(message)
+  end(1)
+})
+process.stdin.on('data', () => end(1)).on('close', () => setTimeout(end, args ? GRACE_MS : 0, 1))
