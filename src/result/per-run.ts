@@ -44,7 +44,10 @@ function combineCalls({ samples, answer }: RunSamples, metric: CallMetric): numb
   const { combine, unit } = CALL_ROWS[metric]
   if (samples.length <= 1) return samples[0]?.[metric] ?? null
   if (combine === 'answer' && (answer || unit === 'ms')) return (answer ?? samples[0])?.[metric] ?? null
-  const values = samples.flatMap((sample) => sample[metric] ?? [])
+  // A side call whose answer was empty has no last token, but it was in flight all the same.
+  const whileInFlight = (sample: Sample) =>
+    combine === 'in-flight' && answer && sample !== answer ? sample.wallMs : null
+  const values = samples.flatMap((sample) => sample[metric] ?? whileInFlight(sample) ?? [])
   if (values.length < samples.length) return null
   if (combine === 'in-flight' && answer)
     return toMicros(coveredMs(samples.map(({ startMs }, i): Span => [startMs ?? 0, (startMs ?? 0) + (values[i] ?? 0)])))

@@ -248,3 +248,10 @@ describe("a function's baseline", () => {
     expect(await said(botResult({ search: { status: 500 } }))).toContain('Its step search failed')
   })
 })
+
+test('a side call with an empty answer counts for the time that it took, and leaves latency judgeable', () => {
+  const empty = JSON.stringify({ choices: [{ message: { content: '' }, finish_reason: 'stop' }] })
+  const result = botResult({ language: { exchange: { reads: [[120, empty]] } } })
+  expect(result.samples.find(({ step }) => step === 'language').latencyMs).toBeNull()
+  expect(raceOf(result, result).metrics.latencyMs).toMatchObject({ pairs: 20, base: 1000, verdict: 'unchanged' })
+})

@@ -127,10 +127,7 @@ export async function race(
   if (added) return lacking(added)
 
   const checkout = await checkOut(session, project, base)
-  const baseProcess = new BaseProcess(`the base (${describeRevision(race.revision)})`, {
-    silenceMs,
-    callMs: head.plan.timeoutMs,
-  })
+  const baseProcess = new BaseProcess(`the base (${describeRevision(race.revision)})`, silenceMs)
   try {
     await startBase(session, baseProcess, checkout, {
       relaunch,

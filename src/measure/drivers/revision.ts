@@ -14,6 +14,7 @@ export class RevisionDriver implements Driver<number | undefined> {
   #base: BaseProcess
   #checkCode: () => Promise<void>
   #setup: Setup = mergeConditions([])
+  #servers = new Set<string>()
   #hasRun = false
 
   /** `checkCode` fails if the base has loaded any of the head's. */
@@ -35,7 +36,12 @@ export class RevisionDriver implements Driver<number | undefined> {
 
   async run(turn: FunctionTurn): Promise<Run> {
     const attempt = await this.#session.turns.beginAttempt()
-    Object.assign(this.#base.methods, { claim: attempt.claim, isAlone: attempt.isAlone })
+    for (const lockName of this.#servers) attempt.claim(lockName)
+    this.#base.methods.isAlone = attempt.isAlone
+    this.#base.methods.claim = (lockName) => {
+      this.#servers.add(lockName)
+      attempt.claim(lockName)
+    }
     const { run, setup } = await this.#base.ask('run', turn)
     this.#setup = setup
     // A run may import more.

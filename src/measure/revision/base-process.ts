@@ -31,29 +31,21 @@ export class BaseFailure extends InferenceBudgetError {
 /** `instanceof` holds for any of our errors. */
 export const isBaseFailure = (error: unknown): error is BaseFailure => isObject(error) && 'evidence' in error
 
-interface Limits {
-  /** How long it may take to start, or be silent with no model call in flight. */
-  silenceMs: number
-  /** What a call in flight adds to that. */
-  callMs: number
-}
-
 /** The process that runs the base's code, as its parent sees it. */
 export class BaseProcess {
   /** What the base may ask for during a run. */
   methods: Partial<ParentMethods> = {}
   #title: string
-  #limits: Limits
+  #silenceMs: number
   #runner: Supervised | undefined
   #channel: Channel<BaseMethods> | undefined
-  #callsInFlight = 0
   #onSign = () => {}
   #hangs = false
 
-  /** `title` is its name in errors. */
-  constructor(title: string, limits: Limits) {
+  /** `title` is its name in errors. `silenceMs` is how long it may take to start, or go without a model call in flight. */
+  constructor(title: string, silenceMs: number) {
     this.#title = title
-    this.#limits = limits
+    this.#silenceMs = silenceMs
   }
 
   #failure(what: string, evidence: string): BaseFailure {
@@ -69,12 +61,11 @@ export class BaseProcess {
     let cancel = () => {}
     return new Promise<T>((resolve, reject) => {
       this.#onSign = () => {
-        const limitMs = this.#limits.silenceMs + (this.#callsInFlight > 0 ? this.#limits.callMs : 0)
         cancel()
-        cancel = ifStillRunning(Math.min(limitMs, 2 ** 31 - 1), () => {
+        cancel = ifStillRunning(Math.min(this.#silenceMs, 2 ** 31 - 1), () => {
           this.#hangs = true
           const remedy = 'If it hangs, race against another commit. If it is only slow, raise "base.timeoutMs".'
-          reject(this.#failure(`${what} for ${formatMs(limitMs)}. ${remedy}\n${this.#runner?.lastWords()}`, ''))
+          reject(this.#failure(`${what} for ${formatMs(this.#silenceMs)}. ${remedy}\n${this.#runner?.lastWords()}`, ''))
         })
       }
       this.#onSign()
@@ -113,10 +104,7 @@ export class BaseProcess {
   }
 
   #connect(socket: Socket): void {
-    this.methods.inFlight = (change) => {
-      this.#callsInFlight += change
-      this.#onSign()
-    }
+    this.methods.beat = () => this.#onSign()
     this.#channel = new Channel(socket, this.methods as ParentMethods)
   }
 

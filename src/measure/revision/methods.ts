@@ -24,11 +24,11 @@ export type BaseMethods = {
 
 export type ParentMethods = {
   nameSteps(calls: StepSigns[]): string[] | Promise<string[]>
-  /** These two are those of the run's `Attempt`. */
+  /** These two are those of the run's `Attempt`. A server that was claimed once is claimed for every later run. */
   claim(lockName: string): void
   isAlone(_: null): Promise<boolean>
-  /** A model call has begun, or with -1 has ended. */
-  inFlight(change: 1 | -1): void
+  /** A model call is still in flight. */
+  beat(_: null): void
 }
 
 /** The hash is `null` for inputs that JSON cannot hold. */

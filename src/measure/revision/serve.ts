@@ -1,6 +1,7 @@
 // The base's side of a race, in the process that was started for it.
 
 import { fileURLToPath } from 'node:url'
+import { ifStillRunning } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
 import type { JsonObject } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
@@ -25,16 +26,33 @@ function listLoaded(): string[] {
 /** The options that JSON can hold. */
 const pickSent = ({ signal, onProgress, ...plain }: Plan): JsonObject => plain
 
-/** The parent holds the locks and the names of the steps, and does any waiting between the runs. */
+/** A call that takes longer than this tells the parent that the base is waiting, and does not hang. */
+const HEARTBEAT_MS = 500
+
+/**
+ * The parent holds the locks and the names of the steps, and does any waiting between the runs. It is told as little as
+ * can be during a run, since waking it would slow this side alone.
+ */
 function joinParent(channel: () => Channel<ParentMethods>): Company {
   const tell = (asked: Promise<unknown>) => void asked.catch(() => {})
+  const claimed = new Set<string>()
   return {
     nameSteps: (calls) => channel().call('nameSteps', calls),
     beginAttempt: async () => ({
-      claim: (lockName) => tell(channel().call('claim', lockName)),
+      claim(lockName) {
+        if (!claimed.has(lockName)) tell(channel().call('claim', lockName))
+        claimed.add(lockName)
+      },
       onCall(ended) {
-        tell(channel().call('inFlight', 1))
-        tell(ended.then(() => channel().call('inFlight', -1)))
+        let cancel = () => {}
+        const beat = () => {
+          cancel = ifStillRunning(HEARTBEAT_MS, () => {
+            tell(channel().call('beat', null))
+            beat()
+          })
+        }
+        beat()
+        void ended.then(() => cancel())
       },
       isAlone: () => channel().call('isAlone', null),
       async waitForTurn() {},
