@@ -1,19 +1,32 @@
-# Copy to .github/workflows/. The reporter appends its summary to the run's page by itself.
+# Copy to .github/workflows/. The reporter appends its summary to each job's page by itself.
+# Neither job keeps a file between runs or compares two machines, so any runner will do.
 name: Inference budget
 
-on:
-  pull_request:
-  push:
-    branches: [main]
+on: pull_request
 
 permissions:
   contents: read
 
-env:
-  MODEL: smollm2:135m
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
 
 jobs:
-  budget:
+  # What the app asks of its models, against the committed snapshot. It needs no model.
+  calls:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 24
+          cache: npm
+      - run: npm ci
+      - run: npx vitest run calls.test
+
+  # What only a clock can show. The job has its runner to itself.
+  race:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     services:
@@ -21,34 +34,24 @@ jobs:
         image: ollama/ollama:0.24.0
         ports: ["11434:11434"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+        with:
+          # The race needs origin/main and the merge base, and fetches nothing itself.
+          fetch-depth: 0
+      - uses: actions/setup-node@v7
         with:
           node-version: 24
           cache: npm
       - run: npm ci
 
-      - name: Pull the model
+      # Name the models that your app calls.
+      - name: Pull the models
         run: |
-          curl --fail --silent --show-error --retry 10 --retry-all-errors \
-            http://127.0.0.1:11434/api/pull --data "{\"model\": \"$MODEL\", \"stream\": false}"
+          for model in smollm2:135m all-minilm; do
+            curl --fail --silent --show-error --retry 10 --retry-all-errors \
+              http://127.0.0.1:11434/api/pull --data "{\"model\": \"$model\", \"stream\": false}"
+          done
 
-      # Only toMatchPerfBaseline needs the two cache steps: request snapshots are committed.
-      - name: Restore the baselines' history
-        uses: actions/cache/restore@v4
-        with:
-          path: test/__baselines__
-          key: baselines-${{ github.run_id }}
-          restore-keys: baselines-
-
-      - name: Test
-        run: npx vitest run
+      - run: npx vitest run race.test
         env:
-          INFERENCE_BUDGET_UPDATE: ${{ github.event_name == 'push' && 'append' || '' }}
-
-      - name: Keep the baselines' history
-        if: ${{ !cancelled() && github.event_name == 'push' }}
-        uses: actions/cache/save@v4
-        with:
-          path: test/__baselines__
-          key: baselines-${{ github.run_id }}
+          INFERENCE_BUDGET_SOURCE: live
