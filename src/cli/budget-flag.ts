@@ -18,8 +18,22 @@ function budgetPart(text: string): JsonObject {
   return { [metric]: stat ? { [stat]: range } : range }
 }
 
-/** The budget that the flags add up to, checked before anything is measured. */
+/** The same limits as one budget. Of two on one end of a statistic, it has the tighter. */
+function combine(limits: Limit[]): JsonObject {
+  const loosestFirst = limits.toSorted((a, b) =>
+    a.side === b.side ? (a.side === 'max' ? 1 : -1) * (b.value - a.value) : a.side.localeCompare(b.side),
+  )
+  return loosestFirst
+    .map(({ metric, stat, side, value }) => {
+      // A bare number above 1 would be refused as a share.
+      const range = { [side]: stat === 'spread' ? `${value * 100}%` : value }
+      return { [metric]: stat ? { [stat]: range } : range }
+    })
+    .reduce(deepMerge, {})
+}
+
+/** Every limit of every flag, checked before anything is measured. */
 export function readBudgetFlags(flags: string[] | undefined): { budget: JsonObject | undefined; limits: Limit[] } {
-  const budget = flags?.map(budgetPart).reduce(deepMerge)
-  return { budget, limits: budget ? readBudget(budget, '--budget') : [] }
+  const limits = flags?.flatMap((flag) => readBudget(budgetPart(flag), '--budget')) ?? []
+  return { budget: flags && combine(limits), limits }
 }

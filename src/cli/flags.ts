@@ -95,6 +95,12 @@ export const addOutputFlags = (command: Command): Command =>
     .option('--csv <file>', 'write one row for each call')
     .option('--html <file>', 'write one page with charts')
 
+/** For a flag of which a second would silently take the first one's place. */
+export const once =
+  (flag: string) =>
+  (value: string, earlier?: string): string =>
+    earlier === undefined ? value : fail(`${flag} is given twice, and takes one option. Run the command once for each.`)
+
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
 /** Splits `option=value`, and gives the way to read that option's values. */
@@ -112,10 +118,14 @@ function assignment(
     : fail(`${flag}: there is no option ${quote(key)}. ${suggest(key, [...NAMES, ...extra])}`)
 }
 
-export const readSide = (assignments: string[], flag: string): JsonObject =>
-  Object.fromEntries(
-    assignments.map((text) => assignment(text, flag, ['snapshot'])).map(([name, value, read]) => [name, read(value)]),
-  )
+export function readSide(assignments: string[], flag: string): JsonObject {
+  const side: JsonObject = {}
+  for (const [name, value, read] of assignments.map((text) => assignment(text, flag, ['snapshot']))) {
+    if (name in side) fail(`${flag} sets ${quote(name)} twice. Leave one out.`)
+    side[name] = read(value)
+  }
+  return side
+}
 
 /** `option=a,b,c`, or a JSON list where the values have commas of their own. */
 export function readVary(text: string): JsonObject {

@@ -5,7 +5,17 @@ import { distFile } from '../support/dist-file.ts'
 import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
 import { BUDGET_HELP } from './budget-flag.ts'
-import { addMeasuringFlags, addOutputFlags, collect, json, kebab, LOAD_FLAGS, number, PAIR_FLAGS } from './flags.ts'
+import {
+  addMeasuringFlags,
+  addOutputFlags,
+  collect,
+  json,
+  kebab,
+  LOAD_FLAGS,
+  number,
+  once,
+  PAIR_FLAGS,
+} from './flags.ts'
 import { calibrateCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
 import { EXIT } from './output.ts'
 import { reportCommand } from './report.ts'
@@ -89,7 +99,7 @@ addMeasuringFlags(
     ['sweep --model m --vary contextLength=2048,8192', "sweep --model m --vary rate=1,2,4 --budget 'ttftMs.p95<=1s'"],
     sweepCommand,
   )
-    .option('--vary <option=a,b,c>', 'the option, and its values')
+    .option('--vary <option=a,b,c>', 'the option, and its values', once('--vary'))
     .option(
       '--budget <limit>',
       `${BUDGET_HELP}. Over concurrency or rate, finds the highest load that meets it`,

@@ -137,7 +137,7 @@ const CALIBRATION_TIMES_MS = [30_000, 60_000, 300_000]
 export function calibrateCommand(flags: Flags): Promise<number> {
   return measuring(flags, {
     name: 'calibrate',
-    measure: (options) => runComparison({ maxTimeMs: '1min', ...options, base: {} } as CompareOptions, false),
+    measure: (options) => runComparison([{ maxTimeMs: '1min', ...options, base: {} } as CompareOptions], false),
     judge: () => [],
     after(comparison) {
       const { budgets, noise } = calibration(comparison, CALIBRATION_TIMES_MS)

@@ -1,15 +1,15 @@
 import { replayTrack } from '../measure/track.ts'
 import type { ReportFiles } from '../report/files.ts'
 import { type Entry, makeEntry } from '../result/entry.ts'
-import { listParts } from '../result/subject.ts'
+import { listParts, listResults } from '../result/subject.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { locate } from '../store/json-values.ts'
 import { parseRecording, type Recording } from '../store/recording.ts'
-import { importResult } from '../store/result-from.ts'
+import { importResult, keepModel } from '../store/result-from.ts'
 import { parseReport, parseSubject } from '../store/results.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, asText } from '../support/json.ts'
-import { quote } from '../support/text.ts'
+import { plain, quote } from '../support/text.ts'
 import { buildComparison } from '../verdict/comparison.ts'
 import { judgeLimit } from '../verdict/judge.ts'
 import { DEFAULT_TOLERANCE } from '../verdict/rule.ts'
@@ -55,6 +55,17 @@ function entriesIn(path: string, model: string | undefined): Entry[] {
   })
 }
 
+function keepOneModel(entry: Entry, model: string | undefined, name: string): Entry {
+  const { subject } = entry
+  const results = subject ? listResults(subject) : []
+  const [kept] = results.map((result) => keepModel(result, model, name))
+  if (!kept || kept === results[0]) return entry
+  // The verdicts were on all the calls.
+  return subject === results[0]
+    ? { ...entry, subject: kept, checks: [] }
+    : fail(`${name} holds several results, so --model cannot choose among its calls. Leave it out.`)
+}
+
 export function reportCommand(
   paths: string[],
   { budget, model, ...files }: ReportFiles & { budget?: string[]; model?: string },
@@ -62,7 +73,7 @@ export function reportCommand(
   const { limits } = readBudgetFlags(budget)
   checkWritable(files)
   const entries = paths
-    .flatMap((path) => entriesIn(path, model))
+    .flatMap((path) => entriesIn(path, model).map((entry) => keepOneModel(entry, model, plain(path))))
     .map((entry) => {
       const { subject } = entry
       if (!subject) return entry

@@ -1,6 +1,7 @@
+import { listSecrets, withoutSecrets } from '../protocol/secrets.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import type { Stats } from '../stats/summary.ts'
-import type { JsonObject } from '../support/json.ts'
+import { asObject, type JsonObject } from '../support/json.ts'
 
 /** Options that hold secrets, or that belong to one run of the command and not to a test. */
 const LEFT_OUT = ['apiKey', 'headers', 'signal', 'onProgress', 'source', 'recording', 'keepText', 'lock']
@@ -38,8 +39,14 @@ export function starterTest(
   const given = {
     ...options,
     url: options.url && conditions.url,
+    body: options.body && withoutSecrets(asObject(options.body)),
     runs: conditions.runs < minimumRuns ? undefined : options.runs,
   }
+  const hasSecrets =
+    options.apiKey ||
+    options.headers ||
+    listSecrets(asObject(options.body)).length > 0 ||
+    conditions.url?.includes('[key]')
   const lines = Object.entries(given)
     .filter(([option, value]) => value !== undefined && !LEFT_OUT.includes(option))
     .map(([option, value]) => `    ${option}: ${fake && option === 'url' ? 'daemon.url' : literal(value)},`)
@@ -58,7 +65,7 @@ export function starterTest(
       : []),
     '  const result = await benchmark({',
     ...lines,
-    ...(options.apiKey || options.headers ? ['    // Add your apiKey or headers here, from the environment.'] : []),
+    ...(hasSecrets ? ['    // Add your keys here, from the environment: they were left out.'] : []),
     '  })',
     ...(fake ? ['  await daemon.close()'] : []),
     ...budgets.map((budget) => `  expect(result).${String(budget).replaceAll("'", '"')}`),

@@ -1,10 +1,23 @@
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { type FailedTest, listUnjudged } from '../report/failed-tests.ts'
 import { checkReporterOptions, publish, type ReporterOptions, relativeTo, renderBlocks } from '../report/reporting.ts'
 import type { Entry } from '../result/entry.ts'
 import { FLAGS_VARIABLE, pickConfigFlags } from './relaunch.ts'
 import { SPOOL_VARIABLE, takeEntries } from './spool.ts'
+
+interface FileResult {
+  testExecError?: { stack?: string | null }
+  testResults: { status: string; fullName: string; failureMessages: string[] }[]
+}
+
+const listFailures = ({ testExecError, testResults }: FileResult): FailedTest[] => [
+  ...(testExecError ? [{ test: null, error: testExecError.stack ?? '' }] : []),
+  ...testResults.flatMap(({ status, fullName, failureMessages }) =>
+    status === 'failed' ? { test: fullName, error: failureMessages.join('\n') } : [],
+  ),
+]
 
 /** Prints the conditions block under each test that measured something, and writes the reports. List it after 'default'. */
 export default class InferenceBudgetReporter {
@@ -25,9 +38,9 @@ export default class InferenceBudgetReporter {
     process.env[FLAGS_VARIABLE] = JSON.stringify(pickConfigFlags(process.argv))
   }
 
-  onTestResult({ path }: { path: string }): void {
+  onTestResult({ path }: { path: string }, result: FileResult): void {
     const entries = relativeTo(this.#root, takeEntries(this.#spool, path))
-    this.#entries.push(...entries)
+    this.#entries.push(...entries, ...relativeTo(this.#root, listUnjudged(path, entries, listFailures(result))))
     // Jest reports on stderr, and keeps stdout for --json.
     if (entries.length > 0) process.stderr.write(`${renderBlocks(entries, process.stderr)}\n`)
   }

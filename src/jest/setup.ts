@@ -85,9 +85,11 @@ beforeEach(() => {
 })
 
 afterEach(async () => {
-  const remark = await currentScope().end()
+  const scope = currentScope()
+  const remark = await scope.end()
   insideTest = false
   if (remark && !process.env[SPOOL_VARIABLE]) process.stderr.write(`inference-budget: ${remark}\n`)
+  await scope.settleVerdicts()
 })
 
 function handOver(): void {
@@ -101,4 +103,5 @@ afterAll(async () => {
   handOver()
   // The file's own afterAll hooks run after this one.
   scopes.ofFile.onReport = handOver
+  await scopes.settleVerdicts().finally(handOver)
 })

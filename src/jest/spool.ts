@@ -3,7 +3,9 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Entry } from '../result/entry.ts'
-import { writeText } from '../store/text-file.ts'
+import { parseLarge } from '../store/large-json.ts'
+import { MAX_TEXT_BYTES } from '../store/text-file.ts'
+import { writeJson } from '../store/write-json.ts'
 import { shortHash } from '../support/json.ts'
 
 export const SPOOL_VARIABLE = 'INFERENCE_BUDGET_SPOOL'
@@ -11,12 +13,12 @@ export const SPOOL_VARIABLE = 'INFERENCE_BUDGET_SPOOL'
 const fileFor = (spool: string, testFile: string) => join(spool, `${shortHash(testFile)}.json`)
 
 export const putEntries = (spool: string, testFile: string, entries: Entry[]): void =>
-  writeText(fileFor(spool, testFile), JSON.stringify(entries))
+  writeJson(fileFor(spool, testFile), entries)
 
 export function takeEntries(spool: string, testFile: string): Entry[] {
   const file = fileFor(spool, testFile)
   if (!existsSync(file)) return []
-  const entries: Entry[] = JSON.parse(readFileSync(file, 'utf8'))
+  const entries = parseLarge(readFileSync(file), MAX_TEXT_BYTES) as Entry[]
   rmSync(file)
   return entries
 }

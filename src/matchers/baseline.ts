@@ -1,13 +1,23 @@
 import * as v from 'valibot'
 import { thisMachine } from '../meters/hardware.ts'
-import type { ComparedMetric } from '../result/metrics.ts'
+import type { BaselineRun } from '../result/baseline-run.ts'
+import { type ComparedMetric, isMetric } from '../result/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { findHistory, readHistories, updateHistory } from '../store/baseline.ts'
+import { findHistory, type History, readHistories, updateHistory } from '../store/baseline.ts'
+import { canonical } from '../support/json.ts'
 import type { Share } from '../support/quantities.ts'
 import { plain, quote } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
-import { judgeAgainstHistory } from '../verdict/baseline.ts'
-import { baselineShortfall, chooseUsualMetrics, extendHistory, summariseRun } from '../verdict/baseline-figures.ts'
+import { currentScope } from '../test-scope/bridge.ts'
+import { chooseUpdate, judgeAgainstHistory } from '../verdict/baseline.ts'
+import {
+  baselineShortfall,
+  chooseUsualMetrics,
+  extendHistory,
+  findLikeRun,
+  isPortable,
+  summariseRun,
+} from '../verdict/baseline-figures.ts'
 import { type Finding, unusable } from '../verdict/finding.ts'
 import { DEFAULT_TOLERANCE, metricList, tolerance } from '../verdict/rule.ts'
 import type { MatcherContext } from './define.ts'
@@ -37,6 +47,37 @@ const schema = strict({
   inconclusive: inconclusiveOption,
 })
 
+type BaselineSettings = v.InferOutput<typeof schema>
+
+/** A machine with no history of its own is still held to the counts of another's. */
+function judgeCounts(result: BenchmarkResult, others: History[], settings: BaselineSettings): Finding[] {
+  const like = findLikeRun(
+    result,
+    others.flatMap(({ runs }) => runs.at(-1) ?? []),
+  )
+  if (!like) return []
+  const stored = (settings.metrics ?? (Object.keys(like.values) as ComparedMetric[])).filter(
+    (metric) => isMetric(metric) && metric in like.values,
+  )
+  const metrics = stored.filter(isPortable)
+  const missing = metrics.flatMap((metric) => baselineShortfall(result, metric, [like]) ?? [])
+  if (missing.length > 0) return missing
+  const { machine = '', source } = others.find(({ runs }) => runs.includes(like)) ?? {}
+  return judgeAgainstHistory(summariseRun(result, metrics, [like]), [like], metrics, { ...settings, metrics })
+    .filter(({ state }) => state !== 'notice')
+    .map((finding) => ({ ...finding, text: `${finding.text}, from ${quote(machine)} (${source})` }))
+}
+
+function describeMissing(where: string, others: History[]): Finding {
+  const remedy = 'Record one by running this job with INFERENCE_BUDGET_UPDATE=append, and keep that file.'
+  const names = others.map(({ machine, source }) => `${quote(machine)} (${source})`).join(', ')
+  const elsewhere = `Other machines' timings are never compared, and it has only: ${names}. A "machine" label can name a pool of like runners.`
+  return unusable(`there is no baseline in ${where}`, others.length > 0 ? `${remedy}\n${elsewhere}` : remedy)
+}
+
+/** What each test last added to a history, so that a retry is not judged against its own first attempt. */
+const lastWritten = new Map<string, string>()
+
 async function baselineFindings(
   context: MatcherContext,
   result: BenchmarkResult,
@@ -44,38 +85,45 @@ async function baselineFindings(
 ): Promise<Finding[]> {
   const settings = validate(schema, options, NAME)
   const { path, name } = locateEntry(NAME, '__baselines__', result, settings)
-  const key = {
-    name,
-    machine: settings.machine ?? result.conditions.hardware ?? thisMachine(),
-    source: result.conditions.source,
-  }
+  const { hardware, source } = result.conditions
+  const key = { name, machine: settings.machine ?? hardware ?? thisMachine(), source }
+  const { test, namesake, attempt = 1 } = currentScope()?.identity ?? {}
+  const id = canonical([path, key, test, namesake])
+  const ownAttempt = attempt > 1 ? lastWritten.get(id) : undefined
+  const withoutOwn = (runs: BaselineRun[]) => (canonical(runs.at(-1)) === ownAttempt ? runs.slice(0, -1) : runs)
 
-  const histories = readHistories(path)
-  const runs = findHistory(histories, key)?.runs ?? []
+  const histories = readHistories(path).filter((history) => history.name === name)
+  const own = findHistory(histories, key)
+  const stored = withoutOwn(own?.runs ?? [])
   const mode = readUpdateMode(context, true)
-  const history = mode === 'all' ? [] : runs
+  const history = mode === 'all' ? [] : stored
   const metrics = settings.metrics ?? chooseUsualMetrics(result, history)
   const missing = metrics.flatMap((metric) => baselineShortfall(result, metric, history) ?? [])
   if (missing.length > 0) return missing
 
-  const where = `${plain(path)} for ${quote(key.machine)} (${key.source})`
-  if (runs.length === 0 && mode === 'none') {
-    const others = histories
-      .filter((history) => history.name === name)
-      .map(({ machine, source }) => `${quote(machine)} (${source})`)
-    const remedy = 'Record one by running this job with INFERENCE_BUDGET_UPDATE=append, and keep that file.'
-    const elsewhere =
-      others.length > 0
-        ? `\nOther machines are never compared, and it has only: ${others.join(', ')}. A "machine" label can name a pool of like runners.`
-        : ''
-    return [unusable(`there is no baseline in ${where}`, remedy + elsewhere)]
+  const run = summariseRun(result, metrics, history)
+  const where = `${plain(path)} for ${quote(key.machine)} (${source})`
+  const write = (restart: boolean) => {
+    lastWritten.set(id, canonical(run))
+    return updateHistory(path, key, (latest) => (restart ? [run] : extendHistory(withoutOwn(latest), run)))
+  }
+  const update = mode === 'all' ? chooseUpdate(run, stored, settings) : 'keep'
+  if (update !== 'keep') {
+    await write(update === 'restart')
+    const done = update === 'restart' ? 'written to' : 'updated in'
+    return [{ state: 'notice', text: `baseline ${done} ${where}; nothing was compared` }]
   }
 
-  const run = summariseRun(result, metrics, history)
-  if (history.length === 0 || mode === 'append')
-    await updateHistory(path, key, (latest) => (mode === 'all' ? [run] : extendHistory(latest, run)))
-  if (history.length === 0) return [{ state: 'notice', text: `baseline written to ${where}; nothing was compared` }]
-  return judgeAgainstHistory(run, history, metrics, settings)
+  const others = histories.filter((other) => other !== own)
+  const findings =
+    stored.length > 0 ? judgeAgainstHistory(run, stored, metrics, settings) : judgeCounts(result, others, settings)
+  if (stored.length === 0 && mode === 'none') return [...findings, describeMissing(where, others)]
+  // A run that failed must not widen the limit that it failed.
+  if (findings.some(({ metric, state }) => metric && state === 'fail')) return findings
+  if (stored.length === 0 || mode === 'append') await write(false)
+  if (stored.length > 0) return findings
+  const compared = findings.length > 0 ? 'no timing was' : 'nothing was'
+  return [...findings, { state: 'notice', text: `baseline written to ${where}; ${compared} compared` }]
 }
 
 export const baselineMatchers = {

@@ -11,7 +11,7 @@ import { amount, choice, validate } from '../support/validate.ts'
 import { type Bound, type Budget, quantitySchema, readBudget } from '../verdict/budget.ts'
 import { against, type Finding, unusable } from '../verdict/finding.ts'
 import { judgeLimit } from '../verdict/judge.ts'
-import { callsWith, shortfall } from '../verdict/shortfall.ts'
+import { callsWith, coldShortfall, shortfall } from '../verdict/shortfall.ts'
 import { define } from './define.ts'
 import { goodput } from './goodput.ts'
 
@@ -39,7 +39,7 @@ function coldLoad(result: BenchmarkResult, limit: Time): Finding {
     return unusable('the cold load cannot be judged: no run paid for one', undefined, 'loadMs')
   const loads = cold.flatMap(({ loadMs }) => loadMs ?? [])
   return (
-    shortfall(result, 'loadMs', mode === 'cold' ? result.samples : cold, loads.length, 1) ??
+    coldShortfall(result, mode === 'cold' ? result.samples.length : cold.length, loads.length) ??
     against(
       'cold load',
       median(loads) ?? Number.NaN,

@@ -1,5 +1,4 @@
 import * as v from 'valibot'
-import { isSameModel } from '../protocol/model-name.ts'
 import {
   NOTICE_CODES,
   type Notice,
@@ -9,49 +8,33 @@ import {
   type WarningCode,
 } from '../result/remarks.ts'
 import { isComparison, listResults } from '../result/subject.ts'
-import type { Conditions } from '../result/types.ts'
+import type { BenchmarkResult } from '../result/types.ts'
 import { asResult, asSubject } from '../store/given.ts'
-import { conditionsSchema } from '../store/result-schema.ts'
-import { fail } from '../support/errors.ts'
-import { asObject, canonical, isObject, withoutUndefined } from '../support/json.ts'
 import { plain } from '../support/text.ts'
-import { choice, strict, validate } from '../support/validate.ts'
+import { choice, validate } from '../support/validate.ts'
 import { type Finding, unusable } from '../verdict/finding.ts'
+import { INTERRUPTED } from '../verdict/shortfall.ts'
 import { define } from './define.ts'
-
-type ExpectedConditions = Partial<Omit<Conditions, 'timedBy'>> & { timedBy?: Partial<Conditions['timedBy']> }
+import { agrees, describeExpected, type ExpectedConditions, listExpectations } from './expected-conditions.ts'
 
 type Code = WarningCode | NoticeCode
 
-const bareDigest = (digest: string) => digest.toLowerCase().replace(/^sha256[:-]/, '')
-
-function agrees(key: string, actual: unknown, expected: unknown): boolean {
-  if (isObject(expected) && typeof expected.asymmetricMatch === 'function')
-    return Boolean(expected.asymmetricMatch(actual))
-  if (isObject(expected)) return Object.entries(expected).every(([inner, value]) => asObject(actual)[inner] === value)
-  if (typeof actual === 'string' && typeof expected === 'string') {
-    if (key === 'digest') return bareDigest(expected) !== '' && bareDigest(actual).startsWith(bareDigest(expected))
-    if (key === 'model') return isSameModel(actual, expected)
-  }
-  return canonical(actual) === canonical(expected)
-}
-
-const knownKeys = () => strict(v.entriesFromList(Object.keys(conditionsSchema.entries), v.optional(v.unknown())))
+const isEmpty = ({ samples, errors, runs }: BenchmarkResult) => samples.length + errors.length + runs.length === 0
 
 export const conditionMatchers = {
-  /** Each given condition is as stated. A digest may be a prefix. */
-  toHaveConditions: define('toHaveConditions', asResult, ({ conditions }, expected: ExpectedConditions) => {
-    const wanted = Object.entries(withoutUndefined(validate(knownKeys(), expected, 'toHaveConditions')))
-    if (wanted.length === 0) fail("toHaveConditions: name at least one condition, as in { quantization: 'Q4_K_M' }.")
-    return wanted.map(([key, value]): Finding => {
-      const actual = conditions[key as keyof Conditions]
-      const [is, should] = [actual, value].map((some) => plain(JSON.stringify(some)))
-      if (actual === null && value !== null)
+  /** Each given condition is as stated, or matches a pattern or an asymmetric matcher. A digest may be a prefix. */
+  toHaveConditions: define('toHaveConditions', asResult, (result, given: ExpectedConditions) => {
+    const expectations = listExpectations(result.conditions, given)
+    if (isEmpty(result)) return [unusable('the conditions cannot be judged: nothing was measured')]
+    return expectations.map((expectation): Finding => {
+      const { key, actual, expected } = expectation
+      const [is, should] = [actual, expected].map(describeExpected)
+      if (actual === null && expected !== null)
         return unusable(
           `${key} is not known, so it cannot be checked against ${should}`,
           'The server did not report it.',
         )
-      return agrees(key, actual, value)
+      return agrees(expectation)
         ? { state: 'pass', text: `${key} is ${is}` }
         : { state: 'fail', text: `${key} is ${is}, and must be ${should}` }
     })
@@ -64,9 +47,14 @@ export const conditionMatchers = {
       v.minLength(1, 'is an empty list, which would check nothing.'),
     )
     const watched = validate(list, codes === undefined ? WARNING_CODES : [codes].flat(), 'toHaveNoWarnings')
-    const silent = listResults(subject).find(({ samples, errors }) => samples.length === 0 && errors.length > 0)
+    const results = listResults(subject)
+    if (results.some(({ conditions }) => conditions.partial))
+      return [unusable(`warnings cannot be judged: ${INTERRUPTED}`)]
+    if (results.length === 0 || results.some(isEmpty))
+      return [unusable('warnings cannot be judged: nothing was measured')]
+    const silent = results.find(({ samples, errors }) => samples.length === 0 && errors.length > 0)
     if (silent) return [unusable('warnings cannot be judged: every call failed')]
-    const holders = isComparison(subject) ? [subject] : listResults(subject)
+    const holders = isComparison(subject) ? [subject] : results
     const found = (noun: string, remarks: (Warning | Notice)[]) =>
       remarks
         .filter(({ code }) => watched.includes(code))

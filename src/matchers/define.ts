@@ -1,5 +1,6 @@
 import type { Subject } from '../result/subject.ts'
 import { fail } from '../support/errors.ts'
+import { refuseExtra } from '../support/validate.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentScope } from '../test-scope/bridge.ts'
 import type { Finding } from '../verdict/finding.ts'
@@ -47,5 +48,6 @@ export const define = <S extends Subject, A extends unknown[]>(
   function (this: MatcherContext, received: unknown, ...args: A): MatcherOutcome {
     if (isBaseProcess()) return waive(this)
     const subject = guard(received, name)
+    refuseExtra(name, find.length - 1, args)
     return conclude(this, name, subject, find(subject, ...args))
   }

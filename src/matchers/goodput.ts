@@ -6,7 +6,7 @@ import { countedSamples } from '../result/values.ts'
 import { fail } from '../support/errors.ts'
 import { type Share, share } from '../support/quantities.ts'
 import { count } from '../support/text.ts'
-import { strict, validate } from '../support/validate.ts'
+import { refuseUndefined, strict, validate } from '../support/validate.ts'
 import { type Bound, isWithin, listBounds, type Range, rangeSchema } from '../verdict/budget.ts'
 import { against, type Finding } from '../verdict/finding.ts'
 import {
@@ -35,6 +35,7 @@ const NAME = 'toHaveGoodputAbove'
 
 function readLimits(given: CallLimits): MetricBound[] {
   const ranges = validate(strict(byMetric(METRIC_NAMES, (metric) => rangeSchema(metric))), given, `${NAME}: the limits`)
+  refuseUndefined(given, `${NAME}: the limits`)
   const limits = METRIC_NAMES.flatMap((metric) => listBounds(ranges[metric]).map((bound) => ({ metric, ...bound })))
   if (limits.length === 0) fail(`${NAME}: give at least one limit, as in ('95%', { ttftMs: { max: 400 } }).`)
   if (new Set(limits.map(({ metric }) => isRunMetric(metric))).size > 1)

@@ -4,6 +4,7 @@ import { basename, dirname, join } from 'node:path'
 import type { BenchmarkResult } from '../result/types.ts'
 import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
+import { refuseExtra } from '../support/validate.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentScope } from '../test-scope/bridge.ts'
 import { readSnapshotMode, updateMode } from '../test-scope/update-mode.ts'
@@ -36,9 +37,13 @@ export const defineStored = <Options>(
   name: string,
   find: (context: MatcherContext, result: BenchmarkResult, options?: Options) => Promise<Finding[]>,
 ) =>
-  async function (this: MatcherContext, received: unknown, options?: Options): Promise<MatcherOutcome> {
-    if (isBaseProcess()) return waive(this)
-    const result = asResult(received, name)
-    if (this.isNot) fail(`${name} cannot be used with .not, as a snapshot cannot.`)
-    return conclude(this, name, result, await find(this, result, options))
+  function (this: MatcherContext, received: unknown, ...args: [options?: Options]): Promise<MatcherOutcome> {
+    const judge = async () => {
+      if (isBaseProcess()) return waive(this)
+      const result = asResult(received, name)
+      refuseExtra(name, 1, args)
+      if (this.isNot) fail(`${name} cannot be used with .not, as a snapshot cannot.`)
+      return conclude(this, name, result, await find(this, result, ...args))
+    }
+    return currentScope()?.awaitVerdict(name, judge()) ?? judge()
   }

@@ -1,4 +1,5 @@
 import type { BenchmarkResult } from '../result/types.ts'
+import { onlyOptions } from '../support/validate.ts'
 import { conductOne } from './conduct.ts'
 import { requestStage } from './drivers/request.ts'
 import type { BenchmarkOptions } from './options.ts'
@@ -9,10 +10,10 @@ import { Session } from './session.ts'
  * Calls a model and returns what was measured. It rejects on a set-up fault: a bad option, no server, an unknown model,
  * a refused key. A measured call that fails is data, in `errors`.
  */
-export function benchmark(options: BenchmarkOptions): Promise<BenchmarkResult> {
+export function benchmark(...args: [options: BenchmarkOptions]): Promise<BenchmarkResult> {
   return Session.start(
     'benchmark',
-    () => makePlan(options, 'benchmark()'),
+    () => makePlan(onlyOptions('benchmark()', args), 'benchmark()'),
     (session, plan) => conductOne(session, requestStage(session, plan)),
   )
 }

@@ -4,7 +4,7 @@ import { PROVIDER_NAMES, type ProviderName } from '../protocol/provider-names.ts
 import { resolveEndpoint } from '../providers/endpoint.ts'
 import { PROVIDERS } from '../providers/index.ts'
 import { connectTimeoutMs } from '../providers/probe.ts'
-import { isCi } from '../support/env.ts'
+import { isCi } from '../support/ci.ts'
 import { spawnWorker } from '../support/thread.ts'
 import { choice, strict, text, validate } from '../support/validate.ts'
 import { currentScope } from '../test-scope/bridge.ts'

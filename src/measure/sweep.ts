@@ -4,7 +4,7 @@ import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
 import { isObject } from '../support/json.ts'
 import { quote, suggest } from '../support/text.ts'
-import { matching, strict, text, validate } from '../support/validate.ts'
+import { matching, onlyOptions, strict, text, validate } from '../support/validate.ts'
 import { type Budget, readBudget } from '../verdict/budget.ts'
 import { meetsLimits } from '../verdict/judge.ts'
 import { conduct } from './conduct.ts'
@@ -79,10 +79,10 @@ function summariseSweep({ name, option, plans, limits }: SweepPlan, results: Ben
 }
 
 /** Runs a benchmark for each value of one option. */
-export function sweep(options: SweepOptions): Promise<SweepResult> {
+export function sweep(...args: [options: SweepOptions]): Promise<SweepResult> {
   return Session.start(
     'sweep',
-    () => check(options),
+    () => check(onlyOptions('sweep()', args)),
     (session, swept) => {
       const { option, plans } = swept
       const stages = plans.map((plan, i) => requestStage(session, plan, `${option} ${shownValue(option, plan, i)}`))

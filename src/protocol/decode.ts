@@ -1,10 +1,11 @@
 import { asList, asObject, asText, isObject, parseJson } from '../support/json.ts'
 import { clip, quote } from '../support/text.ts'
-import { type Answer, emptyAnswer, errorText } from './answer.ts'
+import { type Answer, emptyAnswer, errorText, type Output } from './answer.ts'
 import type { Dialect } from './dialect.ts'
 import { findDialect } from './dialects/index.ts'
 import { bodyText, type Exchange, type Failure } from './exchange.ts'
 import { type Frame, splitFrames } from './frames.ts'
+import { describeStall } from './hang-up.ts'
 
 export type Decoded = { answer: Answer; failure?: undefined } | { answer?: undefined; failure: Failure }
 
@@ -30,13 +31,22 @@ export function decode(exchange: Exchange, redact: Redact = (text) => text): Dec
   const unexpected = (text: string) => `Expected ${dialect.label}, but got ${describeBody(text, redact)}.`
   if (garbage !== undefined && recognised) return failed('protocol', unexpected(garbage))
   // Once the terminal frame is in, trouble while closing takes nothing from the answer.
-  if ((answer.done && recognised) || abandoned) return { answer }
+  if (answer.done && recognised) return { answer }
+  const stall = abandoned && describeStall(exchange, answer.outputs)
+  if (abandoned) return stall ? failed('timeout', stall) : { answer }
   if (failure?.kind === 'network' && status !== null) {
     return failed('stream', `The connection was lost before the answer ended: ${failure.message}`)
   }
   if (failure) return failed(failure.kind, failure.message)
   if (recognised) return failed('stream', 'The stream ended before its final frame. The server may have crashed.')
   return failed('protocol', unexpected(bodyText(exchange)))
+}
+
+/** The output that a call gave before it failed. */
+export function listPartialOutputs(exchange: Exchange): Output[] {
+  const dialect = findDialect(exchange.path)
+  if (!dialect || (exchange.status ?? 500) > 299) return []
+  return readFrames(splitFrames(exchange, dialect.framing).frames, dialect).answer.outputs
 }
 
 function readFrames(frames: Frame[], dialect: Dialect) {

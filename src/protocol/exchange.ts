@@ -27,6 +27,8 @@ export interface Exchange {
   failure?: Failure
   /** The observed app hung up before the answer ended. */
   abandoned?: boolean
+  /** When the headers of such an answer came. */
+  headMs?: number
   /** The answer came from a fake: at its true pace, or at another, which makes the client's times meaningless. */
   fake?: 'paced' | 'scaled'
 }

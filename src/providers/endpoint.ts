@@ -1,8 +1,10 @@
 import { URL } from 'node:url'
 import type { Redact } from '../protocol/decode.ts'
 import { withoutRoute } from '../protocol/dialects/index.ts'
+import { listPathTokens, listSecrets, maskPath } from '../protocol/secrets.ts'
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
+import type { JsonObject } from '../support/json.ts'
 import type { Provider } from './provider.ts'
 import { redactor } from './redact.ts'
 
@@ -17,6 +19,8 @@ export interface Endpoint {
   headers: Record<string, string>
   /** The address without credentials or query, for reports and errors. */
   display: string
+  /** The same with any token in its path, to tell two apart. */
+  address: string
   loopback: boolean
   /** Plain HTTP, or this machine: a daemon of the user's own, which may say who it is. */
   selfHosted: boolean
@@ -30,6 +34,7 @@ interface Access {
   url?: string
   apiKey?: string
   headers?: Record<string, string>
+  body?: JsonObject
 }
 
 export const isLoopback = ({ hostname }: URL): boolean =>
@@ -106,13 +111,22 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     ...paths,
     query: url.search,
     headers,
-    display: url.origin + paths.root,
+    display: url.origin + maskPath(paths.root),
+    address: url.origin + paths.root,
     loopback,
     selfHosted: loopback || url.protocol === 'http:',
     lockName: nameLock(url),
     key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
     redact: redactor(
-      [key, basic, unescaped(url.password), ...sensitive.map(([, value]) => value)].flatMap((s) => s || []),
+      [
+        key,
+        basic,
+        url.username,
+        url.password,
+        ...sensitive.map(([name, value]) => value || name),
+        ...listPathTokens(url.pathname),
+        ...listSecrets(access.body ?? {}),
+      ].flatMap((s) => s || []),
     ),
   }
 }

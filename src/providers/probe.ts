@@ -17,6 +17,25 @@ export function pathOn({ root, query }: Endpoint, route: string): string {
   return root + route + (route.includes('?') ? query.replace('?', '&') : query)
 }
 
+/** By Node's own words for the cause. Where a server did answer, starting one is no remedy. */
+const REMEDIES: [RegExp, string][] = [
+  [
+    /self.signed|unable to (verify|get( local)? issuer)/i,
+    "Node does not trust its certificate: name the authority's file in NODE_EXTRA_CA_CERTS.",
+  ],
+  [/certificate has expired|not yet valid/i, "Renew its certificate, or check this machine's clock."],
+  [/altnames/i, 'Its certificate is for another name: use that one in `url`.'],
+  [/wrong version number|packet length too long/i, 'It does not speak TLS: write http:// in `url`.'],
+  [/ENOTFOUND|EAI_AGAIN/, 'The name was not found: check its spelling, and the network.'],
+]
+
+function describeUnreachable(cause: string, { label, startHint }: Provider, { display }: Endpoint): string {
+  if (/ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|ETIMEDOUT|^No connection/.test(cause))
+    return `No ${label} server answered at ${display} (${cause}). ${startHint}`
+  const [, remedy = ''] = REMEDIES.find(([pattern]) => pattern.test(cause)) ?? []
+  return `The connection to the ${label} server at ${display} failed (${cause}). ${remedy}`.trim()
+}
+
 interface Prober {
   probe: Probe
   /** Whether the server has shown itself to be the fake daemon. */
@@ -45,7 +64,7 @@ export function prober(
     const { status, failure } = exchange
     if (first && status === null && failure?.kind === 'network') {
       const cause = plain(endpoint.redact(failure.message)).trim().replace(/\.$/, '')
-      fail(`No ${provider.label} server answered at ${endpoint.display} (${cause}). ${provider.startHint}`)
+      fail(describeUnreachable(cause, provider, endpoint))
     }
     first = false
     fake ||= exchange.fake !== undefined

@@ -1,14 +1,38 @@
 import type { Redact } from '../protocol/decode.ts'
+import { withoutEscapes } from '../protocol/escapes.ts'
 
-/** Replaces each secret, and anything shaped like a key, since servers echo keys back half masked. */
+/** Anything shorter is an ordinary word too often, unless it stands alone. */
+const LONG = 8
+
+/** A query's `+` may come back as a space, and the reverse. */
+const toPattern = (secret: string) => {
+  const source = secret.replace(/[.*?^${}()|[\]\\]/g, '\\$&').replace(/[ +]/g, '[ +]')
+  return secret.length >= LONG ? source : `(?<![a-zA-Z\\d])${source}(?![a-zA-Z\\d])`
+}
+
+/** A header's value may hold several: behind a scheme, as cookies, or as a login in base64. */
+function listParts(secret: string): string[] {
+  const [, scheme = '', rest = secret] = /^(Bearer|Basic|Token|Api-?Key|Key)\s+(.*)$/i.exec(secret) ?? []
+  const login = /basic/i.test(scheme) ? Buffer.from(rest, 'base64').toString().split(/:(.*)/) : []
+  const cookies = [...secret.matchAll(/(?:^|;)\s*[\w.-]+="?([^;"]+)/g)].map(([, value = '']) => value)
+  return [secret, rest, ...login, ...cookies]
+}
+
+/** Replaces each secret however it is escaped, and anything shaped like a key, since servers echo keys back half masked. */
 export function redactor(secrets: string[]): Redact {
   const forms = secrets
-    .flatMap((secret) => [secret, secret.replace(/^(Bearer|Basic)\s+/i, '')])
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
+    .flatMap(listParts)
+    .flatMap((secret) => [secret, withoutEscapes(secret), JSON.stringify(secret).slice(1, -1)])
     .filter((secret) => secret.length >= 4)
     .sort((a, b) => b.length - a.length)
-  return (text) =>
-    forms.reduce((rest, secret) => rest.replaceAll(secret, '[key]'), text).replace(/\bsk-[\w*.-]{6,}/g, '[key]')
+  const pattern = new RegExp([...forms.map(toPattern), '\\bsk-[\\w*.-]{6,}'].join('|'), 'g')
+  return (text) => {
+    const [asItIs, unescaped] = [text, withoutEscapes(text)].map((form) => form.replace(pattern, '[key]')) as [
+      string,
+      string,
+    ]
+    return withoutEscapes(asItIs) === unescaped ? asItIs : unescaped
+  }
 }
 
 /** For the output of a process, which may quote any of its variables. */

@@ -12,7 +12,7 @@ export function changeText(metric: ComparedMetric, change: MetricChange): string
   const { label } = METRICS[metric]
   const numbers = `${formatBare(metric, base)} → ${formatBare(metric, head)}, ${formatChange(change.change)} (${intervalText(change)}; tolerance ${formatShare(tolerance, -1)})`
   if (stalls.significant && stalls.head < pairs / 2) {
-    return `${label} regressed by stalling: the head was 3 times worse in ${stalls.head} of ${count(pairs, 'pair')}, the base in ${stalls.base}. Typical call: ${numbers}`
+    return `${label} regressed by stalling: the head was 3 times worse, or timed out, in ${stalls.head} of ${count(pairs, 'pair')}, the base in ${stalls.base}. Typical call: ${numbers}`
   }
   if (verdict !== 'inconclusive') return `${label} ${verdict === 'unchanged' ? 'is unchanged' : verdict}: ${numbers}`
   if (failsGate(metric, change)) return `${label} is surely worse, and probably beyond the tolerance: ${numbers}`

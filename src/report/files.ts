@@ -1,7 +1,7 @@
 import type { Entry } from '../result/entry.ts'
 import { reportFormat } from '../store/results.ts'
-import { writeText } from '../store/text-file.ts'
-import { toJson } from '../store/write-json.ts'
+import { writeText } from '../store/write-file.ts'
+import { writeJson } from '../store/write-json.ts'
 import { csvReport } from './csv.ts'
 import { htmlReport } from './html/page.ts'
 import { markdownReport } from './markdown.ts'
@@ -26,9 +26,10 @@ export function writeReports(
   entries: Entry[],
   json: unknown = { formatVersion: reportFormat.version, entries },
 ): void {
-  const render = { json: () => `${toJson(json)}\n`, markdown: markdownReport, csv: csvReport, html: htmlReport }
+  const render = { markdown: markdownReport, csv: csvReport, html: htmlReport }
   for (const format of REPORT_FORMATS) {
     const path = files[format]
-    if (path) writeText(path, render[format](entries))
+    if (path && format === 'json') writeJson(path, json)
+    else if (path && format !== 'json') writeText(path, render[format](entries))
   }
 }

@@ -11,12 +11,10 @@ export const inert = (text: string) =>
     .replace(/[\\`*_[\]|~$]|^[#+=-]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replace(/@/g, '@\u200b')
 
-export function markdownTable([heading = [], ...rows]: Table): string {
-  const line = (cells: string[]) => `| ${cells.join(' | ')} |`
-  return [line(heading.map(inert)), line(heading.map(() => '---')), ...rows.map((row) => line(row.map(inert)))].join(
-    '\n',
-  )
-}
+export const markdownRow = (cells: readonly string[]): string => `| ${cells.map(inert).join(' | ')} |`
+
+export const markdownTable = ([heading = [], ...rows]: Table): string =>
+  [markdownRow(heading), `|${' --- |'.repeat(heading.length)}`, ...rows.map(markdownRow)].join('\n')
 
 export const markdownList = (items: string[]) => items.map((item) => `- ${inert(item)}`).join('\n')
 

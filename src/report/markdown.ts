@@ -1,16 +1,17 @@
 import { listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { aboutPart, byKind, isComparison, listParts, listResults, type Subject } from '../result/subject.ts'
-import { count } from '../support/text.ts'
+import { clip, count } from '../support/text.ts'
 import { changeText, comparisonNotes, verdictText, wasRaced } from './comparison-text.ts'
 import { describeConditions, describeStepConditions, sourceFact } from './conditions.ts'
-import { inert, markdownList, markdownTable, waterfallTables } from './markdown-parts.ts'
+import { inert, markdownList, markdownRow, markdownTable, waterfallTables } from './markdown-parts.ts'
 import { statLines } from './stat-lines.ts'
 import {
   changesTable,
   entryTitle,
   errorLines,
   flatChecks,
+  ITEM_MARK,
   remarkLines,
   stepsTable,
   sweepNote,
@@ -23,8 +24,29 @@ const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
 /** This many failed tests show their waterfalls above the fold. */
 const MOST_UNFOLDED = 3
 
-/** GitHub drops a step summary of more than 1 MiB. */
-const MOST_DETAIL_CHARACTERS = 300_000
+/** GitHub drops a step's summary that is larger. */
+export const MOST_SUMMARY_BYTES = 2 ** 20
+
+/** The shares of the room that each part may take. The rest is for the lines between them. */
+const ROOM = { rows: 0.3, waterfalls: 0.1, details: 0.5 }
+
+const LONGEST = { cell: 2000, name: 300 }
+
+/** The first of `items` that fit. Those after them are not rendered. */
+function fit<T>(items: readonly T[], bytes: number, render: (item: T, index: number) => string): string[] {
+  const texts: string[] = []
+  let left = bytes
+  for (const [i, item] of items.entries()) {
+    const text = render(item, i)
+    left -= Buffer.byteLength(text) + 2
+    if (left < 0) break
+    texts.push(text)
+  }
+  return texts
+}
+
+const describeLeftOut = (n: number, noun: string) =>
+  n > 0 && `${count(n, `more ${noun}`)} did not fit. The HTML and JSON reports have them all.`
 
 /** What a reviewer must see: broken limits, notices, and metrics that moved. */
 function changedRows(entry: Entry): Check[] {
@@ -94,10 +116,10 @@ export function overallVerdict(entries: Entry[]): { state: Check['state']; text:
 }
 
 /** For a pull request: the verdict first, then only what changed, and the conditions folded away. */
-export function markdownReport(entries: Entry[]): string {
+export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): string {
   const verdict = overallVerdict(entries)
   const name = (entry: Entry) =>
-    entryTitle(entry) || (entry.subject && listResults(entry.subject)[0]?.conditions.model) || ''
+    clip(entryTitle(entry) || (entry.subject && listResults(entry.subject)[0]?.conditions.model) || '', LONGEST.name)
   const order = { fail: 0, notice: 1, pass: 2 }
   const rows = entries
     .flatMap((entry) => changedRows(entry).map((row) => ({ ...row, test: name(entry) })))
@@ -111,15 +133,18 @@ export function markdownReport(entries: Entry[]): string {
 
   const unfolded = entries.filter(({ checks }) => checks.some(({ state }) => state === 'fail')).slice(0, MOST_UNFOLDED)
   const drawWaterfalls = ({ subject }: Entry) => (subject ? waterfallTables(listWaterfalls(subject)) : [])
-  const failedRuns = unfolded.flatMap((entry) => {
+  const failedRuns = fit(unfolded, ROOM.waterfalls * bytes, (entry) => {
     const tables = drawWaterfalls(entry)
-    return tables.length > 0 ? [`**${inert(name(entry))}**`, ...tables] : []
+    return tables.length > 0 ? [`**${inert(name(entry))}**`, ...tables].join('\n\n') : ''
   })
+  // A check's items stand under it, without its mark and its test again.
+  const lines = fit(rows, ROOM.rows * bytes, ({ state, test, text }) =>
+    markdownRow([...(text.startsWith(ITEM_MARK) ? ['', ''] : [ICONS[state], test]), clip(text, LONGEST.cell)]),
+  )
 
-  let room = MOST_DETAIL_CHARACTERS
-  const sections = entries.flatMap((entry) => {
+  const sections = fit(entries, ROOM.details * bytes, (entry) => {
     const checks = flatChecks(entry).map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`)
-    const section = [
+    return [
       `#### ${inert(name(entry))}`,
       checks.join('\n'),
       ...(unfolded.includes(entry) ? [] : drawWaterfalls(entry)),
@@ -127,20 +152,17 @@ export function markdownReport(entries: Entry[]): string {
     ]
       .filter(Boolean)
       .join('\n\n')
-    room -= section.length
-    return room > 0 ? [section] : []
   })
-  const leftOut = entries.length - sections.length
   return `${[
     `### ${ICONS[verdict.state]} Inference budget: ${verdict.text}`,
     notLive.length > 0 &&
       inert(`Not all of this was measured live and whole: ${[...new Set(notLive)].slice(0, 5).join('; ')}.`),
-    rows.length > 0 &&
-      markdownTable([['', 'test', 'result'], ...rows.map(({ state, test, text }) => [ICONS[state], test, text])]),
+    rows.length > 0 && [markdownTable([['', 'test', 'result']]), ...lines].join('\n'),
+    describeLeftOut(rows.length - lines.length, 'row'),
     ...failedRuns,
     `<details${verdict.text.startsWith('measured') ? ' open' : ''}><summary>Conditions and numbers (${count(entries.length, 'measurement')})</summary>`,
     ...sections,
-    leftOut > 0 && `${count(leftOut, 'more measurement')} did not fit. The HTML and JSON reports have them all.`,
+    describeLeftOut(entries.length - sections.length, 'measurement'),
     '</details>',
   ]
     .filter(Boolean)

@@ -1,4 +1,4 @@
-import { appendFileSync } from 'node:fs'
+import { appendFileSync, statSync } from 'node:fs'
 import { relative, resolve, sep } from 'node:path'
 import * as v from 'valibot'
 import type { Entry } from '../result/entry.ts'
@@ -8,7 +8,7 @@ import { plain } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { REPORT_FORMATS, type ReportFiles, writeReports } from './files.ts'
-import { markdownReport } from './markdown.ts'
+import { MOST_SUMMARY_BYTES, markdownReport } from './markdown.ts'
 import { terminalBlock } from './terminal/block.ts'
 import { detectScreen } from './terminal/layout.ts'
 
@@ -45,7 +45,9 @@ export function publish(options: ReporterOptions, root: string, unordered: Entry
   const summary = env('GITHUB_STEP_SUMMARY')
   if (!summary || options.stepSummary === false || entries.length === 0) return
   try {
-    appendFileSync(summary, `\n${markdownReport(entries)}`)
+    // Other commands of the same step share the limit.
+    const usedBytes = statSync(summary, { throwIfNoEntry: false })?.size ?? 0
+    appendFileSync(summary, `\n${markdownReport(entries, MOST_SUMMARY_BYTES - usedBytes)}`)
   } catch (error) {
     process.stderr.write(`inference-budget: cannot append to GITHUB_STEP_SUMMARY: ${plain(messageOf(error))}\n`)
   }

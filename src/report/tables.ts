@@ -135,11 +135,13 @@ export function labelledChecks({ subject, checks }: Entry): Check[] {
   })
 }
 
+export const ITEM_MARK = '↳'
+
 /** For a table or a list, in which each item of a check is a line of its own, after the check's. */
 export const flatChecks = (entry: Entry): Check[] =>
   labelledChecks(entry).flatMap(({ items = [], ...check }) => [
     check,
-    ...items.map(({ label, text }) => ({ state: check.state, text: plain(`↳ ${label}: ${text}`) })),
+    ...items.map(({ label, text }) => ({ state: check.state, text: plain(`${ITEM_MARK} ${label}: ${text}`) })),
   ])
 
 export function entryTitle({ file, test, attempt, subject }: Entry): string {

@@ -30,6 +30,9 @@ interface Sampled {
   call: Call
 }
 
+const sinceRunStart = ({ run: { app }, call: { place } }: Sampled) =>
+  place && app ? toMicros(place.span[0] - app.startMs) : null
+
 function takeSamples(setup: Setup, sampled: Sampled[]) {
   const answered = sampled.flatMap(({ run, call }) => (call.metrics ? [{ run, call, metrics: call.metrics }] : []))
   const timedBy = chooseClocks(answered.map(({ metrics }) => metrics))
@@ -45,7 +48,7 @@ function takeSamples(setup: Setup, sampled: Sampled[]) {
       cold,
       model: place?.model ?? (setup.mixed.includes('model') ? call.servedModel : setup.model),
       step: place?.step ?? null,
-      startMs: place && run.app ? toMicros(place.span[0] - run.app.startMs) : null,
+      startMs: sinceRunStart({ run, call }),
     }
     return { call, sample }
   })
@@ -109,6 +112,9 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     steps,
     shape,
     errors,
+    unfinished: sampled.flatMap((one) =>
+      one.call.unfinished ? { ...one.call.unfinished, run: one.run.number, startMs: sinceRunStart(one) } : [],
+    ),
     errorRate: calls.length > 0 ? errors.length / calls.length : null,
     stats: byMetric(METRIC_NAMES, (metric) => summarise(poolValues({ samples: counted, runs }, metric))),
     totals: computeTotals(countedCalls, counted, setup.rate !== null),

@@ -1,6 +1,7 @@
 import { type Answer, inMs, type Output } from '../protocol/answer.ts'
+import { findLongestGap } from '../protocol/hang-up.ts'
 import { toMicros } from '../support/micros.ts'
-import { clientRate, rate } from './client-times.ts'
+import { clientRate, listGaps, rate } from './client-times.ts'
 import type { ModelPrice } from './cost.ts'
 
 /** What the meters read around a call, by name. */
@@ -10,7 +11,7 @@ export type Readings = Record<string, number | null>
 export interface CallFacts {
   answer: Answer
   /** What the client's clock saw; `null` when there was none, or its times mean nothing. */
-  clock: { streamed: boolean; wallMs: number | null } | null
+  clock: { streamed: boolean; wallMs: number | null; silenceMs?: number } | null
   /** The prompt may have come from a cache. */
   cacheAllowed: boolean
   maxTokens: number | null
@@ -22,6 +23,14 @@ export interface CallFacts {
 export const timedOutputs = ({ answer, clock }: CallFacts): Output[] => (clock?.streamed ? answer.outputs : [])
 
 export const clientTtft = (call: CallFacts): number | null => timedOutputs(call)[0]?.atMs ?? null
+
+/** The silence before a hang-up is a gap that had not ended. It counts once it is the longest. */
+export function gapsWithSilence(call: CallFacts): number[] {
+  const outputs = timedOutputs(call)
+  const gaps = listGaps(outputs)
+  const silenceMs = call.clock?.silenceMs ?? 0
+  return gaps.length > 0 && silenceMs > findLongestGap(outputs) ? [...gaps, silenceMs] : gaps
+}
 
 export function serverTtft({ answer, clock }: CallFacts): number | null {
   const { outputs, outputTokens, finishReason, loadMs, promptEvalMs } = answer

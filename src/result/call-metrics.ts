@@ -2,6 +2,7 @@ import {
   type CallFacts,
   clientTtft,
   energyPerToken,
+  gapsWithSilence,
   overhead,
   promptRate,
   serverRate,
@@ -9,9 +10,9 @@ import {
   streamRate,
   timedOutputs,
 } from './call-facts.ts'
-import { listGaps } from './client-times.ts'
 import { computeCost } from './cost.ts'
 import { COST, LONG_WAIT, type Metric, RATE, SLOW_WORK, TIME, TOKENS } from './metric.ts'
+import { fastestRate, type Unfinished, waitForOutput } from './unfinished.ts'
 
 /**
  * How the calls of one run make the run's value: they add up; it is the answer's own; it is the time in which any was
@@ -19,17 +20,19 @@ import { COST, LONG_WAIT, type Metric, RATE, SLOW_WORK, TIME, TOKENS } from './m
  */
 type Combination = 'sum' | 'answer' | 'in-flight' | 'prompt-rate' | 'per-output-token'
 
-interface CallRow extends Metric {
+export interface CallRow extends Metric {
   combine: Combination
   /** A list, for the metric that has many values for each call. */
   formula(call: CallFacts): number | null | number[]
+  /** The best value that a call which did not finish can have had, where that is known and is in no sample. */
+  atBest?(call: Unfinished): number | null
 }
 
 const STREAM = 'a streamed answer with some output'
 const PHASES = 'a server that times its phases (Ollama, llama.cpp, bankML)'
 const COUNTS = 'a server that sends token counts'
 
-const OUTPUT_RATE = { ...RATE, combine: 'answer' } as const
+const OUTPUT_RATE = { ...RATE, combine: 'answer', atBest: fastestRate } as const
 const TO_FIRST_TOKEN = {
   ...TIME,
   combine: 'answer',
@@ -37,7 +40,12 @@ const TO_FIRST_TOKEN = {
   madeOf: ['first-output'],
   beforeFirstToken: true,
 } as const
-const SPAN = { ...TIME, combine: 'in-flight', madeOf: ['durations', 'order'] } as const
+const SPAN = {
+  ...TIME,
+  combine: 'in-flight',
+  madeOf: ['durations', 'order'],
+  atBest: ({ afterMs }: Unfinished) => afterMs,
+} as const
 const PHASE = { ...TIME, combine: 'sum', causes: SLOW_WORK, serverAccount: true, needs: PHASES } as const
 const COUNT = { ...TOKENS, combine: 'sum', needs: COUNTS } as const
 const ENERGY = { better: 'lower', nature: 'energy', causes: SLOW_WORK } as const
@@ -78,8 +86,9 @@ export const CALL_ROWS = {
     meaning: 'the time to the first token',
     needs: STREAM,
     formula: (call) => clientTtft(call) ?? serverTtft(call),
+    atBest: waitForOutput,
   },
-  clientTtftMs: { ...TO_FIRST_TOKEN, label: 'client TTFT', needs: STREAM, formula: clientTtft },
+  clientTtftMs: { ...TO_FIRST_TOKEN, label: 'client TTFT', needs: STREAM, formula: clientTtft, atBest: waitForOutput },
   serverTtftMs: {
     ...TO_FIRST_TOKEN,
     label: 'server TTFT',
@@ -103,6 +112,7 @@ export const CALL_ROWS = {
     combine: 'answer',
     causes: TO_FIRST_TOKEN.causes,
     formula: (call) => timedOutputs(call).find(({ reasoning }) => !reasoning)?.atMs ?? null,
+    atBest: waitForOutput,
   },
   itlMs: {
     ...TIME,
@@ -111,7 +121,8 @@ export const CALL_ROWS = {
     label: 'ITL',
     meaning: 'the gap between two chunks of the answer',
     needs: 'an unbuffered stream of at least two chunks',
-    formula: (call) => listGaps(timedOutputs(call)),
+    formula: gapsWithSilence,
+    atBest: ({ failed, longestGapMs }) => (failed ? longestGapMs : null),
   },
   latencyMs: {
     ...SPAN,
@@ -160,6 +171,7 @@ export const CALL_ROWS = {
     ...COUNT,
     label: 'cached tokens',
     needs: 'a server that counts its cache hits',
+    better: 'higher',
     formula: ({ answer }) => answer.cachedTokens,
   },
   outputTokens: {

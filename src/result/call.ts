@@ -1,11 +1,13 @@
-import { type Decoded, decode } from '../protocol/decode.ts'
+import { type Decoded, decode, listPartialOutputs } from '../protocol/decode.ts'
 import type { CallKind } from '../protocol/dialect.ts'
 import type { Exchange, Failure } from '../protocol/exchange.ts'
 import type { Fingerprint } from '../protocol/fingerprint.ts'
+import { measureSilence } from '../protocol/hang-up.ts'
 import type { Span } from '../stats/spans.ts'
 import type { Readings } from './call-facts.ts'
 import { findPrice, type Price, type Prices } from './cost.ts'
 import { type Metrics, measureCall } from './metrics.ts'
+import { describeUnfinished, type Unfinished } from './unfinished.ts'
 
 /** A call's place in an app's run. */
 export interface Place {
@@ -40,6 +42,7 @@ export interface Call extends Pick<RawCall, 'listed' | 'ignored'>, Pick<Exchange
   /** Whether it paid for a load, where that has been worked out already. */
   cold?: boolean | null
   failure?: Failure
+  unfinished?: Unfinished
   /** The model's name in the answer. */
   servedModel: string | null
   digest: string | null
@@ -68,7 +71,8 @@ export function readCall(
   const { listed, ignored, place, readings, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, startMs, endMs } = exchange
   const wallMs = exchange.failure || exchange.abandoned ? null : endMs
-  const clock = fake === 'scaled' ? null : { streamed, wallMs }
+  const silenceMs = answer && !answer.done ? measureSilence(exchange, answer.outputs) : undefined
+  const clock = fake === 'scaled' ? null : { streamed, wallMs, silenceMs }
   const price = findPrice(prices, place?.model) ?? findPrice(prices, answer?.model) ?? (ignored ? undefined : ofSamples)
   const span: Span = [startMs, startMs + endMs]
   const cacheAllowed = promptCache !== 'miss'
@@ -82,6 +86,9 @@ export function readCall(
     place: place && { ...place, span },
     metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings }),
     failure,
+    unfinished: answer?.done
+      ? undefined
+      : describeUnfinished(exchange, answer?.outputs ?? listPartialOutputs(exchange), failure, maxTokens),
     servedModel: answer?.model ?? null,
     digest: answer?.digest ?? null,
     chunks: answer?.outputs.length ?? 0,

@@ -21,7 +21,7 @@ export interface MetricChange {
   pairs: number
   /** As applied: for a time it is widened to 5 ms where that is more. */
   tolerance: number
-  /** The pairs in which one side was three times worse, and whether the head's excess is more than chance. */
+  /** The pairs in which one side was three times worse or alone timed out, and whether the head's excess is more than chance. */
   stalls: { base: number; head: number; significant: boolean }
   /** For an inconclusive metric, about how many pairs would decide. */
   pairsNeeded: number | null

@@ -1,4 +1,5 @@
 import { median } from '../stats/summary.ts'
+import { count } from '../support/text.ts'
 import { formatMs, formatShare } from './format.ts'
 import { NOTICE_CODES, type Notice, type NoticeCode } from './remarks.ts'
 import type { Run } from './run.ts'
@@ -27,6 +28,7 @@ function appTime(runs: RunResult[]): string | undefined {
 
 export function findNotices(runs: readonly Run[], results: RunResult[]): Notice[] {
   const outside = runs.flatMap(({ app }) => app?.outside ?? [])
+  const calling = results.filter(({ timeline, unseen }) => timeline.length + unseen.length > 0).length
   const messages: Partial<Record<NoticeCode, string | false>> = {
     'app-time': appTime(results),
     'unread-stream':
@@ -38,6 +40,9 @@ export function findNotices(runs: readonly Run[], results: RunResult[]): Notice[
           runMs !== null && timeline.length > 0 && timeline.every((call) => !call.error && answeredMs(call) > runMs),
       ) &&
       "The function returned before any of its model calls had answered, so they are not in the run's time. Is an `await` missing?",
+    'idle-runs':
+      calling < results.length &&
+      `Only ${calling} of the ${count(results.length, 'run')} called a model. Budgets on calls see only those, and budgets on runs count the others too. If the app caches its answers, vary the inputs or clear the cache.`,
     'outside-calls':
       outside.length > 0 &&
       `Meanwhile, this process made model calls that the function did not cause, to ${listRoutes(outside)}. If they are the app's, as through a queue, pass scope: 'process'.`,

@@ -27,6 +27,7 @@ export const NOTICE_CODES = [
   'app-time',
   'unread-stream',
   'unawaited-calls',
+  'idle-runs',
   'outside-calls',
   'unused-option',
   'left-out',

@@ -54,6 +54,7 @@ export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
     input,
     ...byMetric(RUN_METRICS, (metric) => RUN_ROWS[metric].formula(facts)),
     error,
+    brokeMs: (isTimed ? app.brokeMs : null) ?? null,
     unseen,
     timeline,
   }

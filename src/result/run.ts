@@ -12,6 +12,8 @@ export interface AppRun {
   streamsThrough?: boolean
   input?: number
   error?: Failure
+  /** When what it returned broke or was given up on, from `startMs`. */
+  brokeMs?: number
   /** It returned a stream, which was left unread. */
   unread?: boolean
   /** The routes of the model calls that it caused and that could not be measured. */

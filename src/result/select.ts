@@ -68,7 +68,8 @@ function restoreCall(call: TimelineCall, sample: Sample | undefined, runStartMs:
 }
 
 /** The runs with the chosen calls alone, laid end to end. Their own times are those of all the calls, and so are gone. */
-function restoreRuns({ runs, samples }: BenchmarkResult, selection: Selection): Run[] {
+function restoreRuns({ runs, samples, unfinished }: BenchmarkResult, selection: Selection): Run[] {
+  const progress = new Map(unfinished.map((one) => [`${one.run} ${one.startMs}`, one]))
   let nextSample = 0
   let nextStartMs = 0
   return runs.map(({ run, input, error, unseen, timeline }) => {
@@ -76,7 +77,8 @@ function restoreRuns({ runs, samples }: BenchmarkResult, selection: Selection): 
     nextStartMs += Math.ceil(timeline.reduce((lastMs, { endMs }) => Math.max(lastMs, endMs), 0))
     const calls = timeline.flatMap((call) => {
       const sample = call.sampled && !call.error ? samples[nextSample++] : undefined
-      return matches(call, selection) ? restoreCall(call, sample, startMs) : []
+      if (!matches(call, selection)) return []
+      return { ...restoreCall(call, sample, startMs), unfinished: progress.get(`${run} ${call.startMs}`) }
     })
     return {
       number: run,

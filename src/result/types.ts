@@ -6,6 +6,7 @@ import type { MetricName, Metrics, RunMetric } from './metrics.ts'
 import type { Notice, Warning } from './remarks.ts'
 import type { CallShape } from './shape.ts'
 import type { TimelineCall } from './timeline.ts'
+import type { Unfinished } from './unfinished.ts'
 
 /** The `formatVersion` of results, comparisons and sweeps. */
 export const RESULT_VERSION = 1
@@ -126,6 +127,8 @@ export interface RunResult extends Record<RunMetric, number | null> {
   input: number | null
   /** What the function returned had a status of 400 or more, broke, or did not end. The run is then in no statistic. */
   error: Failure | null
+  /** When that broke or was given up on, if it did. */
+  brokeMs: number | null
   /** The routes of the model calls that could not be measured. */
   unseen: string[]
   timeline: TimelineCall[]
@@ -143,6 +146,8 @@ export interface BenchmarkResult {
   /** What a function's runs asked for, as `toMatchCallSnapshot` judges it. */
   shape: CallShape | null
   errors: CallError[]
+  /** How far each generating call got that failed, or that the app hung up on. */
+  unfinished: (Unfinished & Pick<Sample, 'run' | 'startMs'>)[]
   /** Failed calls over all calls; `null` when none was made. */
   errorRate: number | null
   /** In `'cold-then-warm'` mode these cover the warm runs alone. */

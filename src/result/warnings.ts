@@ -142,8 +142,14 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
     mixed.length > 0 &&
     `The app's calls differ in ${mixed.join(', ')}, and the statistics pool them. select() keeps one step's or one model's calls.`,
 
-  'few-samples': ({ conditions: { runs } }) =>
-    runs < FEW_RUNS && `Only ${count(runs, 'run')}: one slow call can move every statistic. Use at least ${FEW_RUNS}.`,
+  'few-samples'({ conditions, runs }) {
+    const calling = runs.filter(({ timeline }) => timeline.length > 0).length
+    const few =
+      conditions.runs < FEW_RUNS
+        ? count(conditions.runs, 'run')
+        : calling > 0 && calling < FEW_RUNS && `${calling} of the runs called a model`
+    return few && `Only ${few}: one slow call can move every statistic. Use at least ${FEW_RUNS}.`
+  },
 }
 
 /** In the order of `WARNING_CODES`, which puts the likeliest causes of a broken budget first. */

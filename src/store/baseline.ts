@@ -13,7 +13,7 @@ interface BaselineKey {
   source: string
 }
 
-interface History extends BaselineKey {
+export interface History extends BaselineKey {
   /** Oldest first. */
   runs: BaselineRun[]
 }

@@ -28,8 +28,8 @@ const upgraded = new WeakMap<Subject, Subject>()
 
 /** A result of an earlier release, straight from `JSON.parse`, lacks what has been added since. */
 function upToDate(subject: Subject, name: string): Subject {
-  const isCurrent = ({ stats, shape }: BenchmarkResult) =>
-    shape !== undefined && METRIC_NAMES.every((metric) => metric in stats)
+  const isCurrent = ({ stats, unfinished }: BenchmarkResult) =>
+    unfinished && METRIC_NAMES.every((metric) => metric in stats)
   if (listResults(subject).every(isCurrent)) return subject
   const current = upgraded.get(subject) ?? parseSubject(subject, name)
   upgraded.set(subject, current)

@@ -4,7 +4,8 @@ import { isObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { describeValue } from '../support/validate.ts'
 import { damageAt } from './json-damage.ts'
-import { readText } from './text-file.ts'
+import { parseLarge } from './large-json.ts'
+import { decodeText, MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
 
 /** A value, and how to point the user to it. */
 export interface Located {
@@ -30,7 +31,7 @@ function endOfObject(text: string, start: number): number {
 }
 
 /** The objects in a text, however it is laid out: an array, one object, one on each line, or several pretty-printed. */
-export function objectsIn(text: string, name: string): Located[] {
+function objectsIn(text: string, name: string): Located[] {
   const conflict = /^(<{7}|>{7})( |$)/m.exec(text)
   const found: Located[] = []
   let line = 1
@@ -62,6 +63,18 @@ export function objectsIn(text: string, name: string): Located[] {
   return found
 }
 
+/** Those in a file, given as its bytes. One that is too long for a string must be a single object, as ours are. */
+export function objectsInFile(bytes: Buffer, name: string): Located[] {
+  if (bytes.length <= MAX_TEXT_BYTES) return objectsIn(decodeText(bytes), name)
+  try {
+    return [{ value: parseLarge(bytes, MAX_TEXT_BYTES), where: name }]
+  } catch (error) {
+    return fail(`${name} is larger than 500 MiB, and is not one whole JSON object in UTF-8. Split it.`, error)
+  }
+}
+
+const readObjects = (path: string): Located[] => objectsInFile(readBytes(path, MAX_FILE_BYTES), plain(path))
+
 /** The path that a string or a file URL names. */
 export function asPath(source: unknown): string | undefined {
   const text = isObject(source) && source.protocol === 'file:' ? source.href : source
@@ -72,7 +85,7 @@ export function asPath(source: unknown): string | undefined {
 /** The values in a source that is a path, a file URL, an array or one object. */
 export function locate(source: unknown, caller: string): { values: Located[]; name: string } {
   const path = asPath(source)
-  if (path !== undefined) return { values: objectsIn(readText(path), plain(path)), name: plain(path) }
+  if (path !== undefined) return { values: readObjects(path), name: plain(path) }
   const name = `${caller}: the argument`
   if (Array.isArray(source))
     return { values: source.map((value, i) => ({ value, where: `${caller}: item ${i + 1}` })), name }

@@ -8,8 +8,9 @@ import type { NoticeCode } from '../result/remarks.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import { fail } from '../support/errors.ts'
-import { asObject, isObject, parseJson, shortHash } from '../support/json.ts'
+import { asObject, isObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
+import { hashLarge } from './large-json.ts'
 import { groupCallsIntoRuns } from './recording-migrations.ts'
 import {
   failureEntries,
@@ -22,7 +23,7 @@ import {
   steps,
   texts,
 } from './schemas.ts'
-import { readText } from './text-file.ts'
+import { decodeText, MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
 import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
 import { writeJson } from './write-json.ts'
 
@@ -73,6 +74,7 @@ const call = v.looseObject({
     lagMs: number,
     failure,
     abandoned: v.optional(v.boolean()),
+    headMs: v.optional(number),
     fake: v.optional(v.picklist(['paced', 'scaled'])),
     reads: v.custom<[number, string][]>((reads) => Array.isArray(reads) && reads.every(isRead)),
   }),
@@ -82,7 +84,7 @@ const app = v.looseObject({
   startMs: number,
   endMs: maybeNumber,
   firstByteMs: maybeNumber,
-  input: v.optional(number),
+  ...v.entriesFromList(['input', 'brokeMs'], v.optional(number)),
   error: failure,
   ...v.entriesFromList(['unseen', 'outside'], v.optional(texts)),
   ...v.entriesFromList(['unread', 'discarded', 'streamsThrough'], v.optional(v.boolean())),
@@ -120,13 +122,16 @@ const format: Format<Recording & { checksum: string }> = {
   }),
 }
 
+/** Run by run, which lie four levels down. */
+const takeChecksum = (recording: object) => hashLarge(recording, 4)
+
 /**
  * The checksum is of the JSON as it was read, before any migration, and with the fields that we do not know. It covers
  * the content and not its layout, so a formatter or a change of line endings does no harm.
  */
 export function parseRecording(value: unknown, name: string): Recording {
   const { checksum, ...recording } = parseVersioned(format, value, name)
-  if (checksum === shortHash({ ...asObject(value), checksum: undefined })) return recording
+  if (checksum === takeChecksum({ ...asObject(value), checksum: undefined })) return recording
   return fail(`${name} was edited after it was recorded, so its numbers are no longer measurements. ${format.remedy}`)
 }
 
@@ -140,8 +145,9 @@ export function readRecording(path: string): Recording {
 /** Refuses a path that holds something which recording again must not destroy. A damaged recording may go. */
 export function checkReplaceable(path: string): void {
   if (!existsSync(path)) return
-  const text = readText(path)
-  const value = parseJson(text)
+  const bytes = readBytes(path, MAX_FILE_BYTES)
+  const text = decodeText(bytes.subarray(0, MAX_TEXT_BYTES))
+  const value = bytes.length > MAX_TEXT_BYTES ? readStored(format, path) : parseJson(text)
   refuseNewer(format, value, plain(path))
   const isRecording = isObject(value) ? value.kind === 'recording' : /^\s*(\{\s*("formatVersion"|$)|<{7}|$)/.test(text)
   if (!isRecording)
@@ -189,5 +195,5 @@ export function writeRecording(
     )
   }
   const { tracks, ...head } = recording
-  writeJson(path, { ...head, checksum: shortHash(recording), tracks })
+  writeJson(path, { ...head, checksum: takeChecksum(recording), tracks })
 }

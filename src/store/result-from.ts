@@ -1,12 +1,13 @@
 import * as v from 'valibot'
 import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
-import { buildResult } from '../result/build.ts'
+import { buildResult, type Labels } from '../result/build.ts'
 import type { Call } from '../result/call.ts'
 import type { Metrics } from '../result/metrics.ts'
+import { selectCalls } from '../result/select.ts'
 import { unknownSetup } from '../result/setup.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
-import { isObject } from '../support/json.ts'
+import { isObject, withoutUndefined } from '../support/json.ts'
 import { type Share, share } from '../support/quantities.ts'
 import { quote } from '../support/text.ts'
 import { strict, text, validate } from '../support/validate.ts'
@@ -38,10 +39,30 @@ export function resultFrom(source: string | object, options: ImportOptions = {})
   return importResult(values, name, options)
 }
 
+/** Of a saved result: the calls to one model, which it must have. */
+export function keepModel(result: BenchmarkResult, model: string | undefined, name: string): BenchmarkResult {
+  const saved = result.conditions.model
+  if (!model || (saved && isSameModel(saved, model))) return result
+  if (result.runs.length > 0) return { ...selectCalls(result, { model }), name: result.name }
+  return fail(
+    `${name} is a result of ${quote(saved ?? 'an unknown model')}, and not of ${quote(model)}. Leave out "model".`,
+  )
+}
+
+const relabel = (
+  result: BenchmarkResult,
+  { name, ...labels }: Pick<Labels, 'name' | 'task' | 'hardware' | 'maxErrorRate'>,
+): BenchmarkResult => ({
+  ...result,
+  name: name ?? result.name,
+  conditions: { ...result.conditions, ...withoutUndefined(labels) },
+})
+
 export function importResult(values: Located[], name: string, options: ImportOptions): BenchmarkResult {
   const { model, ...labels } = validate(importOptions, options, 'resultFrom()')
   const first = values[0]?.value
-  if (values.length === 1 && isObject(first) && 'formatVersion' in first) return parseResult(first, name)
+  if (values.length === 1 && isObject(first) && 'formatVersion' in first)
+    return relabel(keepModel(parseResult(first, name), model, name), labels)
 
   const all = importCalls(values, name)
   const models = [

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import type { CallKind } from '../protocol/dialect.ts'
 import { byMetric, CALL_METRICS, METRIC_NAMES, RUN_METRICS } from '../result/metrics.ts'
 import type { NoticeCode, WarningCode } from '../result/remarks.ts'
-import type { BenchmarkResult } from '../result/types.ts'
+import type { BenchmarkResult, CallError } from '../result/types.ts'
 import {
   callShape,
   failureEntries,
@@ -61,6 +61,7 @@ const run = v.looseObject({
   input: maybeNumber,
   ...byMetric(RUN_METRICS, () => measured(number)),
   error: failure,
+  brokeMs: measured(number),
   unseen: texts,
   timeline: v.array(timelineCall),
 })
@@ -90,6 +91,15 @@ const resultFields = v.looseObject({
   steps: v.optional(steps, () => []),
   shape: measured(shape),
   errors: v.array(v.looseObject({ run: number, ...failureEntries })),
+  unfinished: v.optional(
+    v.array(
+      v.looseObject({
+        run: number,
+        ...v.entriesFromList(['timedOut', 'failed'], v.boolean()),
+        ...v.entriesFromList(['startMs', 'afterMs', 'firstOutputMs', 'longestGapMs', 'maxTokens'], maybeNumber),
+      }),
+    ),
+  ),
   errorRate: maybeNumber,
   stats: v.looseObject(byMetric(METRIC_NAMES, () => measured(stats))),
   totals: v.looseObject(
@@ -106,7 +116,24 @@ function withSampleModels(stored: BenchmarkResult): BenchmarkResult {
   return stored
 }
 
+/** A timeout once said how long it had lasted only in its message. */
+const readTimeouts = (errors: CallError[]): BenchmarkResult['unfinished'] =>
+  errors
+    .filter(({ kind }) => kind === 'timeout')
+    .map(({ run, message }) => ({
+      run,
+      startMs: null,
+      afterMs: Number(/within ([\d.]+) ms/.exec(message)?.[1]) || null,
+      timedOut: true,
+      failed: true,
+      firstOutputMs: null,
+      longestGapMs: null,
+      maxTokens: null,
+    }))
+
 export const resultSchema: v.GenericSchema<unknown, BenchmarkResult> = v.pipe(
   resultFields,
-  v.transform((stored) => withSampleModels(stored)),
+  v.transform((stored) =>
+    withSampleModels({ ...stored, unfinished: stored.unfinished ?? readTimeouts(stored.errors) }),
+  ),
 )

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
+import { withoutSecrets } from '../protocol/secrets.ts'
 import { isObject, type JsonObject, withoutUndefined } from '../support/json.ts'
 import { number, texts } from './schemas.ts'
 import { type Format, readVersioned } from './versioned.ts'
@@ -29,8 +30,11 @@ const format: Format<{ request: JsonObject }> = {
 }
 
 /** Give it options with their defaults filled in, so that a later change of default cannot change what the file means. */
-export const pickSnapshot = (options: JsonObject): JsonObject =>
-  withoutUndefined(Object.fromEntries(SNAPSHOT_OPTIONS.map((option) => [option, options[option]])))
+export function pickSnapshot(options: JsonObject): JsonObject {
+  const picked = withoutUndefined(Object.fromEntries(SNAPSHOT_OPTIONS.map((option) => [option, options[option]])))
+  const body = isObject(picked.body) ? withoutSecrets(picked.body) : {}
+  return withoutUndefined({ ...picked, body: Object.keys(body).length > 0 ? body : undefined })
+}
 
 const readFile = (path: string) => (existsSync(path) ? readVersioned(format, path) : undefined)
 

@@ -2,8 +2,8 @@ import * as v from 'valibot'
 import { fail, messageOf } from '../support/errors.ts'
 import { asObject, type JsonObject } from '../support/json.ts'
 import { plain, quote } from '../support/text.ts'
-import { type Located, objectsIn } from './json-values.ts'
-import { readText } from './text-file.ts'
+import { type Located, objectsInFile } from './json-values.ts'
+import { MAX_FILE_BYTES, readBytes } from './text-file.ts'
 
 /** A kind of stored file. Each kind has versions of its own. */
 export interface Format<T> {
@@ -53,10 +53,10 @@ export function parseVersioned<T>(format: Format<T>, value: unknown, name: strin
 /** The one object in a file, as it is written there. */
 export function readStored({ noun, remedy }: Format<unknown>, path: string): unknown {
   const name = plain(path)
-  const text = readText(path)
+  const bytes = readBytes(path, MAX_FILE_BYTES)
   let objects: Located[]
   try {
-    objects = objectsIn(text, name)
+    objects = objectsInFile(bytes, name)
   } catch (error) {
     const cause = messageOf(error).replace(/ (Mend or remove it|Save it again)\.$/, '')
     return fail(`${cause} The ${noun} was left as it is. ${remedy}`, error)

@@ -1,5 +1,3 @@
 /** A variable's value without the quotes and spaces that .env files leave around it. */
 export const env = (name: string): string | undefined =>
   process.env[name]?.replace(/^[\s"']+|[\s"']+$/g, '') || undefined
-
-export const isCi = (): boolean => !['false', '0', undefined].includes(env('CI')?.toLowerCase())

@@ -1,8 +1,10 @@
 // Locks are held here, so that fake timers or a blocked test cannot stop the heartbeat that proves the holder alive.
 
+import { rmSync, writeFileSync } from 'node:fs'
 import { lock } from 'proper-lockfile'
 import { sleep } from './clock.ts'
 import { codeOf } from './errors.ts'
+import { freeIfOwnerDied, ownerFile } from './lock-owners.ts'
 import { serveMethods } from './thread.ts'
 
 /** A lock whose heartbeat has been silent for this long belongs to a dead process. */
@@ -14,10 +16,16 @@ const held: (() => Promise<void>)[] = []
 let closing = false
 let acquiring: Promise<void> = Promise.resolve()
 
-async function tryLock(path: string): Promise<boolean> {
+async function tryLock(path: string, owner: string): Promise<boolean> {
   try {
+    freeIfOwnerDied(path)
     // Losing the lock (the machine slept) must not end a measurement; an overlap shows as the `queued` warning.
-    held.push(await lock(path, { realpath: false, stale: STALE_MS, update: HEARTBEAT_MS, onCompromised() {} }))
+    const release = await lock(path, { realpath: false, stale: STALE_MS, update: HEARTBEAT_MS, onCompromised() {} })
+    held.push(async () => {
+      rmSync(ownerFile(path, owner), { force: true })
+      await release()
+    })
+    writeFileSync(ownerFile(path, owner), '')
     return true
   } catch (error) {
     if (codeOf(error) !== 'ELOCKED') throw error
@@ -25,24 +33,24 @@ async function tryLock(path: string): Promise<boolean> {
   }
 }
 
-async function acquire(path: string): Promise<void> {
-  while (!closing && !(await tryLock(path))) await sleep(POLL_MS * (0.5 + Math.random()))
+async function acquire(path: string, owner: string): Promise<void> {
+  while (!closing && !(await tryLock(path, owner))) await sleep(POLL_MS * (0.5 + Math.random()))
 }
 
 const releaseAll = () => Promise.allSettled(held.splice(0).map((release) => release()))
 
 const methods = {
   /** Lets go of everything and takes `paths` in sorted order, so that two holders can never wait for each other. */
-  hold(paths: string[]): Promise<void> {
+  hold({ paths, owner }: { paths: string[]; owner: string }): Promise<void> {
     acquiring = acquiring.then(async () => {
       await releaseAll()
-      for (const path of paths.toSorted()) await acquire(path)
+      for (const path of paths.toSorted()) await acquire(path, owner)
     })
     return acquiring
   },
   /** Takes one more, if it is free now. */
-  tryHold(path: string): Promise<boolean> {
-    const trying = acquiring.then(() => tryLock(path))
+  tryHold({ path, owner }: { path: string; owner: string }): Promise<boolean> {
+    const trying = acquiring.then(() => tryLock(path, owner))
     acquiring = trying.then(
       () => {},
       () => {},

@@ -3,7 +3,9 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fail, messageOf } from './errors.ts'
 import { shortHash } from './json.ts'
+import { freeLock, makeOwner } from './lock-owners.ts'
 import type { LockMethods } from './lock-worker.ts'
+import { onExit } from './on-exit.ts'
 import { type Borrowed, borrowThread } from './spare-threads.ts'
 
 const usualFolder = () => join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
@@ -18,6 +20,8 @@ export class Locks {
   #tries = new Map<string, Promise<boolean>>()
   #held: Promise<unknown> = Promise.resolve()
   #released = false
+  #owner = makeOwner()
+  #stopWatchingExit: (() => void) | undefined
 
   constructor(folder = usualFolder()) {
     this.#folder = folder
@@ -30,6 +34,9 @@ export class Locks {
     if (this.#released) return undefined
     try {
       if (!this.#thread) mkdirSync(this.#folder, { recursive: true, mode: 0o700 })
+      this.#stopWatchingExit ??= onExit(() => {
+        for (const name of this.#names) freeLock(this.#path(name), this.#owner)
+      })
       this.#thread ??= borrowThread<LockMethods>('lock-worker')
       return await question(this.#thread)
     } catch (error) {
@@ -43,7 +50,9 @@ export class Locks {
     if (!this.#thread || names.some((name) => !this.#names.has(name))) {
       for (const name of names) this.#names.add(name)
       this.waits++
-      this.#held = this.#ask((thread) => thread.call('hold', [...this.#names].map(this.#path)))
+      this.#held = this.#ask((thread) =>
+        thread.call('hold', { paths: [...this.#names].map(this.#path), owner: this.#owner }),
+      )
     }
     await this.#held
   }
@@ -52,7 +61,8 @@ export class Locks {
   async tryHold(name: string): Promise<boolean> {
     if (this.#names.has(name)) return true
     const trying =
-      this.#tries.get(name) ?? this.#ask((thread) => thread.call('tryHold', this.#path(name))).then(Boolean)
+      this.#tries.get(name) ??
+      this.#ask((thread) => thread.call('tryHold', { path: this.#path(name), owner: this.#owner })).then(Boolean)
     this.#tries.set(name, trying)
     const isHeld = await trying.finally(() => this.#tries.delete(name))
     if (isHeld) this.#names.add(name)
@@ -63,6 +73,7 @@ export class Locks {
     this.#released = true
     const thread = this.#thread
     await thread?.call('release', null).catch(() => {})
+    this.#stopWatchingExit?.()
     await thread?.giveBack(async () => {})
   }
 }

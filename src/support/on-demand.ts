@@ -9,6 +9,7 @@ interface Libraries {
   'node:stream': typeof import('node:stream')
   'node:stream/consumers': typeof import('node:stream/consumers')
   'node:zlib': typeof import('node:zlib')
+  'ci-info/vendors.json': { env: unknown }[]
   'fastest-levenshtein': typeof import('fastest-levenshtein')
   picocolors: typeof import('picocolors')
   'write-file-atomic': typeof import('write-file-atomic')

@@ -20,7 +20,7 @@ const SYNONYMS = new Map(
   }),
 )
 
-const SECRET_OPTIONS = /(^|\.)(apiKey|headers|url)(\.|$)/
+const SECRET_OPTIONS = /(^|\.)(apiKey|headers|url|body)(\.|$)/
 
 export function describeValue(value: unknown): string {
   if (typeof value === 'string') return quote(value)
@@ -70,4 +70,30 @@ export function validate<S extends v.GenericSchema>(schema: S, input: unknown, w
   const got = SECRET_OPTIONS.test(path) ? '' : `, not ${describeValue(issue.input)}`
   const problem = /[.?]$/.test(issue.message) ? issue.message : `${issue.message}${got}.`
   return fail(`${where}: ${path ? `"${plain(path)}"` : 'the argument'} ${problem}`)
+}
+
+/** An argument that nothing reads is refused, since the user believes that it counts. */
+export function refuseExtra(where: string, most: number, args: readonly unknown[]): void {
+  const extra = args.slice(most).find((argument) => argument !== undefined)
+  if (extra !== undefined)
+    fail(
+      `${where} takes ${most === 1 ? 'one argument' : `${most} arguments`}, so the next (${describeValue(extra)}) would be ignored. Leave it out, or merge it into the first.`,
+    )
+}
+
+/** A field that is written with no value is mostly a slip, as in `{ max: LIMITS.typo }`. */
+export function refuseUndefined(value: unknown, where: string, path: string[] = []): void {
+  for (const [key, inner] of Object.entries(isObject(value) && !('asymmetricMatch' in value) ? value : {})) {
+    if (inner === undefined)
+      fail(
+        `${where}: ${quote([...path, key].join('.'))} is undefined, so it would check nothing. Give it a value, or leave it out.`,
+      )
+    if (path.length < 3) refuseUndefined(inner, where, [...path, key])
+  }
+}
+
+/** For a function of one object. As a callback of `map` it is handed an index too, which is no mistake. */
+export function onlyOptions<Options>(where: string, [options, next]: readonly [Options, ...unknown[]]): Options {
+  if (isObject(next)) refuseExtra(where, 1, [options, next])
+  return options
 }

@@ -36,4 +36,8 @@ export class FileScopes {
     await Promise.all(this.all.map((scope) => scope.end()))
     this.ofFile.forget(new Set([...this.#latest.values()].flatMap(({ subjects }) => subjects)))
   }
+
+  async settleVerdicts(): Promise<void> {
+    await Promise.all(this.all.map((scope) => scope.settleVerdicts()))
+  }
 }

@@ -1,7 +1,8 @@
 import { type Check, type Entry, lightened } from '../result/entry.ts'
 import type { Progress } from '../result/progress.ts'
 import { listResults, type Subject } from '../result/subject.ts'
-import { now } from '../support/clock.ts'
+import { nextTurns, now } from '../support/clock.ts'
+import { fail, messageOf } from '../support/errors.ts'
 
 export type UpdateMode = 'new' | 'all' | 'none'
 
@@ -30,6 +31,7 @@ export class TestScope {
   #entries: Entry[] = []
   #counters = new Map<string, number>()
   #beganMs: number
+  #verdicts = new Set<Promise<string | undefined>>()
 
   /** `setUpMs` is what its file took to reach its first test. */
   constructor(identity: Identity, setUpMs = 0) {
@@ -83,6 +85,25 @@ export class TestScope {
   /** The entries, light enough to send to a reporter. */
   get entries(): Entry[] {
     return this.#entries.map((entry) => ({ ...entry, subject: entry.subject && lightened(entry.subject) }))
+  }
+
+  /** Gives an asynchronous matcher's outcome a turn late, so that one which is not awaited is still open when the test ends. */
+  awaitVerdict<T extends { pass: boolean; message(): string }>(matcher: string, judging: Promise<T>): Promise<T> {
+    const outcome = judging.finally(() => nextTurns(1))
+    const forgotten = (message: string) =>
+      `${matcher} failed after its test had ended, so an \`await\` is missing.\n${message}`
+    const failure = outcome.then(
+      ({ pass, message }) => (pass ? undefined : forgotten(message())),
+      (error: unknown) => forgotten(messageOf(error)),
+    )
+    this.#verdicts.add(failure)
+    return outcome.finally(() => this.#verdicts.delete(failure))
+  }
+
+  /** Waits for the matchers that the test did not, and fails if one of them does. */
+  async settleVerdicts(): Promise<void> {
+    const failure = (await Promise.all(this.#verdicts)).find(Boolean)
+    if (failure) fail(failure)
   }
 
   /** Stops what is still running. If there was anything, says so in the report and returns the remark. */

@@ -1,4 +1,5 @@
-import { env, isCi } from '../support/env.ts'
+import { isCi } from '../support/ci.ts'
+import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import { asObject } from '../support/json.ts'
 import { quote } from '../support/text.ts'

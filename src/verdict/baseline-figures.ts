@@ -1,5 +1,6 @@
 // What a baseline takes from a result.
 
+import { isSameModel } from '../protocol/model-name.ts'
 import type { BaselineRun, Figures } from '../result/baseline-run.ts'
 import { type ComparedMetric, METRICS, type MetricName, type RunMetric } from '../result/metrics.ts'
 import { valuesPerRun } from '../result/per-run.ts'
@@ -79,3 +80,23 @@ export function summariseRun(
 
 export const extendHistory = (history: readonly BaselineRun[], run: BaselineRun): BaselineRun[] =>
   [...history.map(({ profile, ...old }) => old), run].slice(-HISTORY_LENGTH)
+
+const isFake = ({ conditions }: BaselineRun) => conditions.server === 'fake daemon'
+
+/** These follow from the request and the model alone, so they hold on any machine, and in a replay. */
+export const isPortable = (metric: MetricName): boolean => METRICS[metric].exact === true || metric === 'calls'
+
+/** Of other machines' and sources' latest runs, the newest that counted tokens as today's did. */
+export function findLikeRun(result: BenchmarkResult, latest: readonly BaselineRun[]): BaselineRun | undefined {
+  const { model, server } = result.conditions
+  const isLike = (run: BaselineRun) => {
+    const stored = run.conditions
+    // Two servers can have two templates for one model.
+    const isSameServer = stored.server && server ? stored.server === server : !isFake(run) && server !== 'fake daemon'
+    return isSameServer && model !== null && isSameModel(String(stored.model), model)
+  }
+  return latest
+    .filter(isLike)
+    .toSorted((a, b) => ((a.measuredAt ?? '') < (b.measuredAt ?? '') ? -1 : 1))
+    .at(-1)
+}

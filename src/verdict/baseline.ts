@@ -1,13 +1,13 @@
 import type { BaselineRun, Figures } from '../result/baseline-run.ts'
 import type { HistoryLine } from '../result/entry.ts'
 import { formatBare, formatChange } from '../result/format.ts'
-import { type ComparedMetric, isRunMetric, METRICS } from '../result/metrics.ts'
+import { type ComparedMetric, isRunMetric, METRICS, moreIsBetter } from '../result/metrics.ts'
 import { median } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
 import { isAmount, poolsCalls } from './baseline-figures.ts'
 import type { Finding } from './finding.ts'
 import { findGrowth } from './growth.ts'
-import { isPast, LEAST_HISTORY, limitFrom } from './history.ts'
+import { isPast, LEAST_HISTORY, liesOutside, limitFrom } from './history.ts'
 import { conditionChanges } from './watched.ts'
 
 interface BaselineRule {
@@ -39,6 +39,7 @@ function drawLine(
   if (!isAmount(metric))
     return { ...known, typical: median(past), limit: limitFrom(metric, past, { tolerance, steady, metrics: timings }) }
   const typical = past.at(-1) ?? null
+  if (moreIsBetter(metric)) return { ...known, typical, limit: typical === null ? null : typical * (1 - tolerance) }
   // An answer's length varies with the cache prefix, so it has grown only once it passes the longest seen.
   const highest = history.at(-1)?.highest[metric] ?? 0
   return { ...known, typical, limit: typical === null ? null : Math.max(typical * (1 + tolerance), highest) }
@@ -111,4 +112,30 @@ export function judgeAgainstHistory(
       `the baseline pools the app's calls; start it again ${ACCEPT} to judge whole runs`,
   ]
   return [...findings, ...remarks.flatMap((text) => (text ? { state: 'notice' as const, text } : []))]
+}
+
+/** What `-u` makes of a history. It may have been given for another snapshot, so what still holds is kept. */
+export function chooseUpdate(
+  run: BaselineRun,
+  history: readonly BaselineRun[],
+  { tolerance, steady = false }: BaselineRule,
+): 'restart' | 'append' | 'keep' {
+  const latest = history.at(-1)
+  if (!latest || (poolsCalls(history) && (run.values.calls ?? 0) > 1)) return 'restart'
+  const metrics = Object.keys(run.values) as ComparedMetric[]
+  const timings = metrics.filter((metric) => !isAmount(metric))
+  const isOutside = (metric: ComparedMetric, entries: readonly BaselineRun[]) => {
+    const past = entries.flatMap(({ values }) => values[metric] ?? [])
+    return liesOutside(metric, run.values[metric] ?? 0, past, { tolerance, steady, metrics: timings.length })
+  }
+  if (timings.some((metric) => isOutside(metric, history))) return 'restart'
+  const hasMoved = (metric: ComparedMetric) => {
+    const [before = 0, now = 0] = [latest.values[metric], run.values[metric]]
+    return isAmount(metric) && Math.abs(now - before) > tolerance * before
+  }
+  const isAlike =
+    Object.keys(latest.values).sort().join() === metrics.toSorted().join() &&
+    !metrics.some(hasMoved) &&
+    conditionChanges(latest.conditions, run.conditions).size === 0
+  return isAlike ? 'keep' : 'append'
 }

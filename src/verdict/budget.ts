@@ -1,9 +1,9 @@
 import * as v from 'valibot'
-import { byMetric, METRIC_NAMES, METRICS, type MetricName, moreIsBetter } from '../result/metrics.ts'
+import { byMetric, METRIC_NAMES, METRICS, type MetricName } from '../result/metrics.ts'
 import { STAT_NAMES, type StatName } from '../stats/summary.ts'
 import { fail } from '../support/errors.ts'
 import { type Share, share, time } from '../support/quantities.ts'
-import { amount, strict, validate } from '../support/validate.ts'
+import { amount, refuseUndefined, strict, validate } from '../support/validate.ts'
 
 /** Both ends are inclusive. A time may be a string such as `'1.5s'`, and a spread one such as `'10%'`. */
 export interface Range {
@@ -49,11 +49,15 @@ const budgetSchema = () =>
 
 export function readBudget(budget: unknown, where: string): Limit[] {
   const { errorRate, ...metrics } = validate(budgetSchema(), budget, where)
+  refuseUndefined(budget, where)
+  const empty = METRIC_NAMES.find((metric) => metrics[metric] && Object.keys(metrics[metric]).length === 0)
+  if (empty)
+    fail(`${where}: "${empty}" sets no limit. Write it like { ${empty}: { median: { max: 400 } } }, or leave it out.`)
   const limits: Limit[] = METRIC_NAMES.flatMap((metric) =>
     STAT_NAMES.flatMap((stat) => listBounds(metrics[metric]?.[stat]).map((bound) => ({ metric, stat, ...bound }))),
   )
   for (const { metric, stat, side } of limits) {
-    if (stat && moreIsBetter(metric) && side === 'min' && stat.startsWith('p9')) {
+    if (stat && METRICS[metric].unit === 'tok/s' && side === 'min' && stat.startsWith('p9')) {
       fail(
         `${where}: a minimum on the ${stat} of ${metric} checks only the fastest calls. The slow tail of a rate is p5: use that.`,
       )

@@ -4,10 +4,10 @@ import { answerClocks } from '../result/per-run.ts'
 import type { Notice, Warning } from '../result/remarks.ts'
 import { describeRunFailure } from '../result/run-result.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
-import { plain } from '../support/text.ts'
+import { count, plain } from '../support/text.ts'
 import { type Decision, decide } from './decide.ts'
 import { explain } from './explain.ts'
-import { pairRuns } from './pairs.ts'
+import { pairRuns, pairTimeouts } from './pairs.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
 import { listShapeChanges } from './shape-changes.ts'
 import { conditionChanges, watchedConditions } from './watched.ts'
@@ -38,7 +38,7 @@ const chooseMetrics = ({ metrics }: Rule, results: Results): readonly ComparedMe
 
 export function look(rule: Rule, [base, head]: Results, last: boolean): Decision {
   const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
-  return decide(new Map(series), rule.tolerance, last)
+  return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head))
 }
 
 /** A default that a function could have had. With no price at all, nobody has asked for the cost. */
@@ -74,6 +74,12 @@ function listDifferences(changed: string[], [base, head]: Results, tolerance: nu
   ]
 }
 
+function describeTimeouts([base, head]: Results): string | false {
+  const timeouts = pairTimeouts(base, head)
+  const [ofBase = 0, ofHead = 0] = [-1, 1].map((side) => timeouts.filter((one) => one === side).length)
+  return ofHead > ofBase && `the head alone timed out in ${count(ofHead, 'pair')}, and the base in ${ofBase}`
+}
+
 /** What both sides say stands once, and the rest under its side. */
 function mergeRemarks<R extends Warning | Notice>(base: R[], head: R[]): R[] {
   const isIn = (remarks: R[]) => (remark: R) => remarks.some(({ message }) => message === remark.message)
@@ -100,7 +106,7 @@ export function buildComparison(
     changed,
     differences: listDifferences(changed, results, rule.tolerance),
     metrics,
-    explanation: explain(base, head, metrics),
+    explanation: [explain(base, head, metrics), describeTimeouts(results)].filter(Boolean).join('; ') || null,
     snapshot,
     revision,
     warnings: mergeRemarks(base.warnings, head.warnings),

@@ -65,11 +65,13 @@ function judge(
   alpha: number,
   asked: number,
   stalling: boolean,
+  timeouts: readonly number[],
 ): MetricChange {
   const pairs = all.filter((pair) => pair !== null)
   const [base, head] = [median(pairs.map((pair) => pair[0])), median(pairs.map((pair) => pair[1]))]
   const tolerance = widened(metric, asked, base)
-  const counted = tally(pairs.map((pair) => stallIn(metric, pair)))
+  const timedOut = METRICS[metric].nature === 'speed' ? timeouts : []
+  const counted = tally(all.map((pair, i) => timedOut[i] || stallIn(metric, pair)))
   const stalls = { ...counted, significant: stalling && counted.head > counted.base }
   const known = { base, head, pairs: pairs.length, tolerance, stalls, pairsNeeded: null }
   if (pairs.length === 0) return { change: null, interval: null, verdict: 'inconclusive', ...known }
@@ -87,6 +89,8 @@ function judge(
   const interval: [number, number] = [Math.min(best, worst), Math.max(best, worst)]
   let verdict: Verdict = 'inconclusive'
   if (badness(metric, best) > tolerance || stalls.significant) verdict = 'regressed'
+  // The pairs that are left say nothing of those in which the head was too slow to finish.
+  else if (sum(timedOut) > 0) return { change, interval, verdict, ...known }
   else if (badness(metric, worst) < -tolerance) verdict = 'improved'
   else if (badness(metric, worst) <= tolerance && pairs.length >= LEAST_PAIRS_FOR_UNCHANGED) verdict = 'unchanged'
   if (verdict !== 'inconclusive') return { change, interval, verdict, ...known }
@@ -106,23 +110,29 @@ export interface Decision {
   settled: boolean
 }
 
-/** One look at the pairs so far. Every metric's list has one entry for each pair. */
+/** One look at the pairs so far. Every metric's list has one entry for each pair, as has `timeouts`: 1 where the head alone timed out, and -1 where the base did. */
 export function decide(
   series: ReadonlyMap<ComparedMetric, readonly Pair[]>,
   tolerance: number,
   last: boolean,
+  timeouts: readonly number[] = [],
 ): Decision {
   const lists = [...series]
   const n = lists[0]?.[1].length ?? 0
 
   // A test of the typical call is blind to rare stalls, so these have a sign test of their own, over all metrics at once.
   const stalls = tally(
-    Array.from({ length: n }, (_, i) => sum(lists.map(([metric, pairs]) => stallIn(metric, pairs[i] ?? null)))),
+    Array.from(
+      { length: n },
+      (_, i) => timeouts[i] || sum(lists.map(([metric, pairs]) => stallIn(metric, pairs[i] ?? null))),
+    ),
   )
   const stalling = coinTail(stalls.head, stalls.head + stalls.base) <= (last ? STALL.alpha : alphaAt(n, false, 1))
 
   const alpha = alphaAt(n, last, lists.length)
-  const judged = lists.map(([metric, pairs]) => [metric, judge(metric, pairs, alpha, tolerance, stalling)] as const)
+  const judged = lists.map(
+    ([metric, pairs]) => [metric, judge(metric, pairs, alpha, tolerance, stalling, timeouts)] as const,
+  )
   const verdict = VERDICTS.find((wanted) => judged.some(([, change]) => change.verdict === wanted)) ?? 'inconclusive'
   const unmeasurable = judged.some(([, { pairs }]) => pairs === 0)
   const settled = verdict === 'regressed' || unmeasurable || (verdict !== 'inconclusive' && stalls.head <= stalls.base)

@@ -20,6 +20,24 @@ interface Rule {
   metrics: number
 }
 
+/** An earlier run is left out if it lies this many robust deviations from the median, and this factor; at most this share is. */
+const STRAY = { deviations: 5, factor: 1.3, share: 0.25 }
+
+/** Turns the median distance from the median into a standard deviation, for a normal distribution. */
+const MAD_TO_DEVIATION = 1.4826
+
+/** A history can hold a bad run: from before it could judge, or from a release that kept failed ones. */
+function withoutStrays(logs: number[]): number[] {
+  const middle = median(logs) ?? 0
+  const distance = (log: number) => Math.abs(log - middle)
+  const reach = Math.max(
+    Math.log(STRAY.factor),
+    STRAY.deviations * MAD_TO_DEVIATION * (median(logs.map(distance)) ?? 0),
+  )
+  const fewest = Math.ceil(logs.length * (1 - STRAY.share))
+  return logs.toSorted((a, b) => distance(a) - distance(b)).filter((log, i) => i < fewest || distance(log) <= reach)
+}
+
 /**
  * The value past which a timing has regressed: beyond the tolerance, and outside the prediction interval that the earlier
  * runs give for one more. `null` when they are too few.
@@ -35,8 +53,8 @@ export function limitFrom(
   const tolerated = typical * (1 + sign * widened(metric, tolerance, typical))
   if (steady || past.includes(0)) return tolerated
 
-  const n = past.length
-  const logs = past.map(Math.log)
+  const logs = withoutStrays(past.map(Math.log))
+  const n = logs.length
   const mean = sum(logs) / n
   const deviation = Math.sqrt(sum(logs.map((log) => (log - mean) ** 2)) / (n - 1))
   const predicted = Math.exp(mean + sign * studentQuantile(ALPHA / metrics, n - 1) * deviation * Math.sqrt(1 + 1 / n))
@@ -45,3 +63,13 @@ export function limitFrom(
 
 export const isPast = (metric: ComparedMetric, value: number, limit: number): boolean =>
   moreIsBetter(metric) ? value < limit : value > limit
+
+/** Whether a timing is unlike the earlier ones, on either side. Where they are too few for a limit, their range is one. */
+export function liesOutside(metric: ComparedMetric, value: number, past: readonly number[], rule: Rule): boolean {
+  const typical = median(past)
+  if (!typical) return false
+  const limit = limitFrom(metric, past, rule)
+  if (limit !== null) return isPast(metric, value, limit) || isPast(metric, typical ** 2 / limit, value)
+  const room = 1 + widened(metric, rule.tolerance, typical)
+  return value > Math.max(...past) * room || value < Math.min(...past) / room
+}

@@ -1,13 +1,15 @@
 import { hasTwoClocks } from '../result/clocks.ts'
 import { extremeNote, formatBare, formatShare, statLabel } from '../result/format.ts'
-import { METRICS } from '../result/metrics.ts'
+import { isRunMetric, METRICS, type MetricName } from '../result/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { nounFor } from '../result/values.ts'
+import type { StatName } from '../stats/summary.ts'
 import { count, plain } from '../support/text.ts'
-import type { Bound, Limit } from './budget.ts'
+import { type Bound, isWithin, type Limit } from './budget.ts'
 import { against, type Finding, unusable } from './finding.ts'
 import { describePlace } from './places.ts'
-import { firstError, metricShortfall, tooFewCalls } from './shortfall.ts'
+import { firstError, firstRunFailure, metricShortfall, tooFewCalls } from './shortfall.ts'
+import { countUnfinished } from './unfinished.ts'
 
 function judgeErrorRate(result: BenchmarkResult, bound: Bound): Finding {
   const { errors, samples } = result
@@ -18,6 +20,31 @@ function judgeErrorRate(result: BenchmarkResult, bound: Bound): Finding {
       detail: firstError(result),
     }
   )
+}
+
+/** Where the calls or runs that did not finish break a limit which the others keep. */
+function judgeUnfinished(
+  result: BenchmarkResult,
+  metric: MetricName,
+  stat: StatName,
+  bound: Bound,
+): Finding | undefined {
+  const counted = countUnfinished(result, metric, stat, bound)
+  if (!counted || isWithin(counted.value, bound)) return undefined
+  const { value, past } = counted
+  const label = `${statLabel(stat)} ${METRICS[metric].label}`
+  const some = count(past, isRunMetric(metric) ? 'run' : 'call')
+  const detail = (isRunMetric(metric) && firstRunFailure(result)) || firstError(result)
+  if (!Number.isFinite(value)) {
+    const remedy = 'Raise timeoutMs, or budget a percentile that leaves room for them.'
+    return unusable(
+      `${label} cannot be judged: ${some} timed out at an unknown cost`,
+      `${detail ?? ''}\n${remedy}`.trim(),
+    )
+  }
+  const note = ` or worse (counting ${some} that did not finish)`
+  const finding = against(label, value, bound, (n, extra) => formatBare(metric, n, extra), note)
+  return { ...finding, detail, line: { metric, value: bound.value } }
 }
 
 export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
@@ -39,6 +66,8 @@ export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
           ...against(`${statLabel(stat)} ${label}`, value, limit, bare, extremeNote(metric, stat, stats.n)),
           line: { metric, value: limit.value },
         }
+  const broken = finding.state === 'pass' && judgeUnfinished(result, metric, stat, limit)
+  if (broken) return broken
   const about = [
     meaning && `Here ${label} is ${meaning}.`,
     stat === 'spread' && 'Spread is the standard deviation over the mean.',

@@ -21,3 +21,16 @@ export function pairRuns(base: BenchmarkResult, head: BenchmarkResult, asked: Co
       return before === null || after === null ? null : [before, after]
     })
 }
+
+/** For each pair: 1 where the head alone had a timeout, -1 where the base alone had, and else 0. */
+export function pairTimeouts(base: BenchmarkResult, head: BenchmarkResult): number[] {
+  const listRuns = ({ errors, runs }: BenchmarkResult) => {
+    const ofRuns = runs.filter(({ error, timeline }) =>
+      [error, ...timeline.map((call) => call.error)].some((one) => one?.kind === 'timeout'),
+    )
+    return new Set([...errors.filter(({ kind }) => kind === 'timeout'), ...ofRuns].map(({ run }) => run))
+  }
+  const [before, after] = [listRuns(base), listRuns(head)]
+  const pairs = Math.min(base.conditions.runs, head.conditions.runs)
+  return Array.from({ length: pairs }, (_, i) => Number(after.has(i + 1)) - Number(before.has(i + 1)))
+}

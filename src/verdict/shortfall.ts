@@ -29,6 +29,8 @@ interface Tally {
   total: number
   failed: number
   lacking: number
+  /** How many have the metric, where that is not all the others. */
+  having?: number
   why: (string | false | undefined)[]
   fewest: number
 }
@@ -36,10 +38,9 @@ interface Tally {
 function tally(
   { conditions }: BenchmarkResult,
   metric: MetricName,
-  { noun, total, failed, lacking, why, fewest }: Tally,
+  { noun, total, failed, lacking, having = total - failed - lacking, why, fewest }: Tally,
 ) {
   const refused = `${METRICS[metric].label} cannot be judged`
-  const having = total - failed - lacking
   const reasons = why.filter(Boolean).join('\n')
   if (conditions.partial) return unusable(`${refused}: ${INTERRUPTED}`)
   if (having < fewest) {
@@ -65,13 +66,28 @@ export function shortfall(
   metric: SampleMetric,
   expected: Sample[],
   having: number,
-  fewest = FEWEST_CALLS,
 ): Finding | undefined {
   const { label, needs } = METRICS[metric]
   const failed = result.errors.length
   const lacking = expected.length - having
   const why = [firstError(result), lacking > 0 && `To have ${label}, a call needs ${needs}.`]
-  return tally(result, metric, { noun: 'call', total: expected.length + failed, failed, lacking, why, fewest })
+  return tally(result, metric, {
+    noun: 'call',
+    total: expected.length + failed,
+    failed,
+    lacking,
+    why,
+    fewest: FEWEST_CALLS,
+  })
+}
+
+/** Of `expected` cold calls, `having` timed their load. One is enough, and the failures are a share of all the calls. */
+export function coldShortfall(result: BenchmarkResult, expected: number, having: number): Finding | undefined {
+  const { samples, errors } = result
+  const lacking = expected - having
+  const why = [firstError(result), lacking > 0 && `To have a load time, a call needs ${METRICS.loadMs.needs}.`]
+  const total = samples.length + errors.length
+  return tally(result, 'loadMs', { noun: 'call', total, failed: errors.length, lacking, having, why, fewest: 1 })
 }
 
 /** For the matchers that count failed calls themselves. */

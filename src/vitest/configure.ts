@@ -1,6 +1,7 @@
 import type { TestProject, Vitest } from 'vitest/node'
+import { isCi } from '../support/ci.ts'
 import { distFile } from '../support/dist-file.ts'
-import { env, isCi } from '../support/env.ts'
+import { env } from '../support/env.ts'
 import { shared } from '../support/shared.ts'
 import { LAUNCH_VARIABLE, type Launch } from './relaunch.ts'
 import type InferenceBudgetReporter from './reporter.ts'

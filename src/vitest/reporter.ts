@@ -1,4 +1,5 @@
 import type { Reporter, TestModule, Vitest } from 'vitest/node'
+import { listUnjudged } from '../report/failed-tests.ts'
 import { checkReporterOptions, publish, type ReporterOptions, relativeTo, renderBlocks } from '../report/reporting.ts'
 import type { Entry } from '../result/entry.ts'
 import type { Meta } from './meta.ts'
@@ -26,6 +27,20 @@ export default class InferenceBudgetReporter implements Reporter {
     return relativeTo(this.#vitest?.config.root ?? '', entries)
   }
 
+  #unjudgedOf(module: TestModule): Entry[] {
+    const describe = (errors: readonly { name?: string; message: string }[] = []) =>
+      errors.map(({ name, message }) => `${name}: ${message}`).join('\n')
+    const ofHooks = [module, ...module.children.allSuites()].flatMap((suite) => suite.errors())
+    const failures = [
+      ...(ofHooks.length > 0 ? [{ test: null, error: describe(ofHooks) }] : []),
+      ...[...module.children.allTests('failed')].map((test) => ({
+        test: test.fullName,
+        error: describe(test.result().errors),
+      })),
+    ]
+    return relativeTo(this.#vitest?.config.root ?? '', listUnjudged(module.moduleId, this.#entriesOf(module), failures))
+  }
+
   /** The names of the built-in reporters in use, with their options. */
   get #builtIn(): Map<string, unknown> {
     return new Map(
@@ -48,7 +63,7 @@ export default class InferenceBudgetReporter implements Reporter {
     publish(
       options,
       this.#vitest?.config.root ?? '',
-      modules.flatMap((module) => this.#entriesOf(module)),
+      modules.flatMap((module) => [...this.#entriesOf(module), ...this.#unjudgedOf(module)]),
     )
   }
 }

@@ -59,12 +59,12 @@ aroundEach(async (runTest, { task }) => {
   const remark = await scope.end()
   const timeout = task.result?.errors?.findLast(({ message }) => /timed out/.test(message))
   if (remark && timeout) timeout.message += `\n${remark}`
-  attach(task.meta, scope)
+  await scope.settleVerdicts().finally(() => attach(task.meta, scope))
 })
 
 // biome-ignore lint/correctness/noEmptyPattern: Vitest reads this parameter's pattern to learn which fixtures to set up.
 aroundAll(async (runSuite, {}, file) => {
   await runSuite()
   await scopes.end()
-  attach(file.meta, scopes.ofFile)
+  await scopes.settleVerdicts().finally(() => attach(file.meta, scopes.ofFile))
 })

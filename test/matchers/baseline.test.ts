@@ -1,11 +1,12 @@
-import { existsSync } from 'node:fs'
-import { join } from 'node:path'
+import { existsSync, lstatSync, readdirSync, symlinkSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { expect as standalone } from 'expect'
-import { beforeEach, expect, test, vi } from 'vitest'
+import { beforeEach, describe, expect, test, vi } from 'vitest'
 import { matchers } from '../../src/matchers/standalone.ts'
-import { data, read, readJson, root, scratchFile, unusedPath } from '../support/files.ts'
+import { raceOf } from '../support/apps.ts'
+import { data, read, readJson, root, scratch, scratchFile, unusedPath } from '../support/files.ts'
 import { script } from '../support/process.ts'
-import { failure, resultOf, times } from '../support/results.ts'
+import { failure, oneLine, resultOf, times } from '../support/results.ts'
 
 standalone.extend(matchers)
 // `expect` shares its state with Vitest's, and would take on this run's snapshot mode: none in CI, all with -u.
@@ -69,7 +70,7 @@ test('counts are compared directly, and a changed digest is named', async () => 
   expect(message).toContain('digest aaaa → bbbb')
 })
 
-test('other machines and other sources are never compared', async () => {
+test('the timings of other machines and other sources are never compared', async () => {
   const { match } = baseline({ steady: true })
   await match(run())
   vi.stubEnv('CI', 'true')
@@ -106,15 +107,95 @@ test.each([
   expect(said).toContain(message)
 })
 
-test('processes that write at once lose no entry', async () => {
+test('processes that write at once lose no entry, whatever their TMPDIR or their way to the file', async () => {
   const file = unusedPath()
-  const writer = (id) =>
-    script(`const { matchers } = await import(${JSON.stringify(join(root, 'dist/matchers.mjs'))})
+  const [linkedFile, linkedFolder] = [unusedPath(), unusedPath('folder')]
+  symlinkSync(file, linkedFile)
+  symlinkSync(dirname(file), linkedFolder)
+  const writer = (path, id) =>
+    script(
+      `const { matchers } = await import(${JSON.stringify(join(root, 'dist/matchers.mjs'))})
       const result = lib.resultFrom(${JSON.stringify(data('five-finals.jsonl'))})
-      await Promise.all([1, 2, 3, 4].map((n) => matchers.toMatchPerfBaseline.call({}, result, { file: ${JSON.stringify(file)}, name: '${id}-' + n })))`)
-      .done
-  await Promise.all(['a', 'b', 'c'].map(writer))
-  expect(readJson(file).histories).toHaveLength(12)
+      for (let n = 0; n < 40; n++) await matchers.toMatchPerfBaseline.call({}, result, { file: ${JSON.stringify(path)}, name: '${id}-' + n })`,
+      { env: { TMPDIR: scratch() } },
+    ).done
+  await Promise.all([file, linkedFile, join(linkedFolder, 'file.json')].map(writer))
+  expect(readJson(file).histories).toHaveLength(120)
+  expect([lstatSync(linkedFile).isSymbolicLink(), readdirSync(dirname(file))]).toEqual([true, ['file.json']])
+})
+
+describe('never goes blind', () => {
+  const STEADY = [50, 50.5, 49.5, 50, 50.2]
+
+  test('a run that failed is not appended, so it fails again', async () => {
+    const { match, append, runs } = baseline()
+    await append(STEADY)
+    vi.stubEnv('INFERENCE_BUDGET_UPDATE', 'append')
+    for (const worse of [{ tokPerSec: 5 }, { tokPerSec: 5 }, { promptTokens: 99 }, { promptTokens: 99 }])
+      expect(await failure(match(run(worse)))).toContain('regressed')
+    expect(runs()).toHaveLength(5)
+  })
+
+  test.each([[[5]], [[22]], [[500]], [[5, 6, 20]]])(
+    'stray runs of %j tok/s in a history hide no slowdown',
+    async (strays) => {
+      const { match, append } = baseline({ metrics: ['tokPerSec'] })
+      await append([...strays, ...times(20 - strays.length, (i) => STEADY[i % 5])])
+      await match(run({ tokPerSec: 49 }))
+      expect(await failure(match(run({ tokPerSec: 40 })))).toContain('regressed')
+    },
+  )
+
+  test('an update keeps a history that still holds', async () => {
+    const { match, append, file, runs } = baseline()
+    await append(STEADY)
+    const healthy = read(file)
+    vi.stubEnv('INFERENCE_BUDGET_UPDATE', '1')
+    await match(run({ tokPerSec: 49 }))
+    expect(read(file)).toBe(healthy)
+    await match(run({ promptTokens: 99 }))
+    expect(runs().map(({ values }) => values.promptTokens)).toEqual([20, 20, 20, 20, 20, 99])
+    vi.unstubAllEnvs()
+    await match(run({ promptTokens: 99 }))
+    expect(await failure(match(run({ promptTokens: 99, tokPerSec: 0.5 })))).toContain('regressed')
+    vi.stubEnv('INFERENCE_BUDGET_UPDATE', '1')
+    await match(run({ tokPerSec: 100 }))
+    expect(runs()).toHaveLength(1)
+  })
+
+  test('prompt tokens hold on another machine and in a replay, for one model, until that machine has its own', async () => {
+    const { match, file } = baseline()
+    await match(run({ promptTokens: 39 }))
+    const written = read(file)
+    const onLaptop = (promptTokens, more = {}) => run({ promptTokens, tokPerSec: 5 }, { hardware: 'laptop', ...more })
+    const replayed = resultOf(times(5, { promptTokens: 917 }), {
+      setup: { hardware: 'box' },
+      labels: { source: 'replay' },
+    })
+    for (const result of [onLaptop(917), replayed])
+      expect(oneLine(await failure(match(result)))).toMatch(/prompt tokens 39 → 917.*from "box" \(live\)/)
+    expect(read(file)).toBe(written)
+    await match(onLaptop(917, { hardware: 'other model', model: 'large' }))
+    await match(run({ promptTokens: 917, exchange: { fake: 'paced' } }))
+    await match(onLaptop(39))
+    vi.stubEnv('INFERENCE_BUDGET_UPDATE', '1')
+    await match(onLaptop(917))
+    vi.unstubAllEnvs()
+    await match(onLaptop(917))
+    await match(run({ promptTokens: 39 }))
+  })
+
+  test('fewer cache hits are worse, here and in a comparison', async () => {
+    const cached = (hits) => ({ promptTokens: 100, final: { prompt_eval_cached_count: hits } })
+    const { match } = baseline({ metrics: ['cachedTokens'] })
+    await match(run(cached(90)))
+    await match(run(cached(99)))
+    expect(await failure(match(run(cached(10))))).toContain('regressed')
+    const verdictOf = (base, head) =>
+      raceOf(...[base, head].map((hits) => resultOf(times(20, cached(hits)))), { metrics: ['cachedTokens'] }).verdict
+    expect([verdictOf(90, 10), verdictOf(90, 0), verdictOf(10, 90)]).toEqual(['regressed', 'regressed', 'improved'])
+    expect(run(cached(90))).toMeetBudget({ cachedTokens: { p95: { min: 90 } } })
+  })
 })
 
 test('an answer may be as long as the longest stored one, but a prompt may not', async () => {

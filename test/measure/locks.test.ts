@@ -1,4 +1,4 @@
-import { readdirSync, utimesSync } from 'node:fs'
+import { readdirSync, rmSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { benchmark } from '../../src/index.ts'
@@ -17,15 +17,43 @@ test('measurements of one server take turns across processes', async () => {
   expect([calls.length, turns.length]).toEqual([30, 3])
 })
 
-test('a killed holder frees the lock, and the wait is in no timing', async () => {
+async function holdLock() {
   const temporary = scratch()
   vi.stubEnv('TMPDIR', temporary)
   const { url, calls } = await mockOllama({ intercept: ({ options }) => options.seed === 1 })
   const holder = measuring({ url, seed: 1 })
   await vi.waitUntil(() => calls.length > 0, 30_000)
-  holder.child.kill('SIGKILL')
-  await holder.done
-  const [lock] = readdirSync(temporary, { recursive: true }).filter((path) => path.endsWith('.lock'))
+  const listFiles = () => readdirSync(temporary, { recursive: true }).filter((path) => /locks.*\//.test(path))
+  const end = (signal) => holder.child.kill(signal) && holder.done
+  return { temporary, url, holder, listFiles, end }
+}
+
+test.each(['SIGINT', 'SIGTERM', 'SIGHUP'])('%s ends the process as ever, and leaves no lock', async (signal) => {
+  const { holder, listFiles, end } = await holdLock()
+  expect(listFiles()).toHaveLength(2)
+  await end(signal)
+  expect([holder.child.signalCode, listFiles()]).toEqual([signal, []])
+})
+
+test("a killed holder's lock is free at once", async () => {
+  const { temporary, url, listFiles, end } = await holdLock()
+  await end('SIGKILL')
+  // Dated ahead, so that it never goes stale.
+  for (const path of listFiles()) utimesSync(join(temporary, path), new Date(), Date.now() / 1000 + 3600)
+  expect((await benchmark({ ...ASK, url })).samples).toHaveLength(5)
+  expect(listFiles()).toEqual([])
+})
+
+test('the lock of a holder that cannot be asked after goes stale, and the wait is in no timing', async () => {
+  const { temporary, url, listFiles, end } = await holdLock()
+  await end('SIGKILL')
+  const lock = listFiles().find((path) => path.endsWith('.lock'))
+  rmSync(
+    join(
+      temporary,
+      listFiles().find((path) => path !== lock),
+    ),
+  )
   const lastBeat = (secondsAgo) => utimesSync(join(temporary, lock), new Date(), Date.now() / 1000 - secondsAgo)
   // Dated ahead, so that it is fresh however slow this machine is; and once the wait shows, past the 10 s.
   lastBeat(-3600)

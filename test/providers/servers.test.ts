@@ -54,7 +54,7 @@ describe('a set-up fault', () => {
     expect(elsewhere.requests).toEqual([])
   })
 
-  test.each([200, 404, 502])('of an HTML page with status %i says what was expected and what came', async (status) => {
+  test.each([200, 404])('of an HTML page with status %i says what was expected and what came', async (status) => {
     const { url } = await answering(status, '<!doctype html>\n<title>Router login</title>')
     expect(await failure(openai(url))).toMatch(
       /OpenAI's chat completion events, but got an HTML page titled "Router login".*provider: 'openai'/,

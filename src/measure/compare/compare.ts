@@ -1,5 +1,6 @@
 import type { Comparison } from '../../result/comparison.ts'
 import { StepBook } from '../../result/step-book.ts'
+import { onlyOptions } from '../../support/validate.ts'
 import { readBaseRole } from '../../test-scope/base-role.ts'
 import { refuseMissingImports } from '../revision/additions.ts'
 import { Session } from '../session.ts'
@@ -14,8 +15,8 @@ import { planSides } from './sides.ts'
  * Drift hits both sides of a pair alike, so the verdict holds on a noisy machine.
  */
 export const compare = <Input = undefined, Chunk = Buffer>(
-  options: CompareOptions<Input, Chunk>,
-): Promise<Comparison> => runComparison(options as CompareOptions, true)
+  ...args: [options: CompareOptions<Input, Chunk>]
+): Promise<Comparison> => runComparison(args as [CompareOptions], true)
 
 async function compareSides(session: Session, settings: CompareSettings, stopEarly: boolean): Promise<Comparison> {
   const sides = planSides(settings, session.scope)
@@ -28,8 +29,9 @@ async function compareSides(session: Session, settings: CompareSettings, stopEar
 }
 
 /** Without `stopEarly` it takes every pair that its limits allow, which is how noise is measured. */
-export function runComparison(options: CompareOptions, stopEarly: boolean): Promise<Comparison> {
+export function runComparison(args: [CompareOptions], stopEarly: boolean): Promise<Comparison> {
   const check = (): CompareSettings => {
+    const options = onlyOptions('compare()', args)
     const role = readBaseRole()
     if (role && isRevision(options?.base)) refuseMissingImports({ ...options }, role)
     const settings = checkCompareOptions(options)
@@ -39,6 +41,6 @@ export function runComparison(options: CompareOptions, stopEarly: boolean): Prom
   return Session.start('compare', check, (session, settings) => {
     const { base } = settings
     if (!isRevision(base)) return compareSides(session, settings, stopEarly)
-    return race(session, settings, base, resolveSource(options.source) === 'replay')
+    return race(session, settings, base, resolveSource(args[0].source) === 'replay')
   })
 }

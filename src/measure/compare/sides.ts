@@ -1,8 +1,9 @@
 import { takeFingerprint } from '../../protocol/fingerprint.ts'
+import { pickSecrets } from '../../protocol/secrets.ts'
 import type { Comparison } from '../../result/comparison.ts'
 import { pickSnapshot, readSnapshot, SNAPSHOT_OPTIONS, writeSnapshot } from '../../store/snapshot.ts'
 import { fail } from '../../support/errors.ts'
-import { canonical, deepMerge, type JsonObject, withoutUndefined } from '../../support/json.ts'
+import { asObject, canonical, deepMerge, type JsonObject, withoutUndefined } from '../../support/json.ts'
 import { plain } from '../../support/text.ts'
 import type { TestScope } from '../../test-scope/scope.ts'
 import { updateMode } from '../../test-scope/update-mode.ts'
@@ -13,7 +14,7 @@ import type { CompareSettings, RevisionSettings, SideOptions } from './options.t
 
 export type SidePlan = { plan: Plan; fn?: undefined } | { plan: ObservePlan; fn: AppFunction }
 
-export interface Sides {
+interface Sides {
   base: SidePlan
   head: SidePlan
   changed: string[]
@@ -36,7 +37,7 @@ function merged(shared: JsonObject, side: SideOptions): JsonObject {
 export function changedOptions(base: Plan, head: Plan): string[] {
   const listFields = (plan: Plan): JsonObject => ({
     ...takeFingerprint({ ...pickRequest(plan), body: plan.body ?? {}, prompt: plan.prompt, messages: plan.messages }),
-    url: planEndpoint(plan).display,
+    url: planEndpoint(plan).address,
     apiKey: plan.apiKey,
     headers: canonical(plan.headers),
   })
@@ -55,8 +56,18 @@ function countChanges(changed: string[], given: JsonObject[]): number {
   ).size
 }
 
-function againstSnapshot(path: string, given: JsonObject, scope: TestScope | undefined): Sides {
-  const head = makePlan(given, 'compare()')
+const ADDRESS = ['url', 'apiKey', 'headers']
+
+/** What the base takes from today's options. Where the head overrides how it is run, or where, that is a change. */
+function chooseAccess(shared: JsonObject, side: SideOptions): JsonObject {
+  const goesElsewhere = shared.url !== undefined && side.url !== undefined && side.url !== shared.url
+  const headsOwn = ['mode', 'promptCache', ...(goesElsewhere ? ADDRESS : [])]
+  const options = { ...merged(shared, side), ...Object.fromEntries(headsOwn.map((option) => [option, shared[option]])) }
+  return Object.fromEntries(Object.entries(options).filter(([option]) => !SNAPSHOT_OPTIONS.includes(option)))
+}
+
+function againstSnapshot(path: string, shared: JsonObject, side: SideOptions, scope: TestScope | undefined): Sides {
+  const head = makePlan(merged(shared, side), 'compare()')
   const stored = readSnapshot(path)
   const mode = updateMode(scope?.identity.updateMode(), false)
   const unraced = (state: 'written' | 'updated' | 'identical'): Sides => {
@@ -70,10 +81,13 @@ function againstSnapshot(path: string, given: JsonObject, scope: TestScope | und
     )
   }
 
-  const access = Object.entries(given).filter(([option]) => !SNAPSHOT_OPTIONS.includes(option))
-  const base = makePlan({ ...Object.fromEntries(access), ...stored }, plain(path))
-  if (canonical(pickSnapshot(base)) === canonical(pickSnapshot(head))) return unraced('identical')
-  if (mode === 'all') return unraced('updated')
+  // The file holds no key, so the base has today's.
+  const body = (stored.body ?? head.body) && deepMerge(asObject(stored.body), pickSecrets(head.body ?? {}))
+  const base = makePlan({ ...chooseAccess(shared, side), ...stored, body }, plain(path))
+  const isSameRequest = canonical(pickSnapshot(base)) === canonical(pickSnapshot(head))
+  const changed = changedOptions(base, head)
+  if (isSameRequest && changed.length === 0) return unraced('identical')
+  if (mode === 'all' && !isSameRequest) return unraced('updated')
   if (base.provider !== head.provider && !head.url) {
     fail(
       `${plain(path)} is a request to ${base.provider}, and a snapshot never supplies an address. Compare the two providers as explicit sides, then accept the change with -u or INFERENCE_BUDGET_UPDATE=1.`,
@@ -82,7 +96,7 @@ function againstSnapshot(path: string, given: JsonObject, scope: TestScope | und
   return {
     base: { plan: base },
     head: { plan: head },
-    changed: changedOptions(base, head),
+    changed,
     snapshot: { path, state: 'raced' },
   }
 }
@@ -114,7 +128,7 @@ export function planSides(settings: CompareSettings, scope: TestScope | undefine
   if (typeof base !== 'function' && 'snapshot' in base) {
     if (typeof head === 'function')
       return fail('compare(): a snapshot holds a request, so "head" cannot be a function.')
-    return againstSnapshot(base.snapshot, merged(shared, head), scope)
+    return againstSnapshot(base.snapshot, shared, head, scope)
   }
   if (typeof base === 'function' || typeof head === 'function') {
     refuseCold(settings)

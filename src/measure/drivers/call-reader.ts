@@ -1,4 +1,4 @@
-import { type Decoded, decode } from '../../protocol/decode.ts'
+import type { Decoded } from '../../protocol/decode.ts'
 import { generates } from '../../protocol/dialects/index.ts'
 import { isSameModel } from '../../protocol/model-name.ts'
 import { splitPrompt } from '../../protocol/prompt-text.ts'
@@ -16,7 +16,7 @@ import type { Session } from '../session.ts'
 import { describeAsked, spanToAnswer } from './asked.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { Flight } from './run-watcher.ts'
-import { takeCall } from './take-call.ts'
+import { decodePrivately, takeCall } from './take-call.ts'
 import { Targets } from './targets.ts'
 
 /** A call that has ended, and has no step yet. */
@@ -119,7 +119,7 @@ export class CallReader {
       ignored: !sampled || undefined,
       exchange,
     }
-    return takeCall(raw, decoded, dialect.prompt(body), this.#plan, this.#session)
+    return takeCall(raw, decoded, this.#plan, this.#session)
   }
 
   /** The flights must all have stopped. */
@@ -131,7 +131,11 @@ export class CallReader {
       .filter(({ voided }) => !voided)
       .map((flight): Landed => {
         const endpoint = callEndpoint(flight.call)
-        return { ...flight, endpoint, decoded: decode(flight.exchange, endpoint.redact) }
+        return {
+          ...flight,
+          endpoint,
+          decoded: decodePrivately(flight.exchange, endpoint.redact, flight.call.dialect.prompt(flight.call.body)),
+        }
       })
     const places = await this.#place(landed)
     for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)

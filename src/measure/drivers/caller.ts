@@ -2,10 +2,10 @@ import { thisMachine } from '../../meters/hardware.ts'
 import type { Meter } from '../../meters/meter.ts'
 import { raplMeter } from '../../meters/rapl.ts'
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
-import { decode } from '../../protocol/decode.ts'
 import type { Ask } from '../../protocol/dialect.ts'
 import { bodyText, type Exchange, type Failure, WARMUP_HEADER } from '../../protocol/exchange.ts'
 import { describeRefusal, refusedIn, withoutRefused } from '../../protocol/refusals.ts'
+import { readRetryAfter } from '../../protocol/retry-after.ts'
 import type { WireCall } from '../../protocol/wire-call.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
@@ -13,14 +13,14 @@ import { JSON_BODY, pathOn, prober } from '../../providers/probe.ts'
 import type { Server } from '../../providers/provider.ts'
 import type { Call, RawCall } from '../../result/call.ts'
 import { type Setup, unknownSetup } from '../../result/setup.ts'
-import { isoNow } from '../../support/clock.ts'
+import { isoNow, now } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
 import { deepMerge, type JsonObject, shortHash } from '../../support/json.ts'
 import { unseeded } from '../../support/random.ts'
 import { listInputs, type Plan, planEndpoint } from '../plan.ts'
 import type { Session } from '../session.ts'
 import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-faults.ts'
-import { takeCall } from './take-call.ts'
+import { decodePrivately, takeCall } from './take-call.ts'
 
 /** What a request's workload gives: one prompt, or the messages. */
 export type RequestInput = Ask['input']
@@ -40,6 +40,8 @@ export class Caller {
   readonly plan: Plan
   readonly endpoint: Endpoint
   readonly server: Server
+  /** When the server, by its latest refusals, will take a call again. */
+  readyAtMs = 0
   #session: Session
   #fake: boolean
   #meter: Meter | null
@@ -102,13 +104,13 @@ export class Caller {
     const apiPath = this.#apiPath
     const request = this.#request(order.input, order.maxTokens)
     const raw = await this.#send(request, order)
-    const decoded = decode(raw.exchange, this.endpoint.redact)
+    const decoded = decodePrivately(raw.exchange, this.endpoint.redact, this.server.dialect.prompt(request.body))
     const { failure } = decoded
     if (!failure) this.#proven = true
     else if (!proven && this.#mend(failure, raw.exchange, request.body, apiPath)) return this.call(order)
     else if (!this.#proven && isSetupFault(failure))
       await this.reject(order.isWarmUp ? 'The warm-up call' : 'The first call', failure)
-    return takeCall(raw, decoded, this.server.dialect.prompt(request.body), this.plan, this.#session)
+    return takeCall(raw, decoded, this.plan, this.#session)
   }
 
   /** Learns from a failure how the request must change, if it says. */
@@ -137,7 +139,7 @@ export class Caller {
       ? server.dialect.withPrefix(body, cachePrefix(unseeded()), server.builtInSystem)
       : body
     const stopMeter = this.#meter?.start()
-    const { exchange } = await this.#session.wire.send({
+    const { exchange, headers } = await this.#session.wire.send({
       origin: endpoint.origin,
       path: pathOn(endpoint, path),
       headers: { ...JSON_BODY, ...endpoint.headers, ...(this.#fake && isWarmUp && { [WARMUP_HEADER]: '1' }) },
@@ -146,6 +148,8 @@ export class Caller {
       reset: server.closesSockets,
       dueMs,
     })
+    const waitMs = readRetryAfter(headers, Date.parse(isoNow()))
+    if (waitMs !== undefined) this.readyAtMs = Math.max(this.readyAtMs, now() + waitMs)
     exchange.streamed = server.dialect.isStreamed({ path, body })
     const readings = (await stopMeter?.(exchange)) ?? {}
     return { listed, maxTokens: server.dialect.settings(body).maxTokens, readings, exchange }

@@ -123,6 +123,7 @@ export class FunctionDriver implements Driver<number | undefined> {
       streamsThrough: didStreamThrough(returned, this.#plan, outputsMs),
       input,
       error: returned.error,
+      brokeMs: returned.brokeMs && toMicros(returned.brokeMs - startMs),
       unread: returned.unread,
       unseen: unseen.length > 0 ? unseen : undefined,
       outside: missed.outside.length > 0 ? missed.outside : undefined,

@@ -43,7 +43,7 @@ export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | 
 }
 
 /** The call's server, with the app's own credentials: for probes, and to keep them out of errors. */
-export function callEndpoint({ request: { url, headers }, dialect }: ModelCall): Endpoint {
+export function callEndpoint({ request: { url, headers }, dialect, body }: ModelCall): Endpoint {
   const credentials = Object.entries(headers).filter(
     ([name, value]) => /auth|key|token|secret|cookie|anthropic-version/.test(name) && /^[\t -~]*$/.test(value),
   )
@@ -51,6 +51,7 @@ export function callEndpoint({ request: { url, headers }, dialect }: ModelCall):
   return resolveEndpoint(PROVIDERS[dialect.provider], {
     url: url.origin + path + url.search,
     headers: Object.fromEntries(credentials),
+    body,
   })
 }
 

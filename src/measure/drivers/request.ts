@@ -2,9 +2,10 @@ import { PROVIDERS } from '../../providers/index.ts'
 import type { Identity } from '../../providers/provider.ts'
 import type { Call } from '../../result/call.ts'
 import { shouldBeCold } from '../../result/cold.ts'
+import { formatDuration } from '../../result/format.ts'
 import type { Run } from '../../result/run.ts'
 import type { Setup } from '../../result/setup.ts'
-import { sleep } from '../../support/clock.ts'
+import { now, sleep } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
 import type { JsonObject } from '../../support/json.ts'
 import { poissonArrivals } from '../../workload/arrivals.ts'
@@ -82,7 +83,16 @@ class RequestDriver implements Driver<RequestInput> {
       if (!failure) return call
       if (tries === WARMUP_TRIES || failure.kind === 'timeout' || failure.kind === 'limit')
         await this.#caller.reject('The warm-up call', failure)
-      await sleep(WARMUP_PAUSE_MS, this.#session.signal)
+      const waitMs = this.#caller.readyAtMs - now()
+      if (waitMs > this.#plan.timeoutMs) {
+        const asked = `It asks for a wait of ${formatDuration(waitMs)}, which is longer than timeoutMs.`
+        await this.#caller.reject('The warm-up call', {
+          ...failure,
+          message: `${failure.message.replace(/\.?$/, '.')} ${asked}`,
+        })
+      }
+      // A timer can fire a moment early.
+      await sleep(Math.max(WARMUP_PAUSE_MS, waitMs + 2), this.#session.signal)
     }
   }
 

@@ -14,6 +14,8 @@ import type { ObservePlan } from '../observe-plan.ts'
 export interface Returned {
   /** `null` when it was not read to its end. */
   endMs: number | null
+  /** When it broke, or was given up on. */
+  brokeMs?: number
   /** When each chunk came; absent for a plain value. */
   chunksMs?: number[]
   /** When the first came that `firstByte` accepted. */
@@ -100,7 +102,7 @@ async function drain(source: Source, { firstByte, timeoutMs, signal, onChunk }: 
     Promise.resolve()
       .then(source.stop)
       .catch(() => {})
-    return { endMs: null, chunksMs, error: { kind, message: `What the function returned ${what}.` } }
+    return { endMs: null, brokeMs: now(), chunksMs, error: { kind, message: `What the function returned ${what}.` } }
   }
   try {
     for (;;) {

@@ -1,5 +1,6 @@
 import { generates } from '../../protocol/dialects/index.ts'
 import { findOtherRoute } from '../../protocol/other-routes.ts'
+import { maskPath } from '../../protocol/secrets.ts'
 import { isLoopback, nameLock } from '../../providers/endpoint.ts'
 import { Stopwatch } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
@@ -62,7 +63,7 @@ export class RunWatcher implements Watcher {
     const rewrites = rewrite && generates(call.dialect)
     if (rewrites && !request.rewritable) this.missedRewrite = true
     const body = rewrites && request.rewritable ? rewrite(call) : undefined
-    const stopwatch = new Stopwatch({ path: request.url.pathname, streamed: call.streamed }, this.#watching)
+    const stopwatch = new Stopwatch({ path: maskPath(request.url.pathname), streamed: call.streamed }, this.#watching)
     this.flights.push({ call, stopwatch, wave })
     attempt.onCall?.(stopwatch.stopped())
     return { stopwatch, body }

@@ -1,4 +1,5 @@
 import type { Failure } from '../../protocol/exchange.ts'
+import { maskPath } from '../../protocol/secrets.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
 import { nearest, plain, quote } from '../../support/text.ts'
@@ -40,20 +41,30 @@ function keyRemedy(plan: Plan, { key }: Endpoint): string {
   }[key]
 }
 
+/** What a server says of a route that it does not have. Any other 404 is about something behind it. */
+const NO_ROUTE =
+  /but got|^HTTP 404: (404 )?((page|file|route|resource) )?not.?found\.?$|cannot post|(invalid|unknown|unrecognized)( request)? (url|path|route|endpoint)|unexpected endpoint/i
+
+const TOO_LONG = /\bcontext[ _](length|size|window)|maximum context|prompt is too long|input is too (long|large)/i
+
+/** A remedy only where the cause is known. */
 function remedyFor({ kind, status = 0, message }: Failure, plan: Plan, endpoint: Endpoint): string {
-  if (status === 401 || status === 403) return keyRemedy(plan, endpoint)
+  if (status === 401 || (status === 403 && /key|auth|token|credential/i.test(message))) return keyRemedy(plan, endpoint)
+  if (status === 402) return "Check the account's credit and billing."
+  if (status === 429) return "Try again later, or check the account's limits."
   if (status >= 300 && status < 400)
     return 'Redirects are not followed, so that no key can leak: put the final address in `url`.'
-  if (kind === 'protocol' || status === 404 || status === 405 || /HTML page/.test(message)) {
+  if (kind === 'protocol' || status === 405 || (status === 404 && NO_ROUTE.test(message))) {
     return `Check that \`url\` is the server's base address, and that \`provider: '${plan.provider}'\` is what it speaks.`
   }
   if (kind === 'timeout') return 'Raise `timeoutMs`, or lower `maxTokens`.'
-  if (/context/i.test(message)) return 'Shorten the prompt, or use a longer context.'
-  return isSetupFault({ kind, status, message }) ? 'Check the options and `body`.' : "Check the server's log."
+  if (status === 413 || TOO_LONG.test(message)) return 'Shorten the prompt, or use a longer context.'
+  if (status === 400 || status === 422) return plan.body ? 'Check the options and `body`.' : 'Check the options.'
+  return status >= 500 || kind !== 'http' ? "Check the server's log." : ''
 }
 
 /** `what` is the call that failed, such as "The warm-up call". */
 export function setupFault(what: string, failure: Failure, path: string, plan: Plan, endpoint: Endpoint): string {
   const cause = plain(failure.message).replace(/\.?$/, '.')
-  return `${what} to the ${PROVIDERS[plan.provider].label} server at ${endpoint.origin}${path} failed. ${cause} ${remedyFor(failure, plan, endpoint)}`
+  return `${what} to the ${PROVIDERS[plan.provider].label} server at ${endpoint.origin}${maskPath(path)} failed. ${cause} ${remedyFor(failure, plan, endpoint)}`.trim()
 }

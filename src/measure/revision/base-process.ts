@@ -24,7 +24,7 @@ const REMEDY =
   'Its checkout has only what git has, the installed packages and the .env files: pass "base.build" for what is generated, and "base.share" for other ignored paths.'
 
 /** The base broke. `evidence` is all that it said. */
-export class BaseFailure extends InferenceBudgetError {
+class BaseFailure extends InferenceBudgetError {
   evidence = ''
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { basename, dirname, join, resolve } from 'node:path'
-import { writeText } from '../../store/text-file.ts'
+import { writeText } from '../../store/write-file.ts'
 import { distFile } from '../../support/dist-file.ts'
 import { fail } from '../../support/errors.ts'
 import { shortHash } from '../../support/json.ts'

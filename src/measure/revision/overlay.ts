@@ -1,6 +1,7 @@
 import { copyFileSync, existsSync, lstatSync, mkdirSync, renameSync, rmSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { readText, writeText } from '../../store/text-file.ts'
+import { readText } from '../../store/text-file.ts'
+import { writeText } from '../../store/write-file.ts'
 import { shortHash } from '../../support/json.ts'
 import { link, type Trees } from './trees.ts'
 

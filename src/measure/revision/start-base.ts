@@ -12,7 +12,7 @@ import { launchBase } from './launch.ts'
 import { liesIn } from './trees.ts'
 
 /** What to start: a runner, for one race of one test file. */
-export interface Target extends Pick<BaseRole, 'race' | 'nth' | 'imported'> {
+interface Target extends Pick<BaseRole, 'race' | 'nth' | 'imported'> {
   relaunch: Relaunch
   testFile: string
 }

@@ -57,8 +57,7 @@ export class Stopwatch {
   #call: Pick<Exchange, 'path' | 'streamed'>
   #tape = new Tape()
   #head: Head | undefined
-  /** A refusal ends with its status, since an app may retry without reading the rest. */
-  #refusedMs: number | undefined
+  #headMs: number | undefined
   #stopWatchingLag = watchLag()
   #stopped: { ending: Ending; endMs: number; lagMs: number } | undefined
   /** Aborted once the call has really ended, which for an answer past the size limit is after it has stopped. */
@@ -107,7 +106,7 @@ export class Stopwatch {
   head(head: Head): void {
     if (this.#stopped) return
     this.#head = head
-    if (head.status >= 400) this.#refusedMs = toMicros(now() - this.#startMs)
+    this.#headMs = toMicros(now() - this.#startMs)
   }
 
   /** Says whether to go on reading ahead of the app. */
@@ -157,7 +156,9 @@ export class Stopwatch {
       status: head?.status ?? null,
       contentType: head?.header('content-type') ?? '',
       startMs: toMicros(this.#startMs),
-      endMs: this.#refusedMs ?? endMs,
+      // A refusal ends with its status, since an app may retry without reading the rest.
+      endMs: (head && head.status >= 400 && this.#headMs) || endMs,
+      headMs: ending?.abandoned && this.#headMs ? this.#headMs : undefined,
       lagMs,
       ...ending,
       fake: answeredBy === 'mock' ? 'paced' : mark,

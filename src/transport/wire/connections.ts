@@ -1,48 +1,98 @@
 import { buildConnector, Client } from 'undici'
 import { now } from '../../support/clock.ts'
+import { codeOf } from '../../support/errors.ts'
 
 interface Connection {
   client: Client
   open: boolean
   /** When its socket last had bytes to read. */
   readMs: number
+  /** How long it took to connect. */
+  connectMs: number
+  /** When its last answer ended, while it has no call. */
+  idleSinceMs: number | undefined
 }
 
+/** A server that closes a socket this soon after an answer, and did not say so, will do it again. */
+const SOON_MS = 200
+/** How long the first answer of each kind is watched for that. */
+const TRIAL_MS = 40
+
+export const isClosedByServer = (error: unknown): boolean =>
+  ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '')
+
 /** It has no timeouts: the caller's is the only one. */
-function newConnection(origin: string): Connection {
+function newConnection(origin: string, onEarlyClose: () => void): Connection {
   const connect = buildConnector({ timeout: 0, autoSelectFamily: true })
   const client = new Client(origin, {
     headersTimeout: 0,
     bodyTimeout: 0,
-    connect: (options, done) =>
+    connect(options, done) {
+      const beganMs = now()
       connect(options, (...outcome) => {
+        connection.connectMs = now() - beganMs
         // Ahead of undici's own listener, so that parsing the headers is not part of the first token's time.
         outcome[1]?.prependListener('readable', () => (connection.readMs = now()))
         done(...outcome)
-      }),
+      })
+    },
   })
-  const connection = { client, open: false, readMs: 0 }
-  client.on('connect', () => (connection.open = true)).on('disconnect', () => (connection.open = false))
+  const connection: Connection = { client, open: false, readMs: 0, connectMs: 0, idleSinceMs: undefined }
+  client.on('connect', () => (connection.open = true))
+  client.on('disconnect', (_origin, _clients, error) => {
+    connection.open = false
+    if (isClosedByServer(error) && now() - (connection.idleSinceMs ?? -Infinity) < SOON_MS) onEarlyClose()
+  })
   return connection
 }
 
-/** One private client for each call in flight, so that a call never waits behind another inside undici. */
-export class Connections {
-  #idle = new Map<string, Connection[]>()
+/** The connections to one server: a private client for each call in flight, so that none waits behind another inside undici. */
+class Pool {
+  #origin: string
+  #idle: Connection[] = []
+  #closesEarly = false
+  /** When the first probe was answered, and when the first model call was. */
+  #firstAnswers = new Map<boolean, number>()
 
-  take(origin: string): Connection {
-    return this.#idle.get(origin)?.pop() ?? newConnection(origin)
+  constructor(origin: string) {
+    this.#origin = origin
   }
 
-  giveBack(origin: string, connection: Connection): void {
-    const idle = this.#idle.get(origin)
-    if (idle) idle.push(connection)
-    else this.#idle.set(origin, [connection])
+  /** How long until it is known whether the server keeps its sockets. A call that it cuts off looks like one that it dropped. */
+  get trialMs(): number {
+    return this.#closesEarly
+      ? 0
+      : Math.max(0, ...[...this.#firstAnswers.values()].map((atMs) => atMs + TRIAL_MS - now()))
   }
 
-  async closeAll(): Promise<void> {
-    const all = [...this.#idle.values()].flat()
-    this.#idle.clear()
-    await Promise.allSettled(all.map(({ client }) => client.destroy()))
+  take(mayReuse: boolean): Connection {
+    return (
+      (mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined) ??
+      newConnection(this.#origin, () => (this.#closesEarly = true))
+    )
   }
+
+  giveBack(connection: Connection, isProbe: boolean): void {
+    if (!this.#firstAnswers.has(isProbe)) this.#firstAnswers.set(isProbe, now())
+    if (this.#closesEarly) connection.client.destroy().catch(() => {})
+    else this.#idle.push(connection)
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#idle.splice(0).map(({ client }) => client.destroy()))
+  }
+}
+
+const pools = new Map<string, Pool>()
+
+export function findPool(origin: string): Pool {
+  const pool = pools.get(origin) ?? new Pool(origin)
+  pools.set(origin, pool)
+  return pool
+}
+
+export async function closePools(): Promise<void> {
+  const all = [...pools.values()]
+  pools.clear()
+  await Promise.all(all.map((pool) => pool.close()))
 }

@@ -3,7 +3,7 @@ import { now } from '../../support/clock.ts'
 import { codeOf, messageOf } from '../../support/errors.ts'
 import { watchLag } from '../lag.ts'
 import { type PackedTape, Tape } from '../tape.ts'
-import { Connections } from './connections.ts'
+import { findPool, isClosedByServer } from './connections.ts'
 
 export interface WireRequest {
   origin: string
@@ -12,6 +12,7 @@ export interface WireRequest {
   /** With a body the method is POST, else GET. */
   body?: string
   timeoutMs: number
+  /** Only a probe has one. */
   connectTimeoutMs?: number
   /** Close the connection after the answer. */
   reset?: boolean
@@ -20,7 +21,7 @@ export interface WireRequest {
 }
 
 /** The only answer headers that leave the worker. */
-const KEPT_HEADERS = ['content-type', 'server', 'location', FAKE_HEADER]
+const KEPT_HEADERS = ['content-type', 'server', 'location', 'retry-after', 'retry-after-ms', FAKE_HEADER]
 
 interface WireAnswer {
   status: number | null
@@ -35,17 +36,27 @@ interface WireAnswer {
 /** Timers fire up to this much late by themselves, which is our wait and not the server's. */
 const TIMER_SLACK_MS = 2
 
-export const connections = new Connections()
+/** The news that a socket had closed takes about as long as connecting did, and this much more on a busy machine. */
+const CLOSING_MS = 100
+/** No server ends a keep-alive sooner. */
+const LONG_IDLE_MS = 500
 
 export async function timedCall(request: WireRequest): Promise<WireAnswer> {
-  const waitMs = (request.dueMs ?? 0) - now()
+  const { origin, dueMs, connectTimeoutMs } = request
+  const pool = findPool(origin)
+  const waitMs = connectTimeoutMs ? 0 : dueMs === undefined ? pool.trialMs : dueMs - now()
   if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs))
-  return new Promise((resolve) => send(request, resolve))
+  // A call that is due cannot wait for the trial.
+  return new Promise((resolve) => send(request, dueMs === undefined || pool.trialMs === 0, resolve))
 }
 
-function send(request: WireRequest, resolve: (answer: WireAnswer) => void): void {
+function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAnswer) => void): void {
   const { origin, path, headers, body, reset, timeoutMs, connectTimeoutMs, dueMs } = request
-  const connection = connections.take(origin)
+  const isProbe = connectTimeoutMs !== undefined
+  const pool = findPool(origin)
+  const connection = pool.take(mayReuse)
+  const idleMs = now() - (connection.idleSinceMs ?? Infinity)
+  connection.idleSinceMs = undefined
   const stopWatching = watchLag()
   const answerHeaders: Record<string, string> = {}
   let tape = new Tape()
@@ -53,7 +64,9 @@ function send(request: WireRequest, resolve: (answer: WireAnswer) => void): void
   let finished = false
 
   const overdue = dueMs !== undefined && now() - dueMs > TIMER_SLACK_MS
-  const countsFromWrite = connection.open && !overdue
+  const isReused = connection.open
+  const countsFromWrite = isReused && !overdue
+  const sentMs = now()
   let startMs = overdue ? dueMs : now()
 
   const giveUp = (ms: number, kind: Failure['kind'], what: string) =>
@@ -61,7 +74,14 @@ function send(request: WireRequest, resolve: (answer: WireAnswer) => void): void
   const deadline = giveUp(timeoutMs, 'timeout', 'The answer did not end')
   const connecting = connectTimeoutMs ? giveUp(connectTimeoutMs, 'network', 'No connection') : undefined
 
-  function finish(failure?: Failure): void {
+  /** The socket was already closing, so the server never had the call. Where it may have, only a probe is asked twice. */
+  function wasAlreadyClosing(error: unknown, lagMs: number): boolean {
+    const isPrompt = now() - sentMs - lagMs < CLOSING_MS + 2 * connection.connectMs
+    if (!isReused || status !== null || !isPrompt || !isClosedByServer(error)) return false
+    return isProbe || idleMs > LONG_IDLE_MS || codeOf(error) === 'EPIPE'
+  }
+
+  function finish(failure?: Failure, error?: unknown): void {
     if (finished) return
     finished = true
     const endMs = now() - startMs
@@ -69,9 +89,11 @@ function send(request: WireRequest, resolve: (answer: WireAnswer) => void): void
     clearTimeout(connecting)
     const lagMs = stopWatching()
     if (failure) connection.client.destroy().catch(() => {})
+    else connection.idleSinceMs = now()
+    if (wasAlreadyClosing(error, lagMs)) return void send(request, false, resolve)
     // Tidying up waits until the reads that are ready on other streams have been stamped.
     setImmediate(() => {
-      if (!failure) connections.giveBack(origin, connection)
+      if (!failure) pool.giveBack(connection, isProbe)
       resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, tape: tape.pack(), failure })
     })
   }
@@ -96,7 +118,7 @@ function send(request: WireRequest, resolve: (answer: WireAnswer) => void): void
       },
       onResponseEnd: () => finish(),
       onResponseError: (_controller, error) =>
-        finish({ kind: 'network', message: messageOf(error) || (codeOf(error) ?? 'The connection failed.') }),
+        finish({ kind: 'network', message: messageOf(error) || (codeOf(error) ?? 'The connection failed.') }, error),
     },
   )
 }

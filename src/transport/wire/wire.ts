@@ -1,4 +1,5 @@
 import { type Exchange, FAKE_HEADER, fakeMark } from '../../protocol/exchange.ts'
+import { maskPath } from '../../protocol/secrets.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
 import { type Borrowed, borrowThread } from '../../support/spare-threads.ts'
@@ -40,7 +41,7 @@ export class Wire {
     const { tape, headers, ...answer } = await this.#worker().call('send', { ...request, reset })
     if (headers.server?.includes('llama.cpp')) this.#closesSockets.add(request.origin)
     const exchange = withoutUndefined<Exchange>({
-      path: request.path.replace(/\?.*/, ''),
+      path: maskPath(request.path.replace(/\?.*/, '')),
       streamed: true,
       status: answer.status,
       contentType: headers['content-type'] ?? '',
