@@ -31,6 +31,20 @@ describe('a server that closes its sockets unannounced', () => {
     },
   )
 
+  test('too late to be seen doing so loses no call, and is not trusted again', async () => {
+    const seen = new Set()
+    const server = await mockOpenAi((_request, response) => {
+      const { socket } = response
+      return seen.has(socket) ? handled(socket.resetAndDestroy()) : !seen.add(socket)
+    })
+    expect([(await on(server)).errors, server.calls.length]).toEqual([[], 7])
+  })
+
+  test('after it has kept them is at fault', async () => {
+    const server = await mockOpenAi((_request, response, n) => n === 4 && handled(response.socket.resetAndDestroy()))
+    expect((await on(server)).errors).toMatchObject([{ run: 3, kind: 'network' }])
+  })
+
   test('just as an idle one is used again loses no call', async () => {
     const server = await mockOpenAi((_request, response, n) => n === 3 && handled(response.destroy()))
     const pause = ({ done }) => done === 1 && Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600)

@@ -113,9 +113,14 @@ describe.each(RUNNERS)('in $name', (runner) => {
     const { folder, race } = repository(
       runner,
       {
+        'prompts/tone': 'dry',
         'packages/rules/package.json': JSON.stringify({ name: '@shop/rules', main: `index.${js}` }),
         [`packages/rules/index.${js}`]: exporting({ RULES: "'old'" }),
-        [`bot.${js}`]: reading + app("[RULES, readFileSync('.env'), readFileSync('dist/data')].join()"),
+        [`bot.${js}`]:
+          reading +
+          app(
+            "[RULES, readFileSync('.env'), readFileSync('dist/data'), readFileSync(process.env.PROMPTS + '/tone')].join()",
+          ),
         [`a.${runner.ending}`]: tests(
           { [`./bot.${js}`]: 'answer' },
           RACES.replace('answer', "answer, { share: ['dist/data'] }"),
@@ -123,16 +128,17 @@ describe.each(RUNNERS)('in $name', (runner) => {
       },
       {
         [`packages/rules/index.${js}`]: exporting({ RULES: "'new and a good deal longer'" }),
+        'prompts/tone': 'warm',
         '.env': 'secret',
         'dist/data': 'data',
         'node_modules/@shop/.keep': '',
       },
     )
     symlinkSync('../../packages/rules', join(folder, 'node_modules/@shop/rules'))
-    const { output, of } = await race()
+    const { output, of } = await race([], { PROMPTS: join(folder, 'prompts') })
     expect(of.races?.verdict, output).toBe('regressed')
     expect(new Set(server.calls.map(({ messages }) => messages[0].content))).toEqual(
-      new Set(['old,secret,data', 'new and a good deal longer,secret,data']),
+      new Set(['old,secret,data,dry', 'new and a good deal longer,secret,data,warm']),
     )
   })
 
@@ -305,6 +311,43 @@ test.each(RUNNERS)(
     expect((await race()).output).toMatch(/the base has loaded rules.index.js from the working tree.*"base.install"/)
   },
 )
+
+test("a workspace package that is installed as a copy is not shared, and today's variables do not reach the base", async () => {
+  const server = await mockModels()
+  const { app, tests } = dialect(VITEST, server.url)
+  const manifest = JSON.stringify({ dependencies: { rules: 'file:rules' } })
+  const install = 'mkdir -p node_modules && cp -r rules node_modules'
+  const body = `test('shares', () => race(answer))\ntest('installs', () => race(answer, { install: '${install}' }))`
+  const { race } = repository(
+    VITEST,
+    {
+      'package.json': manifest,
+      'rules/index.js': "exports.rules = 'old'",
+      'bot.mjs': `import { rules } from 'rules'\n${app('rules + process.env.TONE')}`,
+    },
+    {
+      'node_modules/rules/index.js': "exports.rules = 'new'",
+      'a.test.mjs': tests({ './bot.mjs': 'answer' }, body),
+      ...VITEST.config({ json: 'out/report.json' }, { env: { TONE: ' and warm' } }),
+    },
+  )
+  const { output } = await race()
+  expect(output).toContain('"rules" is installed as a copy of the working tree\'s code')
+  expect(new Set(server.calls.map(({ messages }) => messages[0].content)), output).toEqual(
+    new Set(['oldundefined', 'new and warm']),
+  )
+})
+
+test('the change that brings the test, and the configuration for it, is raced', async () => {
+  const { app, tests } = dialect(VITEST, (await mockModels()).url)
+  const { race } = repository(
+    VITEST,
+    { 'bot.mjs': app("'a'"), 'vitest.config.mjs': "export default { test: { include: ['unit/*'] } }" },
+    { 'perf/a.test.mjs': tests({ '../bot.mjs': 'answer' }, RACES), ...VITEST.config({ json: 'out/report.json' }) },
+  )
+  const { code, output, of } = await race()
+  expect([code, of.races?.pairs], output).toEqual([0, 10])
+})
 
 test("neither side is served from the other's cached prompt or question", async () => {
   let slot = ['', '']

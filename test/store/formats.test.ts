@@ -4,6 +4,7 @@ import { describe, expect, test, vi } from 'vitest'
 import { benchmark, compare, observe, resultFrom } from '../../src/index.ts'
 import { replayTrack } from '../../src/measure/track.ts'
 import { readHistories } from '../../src/store/baseline.ts'
+import { readCallSnapshots, writeCallSnapshot } from '../../src/store/call-snapshot.ts'
 import { readRecording } from '../../src/store/recording.ts'
 import { parseReport, parseSubject } from '../../src/store/results.ts'
 import { appResult, mockModels } from '../support/apps.ts'
@@ -121,6 +122,14 @@ describe("an app's files of format 1", () => {
       histories: [{ runs: [{ values: { promptTokens: 18 } }] }],
     })
   })
+})
+
+test('a call snapshot of format 1 opens whole, and is written back as it was', async () => {
+  const file = scratchFile(read(data('call-snapshot-1.json')))
+  const [{ name, server, ...shape }] = readCallSnapshots(file)
+  expect(shape.steps[0]).toMatchObject({ step: 'answer', systemBytes: { min: 406, max: 438 }, prefixBytes: 215 })
+  await writeCallSnapshot(file, { name, server }, shape)
+  expect(readJson(file)).toEqual(readJson(data('call-snapshot-1.json')))
 })
 
 describe('format 2', () => {

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, realpathSync } from 'node:fs'
-import { join } from 'node:path'
+import { isAbsolute, join } from 'node:path'
 import { fail } from '../../support/errors.ts'
 import { BASE_VARIABLE, type BaseRole } from '../../test-scope/base-role.ts'
 import type { Relaunch } from '../../test-scope/relaunch.ts'
@@ -13,6 +13,14 @@ function findProgram([name, path]: Relaunch['program'], trees: Trees, testFile: 
   const found = [...places.map((place) => trees.onBase(place)), ...places].find(existsSync)
   return (
     found ?? fail(`compare(): the base is run by ${name}, which is not installed in this project. Install it there.`)
+  )
+}
+
+/** A variable such as GITHUB_WORKSPACE would lead the base to the head's files. */
+function redirectVariables(environment: NodeJS.ProcessEnv, trees: Trees): Record<string, string> {
+  const paths = Object.entries(environment).filter(([, value = '']) => isAbsolute(value) && trees.isHeadSource(value))
+  return Object.fromEntries(
+    paths.map(([name, value = '']) => [name, trees.onBase(value)]).filter(([, path = '']) => existsSync(path)),
   )
 }
 
@@ -32,7 +40,10 @@ export function launchBase(
       ...relaunch.arguments.map((argument) => trees.translate(argument)),
     ],
     cwd: liesIn(trees.head, cwd) ? trees.onBase(cwd) : cwd,
-    variables: { [BASE_VARIABLE]: JSON.stringify({ ...role, file: trees.onBase(testFile) }) },
+    variables: {
+      ...redirectVariables(relaunch.environment ?? process.env, trees),
+      [BASE_VARIABLE]: JSON.stringify({ ...role, file: trees.onBase(testFile) }),
+    },
   }
   mkdirSync(job.cwd, { recursive: true })
   return new Supervised(job, relaunch.environment)

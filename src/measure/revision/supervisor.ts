@@ -13,12 +13,12 @@ const PARENTS_OWN =
   /^(VITEST|JEST_WORKER_ID$|INFERENCE_BUDGET_(SPOOL|UPDATE)$|GITHUB_(STEP_SUMMARY|OUTPUT|ENV)$|FORCE_COLOR$|INIT_CWD$|npm_(package_|lifecycle_|config_(local_prefix|workspace)))/
 
 const { command, args, cwd, variables }: Job = JSON.parse(process.argv[2] ?? '')
-const inherited = Object.entries(process.env).filter(
+const inherited = Object.entries({ ...process.env, ...variables }).filter(
   ([name]) => !PARENTS_OWN.test(name) && !REPOSITORY_VARIABLES.test(name),
 )
 const child = spawn(command, args ?? [], {
   cwd,
-  env: { ...Object.fromEntries(inherited), PWD: cwd, NO_COLOR: '1', ...variables },
+  env: { ...Object.fromEntries(inherited), PWD: cwd, NO_COLOR: '1' },
   shell: !args,
   detached: process.platform !== 'win32',
   stdio: ['ignore', 'inherit', 'inherit'],

@@ -11,6 +11,8 @@ interface Connection {
   connectMs: number
   /** When its last answer ended, while it has no call. */
   idleSinceMs: number | undefined
+  /** The model calls that it has had answered. */
+  calls: number
 }
 
 /** A server that closes a socket this soon after an answer, and did not say so, will do it again. */
@@ -37,7 +39,7 @@ function newConnection(origin: string, onEarlyClose: () => void): Connection {
       })
     },
   })
-  const connection: Connection = { client, open: false, readMs: 0, connectMs: 0, idleSinceMs: undefined }
+  const connection: Connection = { client, open: false, readMs: 0, connectMs: 0, idleSinceMs: undefined, calls: 0 }
   client.on('connect', () => (connection.open = true))
   client.on('disconnect', (_origin, _clients, error) => {
     connection.open = false
@@ -48,6 +50,8 @@ function newConnection(origin: string, onEarlyClose: () => void): Connection {
 
 /** The connections to one server: a private client for each call in flight, so that none waits behind another inside undici. */
 class Pool {
+  /** One connection has served two model calls. */
+  keepsSockets = false
   #origin: string
   #idle: Connection[] = []
   #closesEarly = false
@@ -65,14 +69,18 @@ class Pool {
       : Math.max(0, ...[...this.#firstAnswers.values()].map((atMs) => atMs + TRIAL_MS - now()))
   }
 
+  stopReusing = (): void => {
+    this.#closesEarly = true
+  }
+
   take(mayReuse: boolean): Connection {
     return (
-      (mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined) ??
-      newConnection(this.#origin, () => (this.#closesEarly = true))
+      (mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined) ?? newConnection(this.#origin, this.stopReusing)
     )
   }
 
   giveBack(connection: Connection, isProbe: boolean): void {
+    if (!isProbe && ++connection.calls > 1) this.keepsSockets = true
     if (!this.#firstAnswers.has(isProbe)) this.#firstAnswers.set(isProbe, now())
     if (this.#closesEarly) connection.client.destroy().catch(() => {})
     else this.#idle.push(connection)

@@ -78,7 +78,10 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   function wasAlreadyClosing(error: unknown, lagMs: number): boolean {
     const isPrompt = now() - sentMs - lagMs < CLOSING_MS + 2 * connection.connectMs
     if (!isReused || status !== null || !isPrompt || !isClosedByServer(error)) return false
-    return isProbe || idleMs > LONG_IDLE_MS || codeOf(error) === 'EPIPE'
+    // Closing a socket with a request unread resets it. From a server that has kept its sockets, a reset is a fault.
+    const wasUnread = codeOf(error) === 'EPIPE' || (codeOf(error) === 'ECONNRESET' && !pool.keepsSockets)
+    if (wasUnread) pool.stopReusing()
+    return wasUnread || isProbe || idleMs > LONG_IDLE_MS
   }
 
   function finish(failure?: Failure, error?: unknown): void {
