@@ -126,6 +126,8 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
     partial,
     source: source === 'replay' ? source : undefined,
   })
+  // The other runs may have had other calls.
+  selected.notices = selected.notices.filter(({ code }) => code !== 'idle-runs')
   // Where runs overlapped, the time that they took together is not in the result.
   if (concurrency !== 1) Object.assign(selected.totals, { tokPerSec: null, callsPerSec: null })
   return selected

@@ -147,7 +147,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
     const few =
       conditions.runs < FEW_RUNS
         ? count(conditions.runs, 'run')
-        : calling > 0 && calling < FEW_RUNS && `${calling} of the runs called a model`
+        : calling > 0 && calling < FEW_RUNS && `${count(calling, 'run')} with a model call`
     return few && `Only ${few}: one slow call can move every statistic. Use at least ${FEW_RUNS}.`
   },
 }

@@ -191,6 +191,7 @@ test('runs that call no model are counted aloud', async () => {
     'Only 3 of the 100 runs called a model',
   )
   expect(codesOf(result)).toContain('few-samples')
+  expect(select(result, { step: 'answer' })).toHaveNoWarnings('idle-runs')
 })
 
 test('a cold load counts its failures among all the calls', async () => {

@@ -1,13 +1,11 @@
 import type { Comparison } from '../../result/comparison.ts'
 import { StepBook } from '../../result/step-book.ts'
 import { onlyOptions } from '../../support/validate.ts'
-import { readBaseRole } from '../../test-scope/base-role.ts'
-import { refuseMissingImports } from '../revision/additions.ts'
+import { readBaseRole, refuseMissingImports } from '../../test-scope/base-role.ts'
 import { Session } from '../session.ts'
 import { resolveSource } from '../source.ts'
 import { type CompareOptions, type CompareSettings, checkCompareOptions, isRevision } from './options.ts'
 import { sideLane, takePairs, withoutPairs } from './pairs.ts'
-import { race } from './race.ts'
 import { planSides } from './sides.ts'
 
 /**
@@ -38,9 +36,11 @@ export function runComparison(args: [CompareOptions], stopEarly: boolean): Promi
     // A race has no recording, whatever the source.
     return isRevision(settings.base) ? { ...settings, source: 'live' } : settings
   }
-  return Session.start('compare', check, (session, settings) => {
+  return Session.start('compare', check, async (session, settings) => {
     const { base } = settings
     if (!isRevision(base)) return compareSides(session, settings, stopEarly)
+    // Few test files race, and all would pay for loading it.
+    const { race } = await import('./race.ts')
     return race(session, settings, base, resolveSource(args[0].source) === 'replay')
   })
 }

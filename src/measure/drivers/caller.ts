@@ -138,6 +138,7 @@ export class Caller {
     const sent = this.#usesPrefix
       ? server.dialect.withPrefix(body, cachePrefix(unseeded()), server.builtInSystem)
       : body
+    if (this.#meter) await this.#session.wire.ready(endpoint.origin)
     const stopMeter = this.#meter?.start()
     const { exchange, headers } = await this.#session.wire.send({
       origin: endpoint.origin,

@@ -3,10 +3,8 @@
 import { existsSync } from 'node:fs'
 import { dirname, join, posix, relative, sep } from 'node:path'
 import { readText } from '../../store/text-file.ts'
-import { fail } from '../../support/errors.ts'
-import type { JsonObject } from '../../support/json.ts'
 import { quote } from '../../support/text.ts'
-import type { BaseRole } from '../../test-scope/base-role.ts'
+import { NO_VALUE } from '../../test-scope/base-role.ts'
 import { readCommitted } from './git.ts'
 import { exportsName, type Import, listImports } from './imports.ts'
 import { listDependencies } from './manifests.ts'
@@ -52,14 +50,6 @@ export function listImportedOptions({ testFile }: Project, given: object): strin
   const bound = [...source.matchAll(/[{,]\s*(\w+)(?:\s*:\s*([\w$]+))?\s*(?=[,}])/g)]
   const imported = bound.flatMap(([, option = '', name = option]) => (names.includes(name) ? option : []))
   return [...new Set(['head', ...imported])].filter((option) => option in given)
-}
-
-const NO_VALUE = 'has no value on the base'
-
-/** In the base's process. A runner gives `undefined` for an export that is not there, which would pass for a default. */
-export function refuseMissingImports(options: JsonObject, { imported }: BaseRole): void {
-  const missing = imported.find((option) => option in options && options[option] === undefined)
-  if (missing) fail(`compare(): ${quote(missing)} ${NO_VALUE}.`)
 }
 
 /** An alias or a package: one of a file or a dependency that only the working tree has. */

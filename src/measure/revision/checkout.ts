@@ -59,6 +59,7 @@ function findShare(root: string, given: string): string {
 }
 
 async function runCommand(session: Session, trees: Trees, option: string, { command, folder }: Command): Promise<void> {
+  session.checkAborted()
   const running = new Supervised({ command, cwd: trees.onBase(folder) })
   session.onEnd(() => running.stop(0))
   if ((await running.exited) === 0) return
@@ -91,11 +92,15 @@ export async function checkOut(
     await exportCommit(root, commit, trees.base)
   }
 
+  // Once the measurement has ended, the slot may be another's.
+  session.checkAborted()
   const overlay = new Overlay(trees)
   for (const path of named) overlay.link(path)
   const usual = await listUsualShares(project, trees)
+  session.checkAborted()
   for (const path of usual) overlay.link(path)
   if (install && !isReady) await runCommand(session, trees, 'install', install)
+  session.checkAborted()
   for (const folder of listFolders(project).filter((one) => !install || !liesIn(root, one)))
     mirrorPackages(trees, join(folder, 'node_modules'))
   linkLibrary(project, trees)

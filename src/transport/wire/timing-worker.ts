@@ -1,10 +1,15 @@
 // Calls are timed here, away from the test's thread: its fake timers, its jsdom and its busy spells.
-import { now } from '../../support/clock.ts'
+import { now, sleep } from '../../support/clock.ts'
 import { serveMethods } from '../../support/thread.ts'
-import { closePools } from './connections.ts'
+import { closePools, findPool } from './connections.ts'
 import { timedCall } from './timed-call.ts'
 
-const methods = { now: (_: null) => now(), send: timedCall, closeConnections: (_: null) => closePools() }
+const methods = {
+  now: (_: null) => now(),
+  send: timedCall,
+  awaitTrial: (origin: string) => sleep(findPool(origin).trialMs),
+  closeConnections: (_: null) => closePools(),
+}
 
 export type TimingMethods = typeof methods
 

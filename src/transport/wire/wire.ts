@@ -36,6 +36,11 @@ export class Wire {
     return this.#worker().call('now', null)
   }
 
+  /** Waits until a call to this server would leave at once. */
+  ready(origin: string): Promise<void> {
+    return this.#worker().call('awaitTrial', origin)
+  }
+
   send: Send = async (request) => {
     const reset = request.reset || this.#closesSockets.has(request.origin) || undefined
     const { tape, headers, ...answer } = await this.#worker().call('send', { ...request, reset })
