@@ -20,8 +20,11 @@ interface Rule {
   metrics: number
 }
 
-/** An earlier run is left out if it lies this many robust deviations from the median, and this factor; at most this share is. */
-const STRAY = { deviations: 5, factor: 1.3, share: 0.25 }
+/**
+ * An earlier run is left out if it lies this many robust deviations from the median, and this factor. More than `most`
+ * such runs are no strays, but how the machine is.
+ */
+const STRAY = { deviations: 7, factor: 1.5, most: 3 }
 
 /** Turns the median distance from the median into a standard deviation, for a normal distribution. */
 const MAD_TO_DEVIATION = 1.4826
@@ -34,8 +37,8 @@ function withoutStrays(logs: number[]): number[] {
     Math.log(STRAY.factor),
     STRAY.deviations * MAD_TO_DEVIATION * (median(logs.map(distance)) ?? 0),
   )
-  const fewest = Math.ceil(logs.length * (1 - STRAY.share))
-  return logs.toSorted((a, b) => distance(a) - distance(b)).filter((log, i) => i < fewest || distance(log) <= reach)
+  const kept = logs.filter((log) => distance(log) <= reach)
+  return logs.length - kept.length <= STRAY.most ? kept : logs
 }
 
 /**
