@@ -1,6 +1,6 @@
 // The package as users get it: installed outside the checkout, beside each supported runner.
 import { execFileSync } from 'node:child_process'
-import { cpSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
+import { cpSync, lstatSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
@@ -36,6 +36,7 @@ const CLIENTS = [
 const INSTALLS = {
   older: { node: 20, packages: [tarball, 'vitest@4', 'msw@2', ...jestAt(29), ...CLIENTS, 'undici@6'] },
   newer: { node: 24, packages: [tarball, 'vitest@5', 'msw@3', ...jestAt(30), ...CLIENTS, 'undici@8'] },
+  small: { node: 20, packages: [tarball, 'vitest@4'], tools: [] },
   git: { node: 20, packages: [`git+file://${root}`, 'vitest@4'] },
 }
 
@@ -84,10 +85,9 @@ const MSW_TEST = `import { observe } from 'inference-budget'
   })`
 
 async function install(name, sh) {
-  const { node, packages } = INSTALLS[name]
+  const { node, packages, tools = ['typescript@6', `@types/node@${node}`, 'openai@6'] } = INSTALLS[name]
   const cwd = join(folder, name)
   write(join(cwd, 'package.json'), '{"private": true, "type": "module"}')
-  const tools = ['typescript@6', `@types/node@${node}`, 'openai@6']
   await sh('npm', 'install', '--save-dev', '--prefer-offline', '--no-audit', '--no-fund', ...packages, ...tools)
 }
 
@@ -161,6 +161,35 @@ test.concurrent.each([
     }
   },
 )
+
+test.concurrent('a base with another lockfile is installed, and runs on its own Vitest', async () => {
+  const { cwd, sh } = await inProject('small', 20)
+  write(join(cwd, '.gitignore'), 'node_modules')
+  write(
+    join(cwd, 'vitest.config.mjs'),
+    "import { inferenceBudget } from 'inference-budget/vitest/plugin'\nexport default { plugins: [inferenceBudget()] }",
+  )
+  commitBase(cwd)
+  await sh('npm', 'pkg', 'set', 'name=renamed')
+  await sh('npm', 'install', '--package-lock-only', '--prefer-offline', '--no-audit')
+  write(
+    join(cwd, 'a.test.mjs'),
+    `import { compare, fakeDaemon } from 'inference-budget'
+    import { expect, test } from 'vitest'
+    process.env.INFERENCE_BUDGET_CACHE = ${JSON.stringify(join(folder, 'small-cache'))}
+    test('races', async () => {
+      const { url, close } = await fakeDaemon({ profile: { tokPerSec: 50, ttftMs: 9 }, speed: Infinity })
+      const head = () => fetch(url + '/api/generate', { method: 'POST', body: '{"model":"m","prompt":"p"}' })
+      expect(await compare({ base: { ref: 'main', timeoutMs: '5m' }, head, metrics: ['calls'], maxPairs: 10 })).toHaveNoRegression()
+      await close()
+    })`,
+  )
+  expect(await sh('vitest', 'run')).toContain('in 10 pairs')
+  const [slot] = readdirSync(join(folder, 'small-cache'))
+  expect(
+    lstatSync(join(folder, 'small-cache', slot, 'files', realpathSync(cwd), 'node_modules/vitest')).isDirectory(),
+  ).toBe(true)
+})
 
 test.concurrent.each([
   ['git', 20, 'from a git URL, with Vitest 4'],

@@ -1,8 +1,7 @@
-import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, statSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { basename, dirname, join, resolve } from 'node:path'
 import { writeText } from '../../store/write-file.ts'
-import { distFile } from '../../support/dist-file.ts'
 import { fail } from '../../support/errors.ts'
 import { shortHash } from '../../support/json.ts'
 import { plain, quote } from '../../support/text.ts'
@@ -11,12 +10,13 @@ import type { Session } from '../session.ts'
 import { READY, takeSlot } from './cache.ts'
 import { exportCommit, listUntracked } from './git.ts'
 import { type Command, chooseInstall } from './install.ts'
+import { lendLibrary } from './library.ts'
 import { findLocalPath, listDependencies, pickManifests } from './manifests.ts'
 import { mirrorPackages } from './mirror.ts'
 import { Overlay } from './overlay.ts'
 import type { Project } from './project.ts'
 import { Supervised } from './supervised.ts'
-import { liesIn, link, listAncestors, Trees } from './trees.ts'
+import { liesIn, listAncestors, Trees } from './trees.ts'
 
 /** The base's files, ready to run. */
 export interface Checkout {
@@ -68,14 +68,6 @@ async function runCommand(session: Session, trees: Trees, option: string, { comm
   )
 }
 
-/** Both sides are measured by this very copy of the library, whichever the base would have installed. */
-function linkLibrary(project: Project, trees: Trees): void {
-  const library = realpathSync(dirname(distFile('')))
-  const places = listFolders(project).map((folder) => join(folder, 'node_modules/inference-budget'))
-  for (const place of places.filter((path) => existsSync(path) || existsSync(trees.onBase(path))))
-    link(trees.onBase(place), library)
-}
-
 export async function checkOut(
   session: Session,
   project: Project,
@@ -103,7 +95,7 @@ export async function checkOut(
   session.checkAborted()
   for (const folder of listFolders(project).filter((one) => !install || !liesIn(root, one)))
     mirrorPackages(trees, join(folder, 'node_modules'))
-  linkLibrary(project, trees)
+  lendLibrary(trees, listFolders(project), install !== undefined)
   if (build && !isReady) await runCommand(session, trees, 'build', { command: build, folder: root })
   session.checkAborted()
   writeText(join(trees.slot, READY), commit)
