@@ -3,7 +3,7 @@
 import { setTimeout } from 'node:timers/promises'
 import axios from 'axios'
 import got from 'got'
-import { describe, expect, test, vi } from 'vitest'
+import { beforeEach, describe, expect, test, vi } from 'vitest'
 import { compare, observe, select } from '../../src/index.ts'
 import { FAKE_HEADER } from '../../src/protocol/exchange.ts'
 import { chatBody, mockModels } from '../support/apps.ts'
@@ -11,6 +11,9 @@ import { read, readJson, unusedPath, write } from '../support/files.ts'
 import { event, failure, oneLine, resultOf, times } from '../support/results.ts'
 import { CHAT_STREAM, handled, refuse } from '../support/servers.ts'
 import { judgeCalls, RULES } from '../support/shapes.ts'
+
+// Or the matcher would take on this run's own snapshot mode: none in CI, all with -u.
+beforeEach(() => expect.setState({ snapshotState: undefined }))
 
 const GUARD = 'Label the message as polite or abusive. Answer with that one word.'
 const LANGUAGE = 'Name the language of the message, as a code of two letters.'
