@@ -127,7 +127,7 @@ command(
   .option('--port <n>', '(default: a free one)', number)
   .option(
     '--profile <json|@file>',
-    `tokPerSec, ttftMs, loadMs, jitter and seed (default: ${JSON.stringify(DEFAULT_PROFILE)})`,
+    `tokPerSec, ttftMs, loadMs, jitter, seed and slots (default: ${JSON.stringify(DEFAULT_PROFILE)})`,
     json,
   )
   .option('--recording <file>', "serve a recording's calls")

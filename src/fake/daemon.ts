@@ -12,6 +12,7 @@ import { Models } from './models.ts'
 import { respond } from './pace.ts'
 import { errorBody, hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
 import { scoringScript, scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
+import { Slots } from './slots.ts'
 
 interface Incoming extends Asking {
   dialect: Dialect
@@ -30,11 +31,11 @@ export class Daemon {
   #random: Random
   #calls = 0
   #served = new Map<string, number>()
-  /** The last call in line for a profile's one slot; `undefined` while the slot is free. */
-  #lastInLine: Promise<void> | undefined
+  #slots: Slots
 
   constructor(config: FakeConfig) {
     this.#config = config
+    this.#slots = new Slots(config.profile?.slots ?? 1)
     this.models = new Models(config)
     this.#random = seeded(config.profile?.seed ?? 1)
   }
@@ -60,25 +61,13 @@ export class Daemon {
     // A refused call takes no slot and uses up no stock.
     if (refusal) return atOnce(withFault(jsonPlay(200, {}), refusal, dialect, streamed))
 
-    const { ahead, leave } = profile ? this.#joinLine() : { ahead: undefined, leave() {} }
+    const { ahead, leave } = profile ? this.#slots.join() : { ahead: undefined, leave() {} }
     await ahead
     const startMs = ahead ? now() : arrivedMs
     const loaded = this.models.load(model, dialect.settings(body).askedContextLength)
     if (isUnload(body.keep_alive)) this.models.unload(model)
     const waitedMs = Number.isFinite(speed) ? (startMs - arrivedMs) * speed : 0
     return respond(faulty(this.#play(incoming, streamed, loaded, waitedMs)), { startMs, speed, signal, onOver: leave })
-  }
-
-  #joinLine(): { ahead: Promise<void> | undefined; leave(): void } {
-    const ahead = this.#lastInLine
-    let release = () => {}
-    const mine = new Promise<void>((resolve) => (release = resolve))
-    this.#lastInLine = mine
-    const leave = () => {
-      if (this.#lastInLine === mine) this.#lastInLine = undefined
-      release()
-    }
-    return { ahead, leave }
   }
 
   #loadOrUnload(model: FakeModel, incoming: Incoming): Play {

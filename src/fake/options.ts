@@ -6,7 +6,7 @@ import { choice, numberWhere, positive, strict, text, validate, wholeNumber } fr
 
 export interface Profile {
   tokPerSec: number
-  /** Once the model is loaded and the slot is free. */
+  /** Once the model is loaded and a slot is free. */
   ttftMs: Time
   /** Paid when the model is not resident. @default 0 */
   loadMs?: Time
@@ -14,6 +14,8 @@ export interface Profile {
   jitter?: Share
   /** @default 1 */
   seed?: number
+  /** How many calls it serves at once, each at full speed. @default 1 */
+  slots?: number
 }
 
 /** Which calls a fault hits, counted from 1. Our own warm-ups are not counted. With none of these, it hits them all. */
@@ -91,6 +93,7 @@ const fakeEntries = v.partial(
       ttftMs: time,
       loadMs: v.optional(time),
       jitter: v.optional(share),
+      slots: v.optional(wholeNumber(1)),
       seed: v.optional(wholeNumber(0)),
     }),
     model: text,

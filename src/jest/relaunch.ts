@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs'
+import { existsSync, readdirSync, realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { parseJson } from '../support/json.ts'
 import { matchTestName, type Relaunch } from '../test-scope/relaunch.ts'
@@ -23,6 +23,12 @@ export function pickConfigFlags(argv: readonly string[]): string[] {
   return flags
 }
 
+/** The working directory may lie outside the repository, from where a relative path would still lead to the head. */
+function makeAbsolute(flag: string): string {
+  const [, name, path = ''] = /^(--(?:config|rootDir|projects))=(.*)$/s.exec(flag) ?? []
+  return name && existsSync(path) ? `${name}=${realpathSync(path)}` : flag
+}
+
 export function relaunchJest(file: string, test: string | null): Relaunch {
   const flags = (parseJson(process.env[FLAGS_VARIABLE] ?? '') as string[] | undefined) ?? pickConfigFlags(process.argv)
   const named = flags.flatMap((flag) => /^--config=(.+\.(?:json|[cm]?[jt]s))$/.exec(flag)?.[1] ?? [])
@@ -33,7 +39,7 @@ export function relaunchJest(file: string, test: string | null): Relaunch {
     arguments: [
       '--runTestsByPath',
       file,
-      ...flags,
+      ...flags.map(makeAbsolute),
       ...(test ? [`--testNamePattern=${matchTestName(test)}`] : []),
       // It slows the code that it counts, so both sides have it or neither does.
       `--coverage=${'__coverage__' in globalThis}`,

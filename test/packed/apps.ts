@@ -179,13 +179,14 @@ export function writeApps(folder, runner, faults) {
 }
 
 /** A copy of the example for each pull request: as it is on main, or with its edit and its race. */
-export function writePullRequests(folder, runner, isEdited) {
+export function writePullRequests(folder, runner, titles, isEdited) {
   const put = putter(folder, runner)
-  for (const [title, { edit, race }] of Object.entries(PULL_REQUESTS)) {
+  for (const title of titles) {
+    const { edit, race } = PULL_REQUESTS[title]
     for (const [name, source] of editExample(['calls.test.ts', race && 'race.test.ts'], isEdited ? edit : [])) {
       // One question makes half the runs, and the limits leave room for a machine that is busy installing.
       const brief = source
-        .replace("'origin/main' },", "'main', timeoutMs: '5m' }, tolerance: '10%', maxPairs: 30,")
+        .replace("'origin/main' },", "'main', timeoutMs: '5m' }, tolerance: '10%', maxPairs: 20,")
         .replace(name === 'race.test.ts' ? 'inputs: QUESTIONS' : /$^/, 'inputs: QUESTIONS.slice(0, 1)')
       put(join(title, name), brief.replace(/test\('.*'/, `test('pull request ${title} ${name.split('.')[0]}'`))
     }
