@@ -394,6 +394,12 @@ test('a race that is killed leaves no process, and the repository as it was', as
   })
   const pid = await vi.waitFor(() => Number(server.requests[0].path.slice(5)), 100_000)
   expect(isAlive(pid)).toBe(true)
+  // In a session of its own, the base would have its own share of a busy CPU.
+  const sessionOf = (id) =>
+    read(`/proc/${id}/stat`)
+      .replace(/^.*\) /, '')
+      .split(' ')[3]
+  if (existsSync('/proc')) expect(sessionOf(pid)).toBe(sessionOf(child.pid))
   child.kill('SIGKILL')
   await vi.waitFor(() => expect(isAlive(pid)).toBe(false), 60_000)
   expect(describeState(folder)).toEqual(before)

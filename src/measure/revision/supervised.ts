@@ -17,7 +17,7 @@ const KEPT_CHARACTERS = 64_000
 const SHOWN_LINES = 8
 /** Quoted source, and the frames of installed packages. */
 const NOISE = /^[\s>\d]*\||^\s*(at|❯) .*(node_modules|node:internal)/
-/** A daemon that has left the process group may keep the output open. */
+/** A daemon that it has left behind may keep the output open. */
 const LAST_OUTPUT_MS = 500
 
 /** A command that cannot outlive this process. */
@@ -27,10 +27,9 @@ export class Supervised {
   #output = ''
 
   constructor(job: Job, env?: NodeJS.ProcessEnv) {
-    // In a group of its own, so that it is still there to tidy up when the parent's whole group is killed.
+    // Never detached: Linux shares the CPU between sessions, so under load a base in its own would outrun the head.
     const supervisor = spawn(process.execPath, [distFile('supervisor.mjs'), JSON.stringify(job)], {
       env,
-      detached: true,
       windowsHide: true,
     })
     const streams = [supervisor.stdout, supervisor.stderr]

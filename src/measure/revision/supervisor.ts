@@ -1,8 +1,9 @@
 // A program. It runs one command, and ends it with all that it has started once its own input closes. That happens
 // however the parent ends, so not even a killed test leaves a process behind.
 
-import { spawn, spawnSync } from 'node:child_process'
+import { spawn } from 'node:child_process'
 import { REPOSITORY_VARIABLES } from './git.ts'
+import { killTree } from './process-tree.ts'
 import type { Job } from './supervised.ts'
 
 /** For the hooks of a base whose parent has gone. */
@@ -20,20 +21,15 @@ const child = spawn(command, args ?? [], {
   cwd,
   env: { ...Object.fromEntries(inherited), PWD: cwd, NO_COLOR: '1' },
   shell: !args,
-  detached: process.platform !== 'win32',
   stdio: ['ignore', 'inherit', 'inherit'],
 })
 
 function end(code: number): never {
-  try {
-    if (process.platform === 'win32') spawnSync('taskkill', ['/pid', String(child.pid), '/t', '/f'])
-    else if (child.pid) process.kill(-child.pid, 'SIGKILL')
-  } catch {
-    // All of them have ended.
-  }
+  if (child.pid && child.exitCode === null && child.signalCode === null) killTree(child.pid)
   process.exit(code)
 }
 
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => end(1))
 child.on('exit', (code) => end(code ?? 1))
 child.on('error', ({ message }) => {
   process.stderr.write(message)
