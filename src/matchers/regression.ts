@@ -5,13 +5,14 @@ import { formatShare } from '../result/format.ts'
 import { type ComparedMetric, isRunMetric, METRICS } from '../result/metrics.ts'
 import { describeRunFailure } from '../result/run-result.ts'
 import { listParts, listResults } from '../result/subject.ts'
-import { nounFor } from '../result/values.ts'
+import { cameInBurst, nounFor } from '../result/values.ts'
 import { asComparison } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import { count, plain } from '../support/text.ts'
 import { choice, strict, validate } from '../support/validate.ts'
 import { failsGate } from '../verdict/decide.ts'
 import { type Finding, unusable } from '../verdict/finding.ts'
+import { pairRuns } from '../verdict/pairs.ts'
 import { firstError, firstRunFailure, INTERRUPTED, unjudgeableRuns } from '../verdict/shortfall.ts'
 import { define } from './define.ts'
 
@@ -42,6 +43,17 @@ function failedCalls(comparison: Comparison): Finding[] {
   })
 }
 
+/** A reader that waits for a core finds a whole stream in its socket. So a busy machine loses some pairs by chance. */
+const MOST_BURSTS = 0.2
+
+/** The pairs that lack a metric only because an answer came in one burst, while these are few. */
+function countStrayBursts({ base, head, pairs }: Comparison, metric: ComparedMetric): number {
+  if (!METRICS[metric].needsStream) return 0
+  const runs = new Set([base, head].flatMap(({ samples }) => samples.filter(cameInBurst).map(({ run }) => run)))
+  const lost = pairRuns(base, head, metric).filter((pair, i) => pair === null && runs.has(i + 1)).length
+  return lost <= MOST_BURSTS * pairs ? lost : 0
+}
+
 function missingData(
   comparison: Comparison,
   metric: ComparedMetric,
@@ -55,7 +67,8 @@ function missingData(
       .find(Boolean)
   if (unseen) return unseen
   // Either side may lose its share of the pairs.
-  if ((comparison.pairs - pairs) / comparison.pairs > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
+  const lost = comparison.pairs - pairs - countStrayBursts(comparison, metric)
+  if (lost / comparison.pairs > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
     const detail = `To have ${label}, a ${nounFor(metric)} needs ${needs}. Leave it out of "metrics" if it does not apply.`
     return unusable(`${label} cannot be judged: ${pairs} of ${count(comparison.pairs, 'pair')} measured it`, detail)
   }
@@ -80,7 +93,10 @@ export function regressionFindings(comparison: Comparison, inconclusive: 'pass' 
     if (failsGate(metric, change)) return { state: 'fail', text }
     const missing = missingData(comparison, metric, change)
     if (missing) return missing
-    return change.verdict === 'inconclusive' ? { state: inconclusive === 'fail' ? 'fail' : 'notice', text } : []
+    if (change.verdict === 'inconclusive') return { state: inconclusive === 'fail' ? 'fail' : 'notice', text }
+    const bursts = countStrayBursts(comparison, metric)
+    const left = `${METRICS[metric].label} leaves out ${count(bursts, 'pair')}, in which an answer came in one burst`
+    return bursts > 0 ? { state: 'notice', text: left } : []
   })
   const failed = findings.filter(({ state }) => state === 'fail')
   const last = failed.at(-1)

@@ -32,7 +32,7 @@ const STREAM = 'a streamed answer with some output'
 const PHASES = 'a server that times its phases (Ollama, llama.cpp, bankML)'
 const COUNTS = 'a server that sends token counts'
 
-const OUTPUT_RATE = { ...RATE, combine: 'answer', atBest: fastestRate } as const
+const OUTPUT_RATE = { ...RATE, combine: 'answer', atBest: fastestRate, needsStream: true } as const
 const TO_FIRST_TOKEN = {
   ...TIME,
   combine: 'answer',
@@ -119,6 +119,7 @@ export const CALL_ROWS = {
     combine: 'answer',
     causes: [...SLOW_WORK, 'client-busy'],
     label: 'ITL',
+    needsStream: true,
     meaning: 'the gap between two chunks of the answer',
     needs: 'an unbuffered stream of at least two chunks',
     formula: gapsWithSilence,

@@ -38,6 +38,8 @@ export interface Metric {
   signed?: boolean
   /** Nothing after the first token can change it. */
   beforeFirstToken?: boolean
+  /** An answer that comes in one burst may lack it. */
+  needsStream?: boolean
   /** It is part of the server's own account of a call. */
   serverAccount?: boolean
 }

@@ -25,3 +25,7 @@ export function nounFor(metric: MetricName): string {
   if (isRunMetric(metric)) return 'run'
   return metric === 'itlMs' ? 'gap' : 'call'
 }
+
+/** It was streamed, and had enough tokens to show a pace, yet has no gaps. */
+export const cameInBurst = ({ clientTtftMs, gapsMs, outputTokens, reasoningTokens }: Sample): boolean =>
+  clientTtftMs !== null && gapsMs.length === 0 && (outputTokens ?? 0) - (reasoningTokens ?? 0) > 2

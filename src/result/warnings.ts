@@ -8,6 +8,7 @@ import { describeQueue } from './queued.ts'
 import { describeRegimes } from './regimes.ts'
 import { WARNING_CODES, type Warning, type WarningCode } from './remarks.ts'
 import { hasSeveralSteps } from './run-result.ts'
+import { cameInBurst } from './values.ts'
 
 const FEW_RUNS = 5
 const SHORT_TOKENS = 32
@@ -89,10 +90,8 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   'buffered-stream'(evidence) {
     const burst = samplesWhere(
       evidence,
-      ({ clientTtftMs, gapsMs, outputTokens, reasoningTokens }, { chunks }) =>
-        clientTtftMs !== null &&
-        gapsMs.length === 0 &&
-        (chunks > 2 || (outputTokens ?? 0) - (reasoningTokens ?? 0) > 2),
+      (sample, { chunks }) =>
+        cameInBurst(sample) || (chunks > 2 && sample.clientTtftMs !== null && sample.gapsMs.length === 0),
     )
     return (
       burst.length > 0 &&

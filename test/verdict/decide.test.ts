@@ -220,6 +220,17 @@ describe('the gate', () => {
     expect(() => expect(lacking(40, { maxErrorRate: 1 })).toHaveNoRegression()).toThrow('0 of 40 pairs')
   })
 
+  test('leaves out a few pairs whose answer came in one burst, says so, and refuses many', () => {
+    const byClient = { final: { eval_duration: undefined } }
+    const bursting = (n) => {
+      const burst = { ...byClient, waitMs: 780, gaps: times(39, 0) }
+      return comparisonFrom([...times(n, burst), ...times(40 - n, byClient)], times(40, byClient))
+    }
+    expect(bursting(8)).toHaveNoRegression({ inconclusive: 'fail' })
+    expect(() => expect(bursting(8)).not.toHaveNoRegression()).toThrow('tok/s leaves out 8 pairs')
+    expect(() => expect(bursting(9)).toHaveNoRegression()).toThrow('31 of 40 pairs measured it')
+  })
+
   test('never passes an interrupted comparison', () => {
     expect(() => expect(lacking(0, { partial: true })).toHaveNoRegression()).toThrow('interrupted')
   })
