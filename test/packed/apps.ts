@@ -184,7 +184,7 @@ export function writePullRequests(folder, runner, titles, isEdited) {
   for (const title of titles) {
     const { edit, race } = PULL_REQUESTS[title]
     for (const [name, source] of editExample(['calls.test.ts', race && 'race.test.ts'], isEdited ? edit : [])) {
-      // One question makes half the runs, and the limits leave room for a machine that is busy installing.
+      // One question makes half the runs, and the limits leave room for a busy machine.
       const brief = source
         .replace("'origin/main' },", "'main', timeoutMs: '5m' }, tolerance: '10%', maxPairs: 20,")
         .replace(name === 'race.test.ts' ? 'inputs: QUESTIONS' : /$^/, 'inputs: QUESTIONS.slice(0, 1)')

@@ -126,43 +126,6 @@ async function inProject(name, node) {
   return { cwd, sh, typeCheck, copy, attempt: (...args) => runOn(node, ...args) }
 }
 
-test.concurrent.each([
-  ['newer', 24, 'vitest', Object.keys(PULL_REQUESTS)],
-  ['older', 20, 'jest', ['serial', 'comment']],
-])(
-  '%s: on Node %i, in %s, each harmful pull request fails and names its cause, and a comment passes',
-  async (name, node, runner, titles) => {
-    const { cwd, attempt } = await inProject(name, node)
-    const repository = join(cwd, `${runner}-gate`)
-    const daemon = await fakeDaemon({ profile: { tokPerSec: 800, ttftMs: 100, slots: 4 } })
-    const args =
-      runner === 'jest'
-        ? ['--config', 'jest-gate/jest.config.cjs', '--runInBand']
-        : ['run', '--root', 'vitest-gate', '--maxWorkers=1']
-    const env = { OPENAI_BASE_URL: `${daemon.url}/v1`, INFERENCE_BUDGET_CACHE: join(folder, `${runner}-cache`) }
-
-    writePullRequests(repository, runner, titles, false)
-    const first = await attempt(runner, [...args, 'comment/calls'], { ...env, INFERENCE_BUDGET_UPDATE: '1' })
-    expect(first.output).toContain('call snapshot written')
-    const [file] = readdirSync(join(repository, 'comment/__calls__'))
-    const written = read(join(repository, 'comment/__calls__', file))
-    for (const title of titles) write(join(repository, title, '__calls__', file), written.replace('comment', title))
-    commitBase(repository)
-    writePullRequests(repository, runner, titles, true)
-
-    const { output } = await attempt(runner, args, { ...env, CI: '1' }).finally(daemon.close)
-    const expected = titles.map((title) => [title, PULL_REQUESTS[title]])
-    const failing = expected.flatMap(([, { calls, race }]) => [calls, race]).filter((said) => said instanceof RegExp)
-    expect(output).toMatch(new RegExp(`Tests:? +${failing.length} failed`))
-    const blocks = oneLine(output).split('pull request ')
-    for (const [title, { calls = /✓ the calls have not grown/, race }] of expected) {
-      const said = (test) => blocks.filter((block) => block.startsWith(`${title} ${test}`)).join('\n')
-      expect(said('calls'), output).toMatch(calls)
-      if (race) expect(said('race'), output).toMatch(race === true ? /✓ no regression/ : race)
-    }
-  },
-)
-
 test.concurrent('a base with another lockfile is installed, and runs on its own Vitest', async () => {
   const { cwd, sh } = await inProject('small', 20)
   write(join(cwd, '.gitignore'), 'node_modules')
@@ -256,5 +219,43 @@ test.concurrent.each([
     const blocks = oneLine(output).split('with the fault ')
     for (const fault of faults)
       expect(blocks.filter((block) => block.startsWith(fault)).join('\n'), output).toMatch(FAULTS[fault].says)
+  },
+)
+
+// These are decided by a clock, so they run last and alone.
+test.each([
+  ['newer', 24, 'vitest', Object.keys(PULL_REQUESTS)],
+  ['older', 20, 'jest', ['serial', 'comment']],
+])(
+  '%s: on Node %i, in %s, each harmful pull request fails and names its cause, and a comment passes',
+  async (name, node, runner, titles) => {
+    const { cwd, attempt } = await inProject(name, node)
+    const repository = join(cwd, `${runner}-gate`)
+    const daemon = await fakeDaemon({ profile: { tokPerSec: 800, ttftMs: 100, slots: 4 } })
+    const args =
+      runner === 'jest'
+        ? ['--config', 'jest-gate/jest.config.cjs', '--runInBand']
+        : ['run', '--root', 'vitest-gate', '--maxWorkers=1']
+    const env = { OPENAI_BASE_URL: `${daemon.url}/v1`, INFERENCE_BUDGET_CACHE: join(folder, `${runner}-cache`) }
+
+    writePullRequests(repository, runner, titles, false)
+    const first = await attempt(runner, [...args, 'comment/calls'], { ...env, INFERENCE_BUDGET_UPDATE: '1' })
+    expect(first.output).toContain('call snapshot written')
+    const [file] = readdirSync(join(repository, 'comment/__calls__'))
+    const written = read(join(repository, 'comment/__calls__', file))
+    for (const title of titles) write(join(repository, title, '__calls__', file), written.replace('comment', title))
+    commitBase(repository)
+    writePullRequests(repository, runner, titles, true)
+
+    const { output } = await attempt(runner, args, { ...env, CI: '1' }).finally(daemon.close)
+    const expected = titles.map((title) => [title, PULL_REQUESTS[title]])
+    const failing = expected.flatMap(([, { calls, race }]) => [calls, race]).filter((said) => said instanceof RegExp)
+    expect(output).toMatch(new RegExp(`Tests:? +${failing.length} failed`))
+    const blocks = oneLine(output).split('pull request ')
+    for (const [title, { calls = /✓ the calls have not grown/, race }] of expected) {
+      const said = (test) => blocks.filter((block) => block.startsWith(`${title} ${test}`)).join('\n')
+      expect(said('calls'), output).toMatch(calls)
+      if (race) expect(said('race'), output).toMatch(race === true ? /✓ no regression/ : race)
+    }
   },
 )
