@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { PROVIDER_NAMES } from '../protocol/provider-names.ts'
+import { PROVIDER_NAMES, ROUTE_NAMES } from '../protocol/provider-names.ts'
 import { readText } from '../store/text-file.ts'
 import { fail } from '../support/errors.ts'
 import { type JsonObject, parseJson } from '../support/json.ts'
@@ -21,6 +21,11 @@ export function json(value: string): unknown {
   return parseJson(textOrFile(value)) ?? fail(`${source} is not valid JSON. Mind the shell's quotes, or use @file.`)
 }
 
+function textOrList(value: string): unknown {
+  const list = parseJson(textOrFile(value))
+  return Array.isArray(list) ? list : textOrFile(value)
+}
+
 const asIs = (value: string) => value
 
 type Flag = [value: string, help: string, read: (value: string) => unknown]
@@ -33,6 +38,15 @@ const FLAGS = {
   messages: ['<json|@file>', 'chat messages, in place of --prompt', json],
   provider: ['<name>', `${PROVIDER_NAMES.join(', ')} (default: ollama)`, asIs],
   url: ['<url>', "the server (default: the provider's usual variable or address)", asIs],
+  endpoint: ['<route>', `${ROUTE_NAMES.join(', ')} (default: the provider's chat)`, asIs],
+  input: ['<text|json|@file>', 'the text to embed, or a JSON list of texts to embed or rerank', textOrList],
+  query: ['<text|@file>', 'what to rerank by', textOrFile],
+  proxy: [
+    '<url|true>',
+    'a proxy, or true for HTTPS_PROXY and HTTP_PROXY (default: none)',
+    (value) => (/^(true|false)$/.test(value) ? value === 'true' : value),
+  ],
+  tls: ['<json|@file>', 'the paths of PEM files: {"ca":"ca.pem","cert":…,"key":…}', json],
   apiKey: ['<key|@file>', "the key (default: the provider's usual variable)", textOrFile],
   headers: ['<json|@file>', 'extra request headers', json],
   maxTokens: ['<n>', 'the cap on each answer (default: 128)', number],

@@ -61,7 +61,10 @@ async function measuring<T extends Subject>(
   const progress = progressDisplay(name)
   const options = withoutUndefined({
     model: isGiven('model') ? undefined : 'fake',
-    prompt: isGiven('prompt') || isGiven('messages') ? undefined : DEFAULT_PROMPT,
+    prompt:
+      ['prompt', 'messages', 'input'].some(isGiven) || /^(embeddings|rerank)$/.test(String(given.endpoint))
+        ? undefined
+        : DEFAULT_PROMPT,
     url: daemon?.url,
     ...given,
     signal: interrupt.signal,

@@ -4,7 +4,7 @@ import type { Stats } from '../stats/summary.ts'
 import { asObject, type JsonObject } from '../support/json.ts'
 
 /** Options that hold secrets, or that belong to one run of the command and not to a test. */
-const LEFT_OUT = ['apiKey', 'headers', 'signal', 'onProgress', 'source', 'recording', 'keepText', 'lock']
+const LEFT_OUT = ['apiKey', 'headers', 'tls', 'signal', 'onProgress', 'source', 'recording', 'keepText', 'lock']
 
 /** Three spreads, and at least a quarter: one short run shows less than a machine drifts over a day. */
 const headroom = ({ spread }: Stats) => 1 + Math.max(0.25, 3 * (spread ?? 0))
@@ -13,6 +13,8 @@ function twoDigits(value: number, round: (value: number) => number): number {
   const unit = 10 ** (Math.floor(Math.log10(value)) - 1)
   return Number((round(value / unit) * unit).toPrecision(2))
 }
+
+const timeLimit = (time: Stats) => twoDigits(Math.max(time.median * headroom(time), time.median + 20), Math.ceil)
 
 /** JSON is JavaScript. What a terminal or a CI runner would act on is written as an escape. */
 const literal = (value: unknown) =>
@@ -27,11 +29,11 @@ export function starterTest(
   options: JsonObject,
   fake: JsonObject | undefined,
 ): string | undefined {
-  const { tokPerSec, ttftMs } = stats
+  const { tokPerSec, ttftMs, latencyMs } = stats
   const budgets = [
     tokPerSec && `toHaveMedianTokPerSecAbove(${twoDigits(tokPerSec.median / headroom(tokPerSec), Math.floor)})`,
-    ttftMs &&
-      `toHaveMedianTtftBelow('${twoDigits(Math.max(ttftMs.median * headroom(ttftMs), ttftMs.median + 20), Math.ceil)}ms')`,
+    ttftMs && `toHaveMedianTtftBelow('${timeLimit(ttftMs)}ms')`,
+    !ttftMs && latencyMs && `toMeetBudget({ latencyMs: { median: { max: '${timeLimit(latencyMs)}ms' } } })`,
   ].filter(Boolean)
   if (budgets.length === 0) return undefined
 
@@ -39,12 +41,15 @@ export function starterTest(
   const given = {
     ...options,
     url: options.url && conditions.url,
+    proxy: typeof options.proxy === 'string' ? conditions.proxy : options.proxy,
     body: options.body && withoutSecrets(asObject(options.body)),
     runs: conditions.runs < minimumRuns ? undefined : options.runs,
   }
   const hasSecrets =
     options.apiKey ||
     options.headers ||
+    options.tls ||
+    String(options.proxy).includes('@') ||
     listSecrets(asObject(options.body)).length > 0 ||
     conditions.url?.includes('[key]')
   const lines = Object.entries(given)

@@ -42,14 +42,23 @@ function fromFinals(finals: unknown, caller: string): Pick<FakeConfig, 'stock' |
   return { stock, models: stock.flatMap(({ model }) => (model ? { name: model } : [])) }
 }
 
+/** Format 1 kept two bytes of any chunk, in which a client would rightly find no room for several tokens. */
+function withRoomForTokens(exchange: Exchange): Exchange {
+  const { outputs = [], outputTokens, reasoningTokens } = decode(exchange).answer ?? {}
+  const each = Math.ceil(((outputTokens ?? 0) - (reasoningTokens ?? 0)) / Math.max(1, outputs.length))
+  if (each <= 2) return exchange
+  const sized = JSON.stringify('x '.repeat(Math.min(each, 1000)))
+  return { ...exchange, reads: exchange.reads.map(([atMs, text]) => [atMs, text.replaceAll('"x "', sized)]) }
+}
+
 function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'stock' | 'models'> {
   const { tracks } = readRecording(asPath(recording) ?? fail(`${caller}: "recording" must be the path of a file.`))
   const stock = tracks.flatMap((track) =>
-    measuredCalls(track).map(({ exchange, failure, request }) => ({
-      model: typeof request?.model === 'string' ? request.model : track.setup.model,
-      answer: failure ? undefined : decode(exchange).answer,
-      exchange,
-    })),
+    measuredCalls(track).map(({ failure, request, ...call }) => {
+      const exchange = call.unsized ? withRoomForTokens(call.exchange) : call.exchange
+      const model = typeof request?.model === 'string' ? request.model : track.setup.model
+      return { model, answer: failure ? undefined : decode(exchange).answer, exchange }
+    }),
   )
   if (stock.length === 0) fail(`${caller}: the recording holds no measured call. Record it again.`)
   const models = stock.flatMap(({ model }) => {

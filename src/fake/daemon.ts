@@ -44,10 +44,12 @@ export class Daemon {
     const { dialect, body, signal, arrivedMs, isWarmUp } = incoming
     const { speed, profile, faults } = this.#config
     const atOnce = (play: Play) => respond(play, { startMs: arrivedMs, speed, signal, onOver() {} })
-    // These take no slot, use up no stock and meet no fault.
-    if (!generates(dialect))
-      return atOnce(playOfScript(scoringScript(countPromptTokens(incoming)), dialect, incoming, false))
     const model = this.models.find(incoming.model)
+    // These take no slot, use up no stock and meet no fault.
+    if (!generates(dialect)) {
+      if (model) this.models.load(model, null)
+      return atOnce(playOfScript(scoringScript(countPromptTokens(incoming)), dialect, incoming, false))
+    }
     if (!model)
       return atOnce(jsonPlay(404, errorBody(dialect, `model '${incoming.model}' not found`, 'not_found_error')))
     if (dialect.writeLoad && !hasInput(dialect.prompt(body))) return atOnce(this.#loadOrUnload(model, incoming))

@@ -68,6 +68,11 @@ export const IDENTITY_ROUTES: Route[] = [
     answer: withModel((model) => ({ details: details(model), capabilities: ['completion'] })),
   },
   { method: 'get', path: '/v1/models', answer: modelList },
+  {
+    method: 'get',
+    path: '/v1beta/models',
+    answer: (models) => [200, { models: models.all.map(({ name }) => ({ name: `models/${name}` })) }],
+  },
   { method: 'get', path: '/models', answer: modelList },
   {
     method: 'post',

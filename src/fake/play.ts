@@ -35,9 +35,12 @@ function errorFrame(dialect: Dialect, message: string): string {
 }
 
 export function playOfScript(script: Script, dialect: Dialect, asking: Asking, streamed: boolean): Play {
-  const { opening, chunk, closing, whole } = dialect.write(script, asking)
+  const { opening, chunks, closing, whole } = dialect.write(script, asking)
   if (!streamed) return jsonPlay(200, whole, script.endMs)
-  const reads: Read[] = [...script.outputs.map((output): Read => [output.atMs, chunk(output)]), [script.endMs, closing]]
+  const reads: Read[] = [
+    ...script.outputs.map(({ atMs }, i): Read => [atMs, chunks[i] ?? '']).filter(([, text]) => text),
+    [script.endMs, closing],
+  ]
   return {
     status: 200,
     headers: { 'content-type': dialect.framing === 'sse' ? 'text/event-stream' : 'application/x-ndjson' },

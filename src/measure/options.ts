@@ -1,6 +1,6 @@
 import * as v from 'valibot'
 import type { Message } from '../protocol/dialect.ts'
-import { PROVIDER_NAMES, type ProviderName } from '../protocol/provider-names.ts'
+import { PROVIDER_NAMES, type ProviderName, ROUTE_NAMES, type RouteName } from '../protocol/provider-names.ts'
 import type { Price } from '../result/cost.ts'
 import type { Progress } from '../result/progress.ts'
 import { MODES, type Mode } from '../result/types.ts'
@@ -19,6 +19,7 @@ import {
   wholeNumber,
 } from '../support/validate.ts'
 import { SOURCES, type Source } from './source.ts'
+import { type TlsOptions, tlsOption } from './tls-option.ts'
 
 /** The options of every kind of measurement. */
 export interface CommonOptions {
@@ -57,7 +58,17 @@ export interface BenchmarkOptions extends CommonOptions {
   /** @default the provider's usual variable, which goes only to that provider's own address */
   apiKey?: string
   headers?: Record<string, string>
+  /** A proxy's address, or `true` for the one in HTTPS_PROXY or HTTP_PROXY, less NO_PROXY and loopback. @default none */
+  proxy?: string | boolean
+  /** A private authority to trust, and a client certificate. */
+  tls?: TlsOptions
   model: string
+  /** Another route than the provider's chat. */
+  endpoint?: RouteName
+  /** For `'embeddings'`, what one call embeds; for `'rerank'`, the documents. */
+  input?: string | readonly string[]
+  /** For `'rerank'`. */
+  query?: string
   /** A list is used in turn. Give this or `messages`. */
   prompt?: string | readonly string[]
   messages?: readonly (Message | (Message & JsonObject))[]
@@ -85,6 +96,16 @@ export interface BenchmarkOptions extends CommonOptions {
 }
 
 const isText = (value: unknown) => typeof value === 'string' && value.trim() !== ''
+
+const texts = matching<string | readonly string[]>(
+  'a non-empty string, or a list of them',
+  (value) => isText(value) || (Array.isArray(value) && value.length > 0 && value.every(isText)),
+)
+
+export const proxyOption = matching<string | boolean>(
+  "a proxy's address, or true for the usual variables",
+  (value) => typeof value === 'boolean' || isText(value),
+)
 
 function isJson(value: unknown): boolean {
   try {
@@ -138,10 +159,17 @@ const requestEntries = {
   ...v.partial(
     v.object({
       system: v.string('must be a string'),
-      prompt: matching<string | readonly string[]>(
-        'a non-empty string, or a list of them',
-        (value) => isText(value) || (Array.isArray(value) && value.length > 0 && value.every(isText)),
+      endpoint: v.pipe(
+        v.unknown(),
+        v.check(
+          (value) => !/[/:.]/.test(String(value)),
+          `names a route: ${ROUTE_NAMES.join(', ')}. An address goes in "url".`,
+        ),
+        choice(ROUTE_NAMES),
       ),
+      prompt: texts,
+      input: texts,
+      query: text,
       messages: matching<readonly Message[]>(
         'a non-empty list of { role, content } objects',
         (value) =>
@@ -165,6 +193,8 @@ export const benchmarkEntries = {
   ...v.partial(
     v.object({
       url: text,
+      proxy: proxyOption,
+      tls: tlsOption,
       apiKey: v.string('must be a string'),
       headers: matching<Record<string, string>>(
         'a plain object of strings',

@@ -1,5 +1,6 @@
 import type * as v from 'valibot'
 import type { Ask } from '../protocol/dialect.ts'
+import { isScoring, PROVIDER_NAMES } from '../protocol/provider-names.ts'
 import { type Endpoint, resolveEndpoint } from '../providers/endpoint.ts'
 import { PROVIDERS } from '../providers/index.ts'
 import { fail } from '../support/errors.ts'
@@ -33,21 +34,46 @@ export function makePlan(options: unknown, caller: string): Plan {
     runs: Math.max(DEFAULTS.runs, concurrency),
     warmup: mode === 'warm' ? concurrency : 0,
     maxTokens: DEFAULTS.maxTokens,
-    ...PROVIDERS[provider].defaults,
+    ...(isScoring(given.endpoint) ? { temperature: null, seed: null } : PROVIDERS[provider].defaults),
     promptCache: 'miss',
     timeoutMs: DEFAULTS.timeoutMs,
     ...given,
     concurrency: rate === undefined ? concurrency : (maxInFlight ?? DEFAULTS.maxInFlight),
   }
-  const problem = conflictIn(given, plan)
+  const problem = inputConflictIn(plan) ?? conflictIn(given, plan)
   return problem ? fail(`${caller}: ${problem}`) : plan
+}
+
+function scoringConflictIn(plan: Plan): string | undefined {
+  const { endpoint, input, query } = plan
+  const idle = (['prompt', 'messages', 'system', 'temperature', 'seed'] as const).find(
+    (option) => (plan[option] ?? null) !== null,
+  )
+  if (idle || plan.maxTokens !== DEFAULTS.maxTokens)
+    return `endpoint '${endpoint}' generates nothing, so it has no "${idle ?? 'maxTokens'}". Its texts go in "input".`
+  if (!input) return `endpoint '${endpoint}' needs its texts in "input".`
+  if (endpoint === 'rerank') return query ? undefined : `endpoint 'rerank' needs a "query".`
+  return query && `"query" is for endpoint 'rerank'. Leave it out.`
+}
+
+function inputConflictIn(plan: Plan): string | undefined {
+  const { provider, endpoint, prompt, messages, system } = plan
+  if (endpoint && !PROVIDERS[provider].routes?.[endpoint]) {
+    const others = PROVIDER_NAMES.filter((name) => PROVIDERS[name].routes?.[endpoint])
+    return `the provider '${provider}' has no endpoint '${endpoint}'. These have: ${others.join(', ')}.`
+  }
+  if (isScoring(endpoint)) return scoringConflictIn(plan)
+  if (plan.input || plan.query)
+    return `"input" and "query" are for endpoint 'embeddings' or 'rerank'. A chat takes "prompt".`
+  if (endpoint && (messages || system))
+    return `endpoint '${endpoint}' takes a bare "prompt", with no "messages" or "system".`
+  if (!prompt && !messages) return '"prompt" or "messages" is required.'
+  return prompt && messages && 'give "prompt" or "messages", not both.'
 }
 
 function conflictIn(given: Checked, plan: Plan): string | undefined {
   const { label, lacks } = PROVIDERS[plan.provider]
   const loaded = given.rate !== undefined || plan.concurrency > 1
-  if (!given.prompt && !given.messages) return '"prompt" or "messages" is required.'
-  if (given.prompt && given.messages) return 'give "prompt" or "messages", not both.'
   if (given.rate && (given.concurrency ?? 1) > 1)
     return 'give "concurrency" or "rate", not both. To cap the calls in flight under "rate", use "maxInFlight".'
   if (given.maxInFlight && !given.rate)
@@ -67,9 +93,12 @@ function conflictIn(given: Checked, plan: Plan): string | undefined {
 /** What a plan asks of the model, apart from its inputs and their times. The address is not part of it. */
 export function pickRequest(plan: Plan): JsonObject {
   const { provider, model, system, maxTokens, contextLength, temperature, seed, body } = plan
-  const { promptCache, mode, runs, concurrency } = plan
+  const { endpoint, input, query, promptCache, mode, runs, concurrency } = plan
   return {
     provider,
+    endpoint,
+    input,
+    query,
     model,
     system,
     maxTokens,
@@ -84,8 +113,8 @@ export function pickRequest(plan: Plan): JsonObject {
   }
 }
 
-export function listInputs({ prompt, messages = [] }: Plan): [Ask['input'], ...Ask['input'][]] {
-  const [first = messages, ...rest] = [prompt ?? []].flat()
+export function listInputs({ prompt, query, messages = [] }: Plan): [Ask['input'], ...Ask['input'][]] {
+  const [first = messages, ...rest] = [prompt ?? query ?? []].flat()
   return [first, ...rest]
 }
 

@@ -27,6 +27,8 @@ export class Session {
   readonly recorder: Recorder
   readonly progress: ProgressTracker
   readonly turns: TurnTaking
+  /** By server: the opening text of the template that its cache was last given. */
+  readonly preambles = new Map<string, { text?: string | null }>()
   /** Set by the measurement once it has something to show for an interruption. */
   soFar: (() => Subject) | undefined
 

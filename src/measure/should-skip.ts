@@ -1,31 +1,33 @@
 import { URL } from 'node:url'
 import * as v from 'valibot'
 import { PROVIDER_NAMES, type ProviderName } from '../protocol/provider-names.ts'
-import { resolveEndpoint } from '../providers/endpoint.ts'
+import { type Endpoint, resolveEndpoint } from '../providers/endpoint.ts'
 import { PROVIDERS } from '../providers/index.ts'
 import { connectTimeoutMs } from '../providers/probe.ts'
+import { readPort } from '../providers/proxy.ts'
 import { isCi } from '../support/ci.ts'
 import { spawnWorker } from '../support/thread.ts'
 import { choice, strict, text, validate } from '../support/validate.ts'
 import { currentScope } from '../test-scope/bridge.ts'
 import type { ReachQuestion } from '../transport/wire/reach-worker.ts'
+import { proxyOption } from './options.ts'
 import { resolveSource } from './source.ts'
 
-const schema = v.partial(strict({ provider: choice(PROVIDER_NAMES), url: text }))
+const schema = v.partial(strict({ provider: choice(PROVIDER_NAMES), url: text, proxy: proxyOption }))
 
 /** How long a worker may take to start on a machine that is busy starting a test run. */
 const START_MS = 1500
 
 /** Blocks, because Jest must know whether to skip before anything can be awaited. */
-function isListening(origin: string): boolean {
-  const { hostname, port, protocol } = new URL(origin)
+function isListening(endpoint: Endpoint): boolean {
+  const url = new URL(endpoint.passage.proxy?.origin ?? endpoint.origin)
   const question: ReachQuestion = {
-    host: hostname.replace(/^\[|\]$/g, ''),
-    port: Number(port || (protocol === 'https:' ? 443 : 80)),
+    host: url.hostname.replace(/^\[|\]$/g, ''),
+    port: readPort(url),
     answer: new Int32Array(new SharedArrayBuffer(4)),
   }
   const worker = spawnWorker('reach-worker', question)
-  Atomics.wait(question.answer, 0, 0, START_MS + connectTimeoutMs(origin))
+  Atomics.wait(question.answer, 0, 0, START_MS + connectTimeoutMs(endpoint))
   void worker.terminate()
   return question.answer[0] === 1
 }
@@ -36,13 +38,13 @@ function isListening(origin: string): boolean {
  *
  * @example describe.skipIf(shouldSkip())('speed', () => {})
  */
-export function shouldSkip(options: { provider?: ProviderName; url?: string } = {}): boolean {
-  const { provider: name = 'ollama', url } = validate(schema, options, 'shouldSkip()')
+export function shouldSkip(options: { provider?: ProviderName; url?: string; proxy?: string | boolean } = {}): boolean {
+  const { provider: name = 'ollama', ...access } = validate(schema, options, 'shouldSkip()')
   if (isCi() || resolveSource(undefined) === 'replay') return false
   const provider = PROVIDERS[name]
-  const { origin, display } = resolveEndpoint(provider, { url })
-  if (isListening(origin)) return false
-  const text = `Skipped: no ${provider.label} server at ${display}. In CI this fails instead. ${provider.startHint}`
+  const endpoint = resolveEndpoint(provider, access)
+  if (isListening(endpoint)) return false
+  const text = `Skipped: no ${provider.label} server at ${endpoint.display}. In CI this fails instead. ${provider.startHint}`
   // A runner sends no report for a file whose tests were all skipped, so this goes straight to the terminal.
   process.stderr.write(`inference-budget: ${currentScope()?.identity.file ?? ''}\n  ${text}\n`)
   return true

@@ -19,6 +19,7 @@ const VARIABLE = [
   'url',
   'prompt',
   'messages',
+  'input',
   'system',
   'mode',
   'maxTokens',
@@ -63,7 +64,8 @@ function check(options: SweepOptions) {
 
 function shownValue(option: Variable, plan: Plan, index: number): string | number | null {
   if (option === 'url') return planEndpoint(plan).display
-  if (option === 'prompt' || option === 'messages' || option === 'system' || option === 'body') return `#${index + 1}`
+  if (option === 'prompt' || option === 'messages' || option === 'input' || option === 'system' || option === 'body')
+    return `#${index + 1}`
   return plan[option] ?? null
 }
 

@@ -6,6 +6,7 @@ import { findDialect } from './dialects/index.ts'
 import { bodyText, type Exchange, type Failure } from './exchange.ts'
 import { type Frame, splitFrames } from './frames.ts'
 import { describeStall } from './hang-up.ts'
+import { describeGivingUp, settle } from './settle.ts'
 
 export type Decoded = { answer: Answer; failure?: undefined } | { answer?: undefined; failure: Failure }
 
@@ -13,6 +14,11 @@ export type Decoded = { answer: Answer; failure?: undefined } | { answer?: undef
 export type Redact = (text: string) => string
 
 const MAX_MESSAGE_LENGTH = 400
+
+const VOID = 'The server ended the stream with no output, no finish reason and no counts.'
+
+const isVoid = ({ outputs, finishReason, promptTokens, outputTokens }: Answer) =>
+  outputs.length === 0 && finishReason === null && promptTokens === null && !outputTokens
 
 /** What an exchange amounts to: an answer, or exactly one failure. */
 export function decode(exchange: Exchange, redact: Redact = (text) => text): Decoded {
@@ -26,12 +32,14 @@ export function decode(exchange: Exchange, redact: Redact = (text) => text): Dec
     return failed('http', `HTTP ${status}: ${httpMessage(exchange, dialect, redact)}`)
   }
 
-  const { answer, recognised, garbage } = readFrames(splitFrames(exchange, dialect.framing).frames, dialect)
+  const { answer, recognised, garbage } = readFrames(exchange, dialect)
   if (answer.error) return failed('stream', answer.error)
   const unexpected = (text: string) => `Expected ${dialect.label}, but got ${describeBody(text, redact)}.`
   if (garbage !== undefined && recognised) return failed('protocol', unexpected(garbage))
   // Once the terminal frame is in, trouble while closing takes nothing from the answer.
-  if (answer.done && recognised) return { answer }
+  const isWhole =
+    answer.done || (answer.finishReason !== null && answer.openChoices.length === 0 && !failure && !abandoned)
+  if (isWhole && recognised) return isVoid(answer) ? failed('stream', VOID) : { answer: { ...answer, done: true } }
   const stall = abandoned && describeStall(exchange, answer.outputs)
   if (abandoned) return stall ? failed('timeout', stall) : { answer }
   if (failure?.kind === 'network' && status !== null) {
@@ -46,28 +54,51 @@ export function decode(exchange: Exchange, redact: Redact = (text) => text): Dec
 export function listPartialOutputs(exchange: Exchange): Output[] {
   const dialect = findDialect(exchange.path)
   if (!dialect || (exchange.status ?? 500) > 299) return []
-  return readFrames(splitFrames(exchange, dialect.framing).frames, dialect).answer.outputs
+  return readFrames(exchange, dialect).answer.outputs
 }
 
-function readFrames(frames: Frame[], dialect: Dialect) {
+/** A frame that cannot be read may have held output, unless it is a keep-alive, or its event name says that it is not ours. */
+const isGarbage = ({ data, event, unterminated }: Frame) =>
+  !unterminated && /^\s*\{|"\s*:/.test(data) && (!event || /^(message|content_block|response)/.test(event))
+
+function readError({ data, event }: Frame, value: unknown): string | null {
+  const { error, type, object } = asObject(value)
+  const isError = event === 'error' || type === 'error' || object === 'error'
+  return errorText(error) ?? (isError ? (errorText(value ?? data) ?? 'an error') : null)
+}
+
+/** Without `alt=sse`, Gemini streams the frames as one list. Their own times are then not told apart. */
+function listFrames(exchange: Exchange, { framing }: Dialect): Frame[] {
+  const { frames, whole } = splitFrames(exchange, framing)
+  const [first] = frames
+  if (!first || !whole || framing === 'json' || !first.data.trimStart().startsWith('[')) return frames
+  return asList(parseJson(first.data)).map((value) => ({ ...first, data: JSON.stringify(value) }))
+}
+
+function readFrames(exchange: Exchange, dialect: Dialect) {
   const answer = emptyAnswer()
   let recognised = false
   let garbage: string | undefined
-  for (const { atMs, data, event, unterminated } of frames) {
-    if (data.trim() === '[DONE]') {
+  for (const frame of listFrames(exchange, dialect)) {
+    if (frame.data.trim() === '[DONE]') {
       answer.done ||= dialect.endsWithDone === true
+      recognised ||= answer.done
       continue
     }
-    const parsed = parseJson(data)
+    const parsed = parseJson(frame.data)
     const value = dialect.framing === 'json' && Array.isArray(parsed) ? { list: parsed } : parsed
-    const frame = asObject(value)
-    const isError = event === 'error' || frame.type === 'error' || frame.object === 'error'
-    answer.error ??= errorText(frame.error) ?? (isError ? (errorText(value ?? data) ?? 'an error') : null)
+    const { done, outputs, finishReason } = answer
+    const chunks = outputs.length
+    const error = readError(frame, value)
+    if (error) answer.error = error
+    else if (isObject(value)) recognised = dialect.read(value, frame.atMs, answer) || recognised
+    else if (!done && isGarbage(frame)) garbage ??= frame.data
+    answer.error ??= describeGivingUp(answer.finishReason)
+    // A whole answer stays whole. Only counts and costs can still follow it.
+    if (done) Object.assign(answer, { finishReason, error: null, outputs: outputs.slice(0, chunks) })
     if (answer.error) break
-    if (isObject(value)) recognised = dialect.read(value, atMs, answer) || recognised
-    // A frame that cannot be read may have held output, unless its event name says that it is not ours.
-    else if (!unterminated && (!event || /^(message|content_block|response)/.test(event))) garbage ??= data
   }
+  settle(answer)
   return { answer, recognised, garbage }
 }
 

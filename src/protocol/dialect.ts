@@ -16,6 +16,8 @@ export interface Ask {
   model: string
   system: string | undefined
   input: string | readonly Message[]
+  /** For embeddings and rerank: the texts of one call, where that has several. Rerank has `input` as its query. */
+  texts?: readonly string[]
   maxTokens: number
   contextLength: number | undefined
   temperature: number | undefined
@@ -33,7 +35,7 @@ export interface Settings {
 /** Everything in a request that the model reads, each part as it was sent. */
 export type Prompt = [system: unknown, input: unknown, tools: unknown]
 
-/** Only a generation has tokens of output, and so becomes a sample. */
+/** Only a generation has tokens of output. Of an app's calls, only it becomes a sample. */
 export const CALL_KINDS = ['generation', 'embedding', 'rerank'] as const
 
 export type CallKind = (typeof CALL_KINDS)[number]
@@ -52,6 +54,8 @@ export interface Dialect {
   framing: Framing
   /** A stream is whole once `[DONE]` has come. */
   endsWithDone?: boolean
+  /** Matches text that may end an answer. It only says when to look, so it may match more. */
+  ending: RegExp
   /** A request can choose the context length. */
   setsContextLength?: boolean
   /** The fields of an answer that describe it, and so stay in a recording that keeps no text. */

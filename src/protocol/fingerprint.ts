@@ -4,7 +4,7 @@ import { quote } from '../support/text.ts'
 /** A request, field by field, with each text replaced by its hash: enough to name what changed, and no more. */
 export type Fingerprint = Record<string, string | number | boolean | null>
 
-const SHOWN = new Set(['provider', 'model', 'mode', 'promptCache', 'route'])
+const SHOWN = new Set(['provider', 'model', 'mode', 'promptCache', 'route', 'endpoint'])
 const HASH_MARK = 'sha256:'
 
 export function takeFingerprint(request: JsonObject): Fingerprint {

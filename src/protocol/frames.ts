@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser'
-import { parseJson } from '../support/json.ts'
+import { asObject, parseJson } from '../support/json.ts'
 import { bodyText, type Exchange } from './exchange.ts'
 
 /** `json` never streams. */
@@ -18,7 +18,7 @@ export interface Frame {
 /** A body that is one JSON value is one frame, in any dialect: an unstreamed answer, or an error. */
 export function splitFrames(exchange: Exchange, framing: Framing): { frames: Frame[]; whole: boolean } {
   const opening = exchange.reads.find(([, text]) => text.trim())?.[1].trimStart()
-  const mayBeWhole = framing === 'json' || (opening?.startsWith('{') && (framing === 'sse' || !exchange.streamed))
+  const mayBeWhole = framing === 'json' || (/^[{[]/.test(opening ?? '') && (framing === 'sse' || !exchange.streamed))
   if (mayBeWhole) {
     const data = bodyText(exchange)
     const atMs = exchange.reads.at(-1)?.[0] ?? 0
@@ -48,10 +48,14 @@ function events({ reads }: Exchange): Frame[] {
   const frames: Frame[] = []
   let atMs = 0
   let unterminated = false
+  const bare: string[] = []
   const parser = createParser({
     onEvent: ({ event, data }) => void (data.trim() && frames.push({ atMs, event, data, unterminated })),
-    // Older llama-server builds report a failure in a field of their own.
-    onError: ({ field, value }) => void (field === 'error' && frames.push({ atMs, event: 'error', data: value ?? '' })),
+    onError({ field, value = '', line = '' }) {
+      // Older llama-server builds report a failure in a field of their own, and Gemini as bare JSON.
+      if (field === 'error') frames.push({ atMs, event: 'error', data: value })
+      else bare.push(line)
+    },
   })
   for (const read of reads) {
     atMs = read[0]
@@ -59,6 +63,8 @@ function events({ reads }: Exchange): Frame[] {
   }
   unterminated = true
   parser.feed('\n\n')
+  const data = bare.join('\n')
+  if (asObject(parseJson(data)).error) frames.push({ atMs, data })
   return frames
 }
 

@@ -5,3 +5,27 @@ export function canonicalModel(model: string): string {
 }
 
 export const isSameModel = (a: string, b: string): boolean => canonicalModel(a) === canonicalModel(b)
+
+const DATE = /\d{4}-\d\d-\d\d|(?<=-)\d\d-\d{2}(\d\d)?(?!\w)/g
+
+/** The words that say which release, size or file of a model it is. */
+const DETAIL = /^(\d{3,}|v\d+|[ae]?\d+(\.\d+)?[bm]|i?q\d\w*|b?fp?\d+|instruct|it|chat|preview|exp|gguf|mlx|awq|free)$/
+
+/** Without the path, vendor or region before the name. */
+const listWords = (model: string) =>
+  model
+    .toLowerCase()
+    .replace(/^.*[/\\]|^([a-z]+\.)+(?=[a-z]+-)/g, '')
+    .replace(DATE, '')
+    .replace(/\.gguf$/, '')
+    .split(/[-:@ ]|(?<=\d)\.(?=\d+(?![\dbm]))|(?<=^[a-z]{2,})(?=\d)/)
+    .filter((word) => word && word !== '0')
+
+/** Whether `served` is the model that `asked` names: as it is, or more fully, as with a date or a file's name. */
+export function isNameOf(asked: string, served: string): boolean {
+  const [wanted, got] = [listWords(asked), listWords(served)]
+  const lacking = wanted.filter((word) => !got.includes(word) && !/^(latest|free|nitro)$/.test(word))
+  const isMoving = /-latest$/i.test(asked)
+  const isDetail = (word: string) => DETAIL.test(word) || word === 'latest' || (isMoving && /^\d+$/.test(word))
+  return lacking.length === 0 && got.every((word) => wanted.includes(word) || isDetail(word))
+}

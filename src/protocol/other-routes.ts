@@ -7,7 +7,7 @@ const OTHER_ROUTES: { route: RegExp; field?: string }[] = [
   { route: /(:|%3A)((stream)?(generateContent|rawPredict)|(batchE|e)mbedContents?|predict)$/i },
   { route: /(?<=\.(Prediction|Generative)Service)\/\w*(Predict|Content)s?$/ },
   // OpenAI's other routes, and their imitators'
-  { route: /(?<=\/v1|\/deployments\/[^/]+)(\/fim)?\/(completions|moderations)$/ },
+  { route: /(?<=\/v1|\/deployments\/[^/]+)\/moderations$/ },
   { route: /\/(audio\/(speech|transcriptions|translations)|images\/(generations|edits))$/ },
   // Cloudflare, Vercel's gateway and Replicate
   { route: /\/ai\/run(?=\/@)/ },

@@ -7,6 +7,7 @@ const REFUSABLE: Record<string, { named: RegExp; renameTo?: string }> = {
   stream_options: { named: /\b(stream_options|include_usage)\b/ },
   temperature: { named: /\btemperature\b/ },
   seed: { named: /\bseed\b/ },
+  encoding_format: { named: /\bencoding_format\b/ },
   cache_prompt: { named: /\bcache_prompt\b/ },
 }
 

@@ -23,7 +23,7 @@ const asNumber = (value: unknown) => (typeof value === 'number' && Number.isFini
 /** `sampling` is the object that holds the temperature and the seed. */
 export const readSettings = (sampling: JsonObject, maxTokens: unknown, contextLength?: unknown): Settings => ({
   temperature: asNumber(sampling.temperature),
-  seed: asNumber(sampling.seed),
+  seed: asNumber(sampling.seed ?? sampling.random_seed),
   maxTokens: asAmount(maxTokens),
   askedContextLength: asAmount(contextLength),
 })

@@ -1,14 +1,16 @@
 // What the dialects share that score texts and generate nothing: embeddings and rerank.
 
 import { asAmount, asObject, asText, type JsonObject, shortHash } from '../support/json.ts'
-import { type Answer, addOutput, learn } from './answer.ts'
+import { type Answer, addOutput, fromNs, learn } from './answer.ts'
 import type { Dialect } from './dialect.ts'
 import { splitWords } from './prompt-text.ts'
 import { modelInBody, readSettings } from './request-parts.ts'
 import { type Encoding, type Script, typedError } from './script.ts'
+import { readUsage } from './usage.ts'
 
 export const SCORING = {
   framing: 'json',
+  ending: /[}\]]\s*$/,
   model: modelInBody,
   isStreamed: () => false,
   settings: () => readSettings({}, null),
@@ -17,20 +19,23 @@ export const SCORING = {
 } satisfies Partial<Dialect>
 
 /** The whole body is the one output, so its end is the latency. */
-export function readScores(frame: JsonObject, atMs: number, answer: Answer): true {
+export function readScores(frame: JsonObject, items: number, atMs: number, answer: Answer): true {
   const usage = asObject(frame.usage)
-  addOutput(answer, atMs, 'scores')
+  addOutput(answer, atMs, { text: 'scores' })
+  readUsage({ ...usage, prompt_tokens: usage.prompt_tokens ?? usage.total_tokens, total_tokens: null }, answer)
   learn(answer, {
     done: true,
+    items,
     model: asText(frame.model),
-    promptTokens: asAmount(usage.prompt_tokens) ?? asAmount(usage.total_tokens) ?? asAmount(frame.prompt_eval_count),
+    promptTokens: asAmount(frame.prompt_eval_count),
     outputTokens: 0,
-    costUsd: asAmount(usage.cost),
+    loadMs: fromNs(frame.load_duration),
+    serverTotalMs: fromNs(frame.total_duration),
   })
   return true
 }
 
-export const writeWhole = (whole: JsonObject): Encoding => ({ opening: '', chunk: () => '', closing: '', whole })
+export const writeWhole = (whole: JsonObject): Encoding => ({ opening: '', chunks: [], closing: '', whole })
 
 export const writeUsage = ({ promptTokens }: Script) => ({ prompt_tokens: promptTokens, total_tokens: promptTokens })
 

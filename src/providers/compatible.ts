@@ -5,7 +5,7 @@ import { responsesDialect } from '../protocol/dialects/responses.ts'
 import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asText } from '../support/json.ts'
-import { listed, listIds, llamaServer } from './llamacpp.ts'
+import { listed, listIds, llamaServer, namesLlama, OPENAI_ROUTES } from './llamacpp.ts'
 import { ollamaServer } from './ollama.ts'
 import { type Provider, REPEATABLE, type Server } from './provider.ts'
 
@@ -13,11 +13,11 @@ import { type Provider, REPEATABLE, type Server } from './provider.ts'
 const connectAs =
   (dialect: Dialect): Provider['connect'] =>
   async (probe, { model, apiPath, selfHosted }) => {
-    const { json, software } = await probe(`${apiPath}/models`)
-    const entries = listed(json)
+    const models = await probe(`${apiPath}/models`)
+    const entries = listed(models.json)
     let daemon: Server | undefined
-    if (software.includes('llama.cpp') || entries.some((entry) => entry.owned_by === 'llamacpp')) {
-      daemon = llamaServer(probe, model, entries)
+    if (namesLlama(models)) {
+      daemon = await llamaServer(probe, model, models)
     } else if (selfHosted) {
       const version = (await probe('/api/version')).json
       if (asText(version.version)) daemon = await ollamaServer(probe, model, version)
@@ -26,6 +26,9 @@ const connectAs =
       dialect,
       builtInSystem: daemon?.builtInSystem,
       closesSockets: daemon?.closesSockets,
+      aliases: daemon?.aliases,
+      isRelay: daemon?.isRelay,
+      residency: namesLlama(models) && daemon?.residency ? { isLoaded: daemon.residency.isLoaded } : undefined,
       models: async () => listIds(entries),
       identity: daemon?.identity ?? (async () => ({})),
     }
@@ -37,6 +40,10 @@ export const openai: Provider = {
   urlFromEnv: () => env('OPENAI_BASE_URL'),
   urlIsApi: true,
   keyVariable: 'OPENAI_API_KEY',
+  headersFromEnv: () => ({
+    'openai-organization': env('OPENAI_ORG_ID') ?? env('OPENAI_ORGANIZATION'),
+    'openai-project': env('OPENAI_PROJECT_ID'),
+  }),
   authHeaders(key, host): Record<string, string> {
     if (!key) return {}
     return { authorization: `Bearer ${key}`, ...(/\.azure\.(com|us|cn)$/.test(host) && { 'api-key': key }) }
@@ -44,6 +51,7 @@ export const openai: Provider = {
   startHint: 'Check that it is running, and give its address in `url` or OPENAI_BASE_URL.',
   defaults: REPEATABLE,
   lacks: ['contextLength'],
+  routes: OPENAI_ROUTES,
   connect: connectAs(chatDialect),
 }
 
@@ -52,6 +60,7 @@ export const openaiResponses: Provider = {
   label: describeProvider('openai-responses').label,
   defaults: { temperature: 0, seed: null },
   lacks: ['contextLength', 'seed'],
+  routes: undefined,
   connect: connectAs(responsesDialect),
 }
 
@@ -60,6 +69,10 @@ export const anthropic: Provider = {
   defaultUrl: 'https://api.anthropic.com',
   urlFromEnv: () => env('ANTHROPIC_BASE_URL'),
   keyVariable: 'ANTHROPIC_API_KEY',
+  headersFromEnv() {
+    const token = env('ANTHROPIC_AUTH_TOKEN')
+    return { authorization: token && `Bearer ${token}` }
+  },
   authHeaders: (key) => ({ 'anthropic-version': '2023-06-01', ...(key && { 'x-api-key': key }) }),
   startHint: 'Check the network, or give the address in `url` or ANTHROPIC_BASE_URL.',
   defaults: { temperature: null, seed: null },

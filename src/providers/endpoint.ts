@@ -5,7 +5,9 @@ import { listPathTokens, listSecrets, maskPath } from '../protocol/secrets.ts'
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
+import type { Passage, Tls } from '../transport/wire/passage.ts'
 import type { Provider } from './provider.ts'
+import { isLoopback, proxyFromEnv, resolveProxy } from './proxy.ts'
 import { redactor } from './redact.ts'
 
 /** Where a server is, and how to be let in. */
@@ -22,6 +24,9 @@ export interface Endpoint {
   /** The same with any token in its path, to tell two apart. */
   address: string
   loopback: boolean
+  passage: Passage
+  /** The usual variables name a proxy for this address, and it is not used. */
+  skipsProxy: boolean
   /** Plain HTTP, or this machine: a daemon of the user's own, which may say who it is. */
   selfHosted: boolean
   lockName: string
@@ -35,10 +40,9 @@ interface Access {
   apiKey?: string
   headers?: Record<string, string>
   body?: JsonObject
+  proxy?: string | boolean
+  tls?: Tls
 }
-
-export const isLoopback = ({ hostname }: URL): boolean =>
-  /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/.test(hostname)
 
 /** The same for every spelling of one server's address. */
 export const nameLock = (url: URL): string =>
@@ -60,6 +64,10 @@ function parseUrl(provider: Provider, address: string): URL {
 
 function splitPaths(provider: Provider, url: URL): Pick<Endpoint, 'root' | 'apiPaths'> {
   const given = withoutRoute(url.pathname.replace(/\/+$/, ''))
+  if (provider.apiPath) {
+    const [, root = '', version] = /^(.*?)(\/v1(?:alpha|beta\d?)?(?:\/projects\/.*)?)?$/.exec(given) ?? []
+    return { root, apiPaths: [version ?? provider.apiPath] }
+  }
   const root = given.replace(/\/v1$/, '')
   if (!provider.urlIsApi) return { root: provider.normalizeUrl ? root.replace(/\/api$/, '') : root, apiPaths: ['/v1'] }
   return { root, apiPaths: root === '' || root !== given ? ['/v1'] : ['', '/v1'] }
@@ -73,24 +81,38 @@ function unescaped(part: string): string {
   }
 }
 
+function basicLogin({ username, password }: URL): string | undefined {
+  if (!username && !password) return undefined
+  return `Basic ${Buffer.from(`${unescaped(username)}:${unescaped(password)}`).toString('base64')}`
+}
+
 export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
   const fromEnv = provider.urlFromEnv?.()
   const url = parseUrl(provider, access.url ?? fromEnv ?? provider.defaultUrl)
 
-  const envKey = provider.keyVariable && env(provider.keyVariable)
-  const mayHaveEnvKey = () =>
+  const envKey = provider.keyFromEnv?.() ?? (provider.keyVariable && env(provider.keyVariable))
+  const envHeaders = Object.entries(provider.headersFromEnv?.() ?? {}).filter(([, value]) => value) as [
+    string,
+    string,
+  ][]
+  const isOwnAddress = () =>
     [provider.keyOrigin ?? provider.defaultUrl, fromEnv].some(
       (own) => own && parseUrl(provider, own).origin === url.origin,
     )
-  const key = access.apiKey?.trim() || (envKey && mayHaveEnvKey() ? envKey : undefined)
+  const givenKey = access.apiKey?.trim()
+  const key = givenKey || (envKey && isOwnAddress() ? envKey : undefined)
+  // A key that is given takes the place of a token in the environment.
+  const inherited = envHeaders.filter(([name]) => isOwnAddress() && !(givenKey && name === 'authorization'))
 
-  const login = url.username || url.password ? `${unescaped(url.username)}:${unescaped(url.password)}` : undefined
-  const basic = login && `Basic ${Buffer.from(login).toString('base64')}`
+  const basic = basicLogin(url)
+  const proxy = resolveProxy(access.proxy, url)
+  const proxyLogin = proxy && basicLogin(proxy)
   const own = Object.entries(access.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value] as const)
   const headers: Record<string, string> = {
     // Compression would buffer the stream.
     'accept-encoding': 'identity',
     'user-agent': 'inference-budget',
+    ...Object.fromEntries(inherited),
     ...(basic && { authorization: basic }),
     ...(provider.authHeaders?.(key, url.hostname) ?? (key && { authorization: `Bearer ${key}` })),
     ...Object.fromEntries(own),
@@ -101,9 +123,10 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
   if (broken)
     fail('The key or a header holds a line break or another character that HTTP cannot carry. Check it for stray text.')
 
-  const loopback = isLoopback(url)
+  // To a proxy elsewhere, a loopback address is its own machine.
+  const loopback = isLoopback(url) && (!proxy || isLoopback(proxy))
   const paths = splitPaths(provider, url)
-  const sensitive = [...own, ...url.searchParams].filter(
+  const sensitive = [...inherited, ...own, ...url.searchParams].filter(
     ([name]) => !/^(content-|accept|user-agent$|.*version$)/.test(name),
   )
   return {
@@ -114,6 +137,8 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     display: url.origin + maskPath(paths.root),
     address: url.origin + paths.root,
     loopback,
+    passage: { proxy: proxy && { origin: proxy.origin, login: proxyLogin }, tls: access.tls },
+    skipsProxy: access.proxy === undefined && proxyFromEnv(url) !== undefined,
     selfHosted: loopback || url.protocol === 'http:',
     lockName: nameLock(url),
     key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
@@ -121,6 +146,8 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
       [
         key,
         basic,
+        proxyLogin,
+        proxy?.password,
         url.username,
         url.password,
         ...sensitive.map(([name, value]) => value || name),

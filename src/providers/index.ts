@@ -1,6 +1,7 @@
 import type { ProviderName } from '../protocol/provider-names.ts'
 import { bankml } from './bankml.ts'
 import { anthropic, openai, openaiResponses } from './compatible.ts'
+import { gemini } from './gemini.ts'
 import { llamacpp } from './llamacpp.ts'
 import { ollama } from './ollama.ts'
 import type { Provider } from './provider.ts'
@@ -11,5 +12,6 @@ export const PROVIDERS: Record<ProviderName, Provider> = {
   openai,
   'openai-responses': openaiResponses,
   anthropic,
+  gemini,
   bankml,
 }

@@ -1,9 +1,12 @@
+import { completionsDialect } from '../protocol/dialects/completions.ts'
+import { ollamaEmbedDialect } from '../protocol/dialects/embeddings.ts'
 import { ollamaDialect } from '../protocol/dialects/ollama.ts'
 import { isSameModel } from '../protocol/model-name.ts'
 import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asAmount, asList, asObject, asText, type JsonObject } from '../support/json.ts'
 import { ollamaUrl } from './ollama-host.ts'
+import { ollamaPreamble } from './ollama-preamble.ts'
 import { type Probe, type Provider, REPEATABLE, type Server } from './provider.ts'
 
 const nameOf = (entry: JsonObject) => asText(entry.name) ?? asText(entry.model) ?? ''
@@ -41,6 +44,8 @@ export async function ollamaServer(probe: Probe, model: string, version: JsonObj
     // Otherwise an over-long prompt is cut silently, and a shorter one is measured in its place.
     extraBody: isBankml ? {} : { truncate: false },
     builtInSystem: asText(shown.json.system),
+    isRelay: remote,
+    preamble: remote || isBankml ? undefined : ollamaPreamble(probe, shown.json),
     lacksModel: shown.status === 404 && /model/i.test(asText(shown.json.error) ?? ''),
     models: async () => (await list('/api/tags'))?.map(nameOf) ?? [],
 
@@ -80,5 +85,6 @@ export const ollama: Provider = {
   modelHint: (model) => `Install it with \`ollama pull ${model}\`.`,
   defaults: REPEATABLE,
   lacks: [],
+  routes: { completions: completionsDialect, embeddings: ollamaEmbedDialect },
   connect: async (probe, { model }) => ollamaServer(probe, model, (await probe('/api/version')).json),
 }

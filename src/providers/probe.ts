@@ -9,7 +9,8 @@ import type { Probe, Provider } from './provider.ts'
 const PROBE_TIMEOUT_MS = 10_000
 
 /** A daemon answers a connection at once or never. A hosted API may need longer for DNS and TLS. */
-export const connectTimeoutMs = (origin: string): number => (origin.startsWith('https:') ? 8000 : 1400)
+export const connectTimeoutMs = ({ origin, passage }: Endpoint): number =>
+  origin.startsWith('https:') || passage.proxy ? 8000 : 1400
 
 export const JSON_BODY = { 'content-type': 'application/json' }
 
@@ -19,9 +20,15 @@ export function pathOn({ root, query }: Endpoint, route: string): string {
 
 /** By Node's own words for the cause. Where a server did answer, starting one is no remedy. */
 const REMEDIES: [RegExp, string][] = [
+  [/HTTP 407/, "Put the proxy's login in its address: http://user:password@host:port."],
+  [/^The proxy/, 'Check `proxy`, and that the proxy lets this host and port through.'],
+  [
+    /certificate required|bad certificate|unknown ca/i,
+    'It wants a client certificate that it trusts: give one in `tls: { cert, key }`.',
+  ],
   [
     /self.signed|unable to (verify|get( local)? issuer)/i,
-    "Node does not trust its certificate: name the authority's file in NODE_EXTRA_CA_CERTS.",
+    "Node does not trust its certificate: name the authority's file in `tls: { ca }`, or in NODE_EXTRA_CA_CERTS.",
   ],
   [/certificate has expired|not yet valid/i, "Renew its certificate, or check this machine's clock."],
   [/altnames/i, 'Its certificate is for another name: use that one in `url`.'],
@@ -29,11 +36,14 @@ const REMEDIES: [RegExp, string][] = [
   [/ENOTFOUND|EAI_AGAIN/, 'The name was not found: check its spelling, and the network.'],
 ]
 
-function describeUnreachable(cause: string, { label, startHint }: Provider, { display }: Endpoint): string {
-  if (/ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|ETIMEDOUT|^No connection/.test(cause))
-    return `No ${label} server answered at ${display} (${cause}). ${startHint}`
+const USE_PROXY = " This machine's variables name a proxy, which is not used unless you pass `proxy: true`."
+
+function describeUnreachable(cause: string, { label, startHint }: Provider, { display, skipsProxy }: Endpoint): string {
+  const hint = skipsProxy ? USE_PROXY : ''
+  if (/^(?!The proxy).*(ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|ETIMEDOUT)|^No connection/.test(cause))
+    return `No ${label} server answered at ${display} (${cause}). ${startHint}${hint}`
   const [, remedy = ''] = REMEDIES.find(([pattern]) => pattern.test(cause)) ?? []
-  return `The connection to the ${label} server at ${display} failed (${cause}). ${remedy}`.trim()
+  return `The connection to the ${label} server at ${display} failed (${cause}). ${remedy}`.trim() + hint
 }
 
 interface Prober {
@@ -55,11 +65,12 @@ export function prober(
   const probe: Probe = async (route, body) => {
     const { exchange, headers } = await send({
       origin: endpoint.origin,
+      passage: endpoint.passage,
       path: pathOn(endpoint, route),
       headers: { ...(body && JSON_BODY), ...endpoint.headers },
       body: body && JSON.stringify(body),
       timeoutMs: Math.min(Math.max(timeoutMs, 1500), PROBE_TIMEOUT_MS),
-      connectTimeoutMs: connectTimeoutMs(endpoint.origin),
+      connectTimeoutMs: connectTimeoutMs(endpoint),
     })
     const { status, failure } = exchange
     if (first && status === null && failure?.kind === 'network') {

@@ -1,5 +1,7 @@
 import type { Meter } from '../meters/meter.ts'
 import type { Dialect } from '../protocol/dialect.ts'
+import type { RouteName } from '../protocol/provider-names.ts'
+import type { WireCall } from '../protocol/wire-call.ts'
 import type { JsonObject } from '../support/json.ts'
 
 /** An unmeasured request beside the calls. It never rejects once the server has been reached. */
@@ -27,8 +29,17 @@ export interface Identity {
 export interface Residency {
   /** `null` when the server did not say. */
   isLoaded(): Promise<boolean | null>
-  /** Asks for the unload, which may finish later. */
-  unload(): Promise<void>
+  /** Asks for the unload, which may finish later. Absent where the server alone decides. */
+  unload?(): Promise<void>
+}
+
+export interface Preamble {
+  /** The template has enough text of its own to distort a prompt rate. */
+  isLong: boolean
+  /** What goes before `prefix` in this call, or `null` where the server will not say. */
+  render(call: WireCall, prefix: string): Promise<string | null>
+  /** Puts that text in the cache, and gives its tokens. */
+  prime(call: WireCall, text: string): Promise<number | null>
 }
 
 /** A server that has been reached, and what it can do for one model. */
@@ -41,12 +52,18 @@ export interface Server {
   builtInSystem?: string | null
   /** The server is known not to have the model. */
   lacksModel?: boolean
+  /** The model's other names. */
+  aliases?: string[]
+  /** The server passes the calls on, to a model that runs elsewhere. */
+  isRelay?: boolean
+  /** Where the server caches the text that its template opens with, and does not count that. */
+  preamble?: Preamble
   /** The server closes its socket after each stream, without saying so. */
   closesSockets?: boolean
   models(): Promise<string[]>
   /** Asked while the model is loaded. */
   identity(): Promise<Partial<Identity>>
-  /** Absent where a model cannot be unloaded. */
+  /** Absent where the server does not say what is loaded. */
   residency?: Residency
   /** The server's own readings, in place of this machine's. */
   meter?: Meter
@@ -69,7 +86,13 @@ export interface Provider {
   normalizeUrl?(address: string): string
   /** The SDK takes the versioned API's own address, which need not end in /v1. */
   urlIsApi?: boolean
+  /** @default '/v1' */
+  apiPath?: string
   keyVariable?: string
+  /** @default the value of `keyVariable` */
+  keyFromEnv?(): string | undefined
+  /** Further headers from the environment. Like the key, they go only to the provider's own address. */
+  headersFromEnv?(): Record<string, string | undefined>
   /** The only origin, beside the one in the base-URL variable, that gets the key from the environment. */
   keyOrigin?: string
   /** @default a bearer token */
@@ -81,6 +104,8 @@ export interface Provider {
   defaults: { temperature: number | null; seed: number | null }
   /** Options that this API has no field for. */
   lacks: readonly ('contextLength' | 'seed')[]
+  /** Its routes beside the chat. */
+  routes?: Partial<Record<RouteName, Dialect>>
   connect(probe: Probe, target: Target): Promise<Server>
 }
 

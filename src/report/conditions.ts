@@ -100,6 +100,8 @@ export function describeConditions(result: BenchmarkResult, withErrors = true): 
   return [
     known([
       ...modelFacts(conditions),
+      conditions.endpoint,
+      conditions.proxy && `through the proxy ${conditions.proxy.replace(/^\w+:\/\//, '')}`,
       conditions.hardware ?? (conditions.server !== 'fake daemon' && 'hardware unknown'),
       sourceFact(conditions),
       conditions.partial && 'PARTIAL (interrupted)',

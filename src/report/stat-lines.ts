@@ -1,3 +1,4 @@
+import { isScoring } from '../protocol/provider-names.ts'
 import { hasTwoClocks } from '../result/clocks.ts'
 import {
   extremeNote,
@@ -100,12 +101,15 @@ function callLines(result: BenchmarkResult): StatLine[] {
   const rate = statLine(result, 'tokPerSec', ['median', 'p5', 'max', 'spread'])
   if ((conditions.concurrency ?? 1) > 1) rate[0]?.facts.push('per stream')
   return [
-    ...(rate.length > 0 ? rate : [{ label: 'tok/s', facts: ['not measured'] }]),
+    ...(rate.length > 0 || isScoring(conditions.endpoint) ? rate : [{ label: 'tok/s', facts: ['not measured'] }]),
     ...statLine(result, 'ttftMs', ['median', 'p95']),
     ...(thinks ? statLine(result, 'firstAnswerMs', ['median', 'p95'], 'answer') : []),
     ...statLine(result, 'itlMs', ['median', 'p90', 'p99', 'p999']),
     ...statLine(result, 'latencyMs', ['median', 'p95']),
-    ...statLine(result, 'promptTokPerSec', ['median'], 'prompt').map(({ label, facts }) => ({
+    ...[
+      ...statLine(result, 'promptTokPerSec', ['median'], 'prompt'),
+      ...statLine(result, 'inputTokPerSec', ['median'], 'input'),
+    ].map(({ label, facts }) => ({
       label,
       facts: [`${facts[0]} tok/s`],
     })),

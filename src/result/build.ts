@@ -5,7 +5,7 @@ import type { Call } from './call.ts'
 import { chooseClocks, onClock } from './clocks.ts'
 import { paidLoad, warmLevel } from './cold.ts'
 import { byMetric, METRIC_NAMES } from './metrics.ts'
-import { findNotices } from './notices.ts'
+import { findNotices, noticeOtherModel } from './notices.ts'
 import type { Run } from './run.ts'
 import { buildRunResult } from './run-result.ts'
 import { type Setup, unknownSetup } from './setup.ts'
@@ -79,6 +79,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     loopback,
     observed,
     mixed,
+    aliases,
     steps = [],
     notices = [],
     shape = null,
@@ -119,6 +120,6 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     stats: byMetric(METRIC_NAMES, (metric) => summarise(poolValues({ samples: counted, runs }, metric))),
     totals: computeTotals(countedCalls, counted, setup.rate !== null),
     warnings: hasCalls ? findWarnings({ setup, conditions, calls, taken, counted, runs }) : [],
-    notices: [...findNotices(ordered, runs), ...notices],
+    notices: [...findNotices(ordered, runs), ...noticeOtherModel(setup, calls), ...notices],
   }
 }

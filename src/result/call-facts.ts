@@ -1,8 +1,11 @@
 import { type Answer, inMs, type Output } from '../protocol/answer.ts'
 import { findLongestGap } from '../protocol/hang-up.ts'
+import { splitChoices } from '../protocol/settle.ts'
 import { toMicros } from '../support/micros.ts'
-import { clientRate, listGaps, rate } from './client-times.ts'
+import type { RateDoubt } from './client-rate.ts'
 import type { ModelPrice } from './cost.ts'
+import { listGaps } from './flushes.ts'
+import { rate } from './rate.ts'
 
 /** What the meters read around a call, by name. */
 export type Readings = Record<string, number | null>
@@ -17,6 +20,13 @@ export interface CallFacts {
   maxTokens: number | null
   price?: ModelPrice
   readings: Readings
+  /** Its texts were not kept at their size. */
+  unsized?: boolean
+}
+
+/** With what several metrics need, worked out once. */
+export interface TimedFacts extends CallFacts {
+  clientRate: number | RateDoubt | null
 }
 
 /** The chunks of output whose own times the client saw. */
@@ -27,7 +37,7 @@ export const clientTtft = (call: CallFacts): number | null => timedOutputs(call)
 /** The silence before a hang-up is a gap that had not ended. It counts once it is the longest. */
 export function gapsWithSilence(call: CallFacts): number[] {
   const outputs = timedOutputs(call)
-  const gaps = listGaps(outputs)
+  const gaps = splitChoices(outputs).flatMap(listGaps)
   const silenceMs = call.clock?.silenceMs ?? 0
   return gaps.length > 0 && silenceMs > findLongestGap(outputs) ? [...gaps, silenceMs] : gaps
 }
@@ -50,13 +60,20 @@ export function serverRate({ answer }: CallFacts): number | null {
   return tokens < 2 ? null : rate(tokens, answer.evalMs)
 }
 
-export const streamRate = ({ answer, clock }: CallFacts): number | null => (clock?.streamed ? clientRate(answer) : null)
+export const streamRate = ({ clientRate }: TimedFacts): number | null =>
+  typeof clientRate === 'number' ? clientRate : null
 
-export function promptRate({ answer, cacheAllowed }: CallFacts): number | null {
-  const { promptTokens, cachedTokens, promptEvalMs } = answer
-  if (promptTokens === null || (cacheAllowed && cachedTokens === null)) return null
-  return rate(promptTokens - (cachedTokens ?? 0), promptEvalMs)
+/** Where the server does not count its cache hits, a reading may say how many tokens of its template were cached. */
+export function promptRate({ answer, cacheAllowed, readings: { preambleTokens = 0 } }: CallFacts): number | null {
+  const { promptTokens, promptEvalMs } = answer
+  const cachedTokens = answer.cachedTokens ?? (cacheAllowed ? null : preambleTokens)
+  if (promptTokens === null || cachedTokens === null) return null
+  // A server evaluates the last token of a cached prompt again, at the pace of generation.
+  return promptTokens - cachedTokens < 2 ? null : rate(promptTokens - cachedTokens, promptEvalMs)
 }
+
+export const latency = ({ answer, clock }: CallFacts): number | null =>
+  clock && answer.done ? (answer.outputs.at(-1)?.atMs ?? null) : null
 
 export function energyPerToken({ answer: { outputTokens }, readings: { energyJ = null } }: CallFacts): number | null {
   return energyJ !== null && outputTokens && outputTokens >= 1 ? energyJ / outputTokens : null

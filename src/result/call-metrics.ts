@@ -1,17 +1,19 @@
 import {
-  type CallFacts,
   clientTtft,
   energyPerToken,
   gapsWithSilence,
+  latency,
   overhead,
   promptRate,
   serverRate,
   serverTtft,
   streamRate,
+  type TimedFacts,
   timedOutputs,
 } from './call-facts.ts'
 import { computeCost } from './cost.ts'
 import { COST, LONG_WAIT, type Metric, RATE, SLOW_WORK, TIME, TOKENS } from './metric.ts'
+import { rate } from './rate.ts'
 import { fastestRate, type Unfinished, waitForOutput } from './unfinished.ts'
 
 /**
@@ -23,7 +25,7 @@ type Combination = 'sum' | 'answer' | 'in-flight' | 'prompt-rate' | 'per-output-
 export interface CallRow extends Metric {
   combine: Combination
   /** A list, for the metric that has many values for each call. */
-  formula(call: CallFacts): number | null | number[]
+  formula(call: TimedFacts): number | null | number[]
   /** The best value that a call which did not finish can have had, where that is known and is in no sample. */
   atBest?(call: Unfinished): number | null
 }
@@ -130,7 +132,7 @@ export const CALL_ROWS = {
     label: 'latency',
     meaning: 'the time to the last token',
     needs: 'an answer with some output, timed to its end by the client',
-    formula: ({ answer, clock }) => (clock && answer.done ? (answer.outputs.at(-1)?.atMs ?? null) : null),
+    formula: latency,
   },
   wallMs: {
     ...SPAN,
@@ -209,5 +211,12 @@ export const CALL_ROWS = {
     needs: 'token counts, and bankML or a single stream to a loopback server with a readable RAPL counter',
     combine: 'per-output-token',
     formula: energyPerToken,
+  },
+  inputTokPerSec: {
+    ...RATE,
+    label: 'input tok/s',
+    needs: `embeddings or rerank, from ${COUNTS}`,
+    combine: 'prompt-rate',
+    formula: (call) => (call.answer.items === null ? null : rate(call.answer.promptTokens, latency(call))),
   },
 } satisfies Record<string, CallRow>

@@ -27,6 +27,8 @@ export interface RawCall {
   place?: Place
   /** It is no sample: it generates nothing, or the `model` option leaves it out. */
   ignored?: boolean
+  /** It is from a recording of format 1, which has one short placeholder for any text. */
+  unsized?: boolean
   /** What a failed call decoded to, before its text was scrubbed. */
   failure?: Failure
   exchange: Exchange
@@ -84,7 +86,7 @@ export function readCall(
     fake,
     span: clock && span,
     place: place && { ...place, span },
-    metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings }),
+    metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings, unsized: raw.unsized }),
     failure,
     unfinished: answer?.done
       ? undefined

@@ -1,5 +1,6 @@
-import type { Answer } from '../protocol/answer.ts'
+import type { Answer, Pass } from '../protocol/answer.ts'
 import { isSameModel } from '../protocol/model-name.ts'
+import { sum } from '../stats/summary.ts'
 
 /** USD per million tokens. */
 export interface Price {
@@ -22,16 +23,21 @@ export function findPrice(prices: Prices | undefined, model: string | null | und
   return Object.entries(prices).find(([name]) => isSameModel(name, model))?.[1]
 }
 
-export function computeCost(answer: Answer, price: ModelPrice | undefined): number | null {
-  const { costUsd, promptTokens, outputTokens } = answer
-  if (costUsd !== null || !price || promptTokens === null || outputTokens === null) return costUsd
-  if (outputTokens > 0 && price.output === undefined) return null
-  const cached = answer.cachedTokens ?? 0
-  const written = answer.cacheWriteTokens ?? 0
+function pricePass({ prompt, cached, written, output }: Pass, price: ModelPrice): number | null {
+  if (prompt === null || output === null || (output > 0 && price.output === undefined)) return null
   const perMillion =
-    Math.max(0, promptTokens - cached - written) * price.input +
-    cached * (price.cachedInput ?? price.input) +
-    written * (price.cacheWrite ?? price.input) +
-    outputTokens * (price.output ?? 0)
+    Math.max(0, prompt - (cached ?? 0) - (written ?? 0)) * price.input +
+    (cached ?? 0) * (price.cachedInput ?? price.input) +
+    (written ?? 0) * (price.cacheWrite ?? price.input) +
+    output * (price.output ?? 0)
   return perMillion / 1e6
+}
+
+/** The whole cost, or `null`. A stated cost of 0 gives way to a price, since gateways say that of a model they do not know. */
+export function computeCost(answer: Answer, price: ModelPrice | undefined): number | null {
+  const { costUsd, feeUsd, hasUnpriced, promptTokens, cachedTokens, cacheWriteTokens, outputTokens } = answer
+  if (costUsd || !price) return costUsd
+  const own = { prompt: promptTokens, cached: cachedTokens, written: cacheWriteTokens, output: outputTokens }
+  const costs = (answer.passes ?? [own]).map((pass) => pricePass(pass, price))
+  return hasUnpriced || costs.includes(null) ? null : feeUsd + sum(costs.map(Number))
 }

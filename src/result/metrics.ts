@@ -1,5 +1,7 @@
+import { splitChoices } from '../protocol/settle.ts'
 import type { CallFacts } from './call-facts.ts'
 import { CALL_ROWS } from './call-metrics.ts'
+import { clientRate, type RateDoubt, unsizedRate } from './client-rate.ts'
 import type { Metric } from './metric.ts'
 import { RUN_ROWS } from './run-metrics.ts'
 
@@ -36,6 +38,8 @@ export interface Metrics extends Record<CallMetric, number | null> {
   finishReason: string | null
   /** The token cap ended the answer. */
   cut: boolean
+  /** Why it has no client rate, though it was streamed and counted. */
+  rateDoubt?: RateDoubt
 }
 
 export function readValues(sample: Metrics, metric: SampleMetric): number[] {
@@ -44,15 +48,19 @@ export function readValues(sample: Metrics, metric: SampleMetric): number[] {
   return value === null ? [] : [value]
 }
 
-const AT_THE_CAP = ['length', 'max_tokens', 'max_output_tokens']
+const WAS_CUT = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded|continuation)$/i
 
 /** The metrics of one call. A result then gives `tokPerSec` and `ttftMs` one source for all its calls. */
-export function measureCall(call: CallFacts): Metrics {
-  const { done, finishReason, outputTokens } = call.answer
+export function measureCall(facts: CallFacts): Metrics {
+  const { answer, clock, maxTokens, unsized } = facts
+  const { done, finishReason, outputTokens, outputs } = answer
+  const call = { ...facts, clientRate: clock?.streamed ? (unsized ? unsizedRate : clientRate)(answer) : null }
+  const cap = (maxTokens || Infinity) * Math.max(1, splitChoices(outputs).length)
   return {
     ...byMetric(CALL_METRICS, (metric) => CALL_ROWS[metric].formula(call)),
     gapsMs: CALL_ROWS.itlMs.formula(call),
     finishReason: done ? finishReason : 'abandoned',
-    cut: AT_THE_CAP.includes(finishReason ?? '') || (outputTokens ?? 0) >= (call.maxTokens || Infinity),
+    cut: WAS_CUT.test(finishReason ?? '') || (outputTokens ?? 0) >= cap,
+    ...(typeof call.clientRate === 'string' && { rateDoubt: call.clientRate }),
   }
 }

@@ -1,9 +1,12 @@
+import { isNameOf } from '../protocol/model-name.ts'
 import { median } from '../stats/summary.ts'
-import { count } from '../support/text.ts'
+import { count, quote } from '../support/text.ts'
+import type { Call } from './call.ts'
 import { formatMs, formatShare } from './format.ts'
 import { NOTICE_CODES, type Notice, type NoticeCode } from './remarks.ts'
 import type { Run } from './run.ts'
 import { wholeRuns } from './run-result.ts'
+import type { Setup } from './setup.ts'
 import { answeredMs } from './timeline.ts'
 import type { RunResult } from './types.ts'
 
@@ -24,6 +27,20 @@ function appTime(runs: RunResult[]): string | undefined {
   const appMs = median(timed.map((run) => run.appMs)) ?? 0
   if (share <= 0.5 || appMs < NOTABLE_APP_MS) return undefined
   return `${formatShare(share, -1)} of a run (${formatMs(appMs)}) lies outside its model calls, where budgets on calls do not see it. Budget runMs or firstByteMs too.`
+}
+
+/** On Azure, the name in a request is a deployment's, and so always an alias. */
+const NAMES_DEPLOYMENTS = /\/deployments\/|\.azure\./
+
+export function noticeOtherModel({ model, mixed, url, aliases = [] }: Setup, calls: readonly Call[]): Notice[] {
+  const others = calls.flatMap(({ place, servedModel: served }) => {
+    const asked = place?.model ?? (mixed.includes('model') ? null : model)
+    if (!served || !asked || aliases.includes(served) || isNameOf(asked, served)) return []
+    return `${quote(served)} answered for ${quote(asked)}`
+  })
+  if (others.length === 0 || NAMES_DEPLOYMENTS.test(url ?? '')) return []
+  const message = `${listRoutes(others)}, in ${others.length} of ${count(calls.length, 'call')}. Unless that is an alias, the numbers are another model's: check the name, and any fallback in a gateway.`
+  return [{ code: 'other-model', message }]
 }
 
 export function findNotices(runs: readonly Run[], results: RunResult[]): Notice[] {

@@ -8,6 +8,7 @@ export const WARNING_CODES = [
   'context-limited',
   'prompt-cached',
   'buffered-stream',
+  'unstreamed-tokens',
   'no-token-counts',
   'short-output',
   'unseen-calls',
@@ -33,6 +34,7 @@ export const NOTICE_CODES = [
   'left-out',
   'unrecorded-calls',
   'not-raced',
+  'other-model',
 ] as const
 
 export type NoticeCode = (typeof NOTICE_CODES)[number]

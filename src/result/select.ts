@@ -88,11 +88,13 @@ function restoreRuns({ runs, samples, unfinished }: BenchmarkResult, selection: 
   })
 }
 
+const KINDS = { completions: 'generation', embeddings: 'embedding', rerank: 'rerank' } as const
+
 /** A result with no timeline has calls that are all alike, or that cannot be told apart. */
 function listCalls({ runs, samples, conditions }: BenchmarkResult): Selectable[] {
   if (runs.length > 0) return runs.flatMap(({ timeline }) => timeline)
   const streamed = samples.some(({ clientTtftMs }) => clientTtftMs !== null)
-  return [{ model: conditions.model, step: null, kind: 'generation', streamed }]
+  return [{ model: conditions.model, step: null, kind: KINDS[conditions.endpoint ?? 'completions'], streamed }]
 }
 
 function describeCalls(calls: Selectable[]): string {

@@ -16,6 +16,8 @@ export interface Setup extends Omit<Conditions, Arithmetic | Label> {
   observed: boolean
   /** What differed among an app's calls, such as the model. */
   mixed: string[]
+  /** The other names by which the server lists the model. */
+  aliases?: string[]
   /** These are known of a function alone. */
   steps?: Step[]
   notices?: Notice[]
@@ -26,6 +28,8 @@ export interface Setup extends Omit<Conditions, Arithmetic | Label> {
 export const unknownSetup = (provider: ProviderName): Setup => ({
   provider,
   url: null,
+  proxy: null,
+  endpoint: null,
   model: null,
   digest: null,
   quantization: null,

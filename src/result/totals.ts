@@ -1,7 +1,7 @@
 import { coveredMs } from '../stats/spans.ts'
 import { sum } from '../stats/summary.ts'
 import { type Call, listSpans } from './call.ts'
-import { rate } from './client-times.ts'
+import { rate } from './rate.ts'
 import type { Sample, Totals } from './types.ts'
 
 /**

@@ -1,6 +1,6 @@
 import type { CallKind } from '../protocol/dialect.ts'
 import type { Failure } from '../protocol/exchange.ts'
-import type { ProviderName } from '../protocol/provider-names.ts'
+import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
 import type { MetricName, Metrics, RunMetric } from './metrics.ts'
 import type { Notice, Warning } from './remarks.ts'
@@ -37,6 +37,10 @@ export interface Conditions {
   provider: ProviderName
   /** The server's address, without credentials or query. */
   url: string | null
+  /** The address of the proxy that the calls went through, without its login. */
+  proxy: string | null
+  /** The route, where it is not the provider's chat. */
+  endpoint: RouteName | null
   /** The name that was asked for. */
   model: string | null
   /** The name in the answers, where it is another. */

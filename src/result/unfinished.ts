@@ -2,7 +2,7 @@ import type { Output } from '../protocol/answer.ts'
 import type { Exchange, Failure } from '../protocol/exchange.ts'
 import { findLongestGap, measureSilence } from '../protocol/hang-up.ts'
 import { toMicros } from '../support/micros.ts'
-import { rate } from './client-times.ts'
+import { rate } from './rate.ts'
 
 /** How far a call got that failed, or that the app hung up on. It is in no statistic, but may be known to break a limit. */
 export interface Unfinished {

@@ -26,6 +26,7 @@ export function nounFor(metric: MetricName): string {
   return metric === 'itlMs' ? 'gap' : 'call'
 }
 
-/** It was streamed, and had enough tokens to show a pace, yet has no gaps. */
-export const cameInBurst = ({ clientTtftMs, gapsMs, outputTokens, reasoningTokens }: Sample): boolean =>
-  clientTtftMs !== null && gapsMs.length === 0 && (outputTokens ?? 0) - (reasoningTokens ?? 0) > 2
+/** So much of it came at once that it lacks its client rate or its gaps. */
+export const cameInBurst = ({ clientTtftMs, gapsMs, outputTokens, reasoningTokens, rateDoubt }: Sample): boolean =>
+  rateDoubt === 'buffered' ||
+  (clientTtftMs !== null && gapsMs.length === 0 && (outputTokens ?? 0) - (reasoningTokens ?? 0) > 2)

@@ -1,3 +1,4 @@
+import { isScoring } from '../protocol/provider-names.ts'
 import { median } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
 import { shouldBeCold } from './cold.ts'
@@ -8,11 +9,22 @@ import { describeQueue } from './queued.ts'
 import { describeRegimes } from './regimes.ts'
 import { WARNING_CODES, type Warning, type WarningCode } from './remarks.ts'
 import { hasSeveralSteps } from './run-result.ts'
+import type { Sample } from './types.ts'
 import { cameInBurst } from './values.ts'
 
 const FEW_RUNS = 5
 const SHORT_TOKENS = 32
 const BUSY = { lagMs: 10, shareOfTtft: 0.05, shareOfCalls: 0.5 }
+
+/** No prefix can go before the text that a chat template opens with. Beside a short prompt, that is most of the tokens. */
+const PREAMBLE = { mostTokens: 128, mostShare: 0.9, leastAfter: 8 }
+
+function isMostlyCached({ cachedTokens: cached, promptTokens: all }: Sample, hasPrefix: boolean): boolean {
+  if (!all || !cached || cached <= all / 2) return false
+  const isPreamble =
+    cached <= Math.min(PREAMBLE.mostTokens, all - PREAMBLE.leastAfter) && cached < PREAMBLE.mostShare * all
+  return !(hasPrefix && isPreamble)
+}
 
 const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> = {
   'two-regimes': ({ counted, conditions }) =>
@@ -25,10 +37,11 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
       evidence,
       (sample) => evidence.setup.mode && sample.cold && !shouldBeCold(evidence.setup.mode, sample.run),
     )
-    return (
-      loaded.length > 0 &&
-      `The model was loaded during ${listRuns(loaded)}, which should have been warm. Another client, other options or a short keep_alive can evict it.`
-    )
+    const cause =
+      evidence.setup.server === 'llama.cpp'
+        ? 'llama-server puts an idle model to sleep (--sleep-idle-seconds), and a router unloads one to make room.'
+        : 'Another client, other options or a short keep_alive can evict it.'
+    return loaded.length > 0 && `The model was loaded during ${listRuns(loaded)}, which should have been warm. ${cause}`
   },
 
   'not-cold'(evidence) {
@@ -75,10 +88,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'prompt-cached'(evidence) {
-    const cached = samplesWhere(
-      evidence,
-      ({ cachedTokens, promptTokens }) => promptTokens && (cachedTokens ?? 0) > promptTokens / 2,
-    )
+    const cached = samplesWhere(evidence, (sample) => isMostlyCached(sample, evidence.setup.cachePrefix))
     const remedy =
       evidence.setup.promptCache === 'miss' ? 'The server cached it in spite of' : 'To measure the whole prompt, set'
     return (
@@ -95,7 +105,15 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
     )
     return (
       burst.length > 0 &&
-      `The output came in one burst in ${listRuns(burst)}, so TTFT is the whole wait and there is no client rate or ITL. A proxy or the server is buffering the stream.`
+      `The output came in one burst or a few in ${listRuns(burst)}, so TTFT includes the wait for a flush, and the client rate or ITL is missing. A proxy or the server is buffering the stream; a longer answer may still give a rate.`
+    )
+  },
+
+  'unstreamed-tokens'(evidence) {
+    const hidden = samplesWhere(evidence, ({ rateDoubt }) => rateDoubt === 'unstreamed-tokens')
+    return (
+      hidden.length > 0 &&
+      `The server counted tokens that cannot be placed in the stream in ${listRuns(hidden)}, such as hidden reasoning, so there is no client rate. Judge these calls by their latency.`
     )
   },
 
@@ -109,7 +127,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
       : 'Chunks are not tokens, so nothing is estimated.'
     return (
       uncounted.length > 0 &&
-      `The server sent no token counts in ${listRuns(uncounted)}, so there is no tok/s or cost. ${remedy}`
+      `The server sent no token counts in ${listRuns(uncounted)}, or ones too low to be true, so there is no tok/s or cost. ${remedy}`
     )
   },
 
@@ -118,6 +136,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
       evidence,
       ({ outputTokens, finishReason }, { chunks, span, place }) =>
         (place?.kind ?? 'generation') === 'generation' &&
+        !isScoring(evidence.setup.endpoint) &&
         finishReason !== 'abandoned' &&
         ((span && chunks === 0) || (outputTokens ?? SHORT_TOKENS) < SHORT_TOKENS),
     )

@@ -3,7 +3,7 @@
 import * as v from 'valibot'
 import type { CallKind } from '../protocol/dialect.ts'
 import type { ErrorKind } from '../protocol/exchange.ts'
-import type { ProviderName } from '../protocol/provider-names.ts'
+import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Extent } from '../result/shape.ts'
 
 /** Wide enough for anything measured, and narrow enough that sums and squares stay finite. */
@@ -29,6 +29,8 @@ const ofServerAndRequest = {
 /** The conditions that are known without arithmetic, which results and recordings both hold. */
 export const knownConditions = {
   ...ofServerAndRequest,
+  proxy: v.nullish(v.string(), null),
+  endpoint: v.nullish(openName<RouteName>(), null),
   hardware: maybeText,
   mode: v.nullable(v.picklist(['warm', 'cold', 'cold-then-warm'])),
   concurrency: maybeNumber,

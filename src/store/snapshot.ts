@@ -9,6 +9,8 @@ import { writeJson } from './write-json.ts'
 const requestFields = {
   provider: v.optional(v.string()),
   model: v.string(),
+  ...v.entriesFromList(['endpoint', 'query'], v.optional(v.string())),
+  input: v.optional(v.union([v.string(), texts])),
   system: v.optional(v.string()),
   prompt: v.optional(v.union([v.string(), texts])),
   messages: v.optional(v.array(v.unknown())),

@@ -8,6 +8,7 @@ interface Libraries {
   'node:net': typeof import('node:net')
   'node:stream': typeof import('node:stream')
   'node:stream/consumers': typeof import('node:stream/consumers')
+  'node:tls': typeof import('node:tls')
   'node:zlib': typeof import('node:zlib')
   'ci-info/vendors.json': { env: unknown }[]
   'fastest-levenshtein': typeof import('fastest-levenshtein')

@@ -9,7 +9,8 @@ const SYNONYMS = new Map(
     baseURL: 'url',
     baseUrl: 'url',
     host: 'url',
-    endpoint: 'url',
+    documents: 'input',
+    texts: 'input',
     num_ctx: 'contextLength',
     num_predict: 'maxTokens',
     iterations: 'runs',
@@ -20,7 +21,7 @@ const SYNONYMS = new Map(
   }),
 )
 
-const SECRET_OPTIONS = /(^|\.)(apiKey|headers|url|body)(\.|$)/
+const SECRET_OPTIONS = /(^|\.)(apiKey|headers|url|body|proxy|tls|endpoint)(\.|$)/
 
 export function describeValue(value: unknown): string {
   if (typeof value === 'string') return quote(value)

@@ -9,6 +9,8 @@ export interface PackedTape {
   index: Float64Array
 }
 
+const OVERLAP = 32
+
 /** Collects reads as they arrive, and does nothing else: parsing waits until the call is over. */
 export class Tape {
   size = 0
@@ -23,6 +25,24 @@ export class Tape {
 
   *[Symbol.iterator](): Generator<[atMs: number, chunk: Uint8Array]> {
     for (const [i, chunk] of this.#chunks.entries()) yield [this.#index[2 * i] ?? 0, chunk]
+  }
+
+  get lastMs(): number {
+    return this.#index.at(-2) ?? 0
+  }
+
+  /** From a little before that many bytes, so that a word which was split there is whole. */
+  textSince(size: number): string {
+    let from = this.#chunks.length
+    for (let at = this.size; from > 0 && at > size - OVERLAP; ) at -= this.#chunks[--from]?.length ?? 0
+    return Buffer.concat(this.#chunks.slice(from)).toString('latin1')
+  }
+
+  static unpack({ bytes, index }: PackedTape): Tape {
+    const tape = new Tape()
+    for (let i = 0; i < index.length; i += 2)
+      tape.add(index[i] ?? 0, bytes.subarray(tape.size, tape.size + (index[i + 1] ?? 0)))
+    return tape
   }
 
   pack(): PackedTape {

@@ -5,6 +5,7 @@ import { playOfScript, withFault } from '../../src/fake/play.ts'
 import { observe } from '../../src/index.ts'
 import { emptyAnswer } from '../../src/protocol/answer.ts'
 import { decode } from '../../src/protocol/decode.ts'
+import { completionsDialect } from '../../src/protocol/dialects/completions.ts'
 import { DIALECTS, findDialect, generates } from '../../src/protocol/dialects/index.ts'
 import { bodyText } from '../../src/protocol/exchange.ts'
 import { splitPrompt } from '../../src/protocol/prompt-text.ts'
@@ -77,15 +78,16 @@ describe.each(DIALECTS.filter((dialect) => !generates(dialect)))('$label, which 
 
 describe.each(DIALECTS.filter(generates))('$label, which generates,', (dialect) => {
   const { call, asking, served, answer } = fixturesFor(dialect)
+  const system = dialect === completionsDialect ? '' : ASK.system
 
   test('reads the settings and the system prompt that it sends', () => {
     expect(dialect.settings(call.body)).toMatchObject({ maxTokens: 40, temperature: 0.5 })
-    expect(splitPrompt(dialect.prompt(call.body))).toEqual({ system: 'SECRET rules', input: 'SECRET question' })
+    expect(splitPrompt(dialect.prompt(call.body))).toEqual({ system, input: 'SECRET question' })
   })
 
   test('puts the cache prefix before the first text, and changes nothing else', () => {
     const prefixed = JSON.stringify(dialect.withPrefix(call.body, '#'))
-    expect(prefixed).toBe(JSON.stringify(call.body).replace('SECRET rules', '#SECRET rules'))
+    expect(prefixed).toBe(JSON.stringify(call.body).replace(system || ASK.input, '#$&'))
   })
 
   test('reads the answer that it writes, streamed and not', () => {

@@ -52,10 +52,7 @@ describe('real exchanges', () => {
     ['ollama-0.24.0 openai-responses', { promptTokens: 26, ttftMs: 13.428, latencyMs: 51.984 }],
     ['ollama-0.24.0 anthropic-messages', { promptTokens: 26, outputTokens: 8, ttftMs: 9.968, cut: true }],
     ['llama-server-9222 openai-chat', { promptTokens: 55, cachedTokens: 0, evalMs: 69.913, ttftMs: 94.109 }],
-    [
-      'llama-server-9222 openai-chat-same-prompt',
-      { promptTokens: 55, cachedTokens: 54, promptTokPerSec: 1000 / 10.154 },
-    ],
+    ['llama-server-9222 openai-chat-same-prompt', { promptTokens: 55, cachedTokens: 54, promptTokPerSec: null }],
     ['llama-server-9222 openai-chat-one-token', { tokPerSec: null }],
     ['llama-server-9222 openai-responses', { promptTokens: 63, cachedTokens: 62, outputTokens: 8 }],
     ['llama-server-9222 anthropic-messages', { promptTokens: 63, cachedTokens: 62, outputTokens: 8 }],

@@ -1,7 +1,8 @@
 import { describe, expect, test, vi } from 'vitest'
 import { benchmark } from '../../src/index.ts'
-import { event, failure, finalOf, line } from '../support/results.ts'
+import { failure, finalOf, line } from '../support/results.ts'
 import { ASK, CHAT_STREAM, mockOpenAi, refuse, serve } from '../support/servers.ts'
+import { FORMATS } from '../support/streams.ts'
 
 const openai = (url, more = {}) =>
   benchmark({ provider: 'openai', url, model: 'gpt-demo', prompt: 'Hi', runs: 3, ...more })
@@ -80,7 +81,7 @@ test.each(['/api', '/api/v1'])('an API at %s is found from the address /api', as
 })
 
 test('Anthropic gets its headers, its system field, and no temperature', async () => {
-  const { url, requests } = await serve((_request, response) => void response.end(event({ type: 'message_stop' })))
+  const { url, requests } = await serve((_request, response) => void response.end(FORMATS.anthropic.end({ tokens: 1 })))
   const messages = [
     { role: 'system', content: 'S' },
     { role: 'user', content: 'U' },

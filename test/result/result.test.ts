@@ -108,7 +108,7 @@ describe('warnings', () => {
   test("a remote server's constant round trip is not a queue", () => {
     const call = (atMs) =>
       exchangeOf(PATHS.llamacpp, [
-        [atMs, event({ choices: [{ delta: { content: 'a' } }] })],
+        ...times(39, (i) => [atMs + 20 * i, event({ choices: [{ delta: { content: 'a' } }] })]),
         [
           atMs + 800,
           event({

@@ -16,19 +16,19 @@ test.each([
   ['has them after a shorter wait', { gaps: times(10, 0.4), promptMs: 199 }, false],
   ['has longer ones after such a wait', { gaps: times(10, 0.51), promptMs: 9000 }, false],
 ])('output that %s is a burst: %3$s', (_kind, call, isBurst) => {
-  const { gapsMs, clientTokPerSec } = sampleOf(call)
+  const { gapsMs, clientTokPerSec } = sampleOf({ ...call, tokens: call.gaps.length + 1 })
   expect([gapsMs.length === 0, clientTokPerSec === null]).toEqual([isBurst, isBurst])
 })
 
 test('reasoning that was streamed is in the client rate', () => {
   const delta = (content) => event({ choices: [{ delta: content }] })
-  const usage = { prompt_tokens: 1, completion_tokens: 21, completion_tokens_details: { reasoning_tokens: 10 } }
+  const usage = { prompt_tokens: 1, completion_tokens: 3, completion_tokens_details: { reasoning_tokens: 1 } }
   const reads = [
     [100, delta({ reasoning: 'a' })],
     [400, delta({ content: 'b' })],
     [500, delta({ content: 'c' }) + event({ choices: [], usage }) + event('[DONE]')],
   ]
-  expect(resultOfExchanges([exchangeOf(PATHS.openai, reads)]).samples[0].clientTokPerSec).toBe(50)
+  expect(resultOfExchanges([exchangeOf(PATHS.openai, reads)]).samples[0].clientTokPerSec).toBe(5)
 })
 
 test("overhead is the client's TTFT less the server's, and needs both", () => {

@@ -19,9 +19,14 @@ const wholeAnswer = (call) => ({
   choices: [{ message: { content: 'a' }, finish_reason: 'stop' }],
   usage: usageOf(call),
 })
-const delta = event({ choices: [{ delta: { content: 'a' } }] })
-const closing = (call) =>
-  event({ choices: [{ delta: {}, finish_reason: 'stop' }], usage: usageOf(call) }) + event('[DONE]')
+/** Two chunks, with a running count. */
+const streamOf = ({ tokens = 40, ...call }) => [
+  event({ choices: [{ delta: { content: 'a' } }], usage: { completion_tokens: tokens && 1 } }),
+  event({
+    choices: [{ delta: { content: 'a'.repeat(tokens) }, finish_reason: 'stop' }],
+    usage: usageOf({ ...call, tokens }),
+  }) + event('[DONE]'),
+]
 const embedding = ({ promptTokens = 8 }) => ({
   data: [{ embedding: [0.6, 0.8] }],
   usage: { prompt_tokens: promptTokens },
@@ -35,9 +40,10 @@ function exchangeFor(call) {
     return exchangeOf('/v1/embeddings', [[ms, JSON.stringify(embedding(call))]], { streamed: false })
   if (ttft === undefined)
     return exchangeOf(PATHS.openai, [[ms, JSON.stringify(wholeAnswer(call))]], { streamed: false })
+  const [first, last] = streamOf(call)
   return exchangeOf(PATHS.openai, [
-    [ttft, delta],
-    [ms, delta + closing(call)],
+    [ttft, first],
+    [ms, last],
   ])
 }
 
@@ -125,7 +131,7 @@ export async function mockModels(before = () => false) {
     if (path.includes('embed')) return embedding({})
     if (!body.stream) return wholeAnswer(counts)
     response.write(event({ choices: [{ delta: { role: 'assistant' } }] }))
-    for (const frame of [delta, delta + closing(counts)]) response.write(await setTimeout(15, frame))
+    for (const frame of streamOf(counts)) response.write(await setTimeout(15, frame))
     return void response.end()
   })
   const post = (path, body, init) => fetch(server.url + path, { method: 'POST', body: JSON.stringify(body), ...init })

@@ -9,10 +9,10 @@ function der(tag, ...parts) {
 }
 
 /** The least that is a certificate, made anew so that no key is committed. Node can read one, and cannot write one. */
-export function selfSigned() {
+export function selfSigned(host = 'localhost') {
   const { publicKey, privateKey } = generateKeyPairSync('ed25519')
   const algorithm = hex('300506032b6570')
-  const name = der(0x30, der(0x31, der(0x30, hex('0603550403'), der(0x0c, Buffer.from('test')))))
+  const name = der(0x30, der(0x31, der(0x30, hex('0603550403'), der(0x0c, Buffer.from(host)))))
   const validity = der(0x30, ...['000101000000Z', '491231000000Z'].map((time) => der(0x17, Buffer.from(time))))
   const content = der(
     0x30,

@@ -13,6 +13,8 @@ export const PATHS = {
   openai: '/v1/chat/completions',
   'openai-responses': '/v1/responses',
   anthropic: '/v1/messages',
+  gemini: '/v1beta/models/demo:streamGenerateContent',
+  completions: '/v1/completions',
 }
 
 export const exchangeOf = (path, reads, more = {}) => ({

@@ -1,16 +1,18 @@
 // Made-up servers on loopback ports, which stop when their test ends.
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import { createServer as createSecureServer } from 'node:https'
+import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { onTestFinished } from 'vitest'
 import { fakeDaemon } from '../../src/index.ts'
 import { event, finalOf, line } from './results.ts'
 
 /** `handle({ path, body, headers }, response)` may return a JSON answer, or write its own. */
-export async function serve(handle) {
+export async function serve(handle, tls = undefined) {
   const requests = []
   const sockets = new Set()
-  const server = createServer(async (incoming, response) => {
+  const server = (tls ? createSecureServer : createServer)({ ...tls }, async (incoming, response) => {
     const raw = await text(incoming).catch(() => '')
     const request = {
       path: incoming.url,
@@ -26,7 +28,7 @@ export async function serve(handle) {
   await once(server.listen(0, '127.0.0.1'), 'listening')
   const stop = () => void server.close().closeAllConnections()
   onTestFinished(stop)
-  return { url: `http://127.0.0.1:${server.address().port}`, requests, sockets, stop }
+  return { url: `${tls ? 'https://localhost' : 'http://127.0.0.1'}:${server.address().port}`, requests, sockets, stop }
 }
 
 /** Gives true, so that an `intercept` can return it. */
@@ -35,6 +37,27 @@ export const refuse = (response, status, body, headers = {}) =>
 
 /** For an `intercept` that has dealt with the call in its argument. */
 export const handled = (_effect) => true
+
+/** A proxy that tunnels to this machine alone, whatever host it is asked for. `login` is `user:password`. */
+export async function mockProxy(login = undefined) {
+  const tunnels = []
+  const server = createServer().on('connect', ({ url, headers }, client) => {
+    onTestFinished(() => client.destroy())
+    client.on('error', () => {})
+    if (login && headers['proxy-authorization'] !== `Basic ${btoa(login)}`)
+      return void client.end('HTTP/1.1 407 No\r\n\r\n')
+    tunnels.push(url)
+    const upstream = connect({ port: url.split(':').at(-1), host: '127.0.0.1', noDelay: true }, () => {
+      client.write('HTTP/1.1 200 OK\r\n\r\n')
+      client.pipe(upstream).pipe(client)
+    })
+    upstream.on('error', () => client.end('HTTP/1.1 502 Bad Gateway\r\n\r\n'))
+    client.on('close', () => upstream.destroy())
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => void server.close())
+  return { url: `http://127.0.0.1:${server.address().port}`, tunnels }
+}
 
 export async function closedPort() {
   const { url, stop } = await serve(() => ({}))

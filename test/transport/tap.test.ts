@@ -322,8 +322,8 @@ describe('a model call that cannot be decoded is named', () => {
   test.each([
     ['/model/anthropic.claude-v2%3A1/converse-stream', {}, '/…/converse-stream'],
     ['/model/arn:aws:bedrock:1234/invoke', {}, '/…/invoke'],
-    ['/v1beta/models/gemini:streamGenerateContent?key=my-secret-key', {}, '/…:streamGenerateContent'],
-    ['/v1/completions', {}, '/…/completions'],
+    ['/v1beta/models/gemini:embedContent?key=my-secret-key', {}, '/…:embedContent'],
+    ['/v1/moderations', {}, '/…/moderations'],
     ['/v2/chat', { model: 'command' }, '/v2/chat'],
     ['/completion', { prompt: 'Hi' }, '/completion'],
   ])('on %s', async (path, body, name) => {

@@ -113,7 +113,7 @@ export class CallReader {
     const raw: RawCall = {
       listed: null,
       maxTokens: dialect.settings(body).maxTokens,
-      readings: {},
+      readings: this.targets.readings(call),
       request: this.#session.recorder.source === 'record' ? fingerprintCall(call) : undefined,
       place,
       ignored: !sampled || undefined,

@@ -2,7 +2,8 @@ import { thisMachine } from '../../meters/hardware.ts'
 import type { Meter } from '../../meters/meter.ts'
 import { raplMeter } from '../../meters/rapl.ts'
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
-import type { Ask } from '../../protocol/dialect.ts'
+import type { Ask, Dialect } from '../../protocol/dialect.ts'
+import { generates } from '../../protocol/dialects/index.ts'
 import { bodyText, type Exchange, type Failure, WARMUP_HEADER } from '../../protocol/exchange.ts'
 import { describeRefusal, refusedIn, withoutRefused } from '../../protocol/refusals.ts'
 import { readRetryAfter } from '../../protocol/retry-after.ts'
@@ -12,6 +13,7 @@ import { PROVIDERS } from '../../providers/index.ts'
 import { JSON_BODY, pathOn, prober } from '../../providers/probe.ts'
 import type { Server } from '../../providers/provider.ts'
 import type { Call, RawCall } from '../../result/call.ts'
+import type { Readings } from '../../result/call-facts.ts'
 import { type Setup, unknownSetup } from '../../result/setup.ts'
 import { isoNow, now } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
@@ -19,6 +21,7 @@ import { deepMerge, type JsonObject, shortHash } from '../../support/json.ts'
 import { unseeded } from '../../support/random.ts'
 import { listInputs, type Plan, planEndpoint } from '../plan.ts'
 import type { Session } from '../session.ts'
+import { guessPreamble, PreambleGauge } from './preamble.ts'
 import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-faults.ts'
 import { decodePrivately, takeCall } from './take-call.ts'
 
@@ -35,6 +38,14 @@ interface CallOrder {
   maxTokens?: number
 }
 
+/** The server as it is on another route than its chat, where no system prompt applies. */
+function onRoute(server: Server, dialect: Dialect | undefined): Server {
+  if (!dialect) return server
+  const cacheSwitch = generates(dialect) ? server.cacheSwitch : undefined
+  const extraBody = dialect.provider === server.dialect.provider ? server.extraBody : undefined
+  return { ...server, dialect, cacheSwitch, extraBody, builtInSystem: null, preamble: undefined }
+}
+
 /** Makes one plan's calls to its server. */
 export class Caller {
   readonly plan: Plan
@@ -45,6 +56,7 @@ export class Caller {
   #session: Session
   #fake: boolean
   #meter: Meter | null
+  #gauge: PreambleGauge | undefined
   #refused = new Set<string>()
   #apiPath: string
   /** A call has succeeded, so from here on a failure is data and the request stays as it is. */
@@ -57,7 +69,8 @@ export class Caller {
     const endpoint = planEndpoint(plan)
     const { probe, sawFake } = prober(session.wire.send, provider, endpoint, plan.timeoutMs, true)
     const { selfHosted } = endpoint
-    const server = await provider.connect(probe, { model: plan.model, apiPath: endpoint.apiPaths[0], selfHosted })
+    const reached = await provider.connect(probe, { model: plan.model, apiPath: endpoint.apiPaths[0], selfHosted })
+    const server = onRoute(reached, plan.endpoint && provider.routes?.[plan.endpoint])
     if (server.lacksModel) fail(unknownModel(plan, endpoint, await server.models()))
     if (plan.contextLength && !server.dialect.setsContextLength) {
       fail(`This ${provider.label} server has no way to set "contextLength" in a request. Set it on the server.`)
@@ -72,11 +85,20 @@ export class Caller {
     this.#session = session
     this.#fake = fake
     this.#apiPath = endpoint.apiPaths[0]
-    this.#meter = server.meter ?? (endpoint.loopback && plan.concurrency === 1 && !fake ? raplMeter() : null)
+    this.#meter = server.meter ?? (this.#isHere && plan.concurrency === 1 && !fake ? raplMeter() : null)
+    const holder = session.preambles.get(endpoint.lockName) ?? {}
+    session.preambles.set(endpoint.lockName, holder)
+    this.#gauge = server.preamble && new PreambleGauge(server, server.preamble, holder)
+  }
+
+  /** The model runs on this machine. */
+  get #isHere(): boolean {
+    return this.endpoint.loopback && !this.server.isRelay
   }
 
   get #usesPrefix(): boolean {
-    return this.plan.promptCache === 'miss' && (!this.server.cacheSwitch || this.#refused.has('cache_prompt'))
+    const { dialect, cacheSwitch } = this.server
+    return this.plan.promptCache === 'miss' && generates(dialect) && (!cacheSwitch || this.#refused.has('cache_prompt'))
   }
 
   #request(input: RequestInput, maxTokens = this.plan.maxTokens): WireCall {
@@ -86,16 +108,17 @@ export class Caller {
       model,
       system,
       input,
+      texts: this.plan.input === undefined ? undefined : [this.plan.input].flat(),
       maxTokens,
       contextLength,
       temperature: temperature ?? undefined,
       seed: seed ?? undefined,
     }
-    const { path, body } = dialect.build(ask, this.#apiPath)
+    const { body, ...address } = dialect.build(ask, this.#apiPath)
     const own = { ...body, ...extraBody, ...cacheSwitch?.(promptCache === 'allow') }
     // A server that is sent both caps refuses the request.
     if (this.plan.body?.max_completion_tokens) own.max_tokens = undefined
-    return { path, body: withoutRefused(deepMerge(own, this.plan.body ?? {}), this.#refused) }
+    return { ...address, body: withoutRefused(deepMerge(own, this.plan.body ?? {}), this.#refused) }
   }
 
   /** Until a call has succeeded, a refusal is mended and the call made again, and a set-up fault rejects. */
@@ -133,32 +156,42 @@ export class Caller {
     return fail(setupFault(what, failure, endpoint.root + path, plan, endpoint))
   }
 
-  async #send({ path, body }: WireCall, { isWarmUp, listed, dueMs }: CallOrder): Promise<RawCall> {
+  /** A model that has to be loaded has nothing in its cache. Under load, only a warm-up may wait for the count. */
+  async #readPreamble(call: WireCall, { isWarmUp, listed }: CallOrder): Promise<Readings> {
+    if (!this.#gauge || !this.#usesPrefix || listed === false) return {}
+    return listed || isWarmUp || this.plan.warmup > 0 ? this.#gauge.read(call) : guessPreamble(this.server.preamble)
+  }
+
+  async #send(call: WireCall, order: CallOrder): Promise<RawCall> {
+    const { path, query = '', body } = call
+    const { isWarmUp, listed, dueMs } = order
     const { endpoint, server } = this
+    const preamble = await this.#readPreamble(call, order)
     const sent = this.#usesPrefix
       ? server.dialect.withPrefix(body, cachePrefix(unseeded()), server.builtInSystem)
       : body
-    if (this.#meter) await this.#session.wire.ready(endpoint.origin)
+    if (this.#meter) await this.#session.wire.ready(endpoint)
     const stopMeter = this.#meter?.start()
     const { exchange, headers } = await this.#session.wire.send({
       origin: endpoint.origin,
-      path: pathOn(endpoint, path),
+      passage: endpoint.passage,
+      path: pathOn(endpoint, path + query),
+      isUnstreamed: !server.dialect.isStreamed(call),
       headers: { ...JSON_BODY, ...endpoint.headers, ...(this.#fake && isWarmUp && { [WARMUP_HEADER]: '1' }) },
       body: JSON.stringify(sent),
       timeoutMs: this.plan.timeoutMs,
       reset: server.closesSockets,
       dueMs,
     })
-    const waitMs = readRetryAfter(headers, Date.parse(isoNow()))
+    const waitMs = exchange.status === 200 ? undefined : readRetryAfter(headers, Date.parse(isoNow()))
     if (waitMs !== undefined) this.readyAtMs = Math.max(this.readyAtMs, now() + waitMs)
-    exchange.streamed = server.dialect.isStreamed({ path, body })
-    const readings = (await stopMeter?.(exchange)) ?? {}
+    const readings = { ...preamble, ...(await stopMeter?.(exchange)) }
     return { listed, maxTokens: server.dialect.settings(body).maxTokens, readings, exchange }
   }
 
   /** The conditions as they were really sent, without the server's identity. */
   setup(): Setup {
-    const { provider, model, mode, concurrency, rate, promptCache, system, prompt, messages } = this.plan
+    const { provider, model, mode, concurrency, rate, promptCache, system, prompt, messages, input, query } = this.plan
     const { body } = this.#request(listInputs(this.plan)[0])
     return {
       ...unknownSetup(provider),
@@ -166,12 +199,15 @@ export class Caller {
       model,
       mode,
       concurrency,
-      promptCache,
+      promptCache: generates(this.server.dialect) ? promptCache : null,
+      endpoint: this.plan.endpoint ?? null,
+      proxy: this.endpoint.passage.proxy?.origin ?? null,
+      aliases: this.server.aliases,
       rate: rate ?? null,
       url: this.endpoint.display,
       loopback: this.endpoint.loopback,
-      hardware: this.endpoint.loopback ? thisMachine() : null,
-      promptHash: shortHash([system, prompt ?? messages, body.tools]),
+      hardware: this.#isHere ? thisMachine() : null,
+      promptHash: shortHash([system ?? query, prompt ?? messages ?? input, body.tools]),
       cachePrefix: this.#usesPrefix,
       adjusted: [...this.#refused].sort().map(describeRefusal),
       measuredAt: this.#startedAt,

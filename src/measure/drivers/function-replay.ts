@@ -1,4 +1,7 @@
-import { generates } from '../../protocol/dialects/index.ts'
+import { chatDialect } from '../../protocol/dialects/chat.ts'
+import { messagesDialect } from '../../protocol/dialects/messages.ts'
+import { ollamaDialect } from '../../protocol/dialects/ollama.ts'
+import { responsesDialect } from '../../protocol/dialects/responses.ts'
 import { changedFields } from '../../protocol/fingerprint.ts'
 import { type RawCall, readRecordedCall } from '../../result/call.ts'
 import { listRoutes } from '../../result/notices.ts'
@@ -23,9 +26,11 @@ const NOT_RECORDED: Canned = {
   reads: [[0, JSON.stringify({ error: { message: 'This request is not in the recording.' } })]],
 }
 
-/** Format 1 held only generating calls that named their model and went through the global fetch. */
+const FORMAT_1_DIALECTS = [ollamaDialect, chatDialect, responsesDialect, messagesDialect]
+
+/** Format 1 held only calls in those dialects that named their model and went through the global fetch. */
 const fitsFormat1 = ({ request, dialect, model, body }: ModelCall) =>
-  request.client === 'fetch' && generates(dialect) && model !== null && !isObject(body.prompt)
+  request.client === 'fetch' && FORMAT_1_DIALECTS.includes(dialect) && model !== null && !isObject(body.prompt)
 
 /** Answers one run of a function from its recorded calls. */
 class ReplayWatcher implements Watcher {

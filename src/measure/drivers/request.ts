@@ -58,7 +58,7 @@ class RequestDriver implements Driver<RequestInput> {
   async prepare(): Promise<string[]> {
     const { mode, provider } = this.#plan
     this.#connected = await Caller.connect(this.#session, this.#plan)
-    if (mode !== 'warm' && !this.#connected.server.residency) {
+    if (mode !== 'warm' && !this.#connected.server.residency?.unload) {
       fail(
         `mode '${mode}' needs a server that can unload the model, which this ${PROVIDERS[provider].label} server cannot. Use mode 'warm', or the provider 'ollama', 'bankml' or 'llamacpp' (in router mode).`,
       )

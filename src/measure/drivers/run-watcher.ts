@@ -1,7 +1,8 @@
 import { generates } from '../../protocol/dialects/index.ts'
 import { findOtherRoute } from '../../protocol/other-routes.ts'
 import { maskPath } from '../../protocol/secrets.ts'
-import { isLoopback, nameLock } from '../../providers/endpoint.ts'
+import { nameLock } from '../../providers/endpoint.ts'
+import { isLoopback, readPort } from '../../providers/proxy.ts'
 import { Stopwatch } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import type { Attempt } from '../turn-taking.ts'
@@ -22,8 +23,6 @@ interface Watching {
   /** The body to send in a call's place, where the prompt cache is to be defeated. */
   rewrite?(call: ModelCall): string
 }
-
-const readPort = ({ port, protocol }: URL) => Number(port || (protocol === 'https:' ? 443 : 80))
 
 /** Watches one live run: it times each model call, and notes those that it cannot. */
 export class RunWatcher implements Watcher {

@@ -23,7 +23,7 @@ export function unknownModel({ provider, model }: Plan, { display }: Endpoint, m
 
 /** A failure that every further call would repeat. */
 export const isSetupFault = ({ kind, status = 0 }: Failure): boolean =>
-  kind === 'protocol' || (status >= 300 && status < 500 && ![408, 409, 429].includes(status))
+  kind === 'protocol' || status === 501 || (status >= 300 && status < 500 && ![408, 409, 429].includes(status))
 
 export const blamesModel = ({ status, message }: Failure): boolean =>
   (status === 404 || status === 400) &&
@@ -50,6 +50,9 @@ const TOO_LONG = /\bcontext[ _](length|size|window)|maximum context|prompt is to
 /** A remedy only where the cause is known. */
 function remedyFor({ kind, status = 0, message }: Failure, plan: Plan, endpoint: Endpoint): string {
   if (status === 401 || (status === 403 && /key|auth|token|credential/i.test(message))) return keyRemedy(plan, endpoint)
+  if (status === 400 && /API key/i.test(message)) return keyRemedy(plan, endpoint)
+  if (status === 400 && /certificate/i.test(message))
+    return 'Give a client certificate that it trusts, in `tls: { cert, key }`.'
   if (status === 402) return "Check the account's credit and billing."
   if (status === 429) return "Try again later, or check the account's limits."
   if (status >= 300 && status < 400)

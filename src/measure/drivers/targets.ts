@@ -4,13 +4,15 @@ import { splitPrompt } from '../../protocol/prompt-text.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
 import { prober } from '../../providers/probe.ts'
-import type { Identity } from '../../providers/provider.ts'
+import type { Identity, Preamble } from '../../providers/provider.ts'
 import type { Place } from '../../result/call.ts'
+import type { Readings } from '../../result/call-facts.ts'
 import { mergeConditions, type Setup } from '../../result/setup.ts'
 import type { Step, StepConditions } from '../../result/types.ts'
 import { shortHash } from '../../support/json.ts'
 import { unwatched } from '../../transport/tap/context.ts'
 import type { Send } from '../../transport/wire/wire.ts'
+import { guessPreamble } from './preamble.ts'
 import type { ModelCall } from './recognise.ts'
 
 /** Probes a fake daemon that exists only inside the app's msw. */
@@ -51,7 +53,7 @@ const hashPrompts = (prompts: Iterable<string>) => shortHash([...new Set(prompts
 export class Targets {
   #send: Send
   #timeoutMs: number
-  #known = new Map<string, { identity: Partial<Identity>; builtInSystem?: string | null }>()
+  #known = new Map<string, { identity: Partial<Identity>; builtInSystem?: string | null; preamble?: Preamble }>()
   #noted = new Map<string, Noted>()
 
   constructor(send: Send, timeoutMs: number) {
@@ -63,6 +65,10 @@ export class Targets {
     return this.#known.get(targetKey(call))?.builtInSystem
   }
 
+  readings(call: ModelCall): Readings {
+    return guessPreamble(this.#known.get(targetKey(call))?.preamble)
+  }
+
   /** Asks a self-hosted server who it is, once for each model. A hosted API has nothing to tell. */
   async identify(call: ModelCall, endpoint: Endpoint, isInMsw: boolean): Promise<void> {
     const { dialect, model } = call
@@ -72,7 +78,7 @@ export class Targets {
     const provider = PROVIDERS[dialect.provider]
     const { probe } = prober(isInMsw ? sendThroughFetch : this.#send, provider, endpoint, this.#timeoutMs, false)
     const server = await provider.connect(probe, { model: model ?? '', apiPath: endpoint.apiPaths[0], selfHosted })
-    this.#known.set(targetKey(call), { identity: await server.identity(), builtInSystem: server.builtInSystem })
+    this.#known.set(targetKey(call), { ...server, identity: await server.identity() })
   }
 
   /** Counts a measured call towards the conditions. */

@@ -10,7 +10,7 @@ const POLL_MS = 20
 export async function unload({ plan, server }: Caller, signal: AbortSignal): Promise<false | null> {
   const patienceMs = Math.min(DEADLINE_MS, plan.timeoutMs)
   const deadlineMs = now() + patienceMs
-  await server.residency?.unload()
+  await server.residency?.unload?.()
   for (;;) {
     const loaded = (await server.residency?.isLoaded()) ?? null
     if (!loaded) return loaded

@@ -1,6 +1,6 @@
-import type { JsonObject } from '../../support/json.ts'
+import { asObject, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
-import { hasInput, modelInBody } from '../request-parts.ts'
+import { hasInput, modelInBody, readSettings } from '../request-parts.ts'
 import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from '../scoring.ts'
 import type { Asking } from '../script.ts'
 
@@ -18,13 +18,18 @@ export const embeddingsDialect: Dialect = {
   route: /(?<!\/api)\/embeddings$/,
   descriptive: ['embedding'],
 
-  build: ({ model, input }, apiPath) => ({ path: `${apiPath}/embeddings`, body: { model, input } }),
+  // A full batch of floats as text would pass the size limit.
+  build: ({ model, input, texts }, apiPath) => ({
+    path: `${apiPath}/embeddings`,
+    body: { model, input: texts ?? input, encoding_format: 'base64' },
+  }),
   isCall: ({ body }) => hasInput(embeddingsDialect.prompt(body)),
   prompt: (body) => [undefined, readInput(body), undefined],
 
   read(frame, atMs, answer) {
-    const hasVectors = [frame.data, frame.embeddings, frame.embedding, frame.list].some(Array.isArray)
-    return hasVectors && readScores(frame, atMs, answer)
+    const vectors = [frame.data, frame.embeddings, frame.list, frame.embedding && [frame.embedding]].find(Array.isArray)
+    if (vectors?.length === 0) answer.error = 'The answer holds no embedding.'
+    return vectors !== undefined && readScores(frame, vectors.length, atMs, answer)
   },
 
   write(script, asking) {
@@ -44,8 +49,13 @@ export const ollamaEmbedDialect: Dialect = {
   label: "Ollama's list of embeddings",
   provider: 'ollama',
   route: /\/api\/embed(dings)?$/,
+  setsContextLength: true,
 
-  build: ({ model, input }) => ({ path: '/api/embed', body: { model, input } }),
+  build: ({ model, input, texts, contextLength }) => ({
+    path: '/api/embed',
+    body: { model, input: texts ?? input, options: contextLength && { num_ctx: contextLength } },
+  }),
+  settings: (body) => readSettings({}, null, asObject(body.options).num_ctx),
   isCall: (call) => modelInBody(call) !== null && embeddingsDialect.isCall(call),
 
   write(script, asking) {

@@ -1,6 +1,8 @@
 import type { Dialect } from '../dialect.ts'
 import { chatDialect } from './chat.ts'
+import { completionsDialect } from './completions.ts'
 import { embeddingsDialect, ollamaEmbedDialect } from './embeddings.ts'
+import { geminiDialect } from './gemini.ts'
 import { messagesDialect } from './messages.ts'
 import { ollamaDialect } from './ollama.ts'
 import { rerankDialect } from './rerank.ts'
@@ -11,6 +13,8 @@ export const DIALECTS: readonly Dialect[] = [
   chatDialect,
   responsesDialect,
   messagesDialect,
+  geminiDialect,
+  completionsDialect,
   embeddingsDialect,
   ollamaEmbedDialect,
   rerankDialect,

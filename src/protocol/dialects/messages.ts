@@ -1,9 +1,22 @@
-import { asAmount, asList, asObject, asText, type JsonObject } from '../../support/json.ts'
+import { asList, asObject, asText, type JsonObject, parseJson } from '../../support/json.ts'
 import { type Answer, addOutput, learn } from '../answer.ts'
 import { prefixing } from '../cache-prefix.ts'
+import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
 import { isChatCall, modelInBody, readSettings, streamsWhenAsked, turns } from '../request-parts.ts'
-import { type Asking, type Encoding, joinText, type Script, typedError, typedEvent, wasCut } from '../script.ts'
+import {
+  type Asking,
+  type Block,
+  callsTools,
+  type Encoding,
+  enclose,
+  listBlocks,
+  type Script,
+  typedError,
+  typedEvent,
+  wasCut,
+} from '../script.ts'
+import { readUsage } from '../usage.ts'
 
 /** Anthropic's Messages API. */
 export const messagesDialect: Dialect = {
@@ -13,6 +26,7 @@ export const messagesDialect: Dialect = {
   route: /\/v1\/messages$/,
   pastedRoute: /\/messages$/,
   framing: 'sse',
+  ending: /message_stop|"stop_reason"\s*:\s*"/,
   descriptive: ['stop_reason'],
 
   build(ask, apiPath) {
@@ -43,29 +57,40 @@ export const messagesDialect: Dialect = {
   read(frame, atMs, answer) {
     const delta = asObject(frame.delta)
     switch (frame.type) {
-      case 'message': {
-        const blocks = asList(frame.content).map(asObject)
-        addOutput(answer, atMs, blocks.map((block) => asText(block.text) ?? asText(block.name) ?? '').join(''))
+      case 'message':
+        addOutput(answer, atMs, readContent(frame))
         readMessage(frame, answer)
         answer.done = true
         return true
-      }
-      case 'message_start':
-        readMessage(asObject(frame.message), answer)
-        // The count here is a placeholder: the real one comes with message_delta.
-        answer.outputTokens = null
+      case 'message_start': {
+        const message = asObject(frame.message)
+        // The count of the output is a placeholder here: the real one comes with message_delta.
+        readMessage(
+          { ...message, usage: { ...asObject(message.usage), output_tokens: null, total_tokens: null } },
+          answer,
+        )
         return true
+      }
+      case 'content_block_start': {
+        const block = asObject(frame.content_block)
+        // A tool call's block opens with an empty input, unless the call comes whole.
+        const isOpening = block.input !== undefined && Object.keys(asObject(block.input)).length === 0
+        if (!isOpening) addOutput(answer, atMs, readContent({ content: [block] }))
+        return true
+      }
       case 'content_block_delta':
-        addOutput(answer, atMs, asText(delta.text) ?? asText(delta.partial_json), asText(delta.thinking))
+        addOutput(answer, atMs, readContent({ ...delta, content: delta.text ?? delta.partial_json }))
         return true
       case 'message_delta':
-        readMessage({ ...delta, usage: frame.usage }, answer)
+        readMessage({ ...delta, usage: frame.usage ?? delta.usage }, answer)
+        // message_stop may never come.
+        answer.done ||= Boolean(answer.finishReason && answer.usage?.output)
         return true
       case 'message_stop':
         answer.done = true
         return true
       default:
-        return frame.type === 'content_block_start' || frame.type === 'content_block_stop' || frame.type === 'ping'
+        return frame.type === 'content_block_stop' || frame.type === 'ping'
     }
   },
 
@@ -74,54 +99,55 @@ export const messagesDialect: Dialect = {
 }
 
 function readMessage(message: JsonObject, answer: Answer): void {
-  const usage = asObject(message.usage)
-  const fromCache = () => (answer.cachedTokens ?? 0) + (answer.cacheWriteTokens ?? 0)
-  // input_tokens leaves out what was read from the cache or written to it, and each of the three may come alone.
-  const fresh =
-    asAmount(usage.input_tokens) ?? (answer.promptTokens === null ? null : answer.promptTokens - fromCache())
-  learn(answer, {
-    model: asText(message.model),
-    finishReason: asText(message.stop_reason),
-    cachedTokens: asAmount(usage.cache_read_input_tokens),
-    cacheWriteTokens: asAmount(usage.cache_creation_input_tokens),
-    outputTokens: asAmount(usage.output_tokens),
-    reasoningTokens: asAmount(asObject(usage.output_tokens_details).thinking_tokens),
-    reasoningSummarised: true,
-  })
-  if (fresh !== null) answer.promptTokens = fresh + fromCache()
+  learn(answer, { model: asText(message.model), finishReason: asText(message.stop_reason), reasoningSummarised: true })
+  readUsage(message.usage, answer, true)
 }
 
-function write(script: Script, asking: Asking): Encoding {
-  const { model } = asking
-  const { promptTokens, cachedTokens, outputTokens } = script
+/** A block as it opens, as a delta carries a piece of it, and whole. */
+function writeBlock({ text, reasoning, tool }: Block) {
+  if (tool) {
+    const empty = { type: 'tool_use', ...tool, input: {} }
+    return { empty, delta: ['input_json_delta', 'partial_json'] as const, whole: { ...empty, input: parseJson(text) } }
+  }
+  const key = reasoning ? 'thinking' : 'text'
+  const empty = { type: key, [key]: '', signature: reasoning ? 'fake' : undefined }
+  return { empty, delta: [`${key}_delta`, key] as const, whole: { ...empty, [key]: text } }
+}
+
+function write(script: Script, { model }: Asking): Encoding {
+  const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
   const head = { id: 'msg_fake', type: 'message', role: 'assistant', model, stop_sequence: null }
   const input = {
     input_tokens: promptTokens && promptTokens - (cachedTokens ?? 0),
     cache_read_input_tokens: cachedTokens,
   }
-  const stop_reason = wasCut(script) ? 'max_tokens' : 'end_turn'
+  const output = {
+    output_tokens: outputTokens,
+    output_tokens_details: reasoningTokens ? { thinking_tokens: reasoningTokens } : undefined,
+  }
+  const stop_reason = wasCut(script) ? 'max_tokens' : callsTools(script) ? 'tool_use' : 'end_turn'
+  const blocks = listBlocks(script)
   return {
-    opening:
-      typedEvent('message_start', {
-        message: { ...head, content: [], stop_reason: null, usage: { ...input, output_tokens: 0 } },
-      }) + typedEvent('content_block_start', { index: 0, content_block: { type: 'text', text: '' } }),
-    chunk: ({ text, reasoning }) =>
-      typedEvent('content_block_delta', {
-        index: 0,
-        delta: reasoning ? { type: 'thinking_delta', thinking: text } : { type: 'text_delta', text },
-      }),
+    opening: typedEvent('message_start', {
+      message: { ...head, content: [], stop_reason: null, usage: { ...input, output_tokens: 0 } },
+    }),
+    chunks: blocks.flatMap((block, index) => {
+      const { empty, delta } = writeBlock(block)
+      const [type, key] = delta
+      return enclose(
+        typedEvent('content_block_start', { index, content_block: empty }),
+        block.pieces.map((piece) => typedEvent('content_block_delta', { index, delta: { type, [key]: piece } })),
+        typedEvent('content_block_stop', { index }),
+      )
+    }),
     closing:
-      typedEvent('content_block_stop', { index: 0 }) +
-      typedEvent('message_delta', {
-        delta: { stop_reason, stop_sequence: null },
-        usage: { output_tokens: outputTokens },
-      }) +
+      typedEvent('message_delta', { delta: { stop_reason, stop_sequence: null }, usage: output }) +
       typedEvent('message_stop', {}),
     whole: {
       ...head,
-      content: [{ type: 'text', text: joinText(script) }],
+      content: blocks.map((block) => writeBlock(block).whole),
       stop_reason,
-      usage: { ...input, output_tokens: outputTokens },
+      usage: { ...input, ...output },
     },
   }
 }

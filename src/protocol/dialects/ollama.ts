@@ -1,12 +1,21 @@
-import { asAmount, asList, asObject, asText, type JsonObject } from '../../support/json.ts'
-import { addOutput, inMs, learn } from '../answer.ts'
+import { asAmount, asObject, asText, type JsonObject, parseJson } from '../../support/json.ts'
+import { addOutput, fromNs, learn } from '../answer.ts'
 import { prefixing } from '../cache-prefix.ts'
+import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
 import { frameText } from '../frames.ts'
 import { hasInput, modelInBody, readSettings, turnsWithSystem } from '../request-parts.ts'
-import { type Asking, type Encoding, joinText, type Script, wasCut } from '../script.ts'
-
-const fromNs = (value: unknown) => inMs(asAmount(value), 1e-6)
+import {
+  type Asking,
+  atItsEnd,
+  type Block,
+  type Encoding,
+  joinText,
+  listBlocks,
+  type Script,
+  wasCut,
+} from '../script.ts'
+import { readUsage } from '../usage.ts'
 
 /** Ollama's /api/generate and /api/chat, which bankML speaks too. */
 export const ollamaDialect: Dialect = {
@@ -15,6 +24,7 @@ export const ollamaDialect: Dialect = {
   provider: 'ollama',
   route: /\/api\/(generate|chat)$/,
   framing: 'ndjson',
+  ending: /"done"\s*:\s*true/,
   setsContextLength: true,
   descriptive: ['done_reason', 'model_sha256'],
 
@@ -41,10 +51,8 @@ export const ollamaDialect: Dialect = {
 
   read(frame, atMs, answer) {
     if (typeof frame.done !== 'boolean') return false
-    const message = asObject(frame.message)
-    const toolCalls = asList(message.tool_calls).length > 0 ? JSON.stringify(message.tool_calls) : null
-    const text = asText(frame.response) ?? asText(message.content) ?? toolCalls
-    addOutput(answer, atMs, text, asText(frame.thinking) ?? asText(message.thinking))
+    addOutput(answer, atMs, readContent(asObject(frame.message ?? { ...frame, content: frame.response })))
+    readUsage(frame.usage, answer)
     if (!frame.done) return true
     learn(answer, {
       done: true,
@@ -75,8 +83,17 @@ export const ollamaDialect: Dialect = {
 
 const line = (frame: JsonObject) => frameText('ndjson', JSON.stringify(frame))
 
-const content = ({ path }: Asking, text: string, thinking?: string) =>
-  path.endsWith('/chat') ? { message: { role: 'assistant', content: text, thinking } } : { response: text, thinking }
+const writeCall = ({ tool, text }: Block) => ({
+  id: tool?.id,
+  function: { name: tool?.name, arguments: parseJson(text) },
+})
+
+function content({ path }: Asking, text: string, thinking?: string, calls: Block[] = []) {
+  const tool_calls = calls.length > 0 ? calls.map(writeCall) : undefined
+  return path.endsWith('/chat')
+    ? { message: { role: 'assistant', content: text, thinking, tool_calls } }
+    : { response: text, thinking, tool_calls }
+}
 
 function write(script: Script, asking: Asking): Encoding {
   const head = { model: asking.model, created_at: asking.createdAt }
@@ -91,11 +108,23 @@ function write(script: Script, asking: Asking): Encoding {
     eval_count: script.outputTokens ?? undefined,
     eval_duration: ns(script.evalMs),
   }
+  const blocks = listBlocks(script)
+  const chunk = (text: string, thinking?: string, calls?: Block[]) =>
+    line({ ...head, ...content(asking, text, thinking, calls), done: false })
+  const all = content(
+    asking,
+    joinText(script),
+    joinText(script, true) || undefined,
+    blocks.filter(({ tool }) => tool),
+  )
   return {
     opening: '',
-    chunk: ({ text, reasoning }) =>
-      line({ ...head, ...(reasoning ? content(asking, '', text) : content(asking, text)), done: false }),
+    chunks: blocks.flatMap((block) =>
+      block.tool
+        ? atItsEnd(block, chunk('', undefined, [block]))
+        : block.pieces.map((text) => (block.reasoning ? chunk('', text) : chunk(text))),
+    ),
     closing: line({ ...head, ...content(asking, ''), ...final, done: true }),
-    whole: { ...head, ...content(asking, joinText(script), joinText(script, true) || undefined), ...final, done: true },
+    whole: { ...head, ...all, ...final, done: true },
   }
 }

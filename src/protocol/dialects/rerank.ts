@@ -13,15 +13,17 @@ export const rerankDialect: Dialect = {
   route: /\/rerank(ing)?$/,
   descriptive: [],
 
-  build: ({ model, input }, apiPath) => ({
+  build: ({ model, input, texts }, apiPath) => ({
     path: `${apiPath}/rerank`,
-    body: { model, query: input, documents: [input] },
+    body: { model, query: input, documents: texts ?? [input] },
   }),
   isCall: ({ body }) => body.query !== undefined && listDocuments(body).length > 0,
   prompt: (body) => [undefined, [body.query, ...listDocuments(body)], undefined],
 
-  read: (frame, atMs, answer) =>
-    [frame.results, frame.data, frame.list].some(Array.isArray) && readScores(frame, atMs, answer),
+  read(frame, atMs, answer) {
+    const scores = [frame.results, frame.data, frame.list].find(Array.isArray)
+    return scores !== undefined && readScores(frame, scores.length, atMs, answer)
+  },
 
   write(script, { model, body }) {
     const query = madeUpVector(body.query)

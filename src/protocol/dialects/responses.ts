@@ -1,20 +1,12 @@
-import { asAmount, asList, asObject, asText, type JsonObject } from '../../support/json.ts'
-import { type Answer, addOutput, errorText, learn } from '../answer.ts'
+import { asList, asObject, asText, type JsonObject } from '../../support/json.ts'
+import { type Answer, addOutput, type Content, errorText, learn } from '../answer.ts'
 import { prefixing } from '../cache-prefix.ts'
+import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
 import { hasInput, modelInBody, readSettings, streamsWhenAsked } from '../request-parts.ts'
-import {
-  type Asking,
-  type Encoding,
-  joinText,
-  type Script,
-  typedError,
-  typedEvent,
-  unixTime,
-  wasCut,
-} from '../script.ts'
-
-const ANSWER_DELTA = /^response\.(output_text|refusal|function_call_arguments|custom_tool_call_input)\.delta$/
+import { typedError } from '../script.ts'
+import { readUsage } from '../usage.ts'
+import { writeResponse } from './responses-writer.ts'
 
 const storedPrompt = (body: JsonObject) => asText(asObject(body.prompt).id)
 
@@ -25,6 +17,7 @@ export const responsesDialect: Dialect = {
   provider: 'openai-responses',
   route: /\/responses$/,
   framing: 'sse',
+  ending: /"(response\.)?(completed|incomplete|done)"/,
   descriptive: ['item_id', 'reason'],
 
   build: ({ model, system, input, maxTokens, temperature }, apiPath) => ({
@@ -41,85 +34,58 @@ export const responsesDialect: Dialect = {
   prompt: (body) => [body.instructions ?? storedPrompt(body) ?? undefined, body.input, body.tools],
   withPrefix: prefixing({ system: 'instructions', input: 'input' }),
 
-  read(frame, atMs, answer) {
-    if (frame.object === 'response') {
-      addOutput(answer, atMs, wholeText(frame))
-      readEnd(frame, asText(frame.status) ?? 'completed', answer)
-      return true
-    }
-    const type = asText(frame.type)
-    if (!type?.startsWith('response.')) return false
-    if (ANSWER_DELTA.test(type)) addOutput(answer, atMs, asText(frame.delta))
-    // A reasoning summary is not the reasoning, so its deltas are not output.
-    else if (type === 'response.reasoning_text.delta') addOutput(answer, atMs, null, asText(frame.delta))
-    else if (/^response\.(completed|incomplete|failed)$/.test(type)) {
-      readEnd(asObject(frame.response), type.slice('response.'.length), answer)
-    }
-    return true
-  },
-
-  write,
+  read,
+  write: writeResponse,
   writeError: (message, type) => ({ body: { ...typedError(message, type), message }, event: 'error' }),
 }
 
-const wholeText = (response: JsonObject): string =>
-  asList(response.output)
-    .map(asObject)
-    .flatMap((item) => [item, ...asList(item.content).map(asObject)])
-    .map((part) => asText(part.text) ?? asText(part.refusal) ?? asText(part.arguments) ?? '')
-    .join('')
-
-function readEnd(response: JsonObject, status: string, answer: Answer): void {
-  const usage = asObject(response.usage)
-  learn(answer, {
-    done: true,
-    error: status === 'failed' ? (errorText(response.error) ?? 'the response failed') : null,
-    finishReason: asText(asObject(response.incomplete_details).reason) ?? status,
-    model: asText(response.model),
-    promptTokens: asAmount(usage.input_tokens),
-    cachedTokens: asAmount(asObject(usage.input_tokens_details).cached_tokens),
-    outputTokens: asAmount(usage.output_tokens),
-    reasoningTokens: asAmount(asObject(usage.output_tokens_details).reasoning_tokens),
-    costUsd: asAmount(usage.cost),
-  })
+function readDelta(type: string, text: string | null): Content {
+  if (type.includes('reasoning_summary')) return { reasoning: text, summary: true }
+  if (type.includes('reasoning')) return { reasoning: text }
+  // Text, a refusal, or what the model writes for a tool: arguments, code or a command.
+  return /audio(?!.*transcript)|output_content/.test(type) ? {} : { text }
 }
 
-function write(script: Script, asking: Asking): Encoding {
-  const { model } = asking
-  const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
-  const status = wasCut(script) ? 'incomplete' : 'completed'
-  const head = { id: 'resp_fake', object: 'response', created_at: unixTime(asking), model }
-  const place = { item_id: 'msg_fake', output_index: 0, content_index: 0 }
-  const part = { type: 'output_text', text: joinText(script), annotations: [] }
-  const item = { id: 'msg_fake', type: 'message', role: 'assistant', status, content: [part] }
-  const whole = {
-    ...head,
-    status,
-    incomplete_details: wasCut(script) ? { reason: 'max_output_tokens' } : null,
-    output: [item],
-    usage: {
-      input_tokens: promptTokens,
-      input_tokens_details: { cached_tokens: cachedTokens },
-      output_tokens: outputTokens,
-      output_tokens_details: { reasoning_tokens: reasoningTokens },
-      total_tokens: (promptTokens ?? 0) + (outputTokens ?? 0),
-    },
+/** A tool call or a text can come whole in its last event, with no deltas before it. */
+function readWhole(items: unknown[], atMs: number, answer: Answer): void {
+  if (answer.isItemStreamed) return
+  const chunks = answer.outputs.length
+  addOutput(answer, atMs, readContent({ content: items }))
+  answer.isItemStreamed = answer.outputs.length > chunks
+}
+
+function readEnd(response: JsonObject, ending: string, atMs: number, answer: Answer): void {
+  const status = ending === 'failed' ? ending : (asText(response.status) ?? ending)
+  if (answer.outputs.length === 0) addOutput(answer, atMs, readContent({ content: asList(response.output) }))
+  learn(answer, {
+    done: true,
+    error: errorText(response.error) ?? (status === 'failed' ? 'the response failed' : null),
+    finishReason: asText(asObject(response.incomplete_details).reason) ?? status,
+    model: asText(response.model),
+  })
+  readUsage(response.usage, answer)
+  answer.hasUnpriced ||= asList(response.output).some((item) => BILLED_TOOLS.test(asText(asObject(item).type) ?? ''))
+}
+
+const BILLED_TOOLS = /^(web_search|file_search|code_interpreter|image_generation)_call$/
+
+function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
+  if (frame.object === 'response') {
+    readEnd(frame, 'completed', atMs, answer)
+    return true
   }
-  return {
-    opening:
-      typedEvent('response.created', { response: { ...head, status: 'in_progress', output: [] } }) +
-      typedEvent('response.output_item.added', {
-        output_index: 0,
-        item: { ...item, status: 'in_progress', content: [] },
-      }) +
-      typedEvent('response.content_part.added', { ...place, part: { ...part, text: '' } }),
-    chunk: ({ text, reasoning }) =>
-      typedEvent(reasoning ? 'response.reasoning_text.delta' : 'response.output_text.delta', { ...place, delta: text }),
-    closing:
-      typedEvent('response.output_text.done', { ...place, text: part.text }) +
-      typedEvent('response.content_part.done', { ...place, part }) +
-      typedEvent('response.output_item.done', { output_index: 0, item }) +
-      typedEvent(`response.${status}`, { response: whole }),
-    whole,
-  }
+  const [, type] = /^response\.(.*)/.exec(asText(frame.type) ?? '') ?? []
+  if (!type) return false
+  if (type.endsWith('.delta')) {
+    const chunks = answer.outputs.length
+    addOutput(answer, atMs, readDelta(type, asText(frame.delta)))
+    answer.isItemStreamed ||= answer.outputs.length > chunks
+    answer.reasoningSummarised ||= type.includes('reasoning_summary')
+  } else if (type === 'output_item.added') answer.isItemStreamed = false
+  else if (type === 'function_call_arguments.done') readWhole([{ ...frame, type: 'function_call' }], atMs, answer)
+  else if (type === 'output_item.done' && asObject(frame.item).type !== 'reasoning')
+    readWhole([frame.item], atMs, answer)
+  else if (/^(completed|incomplete|failed|cancelled|done)$/.test(type))
+    readEnd(asObject(frame.response), type, atMs, answer)
+  return true
 }

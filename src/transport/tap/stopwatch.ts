@@ -11,9 +11,10 @@ import { now, sleep } from '../../support/clock.ts'
 import { messageOf } from '../../support/errors.ts'
 import { asObject, withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
+import { decompress } from '../decompress.ts'
+import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
 import { Tape, unpackReads } from '../tape.ts'
-import { decompress } from './decompress.ts'
 
 interface Limits {
   timeoutMs: number
@@ -40,6 +41,8 @@ export interface Timed {
 }
 
 type Ending = Pick<Exchange, 'failure' | 'abandoned'>
+
+const readEncoding = (head: Head | undefined) => (head?.onTheWire ? head.header('content-encoding') : undefined)
 
 /** Clients word a deadline of their own in many ways. */
 function isDeadline(reason: unknown): boolean {
@@ -92,8 +95,8 @@ export class Stopwatch {
     onAbort([this.#over.signal], listener)
   }
 
-  #stop(ending: Ending): void {
-    this.#stopped ??= { ending, endMs: toMicros(now() - this.#startMs), lagMs: this.#stopWatchingLag() }
+  #stop(ending: Ending, endMs = now() - this.#startMs): void {
+    this.#stopped ??= { ending, endMs: toMicros(endMs), lagMs: this.#stopWatchingLag() }
     this.#resolve()
   }
 
@@ -107,6 +110,10 @@ export class Stopwatch {
     if (this.#stopped) return
     this.#head = head
     this.#headMs = toMicros(now() - this.#startMs)
+    if (head.status !== 200) return
+    // The app's own stream goes on. It is only no longer waited for.
+    const flowing = { ...this.#call, tape: this.#tape, encoding: readEncoding(head) }
+    this.whenOver(watchEnding(flowing, () => this.#stop({ abandoned: true }, this.#tape.lastMs)))
   }
 
   /** Says whether to go on reading ahead of the app. */
@@ -149,8 +156,7 @@ export class Stopwatch {
     const { ending, endMs = 0, lagMs = 0 } = this.#stopped ?? {}
     const mark = fakeMark(head?.header(FAKE_HEADER))
     const answeredBy = head ? whoAnswered(head, mark) : null
-    const encoding = head?.onTheWire ? head.header('content-encoding') : undefined
-    const tape = await decompress(this.#tape, encoding)
+    const tape = await decompress(this.#tape, readEncoding(head))
     const exchange = withoutUndefined<Exchange>({
       ...this.#call,
       status: head?.status ?? null,

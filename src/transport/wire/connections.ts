@@ -1,6 +1,8 @@
-import { buildConnector, Client } from 'undici'
+import { type buildConnector, Client } from 'undici'
 import { now } from '../../support/clock.ts'
 import { codeOf } from '../../support/errors.ts'
+import { buildConnectors } from './connector.ts'
+import type { Passage } from './passage.ts'
 
 interface Connection {
   client: Client
@@ -24,8 +26,7 @@ export const isClosedByServer = (error: unknown): boolean =>
   ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '')
 
 /** It has no timeouts: the caller's is the only one. */
-function newConnection(origin: string, onEarlyClose: () => void): Connection {
-  const connect = buildConnector({ timeout: 0, autoSelectFamily: true })
+function newConnection(origin: string, connect: buildConnector.connector, onEarlyClose: () => void): Connection {
   const client = new Client(origin, {
     headersTimeout: 0,
     bodyTimeout: 0,
@@ -53,12 +54,14 @@ class Pool {
   /** One connection has served two model calls. */
   keepsSockets = false
   #origin: string
+  #newConnector: () => buildConnector.connector
   #idle: Connection[] = []
   #closesEarly = false
   /** When the first probe was answered, and when the first model call was. */
   #firstAnswers = new Map<boolean, number>()
 
-  constructor(origin: string) {
+  constructor(origin: string, passage: Passage) {
+    this.#newConnector = buildConnectors(passage)
     this.#origin = origin
   }
 
@@ -75,7 +78,8 @@ class Pool {
 
   take(mayReuse: boolean): Connection {
     return (
-      (mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined) ?? newConnection(this.#origin, this.stopReusing)
+      (mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined) ??
+      newConnection(this.#origin, this.#newConnector(), this.stopReusing)
     )
   }
 
@@ -93,9 +97,15 @@ class Pool {
 
 const pools = new Map<string, Pool>()
 
-export function findPool(origin: string): Pool {
-  const pool = pools.get(origin) ?? new Pool(origin)
-  pools.set(origin, pool)
+export interface Destination {
+  origin: string
+  passage: Passage
+}
+
+export function findPool({ origin, passage }: Destination): Pool {
+  const key = origin + JSON.stringify(passage)
+  const pool = pools.get(key) ?? new Pool(origin, passage)
+  pools.set(key, pool)
   return pool
 }
 

@@ -1,12 +1,12 @@
 import { FAKE_HEADER, type Failure, MAX_ANSWER_BYTES, TOO_LARGE } from '../../protocol/exchange.ts'
 import { now } from '../../support/clock.ts'
 import { codeOf, messageOf } from '../../support/errors.ts'
+import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
 import { type PackedTape, Tape } from '../tape.ts'
-import { findPool, isClosedByServer } from './connections.ts'
+import { type Destination, findPool, isClosedByServer } from './connections.ts'
 
-export interface WireRequest {
-  origin: string
+export interface WireRequest extends Destination {
   path: string
   headers: Record<string, string>
   /** With a body the method is POST, else GET. */
@@ -14,6 +14,8 @@ export interface WireRequest {
   timeoutMs: number
   /** Only a probe has one. */
   connectTimeoutMs?: number
+  /** The answer is one body, and not a stream of frames. */
+  isUnstreamed?: boolean
   /** Close the connection after the answer. */
   reset?: boolean
   /** Open-loop load: the moment to start, on this thread's clock, and the moment that times count from. */
@@ -21,7 +23,15 @@ export interface WireRequest {
 }
 
 /** The only answer headers that leave the worker. */
-const KEPT_HEADERS = ['content-type', 'server', 'location', 'retry-after', 'retry-after-ms', FAKE_HEADER]
+const KEPT_HEADERS = [
+  'content-type',
+  'content-encoding',
+  'server',
+  'location',
+  'retry-after',
+  'retry-after-ms',
+  FAKE_HEADER,
+]
 
 interface WireAnswer {
   status: number | null
@@ -31,6 +41,8 @@ interface WireAnswer {
   lagMs: number
   tape: PackedTape
   failure?: Failure
+  /** We hung up on a body that was left open after a whole answer. */
+  abandoned?: boolean
 }
 
 /** Timers fire up to this much late by themselves, which is our wait and not the server's. */
@@ -42,8 +54,8 @@ const CLOSING_MS = 100
 const LONG_IDLE_MS = 500
 
 export async function timedCall(request: WireRequest): Promise<WireAnswer> {
-  const { origin, dueMs, connectTimeoutMs } = request
-  const pool = findPool(origin)
+  const { dueMs, connectTimeoutMs } = request
+  const pool = findPool(request)
   const waitMs = connectTimeoutMs ? 0 : dueMs === undefined ? pool.trialMs : dueMs - now()
   if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs))
   // A call that is due cannot wait for the trial.
@@ -51,9 +63,9 @@ export async function timedCall(request: WireRequest): Promise<WireAnswer> {
 }
 
 function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAnswer) => void): void {
-  const { origin, path, headers, body, reset, timeoutMs, connectTimeoutMs, dueMs } = request
+  const { path, headers, body, reset, timeoutMs, connectTimeoutMs, dueMs } = request
   const isProbe = connectTimeoutMs !== undefined
-  const pool = findPool(origin)
+  const pool = findPool(request)
   const connection = pool.take(mayReuse)
   const idleMs = now() - (connection.idleSinceMs ?? Infinity)
   connection.idleSinceMs = undefined
@@ -62,6 +74,8 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   let tape = new Tape()
   let status: number | null = null
   let finished = false
+  let abandoned: true | undefined
+  let stopLooking = () => {}
 
   const overdue = dueMs !== undefined && now() - dueMs > TIMER_SLACK_MS
   const isReused = connection.open
@@ -87,17 +101,19 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   function finish(failure?: Failure, error?: unknown): void {
     if (finished) return
     finished = true
-    const endMs = now() - startMs
+    const endMs = abandoned ? tape.lastMs : now() - startMs
+    const isSpent = failure || abandoned
+    stopLooking()
     clearTimeout(deadline)
     clearTimeout(connecting)
     const lagMs = stopWatching()
-    if (failure) connection.client.destroy().catch(() => {})
+    if (isSpent) connection.client.destroy().catch(() => {})
     else connection.idleSinceMs = now()
     if (wasAlreadyClosing(error, lagMs)) return void send(request, false, resolve)
     // Tidying up waits until the reads that are ready on other streams have been stamped.
     setImmediate(() => {
-      if (!failure) pool.giveBack(connection, isProbe)
-      resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, tape: tape.pack(), failure })
+      if (!isSpent) pool.giveBack(connection, isProbe)
+      resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, tape: tape.pack(), failure, abandoned })
     })
   }
 
@@ -111,6 +127,12 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
       onResponseStart(_controller, code, received) {
         status = code
         for (const name of KEPT_HEADERS) if (received[name]) answerHeaders[name] = String(received[name])
+        if (code !== 200 || finished) return
+        const answer = { path: path.replace(/\?.*/, ''), streamed: !request.isUnstreamed, tape }
+        stopLooking = watchEnding({ ...answer, encoding: answerHeaders['content-encoding'] }, () => {
+          abandoned = true
+          finish()
+        })
       },
       onResponseData(_controller, chunk) {
         if (finished) return

@@ -1,9 +1,12 @@
-import { type Exchange, FAKE_HEADER, fakeMark } from '../../protocol/exchange.ts'
+import { type Exchange, FAKE_HEADER, type Failure, fakeMark } from '../../protocol/exchange.ts'
 import { maskPath } from '../../protocol/secrets.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
 import { type Borrowed, borrowThread } from '../../support/spare-threads.ts'
-import { unpackReads } from '../tape.ts'
+import { quote } from '../../support/text.ts'
+import { decompress } from '../decompress.ts'
+import { Tape, unpackReads } from '../tape.ts'
+import type { Destination } from './connections.ts'
 import type { WireRequest } from './timed-call.ts'
 import type { TimingMethods } from './timing-worker.ts'
 
@@ -13,6 +16,11 @@ export interface Sent {
 }
 
 export type Send = (request: WireRequest) => Promise<Sent>
+
+const unreadable = (encoding = ''): Failure => ({
+  kind: 'protocol',
+  message: `The answer is compressed as ${quote(encoding)}, and could not be unpacked within 64 MiB.`,
+})
 
 /** The live transport: one timing worker, started on first use. */
 export class Wire {
@@ -37,25 +45,28 @@ export class Wire {
   }
 
   /** Waits until a call to this server would leave at once. */
-  ready(origin: string): Promise<void> {
-    return this.#worker().call('awaitTrial', origin)
+  ready({ origin, passage }: Destination): Promise<void> {
+    return this.#worker().call('awaitTrial', { origin, passage })
   }
 
   send: Send = async (request) => {
     const reset = request.reset || this.#closesSockets.has(request.origin) || undefined
     const { tape, headers, ...answer } = await this.#worker().call('send', { ...request, reset })
     if (headers.server?.includes('llama.cpp')) this.#closesSockets.add(request.origin)
+    const encoding = headers['content-encoding']
+    const plainTape = encoding ? (await decompress(Tape.unpack(tape), encoding))?.pack() : tape
     const exchange = withoutUndefined<Exchange>({
       path: maskPath(request.path.replace(/\?.*/, '')),
-      streamed: true,
+      streamed: !request.isUnstreamed,
       status: answer.status,
       contentType: headers['content-type'] ?? '',
       startMs: toMicros(answer.startMs),
       endMs: toMicros(answer.endMs),
       lagMs: answer.lagMs,
-      failure: answer.failure && { ...answer.failure },
+      failure: answer.failure ? { ...answer.failure } : plainTape ? undefined : unreadable(encoding),
+      abandoned: answer.abandoned,
       fake: fakeMark(headers[FAKE_HEADER]),
-      reads: unpackReads(tape),
+      reads: plainTape ? unpackReads(plainTape) : [],
     })
     return { exchange, headers }
   }

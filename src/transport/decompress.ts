@@ -1,7 +1,7 @@
 import type { Transform } from 'node:stream'
-import { MAX_ANSWER_BYTES, TOO_LARGE } from '../../protocol/exchange.ts'
-import { onDemand } from '../../support/on-demand.ts'
-import { Tape } from '../tape.ts'
+import { MAX_ANSWER_BYTES, TOO_LARGE } from '../protocol/exchange.ts'
+import { onDemand } from '../support/on-demand.ts'
+import { Tape } from './tape.ts'
 
 function openDecoder(encoding: string): Transform | undefined {
   const zlib = onDemand('node:zlib')

@@ -1,0 +1,55 @@
+import type { JsonObject } from '../../support/json.ts'
+import { prefixing } from '../cache-prefix.ts'
+import { CHOICES, writeCounts } from '../choices.ts'
+import type { Dialect } from '../dialect.ts'
+import { frameText } from '../frames.ts'
+import { hasInput, modelInBody } from '../request-parts.ts'
+import { joinText, unixTime, wasCut } from '../script.ts'
+
+/** OpenAI's older completions, which take a bare prompt. llama-server's own /completions is another format. */
+export const completionsDialect: Dialect = {
+  ...CHOICES,
+  label: "OpenAI's text completion events",
+  route: /(?<=.)(?<!\/chat)\/completions$/,
+
+  build: ({ model, input, maxTokens, temperature, seed }, apiPath) => ({
+    path: `${apiPath}/completions`,
+    body: {
+      model,
+      prompt: input,
+      max_tokens: maxTokens,
+      temperature,
+      seed,
+      stream: true,
+      stream_options: { include_usage: true },
+    },
+  }),
+  isCall: (call) =>
+    hasInput(completionsDialect.prompt(call.body)) &&
+    (modelInBody(call) !== null || call.path.endsWith('/v1/completions')),
+  prompt: (body) => [undefined, body.prompt, undefined],
+  withPrefix(body, prefix) {
+    if (!Array.isArray(body.prompt)) return prefixing({ input: 'prompt' })(body, prefix)
+    return { ...body, prompt: body.prompt.map((prompt) => (typeof prompt === 'string' ? prefix + prompt : prompt)) }
+  },
+
+  write(script, asking) {
+    const head = { id: 'cmpl-fake', object: 'text_completion', created: unixTime(asking), model: asking.model }
+    const frame = (text: string, finish_reason: string | null = null) => ({
+      ...head,
+      choices: [{ index: 0, text, logprobs: null, finish_reason }],
+    })
+    const event = (value: JsonObject) => frameText('sse', JSON.stringify(value))
+    const reason = wasCut(script) ? 'length' : 'stop'
+    const { counts, areStreamed } = writeCounts(script, asking)
+    return {
+      opening: '',
+      chunks: script.outputs.map(({ text }) => event(frame(text))),
+      closing:
+        event(frame('', reason)) +
+        (areStreamed ? event({ ...head, choices: [], ...counts }) : '') +
+        frameText('sse', '[DONE]'),
+      whole: { ...frame(joinText(script), reason), ...counts },
+    }
+  },
+}

@@ -1,0 +1,25 @@
+import type { Output } from './answer.ts'
+
+/** With the blank space around it, which is no part of the answer. */
+export const THINK_TAG = /(\s*<\/?think(?:ing)?>\s*)/
+
+/** Where the answer begins. A tag may never close, and a template may have opened it in the prompt. */
+function findAnswerStart(text: string): number {
+  if (!text.includes('think')) return 0
+  const opening = /<think(ing)?>/.exec(text)
+  const closing = /<\/think(ing)?>\s*/.exec(text)
+  const isOpened = opening !== null && text.slice(0, opening.index).trim() === ''
+  if (!closing) return isOpened ? Infinity : 0
+  return isOpened || !opening || opening.index > closing.index ? closing.index + closing[0].length : 0
+}
+
+/** Marks as reasoning the chunks that lie between think tags, which split anywhere. */
+export function markInlineReasoning(outputs: readonly Output[]): void {
+  const said = outputs.filter(({ reasoning }) => !reasoning)
+  let left = findAnswerStart(said.map(({ text }) => text).join(''))
+  for (const output of said) {
+    left -= output.text.length
+    if (left < 0) return
+    output.reasoning = true
+  }
+}

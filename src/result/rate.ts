@@ -1,0 +1,5 @@
+/** Tokens a second, or `null` over no time. */
+export function rate(tokens: number | null, ms: number | null): number | null {
+  const perSecond = tokens && ms && tokens > 0 && ms > 0 ? (tokens * 1000) / ms : Number.NaN
+  return Number.isFinite(perSecond) ? perSecond : null
+}

@@ -1,0 +1,55 @@
+import { readFileSync } from 'node:fs'
+import type { Socket } from 'node:net'
+import * as tls from 'node:tls'
+import { buildConnector, Client } from 'undici'
+import { codeOf, messageOf } from '../../support/errors.ts'
+import type { Passage } from './passage.ts'
+
+/** A `ca` option replaces all of these, so they are given again. */
+function listTrusted(): readonly string[] {
+  // From Node 22.15.
+  const ofThisNode: unknown = Reflect.get(tls, 'getCACertificates')
+  if (typeof ofThisNode === 'function') return ofThisNode()
+  try {
+    return [...tls.rootCertificates, readFileSync(process.env.NODE_EXTRA_CA_CERTS ?? '', 'utf8')]
+  } catch {
+    return tls.rootCertificates
+  }
+}
+
+/** Reading the roots takes tens of milliseconds, so one context serves all of a pool's connections. */
+function buildDirect({ tls: given }: Passage): () => buildConnector.connector {
+  const secureContext = given && tls.createSecureContext({ ...given, ca: given.ca && [...listTrusted(), given.ca] })
+  // The read stamps assume one answer at a time on a socket.
+  return () => buildConnector({ timeout: 0, autoSelectFamily: true, allowH2: false, ...(given && { secureContext }) })
+}
+
+async function openTunnel(proxy: NonNullable<Passage['proxy']>, host: string, connect: buildConnector.connector) {
+  const client = new Client(proxy.origin, { connect, headersTimeout: 0 })
+  try {
+    const headers = { host, ...(proxy.login && { 'proxy-authorization': proxy.login }) }
+    const { statusCode, socket } = await client.connect({ path: host, headers })
+    if (statusCode === 200) return socket as Socket
+    socket.on('error', () => {}).destroy()
+    throw new Error(`it answered HTTP ${statusCode}`)
+  } catch (error) {
+    throw new Error(`The proxy at ${proxy.origin} gave no tunnel: ${messageOf(error) || codeOf(error)}`)
+  } finally {
+    client.close().catch(() => {})
+  }
+}
+
+/** undici's ProxyAgent keeps its sockets to itself, and their reads could then not be stamped. */
+export function buildConnectors(passage: Passage): () => buildConnector.connector {
+  const { proxy } = passage
+  const direct = buildDirect(passage)
+  if (!proxy) return direct
+  return () => (options, done) => {
+    const isSecure = options.protocol === 'https:'
+    const name = options.hostname.includes(':') ? `[${options.hostname}]` : options.hostname
+    openTunnel(proxy, `${name}:${options.port || (isSecure ? 443 : 80)}`, direct()).then(
+      (httpSocket) => (isSecure ? direct()({ ...options, httpSocket }, done) : done(null, httpSocket)),
+      (error: Error) => done(error, null),
+    )
+  }
+}
