@@ -127,7 +127,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
       : 'Chunks are not tokens, so nothing is estimated.'
     return (
       uncounted.length > 0 &&
-      `The server sent no token counts in ${listRuns(uncounted)}, or ones too low to be true, so there is no tok/s or cost. ${remedy}`
+      `The server sent no token counts in ${listRuns(uncounted)}, or ones too low to be true, so there is no ${uncounted.some(({ tokPerSec }) => tokPerSec) ? 'client rate' : 'tok/s'} or cost. ${remedy}`
     )
   },
 

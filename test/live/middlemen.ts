@@ -1,4 +1,5 @@
 // Real nginx and LiteLLM, from PATH, before the real daemons.
+import { randomBytes } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { selfSigned } from '../support/certificate.ts'
@@ -47,14 +48,16 @@ export async function startLiteLlm(folder, ollama) {
   const config = join(folder, 'litellm.yaml')
   writeFileSync(config, JSON.stringify({ model_list, litellm_settings: { drop_params: true } }))
   const port = await freePort()
-  return launch(
+  const apiKey = `sk-${randomBytes(32).toString('hex')}`
+  const proxy = await launch(
     'litellm',
     ['--config', config, '--host', '127.0.0.1', '--port', String(port), '--telemetry', 'False'],
     {
-      env: { LITELLM_LOCAL_MODEL_COST_MAP: 'True' },
+      env: { LITELLM_LOCAL_MODEL_COST_MAP: 'True', LITELLM_MASTER_KEY: apiKey },
       url: `http://127.0.0.1:${port}`,
       ready: '/health/liveliness',
       log: join(folder, 'litellm.log'),
     },
   )
+  return { ...proxy, apiKey }
 }

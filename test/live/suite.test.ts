@@ -71,7 +71,8 @@ describe.each(RUNNERS)('in $name', ({ run, ending, load, config }) => {
     const calls = read(ollamaLog)
       .slice(before)
       .match(/"\/(api\/generate|v1\/chat\/completions|v1\/messages)"/g)
-    expect([calls.length, calls.filter((route, i) => route !== calls[i - 1]).length]).toEqual([27, 3])
+    // One more than the runs and warm-ups asks Ollama how its template opens.
+    expect([calls.length, calls.filter((route, i) => route !== calls[i - 1]).length]).toEqual([28, 3])
   })
 })
 
