@@ -12,7 +12,7 @@ import { Models } from './models.ts'
 import { respond } from './pace.ts'
 import { errorBody, hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
 import { scoringScript, scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
-import { Slots } from './slots.ts'
+import { Slots } from '../support/slots.ts'
 
 interface Incoming extends Asking {
   dialect: Dialect

@@ -4,6 +4,7 @@ import type { Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { sum } from '../stats/summary.ts'
 import type { Recording, RecordingNotes, Track } from '../store/recording.ts'
+import { inStreams } from '../support/streams.ts'
 import { Alternation } from './alternation.ts'
 import { Lane, type LanePlan } from './lane.ts'
 import type { Session } from './session.ts'
@@ -39,14 +40,6 @@ interface Measurement<T extends Subject> {
   stop?: StopRule
   /** Is given a result for each lane that has begun. */
   summarise(results: BenchmarkResult[]): T
-}
-
-/** Repeats `work` on several streams, each until it gives false. */
-async function inStreams(streams: number, work: () => Promise<boolean>): Promise<void> {
-  const stream = async () => {
-    while (await work());
-  }
-  await Promise.all(Array.from({ length: streams }, stream))
 }
 
 async function warmUp({ progress }: Session, stage: Stage, lanes: Lane[], order: Alternation): Promise<void> {
@@ -89,9 +82,11 @@ async function runStages(session: Session, { stages, stop }: Measurement<Subject
 async function replay({ recorder }: Session, plans: LanePlan[], stop?: StopRule): Promise<BenchmarkResult[]> {
   const recording = recorder.read(plans.length)
   stop?.resume(recording)
+  const replayLane = (plan: LanePlan, i: number) => new Lane(plan).replay(recording.tracks[i] as Track, recorder)
+  // Sides that are timed anew take turns, so that a machine which drifts favours neither.
+  if (plans.some(({ options }) => 'pace' in options)) return Promise.all(plans.map(replayLane))
   const results = []
-  for (const [i, plan] of plans.entries())
-    results.push(await new Lane(plan).replay(recording.tracks[i] as Track, recorder))
+  for (const [i, plan] of plans.entries()) results.push(await replayLane(plan, i))
   return results
 }
 

@@ -39,9 +39,9 @@ export class Lane {
     this.plan = plan
   }
 
-  #request(track?: Track): Fingerprint {
+  #request(track?: Track, patterns = this.plan.options.normalize): Fingerprint {
     const { driver, workload } = this.plan
-    return takeFingerprint({ ...driver.fingerprint(track), ...workload.fingerprint })
+    return takeFingerprint({ ...driver.fingerprint(track), ...workload.fingerprint }, patterns)
   }
 
   /** Learns from a run what a warm load time is, and says whether the run paid for a load. */
@@ -102,10 +102,10 @@ export class Lane {
 
   async replay(track: Track, recorder: Recorder): Promise<BenchmarkResult> {
     const { driver, options } = this.plan
-    const changes = changedFields(track.request, this.#request(track))
+    const changes = changedFields(track.request, this.#request(track), this.#request(track, []))
     if (changes.length > 0) recorder.mismatch(changes)
-    const { notices, shape } = await driver.replay(track)
-    const result = replayTrack(track, options)
+    const { notices, shape, runs } = await driver.replay(track)
+    const result = replayTrack({ ...track, runs: runs ?? track.runs }, options, runs && 'recorded')
     return { ...result, shape, notices: [...result.notices, ...notices] }
   }
 }

@@ -1,3 +1,4 @@
+import { isRegExp } from 'node:util/types'
 import * as v from 'valibot'
 import type { Prices } from '../result/cost.ts'
 import { fail } from '../support/errors.ts'
@@ -27,6 +28,10 @@ export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
   steps?: Record<string, (body: RequestBody) => unknown>
   /** Read a stream or async iterable that the function returns. A `Response` is always read, through a clone. @default false */
   consume?: boolean
+  /** Other HTTP calls to record and replay, by a part of their address or a pattern. Their answers are kept whole. */
+  alsoRecord?: readonly (string | RegExp)[]
+  /** A replay serves each answer at its recorded times, and measures today's runs. @default a replay does not wait */
+  pace?: 'recorded'
   /** Says which chunk of what the function returned is the first byte. Bytes come as a `Buffer`. */
   firstByte?(chunk: Chunk): unknown
 }
@@ -59,6 +64,11 @@ export const functionEntries = v.partial(
       callback as v.GenericSchema<unknown, (body: JsonObject) => unknown>,
     ),
     consume: flag,
+    alsoRecord: v.array(
+      matching<string | RegExp>('a part of an address, or a RegExp', (value) => isRegExp(value) || v.is(text, value)),
+      'must be a list',
+    ),
+    pace: choice(['recorded']),
     firstByte: callback as v.GenericSchema<unknown, (chunk: unknown) => unknown>,
   }),
 ).entries

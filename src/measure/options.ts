@@ -1,3 +1,4 @@
+import { isRegExp } from 'node:util/types'
 import * as v from 'valibot'
 import type { Message } from '../protocol/dialect.ts'
 import { PROVIDER_NAMES, type ProviderName, ROUTE_NAMES, type RouteName } from '../protocol/provider-names.ts'
@@ -44,6 +45,8 @@ export interface CommonOptions {
   recording?: string
   /** Keep the answers' text in a recording. @default false */
   keepText?: boolean
+  /** Their matches are ignored when a request is held against its recording, as for dates and ids. Give them when recording too. */
+  normalize?: readonly RegExp[]
   /** Take turns with this machine's other measurements of the same server. @default true */
   lock?: boolean
   signal?: AbortSignal
@@ -146,6 +149,7 @@ export const commonEntries = v.partial(
     source: choice(SOURCES),
     recording: text,
     keepText: flag,
+    normalize: v.array(matching<RegExp>('a RegExp', isRegExp), 'must be a list of RegExps'),
     lock: flag,
     signal: matching<AbortSignal>('an AbortSignal', (value) => isObject(value) && 'aborted' in value),
     onProgress: callback as v.GenericSchema<unknown, (progress: Progress) => void>,

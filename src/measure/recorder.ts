@@ -46,13 +46,16 @@ export class Recorder {
   #of: Recording['of']
   #path: string
   #maxErrorRate: number
-  #replayedText = false
+  #normalises: boolean
+  /** The recording that is being replayed has its answers' text. */
+  replaysText = false
 
   constructor(of: Recording['of'], options: CheckedCommon, scope: TestScope | undefined) {
     const source = resolveSource(options.source)
     this.source = source === 'record' && isBaseProcess() ? 'live' : source
     this.keepText = options.keepText ?? false
     this.#of = of
+    this.#normalises = options.normalize !== undefined
     this.#path = this.source === 'live' ? '' : recordingPath(options, scope, `${of}()`)
     this.#maxErrorRate = options.maxErrorRate ?? 0
     if (this.source === 'record') checkReplaceable(this.#path)
@@ -64,16 +67,17 @@ export class Recorder {
     if (recording.of !== this.#of) this.mismatch([`it is a recording of ${recording.of}()`])
     if (recording.tracks.length !== tracks)
       this.mismatch([`"vary" had ${recording.tracks.length} values and now has ${tracks}`])
-    this.#replayedText = recording.keepText
+    this.replaysText = recording.keepText
     return recording
   }
 
   /** `byApp` says that an app's own requests differ, as they may when its answers have lost their text. */
   mismatch(changes: string[], byApp = false): never {
     const hint =
-      byApp && !this.#replayedText ? ' If the app builds on the text of an answer, record with keepText: true.' : ''
+      byApp && !this.replaysText ? ' If the app builds on the text of an answer, record with keepText: true.' : ''
+    const patterns = this.#normalises ? ' The patterns in "normalize" count only if they were given when recording too.' : ''
     return fail(
-      `The request is not the one recorded in ${plain(this.#path)}: ${changes.join('; ')}. ${RECORD_AGAIN}${hint}`,
+      `The request is not the one recorded in ${plain(this.#path)}: ${changes.join('; ')}. ${RECORD_AGAIN}${hint}${patterns}`,
     )
   }
 

@@ -2,6 +2,7 @@ import type { Subject } from '../result/subject.ts'
 import type { Recording } from '../store/recording.ts'
 import { allowManyListeners, onAbort, unlessAborted } from '../support/abort.ts'
 import { fail, InferenceBudgetError } from '../support/errors.ts'
+import { Slots } from '../support/slots.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentProgressPrinter, currentScope } from '../test-scope/bridge.ts'
 import type { Running, TestScope } from '../test-scope/scope.ts'
@@ -27,6 +28,8 @@ export class Session {
   readonly recorder: Recorder
   readonly progress: ProgressTracker
   readonly turns: TurnTaking
+  /** The sides of a replay that is timed anew make one run at a time. */
+  readonly replayTurn = new Slots(1)
   /** By server: the opening text of the template that its cache was last given. */
   readonly preambles = new Map<string, { text?: string | null }>()
   /** Set by the measurement once it has something to show for an interruption. */

@@ -12,10 +12,10 @@ export const pickLabels = ({ name, task, hardware, maxErrorRate }: CheckedCommon
 })
 
 /** The result that a track holds. Its labels and prices are today's. */
-export function replayTrack({ setup, runs }: Track, options: CheckedCommon): BenchmarkResult {
+export function replayTrack({ setup, runs }: Track, options: CheckedCommon, pace?: 'recorded'): BenchmarkResult {
   const terms = { ...options, promptCache: setup.promptCache }
   const measured = runs
     .filter(({ number }) => number > 0)
     .map((run) => ({ ...run, calls: run.calls.map((call) => readRecordedCall(call, terms)) }))
-  return buildResult(setup, measured, { ...pickLabels(options), source: 'replay' })
+  return buildResult(setup, measured, { ...pickLabels(options), source: 'replay', pace })
 }

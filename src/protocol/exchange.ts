@@ -31,6 +31,24 @@ export interface Exchange {
   headMs?: number
   /** The answer came from a fake: at its true pace, or at another, which makes the client's times meaningless. */
   fake?: 'paced' | 'scaled'
+  twin?: TwinMark
+}
+
+/** What the fake daemon says of an answer at a fitted profile's pace. */
+export interface TwinMark {
+  /** The conditions of the fit. */
+  fit: string
+  /** How the request lies outside what was fitted. */
+  outside?: string
+}
+
+export const TWIN_HEADER = 'x-inference-budget-twin'
+
+export const writeTwinMark = ({ fit, outside }: TwinMark): string => String(new URLSearchParams({ fit, ...(outside && { outside }) }))
+
+export function readTwinMark(header: string | undefined): TwinMark | undefined {
+  const { fit, outside } = header ? Object.fromEntries(new URLSearchParams(header)) : {}
+  return fit ? { fit, ...(outside && { outside }) } : undefined
 }
 
 /** On every answer of the fake daemon, with its speed as the value. */

@@ -27,7 +27,7 @@ export function readScores(frame: JsonObject, items: number, atMs: number, answe
     done: true,
     items,
     model: asText(frame.model),
-    promptTokens: asAmount(frame.prompt_eval_count),
+    promptTokens: asAmount(frame.prompt_eval_count) ?? asAmount(asObject(frame.usageMetadata).promptTokenCount),
     outputTokens: 0,
     loadMs: fromNs(frame.load_duration),
     serverTotalMs: fromNs(frame.total_duration),
@@ -39,13 +39,14 @@ export const writeWhole = (whole: JsonObject): Encoding => ({ opening: '', chunk
 
 export const writeUsage = ({ promptTokens }: Script) => ({ prompt_tokens: promptTokens, total_tokens: promptTokens })
 
-const DIMENSIONS = 64
+const DIMENSIONS = { usual: 64, most: 16_384 }
 
 /** A made-up embedding of unit length. Texts that share words lie close, so retrieval on it makes sense. */
-export function madeUpVector(text: unknown): number[] {
-  const vector = Array<number>(DIMENSIONS).fill(0)
+export function madeUpVector(text: unknown, asked?: unknown): number[] {
+  const dimensions = Math.min(Math.floor(asAmount(asked) ?? 0) || DIMENSIONS.usual, DIMENSIONS.most)
+  const vector = Array<number>(dimensions).fill(0)
   for (const word of splitWords(text)) {
-    const place = Number.parseInt(shortHash(word), 16) % DIMENSIONS
+    const place = Number.parseInt(shortHash(word), 16) % dimensions
     vector[place] = (vector[place] ?? 0) + 1
   }
   const length = Math.hypot(...vector) || 1

@@ -1,34 +1,42 @@
-import { asAmount, asObject, isObject, type JsonObject } from '../support/json.ts'
+import { asAmount, asObject, asText, isObject, type JsonObject, parseJson } from '../support/json.ts'
+import type { Redact } from './decode.ts'
+import { fitSchema } from './fit-schema.ts'
 import { standInPieces } from './stand-in.ts'
+import type { Wanted } from './wanted.ts'
 
-/** Echoes of the request, token ids, and what changes on every call for no reason. */
-const DROPPED = new Set(
-  [
-    'context tokens token_ids prompt_token_ids logprobs prompt_logprobs prompt instructions input tools tool_choice',
-    'metadata user safety_identifier prompt_cache_key __verbose obfuscation created_at error request_sha256',
-  ].flatMap((names) => names.split(' ')),
-)
+/** Where an answer repeats the request. Ollama's `context` is the prompt and the answer in token ids. */
+const ECHOES = /^(context|prompt(_token_ids|_logprobs)?|instructions|input|tools|__verbose|request_sha256)$/
+/** Further forms of the answer's text, and the app's own labels. */
+const PRIVATE = /^(tokens|token_ids|logprobs(Result)?|metadata|user|safety_identifier|prompt_cache_key|error)$/
 
-interface Keeping {
-  text: boolean
+const ARGUMENTS = /^(arguments|partial_json|args|input)$/
+
+export interface Keeping {
+  /** Where the text is kept: takes the keys out of it. */
+  text: Redact | undefined
   /** Lists of numbers: vectors, on which retrieval depends; but in generated output, token ids. */
   numbers: boolean
   fields: readonly string[]
+  wanted: Wanted
 }
 
-/** The keys of a tool call's arguments. */
-const ARGUMENTS = /^(arguments|partial_json|args|input)$/
+interface Piece {
+  text: string
+  schema: unknown
+  put(standIn: string): void
+}
 
 const isToolCall = (holder: JsonObject) => typeof holder.name === 'string' || /tool|_call/.test(String(holder.type))
 
-/** In Anthropic's events, an empty input means that the arguments are still to come. */
-const standInValue = (value: JsonObject, key: string) =>
-  key === 'input' && Object.keys(value).length > 0 ? { x: null } : {}
+/** An empty value that a client's schema still takes. */
+const emptyLike = (value: unknown) => (Array.isArray(value) ? [] : null)
 
 /** Takes the private parts out of an answer's frames. A text may be spread over many, so it is replaced at the end. */
 export class Scrubber {
   #keep: Keeping
-  #texts = new Map<string, { areArguments: boolean; pieces: string[]; places: [JsonObject, string][] }>()
+  #texts = new Map<string, Piece[]>()
+  /** The schema of the tool that was named last. */
+  #toolSchema: unknown
 
   constructor(keep: Keeping) {
     this.#keep = keep
@@ -36,7 +44,7 @@ export class Scrubber {
 
   /** `path` tells one text from the others, in whichever frame its pieces are. */
   clean(value: unknown, path = ''): unknown {
-    if (typeof value === 'string') return this.#keep.text ? value : standInPieces([value], false)[0]
+    if (typeof value === 'string') return this.#keep.text?.(value) ?? standInPieces([value])[0]
     if (!Array.isArray(value)) return isObject(value) ? this.#cleanObject(value, path) : value
     return value
       .filter((item) => this.#keep.numbers || typeof item !== 'number')
@@ -44,36 +52,53 @@ export class Scrubber {
   }
 
   #cleanObject(holder: JsonObject, path: string): JsonObject {
+    const { text: keepsText, fields, wanted } = this.#keep
     const own = path || JSON.stringify([holder.type, holder.index, holder.output_index])
+    const isTool = wanted.tools.has(asText(holder.name) ?? '')
+    if (asText(holder.name)) this.#toolSchema = wanted.tools.get(String(holder.name))
     const kept: JsonObject = Object.create(null)
     for (const [key, value] of Object.entries(holder)) {
       const isInput = key === 'input' && (isToolCall(holder) || path.endsWith('/custom'))
+      const areArguments = isInput || (key !== 'input' && ARGUMENTS.test(key)) || (key === 'delta' && /arguments/.test(own))
+      const isEcho = ECHOES.test(key) && !isInput && !/\/(usage|cost)/.test(path) && (!keepsText || /^$|\/(response|choices\/\d+)$/.test(path))
+      if (isEcho || (!keepsText && PRIVATE.test(key))) kept[key] = emptyLike(value)
       // The Responses API echoes the request's output schema under `text`.
-      if ((DROPPED.has(key) && value !== null && !isInput) || (key === 'text' && isObject(value))) continue
-      const areArguments = ARGUMENTS.test(key) || (key === 'delta' && /arguments/.test(own))
-      if (this.#keep.text && areArguments) kept[key] = value
-      // As an object, they are the model's text down to their keys and numbers.
-      else if (areArguments && isObject(value)) kept[key] = standInValue(value, key)
+      else if (key === 'text' && isObject(value) && 'format' in value) kept[key] = { ...value, format: { type: 'text' } }
+      else if (keepsText) kept[key] = this.clean(value, `${own}/${key}`)
+      else if (areArguments && isObject(value)) kept[key] = this.#standInArguments(value, key)
       else if (typeof value !== 'string') kept[key] = this.clean(value, `${own}/${key}`)
-      else if (this.#keep.text || this.#keep.fields.includes(key)) kept[key] = value
-      else this.#note(`${own}/${key}`, areArguments, value, [kept, key])
+      else if (fields.includes(key) || (key === 'name' && isTool)) kept[key] = value
+      else {
+        kept[key] = ''
+        const put = (standIn: string) => void Object.assign(kept, { [key]: standIn })
+        this.#note(`${own}/${key}`, { text: value, schema: areArguments ? this.#toolSchema : wanted.schema, put })
+      }
     }
     return kept
   }
 
-  #note(path: string, areArguments: boolean, piece: string, place: [JsonObject, string]): void {
-    const text = this.#texts.get(path) ?? { areArguments, pieces: [], places: [] }
-    this.#texts.set(path, text)
-    text.pieces.push(piece)
-    text.places.push(place)
-    place[0][place[1]] = ''
+  /** In Anthropic's events, an empty input means that the arguments are still to come. */
+  #standInArguments(value: JsonObject, key: string): unknown {
+    if (Object.keys(value).length === 0) return {}
+    const fitted = asObject(fitSchema(this.#toolSchema, value))
+    if (key !== 'input' || Object.keys(fitted).length > 0) return fitted
+    return { x: null }
+  }
+
+  #note(path: string, piece: Piece): void {
+    const pieces = this.#texts.get(path) ?? []
+    this.#texts.set(path, pieces)
+    pieces.push(piece)
   }
 
   /** Fills in the texts of all that has been cleaned. */
   finish(): void {
-    for (const { areArguments, pieces, places } of this.#texts.values()) {
-      const standIns = standInPieces(pieces, areArguments)
-      for (const [i, [holder, key]] of places.entries()) holder[key] = standIns[i]
+    const areWhole = (pieces: Piece[]) => pieces.every(({ text }) => !text || isObject(parseJson(text)))
+    // Some servers send each tool call whole, and give them all one index.
+    const texts = [...this.#texts.values()].flatMap((pieces) => (areWhole(pieces) ? pieces.map((piece) => [piece]) : [pieces]))
+    for (const pieces of texts) {
+      const standIns = standInPieces(pieces.map(({ text }) => text), pieces[0]?.schema)
+      for (const [i, { put }] of pieces.entries()) put(standIns[i] ?? '')
     }
   }
 }

@@ -1,30 +1,35 @@
-// What a recording keeps in place of text. It has no word of it, and all that a metric reads from it.
+// What a recording keeps in place of text. It has no word of it, and all that a metric or a parser reads from it.
 
-import { isObject, parseJson } from '../support/json.ts'
+import { parseJson } from '../support/json.ts'
 import { isKeepAlive } from './answer.ts'
+import { fitSchema } from './fit-schema.ts'
 import { THINK_TAG } from './think-tags.ts'
+
+const FENCED = /^(\s*```(?:json)?\s)(.*)(```\s*)$/s
 
 const sizeOf = (text: string) => Buffer.byteLength(text)
 
-const blankOut = (text: string): string =>
-  text
-    .split(THINK_TAG)
-    .map((part, i) =>
-      i % 2 ? part.replace(/[^ -~\n]/g, (space) => ' '.repeat(sizeOf(space))) : 'x'.repeat(sizeOf(part)),
-    )
-    .join('')
+const asSpaces = (text: string) => text.replace(/[^ -~\n]/g, (space) => ' '.repeat(sizeOf(space)))
 
-/** Clients parse tool arguments, so these stay JSON. */
-const blankArguments = (text: string): string => (isObject(parseJson(text)) ? '{}' : '').padEnd(sizeOf(text))
+/** Of the same size, unless the schema needs more. */
+function standInText(text: string, schema: unknown): string {
+  const [, opening = '', inner = text, closing = ''] = FENCED.exec(text) ?? []
+  const value = parseJson(inner)
+  if (value === undefined) return 'x'.repeat(sizeOf(text))
+  const json = JSON.stringify(fitSchema(schema, value))
+  return asSpaces(opening) + json + ' '.repeat(Math.max(0, sizeOf(inner) - sizeOf(json))) + asSpaces(closing)
+}
 
-/** Stand-ins for the pieces of one text, each of its piece's size. */
-export function standInPieces(pieces: readonly string[], areArguments: boolean): string[] {
-  const joined = pieces.filter((piece) => !isKeepAlive(piece)).join('')
-  const whole = areArguments ? blankArguments(joined) : blankOut(joined)
-  let at = 0
+/** Stand-ins for the pieces of one text, each of its piece's size. Where the text is JSON, they make JSON that fits `schema`. */
+export function standInPieces(pieces: readonly string[], schema?: unknown): string[] {
+  const said = pieces.filter((piece) => piece && !isKeepAlive(piece))
+  const parts = said.join('').split(THINK_TAG)
+  const letters = [...parts.map((part, i) => (i % 2 ? asSpaces(part) : standInText(part, schema))).join('')]
+  let [at, owed, left] = [0, 0, said.length]
   return pieces.map((piece) => {
-    if (isKeepAlive(piece)) return piece
-    at += sizeOf(piece)
-    return whole.slice(at - sizeOf(piece), at)
+    if (!piece || isKeepAlive(piece)) return piece
+    const from = at
+    for (owed += --left === 0 ? Infinity : sizeOf(piece); owed > 0 && at < letters.length; ) owed -= sizeOf(letters[at++] ?? '')
+    return letters.slice(from, at).join('') || ' '
   })
 }

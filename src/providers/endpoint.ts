@@ -33,6 +33,8 @@ export interface Endpoint {
   /** Where the key came from, or why none is sent. */
   key: 'option' | 'variable' | 'withheld' | 'none'
   redact: Redact
+  /** For an answer that is kept, in which a short key such as "ollama" is an ordinary word. */
+  redactAnswer: Redact
 }
 
 interface Access {
@@ -78,6 +80,17 @@ function unescaped(part: string): string {
     return decodeURIComponent(part)
   } catch {
     return part
+  }
+}
+
+const LEAST_KEY_LENGTH = 12
+
+/** Most calls have nothing to redact. */
+function lazily(make: () => Redact): Redact {
+  let redact: Redact | undefined
+  return (text) => {
+    redact ??= make()
+    return redact(text)
   }
 }
 
@@ -129,6 +142,17 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
   const sensitive = [...inherited, ...own, ...url.searchParams].filter(
     ([name]) => !/^(content-|accept|user-agent$|.*version$)/.test(name),
   )
+  const secrets = [
+        key,
+        basic,
+        proxyLogin,
+        proxy?.password,
+        url.username,
+        url.password,
+        ...sensitive.map(([name, value]) => value || name),
+        ...listPathTokens(url.pathname),
+        ...listSecrets(access.body ?? {}),
+      ].flatMap((secret) => secret || [])
   return {
     origin: url.origin,
     ...paths,
@@ -142,18 +166,7 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     selfHosted: loopback || url.protocol === 'http:',
     lockName: nameLock(url),
     key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
-    redact: redactor(
-      [
-        key,
-        basic,
-        proxyLogin,
-        proxy?.password,
-        url.username,
-        url.password,
-        ...sensitive.map(([name, value]) => value || name),
-        ...listPathTokens(url.pathname),
-        ...listSecrets(access.body ?? {}),
-      ].flatMap((s) => s || []),
-    ),
+    redact: lazily(() => redactor(secrets)),
+    redactAnswer: lazily(() => redactor(secrets, LEAST_KEY_LENGTH)),
   }
 }

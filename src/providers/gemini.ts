@@ -1,3 +1,4 @@
+import { geminiEmbedDialect } from '../protocol/dialects/embeddings.ts'
 import { geminiDialect } from '../protocol/dialects/gemini.ts'
 import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
@@ -15,6 +16,7 @@ export const gemini: Provider = {
   startHint: 'Check the network, or give the address in `url` or GOOGLE_GEMINI_BASE_URL.',
   defaults: REPEATABLE,
   lacks: ['contextLength'],
+  routes: { embeddings: geminiEmbedDialect },
   async connect(probe, { apiPath }) {
     const { json } = await probe(`${apiPath}/models?pageSize=1000`)
     const names = asList(json.models).flatMap((entry) => asText(asObject(entry).name)?.replace(/^models\//, '') ?? [])

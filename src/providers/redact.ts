@@ -19,11 +19,11 @@ function listParts(secret: string): string[] {
 }
 
 /** Replaces each secret however it is escaped, and anything shaped like a key, since servers echo keys back half masked. */
-export function redactor(secrets: string[]): Redact {
+export function redactor(secrets: string[], leastLength = 4): Redact {
   const forms = secrets
     .flatMap(listParts)
     .flatMap((secret) => [secret, withoutEscapes(secret), JSON.stringify(secret).slice(1, -1)])
-    .filter((secret) => secret.length >= 4)
+    .filter((secret) => secret.length >= leastLength)
     .sort((a, b) => b.length - a.length)
   const pattern = new RegExp([...forms.map(toPattern), '\\bsk-[\\w*.-]{6,}'].join('|'), 'g')
   return (text) => {

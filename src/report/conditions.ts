@@ -30,12 +30,13 @@ function serverFact({ provider, server, serverVersion, url }: StepConditions | C
   return (software ? `${software}${viaApi ? ` (${viaApi})` : ''}` : (viaApi ?? label)) + remote
 }
 
-export function sourceFact({ source, measuredAt, server }: Conditions): string {
+export function sourceFact({ source, measuredAt, server, twin, pace }: Conditions): string {
   if (source === 'live') return 'live'
-  if (source === 'fake') return 'FAKE DAEMON'
+  if (source === 'fake') return twin ? `FAKE DAEMON, twin of ${twin}` : 'FAKE DAEMON'
   if (source === 'import') return 'imported'
   const when = measuredAt ? `${measuredAt.slice(0, 16).replace('T', ' ')} UTC` : 'an unknown date'
-  return `REPLAY of ${server === 'fake daemon' ? 'a fake daemon, ' : ''}${when}`
+  const fake = twin ? `a fake twin of ${twin}, ` : 'a fake daemon, '
+  return `REPLAY of ${server === 'fake daemon' ? fake : ''}${when}${pace ? ', runs timed anew at its pace' : ''}`
 }
 
 function runsFact({ conditions, runs: measured }: BenchmarkResult): string {

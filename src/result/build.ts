@@ -21,6 +21,7 @@ export interface Labels {
   hardware?: string
   maxErrorRate?: number
   source?: 'replay' | 'import'
+  pace?: 'recorded'
   partial?: boolean
 }
 
@@ -101,6 +102,8 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     maxErrorRate: labels.maxErrorRate ?? 0,
     timedBy,
     source: labels.source ?? (fake ? 'fake' : 'live'),
+    twin: calls.find((call) => call.twin)?.twin?.fit ?? null,
+    pace: labels.pace ?? null,
     partial: labels.partial ?? false,
   }
   const hasCalls = calls.length > 0 || runs.length > 0

@@ -35,7 +35,7 @@ export interface RawCall {
 }
 
 /** One call once decoded. Its reads are gone, so that long runs stay small. */
-export interface Call extends Pick<RawCall, 'listed' | 'ignored'>, Pick<Exchange, 'streamed' | 'lagMs' | 'fake'> {
+export interface Call extends Pick<RawCall, 'listed' | 'ignored'>, Pick<Exchange, 'streamed' | 'lagMs' | 'fake' | 'twin'> {
   /** When the call began and ended; `null` when no true clock saw it. */
   span: Span | null
   /** Its own span holds under a fake of any speed, where it still tells the order of the calls. */
@@ -71,7 +71,7 @@ export function readCall(
   { promptCache, price: ofSamples, prices }: Terms,
 ): Call {
   const { listed, ignored, place, readings, maxTokens, exchange } = raw
-  const { streamed, lagMs, fake, startMs, endMs } = exchange
+  const { streamed, lagMs, fake, twin, startMs, endMs } = exchange
   const wallMs = exchange.failure || exchange.abandoned ? null : endMs
   const silenceMs = answer && !answer.done ? measureSilence(exchange, answer.outputs) : undefined
   const clock = fake === 'scaled' ? null : { streamed, wallMs, silenceMs }
@@ -84,6 +84,7 @@ export function readCall(
     streamed,
     lagMs,
     fake,
+    twin,
     span: clock && span,
     place: place && { ...place, span },
     metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings, unsized: raw.unsized }),

@@ -12,6 +12,7 @@ export const WARNING_CODES = [
   'no-token-counts',
   'short-output',
   'unseen-calls',
+  'outside-fit',
   'mixed-calls',
   'few-samples',
 ] as const
@@ -33,6 +34,7 @@ export const NOTICE_CODES = [
   'unused-option',
   'left-out',
   'unrecorded-calls',
+  'stand-in-text',
   'not-raced',
   'other-model',
 ] as const

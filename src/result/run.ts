@@ -1,5 +1,14 @@
-import type { Failure } from '../protocol/exchange.ts'
+import type { Exchange, Failure } from '../protocol/exchange.ts'
+import type { Fingerprint } from '../protocol/fingerprint.ts'
 import type { Call } from './call.ts'
+
+/** An HTTP call that is no model's, with its whole answer. */
+export interface OtherCall extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'endMs' | 'failure'> {
+  request: Fingerprint
+  headers: Record<string, string>
+  /** For an answer that is not text. */
+  encoding?: 'base64'
+}
 
 /** What is known of one call of an app's function, beside its model calls. */
 export interface AppRun {
@@ -20,6 +29,8 @@ export interface AppRun {
   unseen?: string[]
   /** The routes of the model calls that this process made meanwhile, and that may or may not be its own. */
   outside?: string[]
+  /** In a recording: the calls that `alsoRecord` names. */
+  others?: OtherCall[]
   /** It shared a server with another measurement, and is to be repeated. */
   discarded?: boolean
 }

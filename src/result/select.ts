@@ -128,6 +128,8 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
     partial,
     source: source === 'replay' ? source : undefined,
   })
+  Object.assign(selected.conditions, { twin: result.conditions.twin, pace: result.conditions.pace })
+  selected.warnings.push(...result.warnings.filter(({ code }) => code === 'outside-fit'))
   // The other runs may have had other calls.
   selected.notices = selected.notices.filter(({ code }) => code !== 'idle-runs')
   // Where runs overlapped, the time that they took together is not in the result.

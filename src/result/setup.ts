@@ -3,8 +3,8 @@ import type { Notice } from './remarks.ts'
 import type { CallShape } from './shape.ts'
 import type { Conditions, Step, StepConditions } from './types.ts'
 
-type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy'
-type Label = 'task' | 'maxErrorRate' | 'source' | 'partial'
+type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy' | 'twin'
+type Label = 'task' | 'maxErrorRate' | 'source' | 'pace' | 'partial'
 
 /** What is known of a measurement beside its calls. A recording stores it, so a replay needs no probes. */
 export interface Setup extends Omit<Conditions, Arithmetic | Label> {

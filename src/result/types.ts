@@ -77,6 +77,10 @@ export interface Conditions {
   maxErrorRate: number
   timedBy: { tokPerSec: TimedBy | null; ttftMs: TimedBy | null }
   source: 'live' | 'replay' | 'fake' | 'import'
+  /** For a fake daemon with a fitted profile: the conditions of the fit. */
+  twin: string | null
+  /** A replay that was served at the recorded pace, so that its runs' times are today's. */
+  pace: 'recorded' | null
   /** ISO 8601. For a replay, when it was recorded. */
   measuredAt: string | null
   /** The measurement was interrupted, so no budget passes on it. */

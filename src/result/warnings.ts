@@ -156,6 +156,11 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
     )
   },
 
+  'outside-fit'({ calls }) {
+    const outside = calls.flatMap(({ twin }) => twin?.outside ?? [])
+    return outside.length > 0 && `The twin's pace is a guess for ${count(outside.length, 'call')}: ${outside[0]}. Fit a profile that covers such requests.`
+  },
+
   'mixed-calls': ({ setup: { mixed } }) =>
     mixed.length > 0 &&
     `The app's calls differ in ${mixed.join(', ')}, and the statistics pool them. select() keeps one step's or one model's calls.`,

@@ -15,6 +15,11 @@ export const isoNow = (): string => new Date(Math.floor(performance.timeOrigin +
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
   wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal }).catch(() => {})
 
+/** Resolves at that time of `now` and never before it, or as soon as `signal` aborts. */
+export async function sleepUntil(atMs: number, signal: AbortSignal): Promise<void> {
+  while (now() < atMs && !signal.aborted) await sleep(atMs - now(), signal)
+}
+
 /** Calls `listener` after `ms`, unless the process has exited by then. Returns the function that cancels it. */
 export function ifStillRunning(ms: number, listener: () => void): () => void {
   const timer = startTimer(listener, ms).unref()

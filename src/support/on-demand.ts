@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module'
+import type RandExp from 'randexp'
 
 /** The libraries that only a tap, a report, a write or a typo needs. Loading them up front would slow every test file's import. */
 interface Libraries {
@@ -13,6 +14,7 @@ interface Libraries {
   'ci-info/vendors.json': { env: unknown }[]
   'fastest-levenshtein': typeof import('fastest-levenshtein')
   picocolors: typeof import('picocolors')
+  randexp: { default?: typeof RandExp } & typeof RandExp
   'write-file-atomic': typeof import('write-file-atomic')
 }
 

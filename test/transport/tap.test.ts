@@ -322,7 +322,7 @@ describe('a model call that cannot be decoded is named', () => {
   test.each([
     ['/model/anthropic.claude-v2%3A1/converse-stream', {}, '/…/converse-stream'],
     ['/model/arn:aws:bedrock:1234/invoke', {}, '/…/invoke'],
-    ['/v1beta/models/gemini:embedContent?key=my-secret-key', {}, '/…:embedContent'],
+    ['/v1beta/models/imagen:predict?key=my-secret-key', {}, '/…:predict'],
     ['/v1/moderations', {}, '/…/moderations'],
     ['/v2/chat', { model: 'command' }, '/v2/chat'],
     ['/completion', { prompt: 'Hi' }, '/completion'],

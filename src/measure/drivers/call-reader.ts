@@ -1,4 +1,3 @@
-import type { Decoded } from '../../protocol/decode.ts'
 import { generates } from '../../protocol/dialects/index.ts'
 import { isSameModel } from '../../protocol/model-name.ts'
 import { splitPrompt } from '../../protocol/prompt-text.ts'
@@ -16,7 +15,8 @@ import type { Session } from '../session.ts'
 import { describeAsked, spanToAnswer } from './asked.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { Flight } from './run-watcher.ts'
-import { decodePrivately, takeCall } from './take-call.ts'
+import { listAnswerOutputs } from './run-times.ts'
+import { decodePrivately, type Heard, takeCall } from './take-call.ts'
 import { Targets } from './targets.ts'
 
 /** A call that has ended, and has no step yet. */
@@ -24,7 +24,7 @@ interface Landed extends Timed {
   call: ModelCall
   wave: number
   endpoint: Endpoint
-  decoded: Decoded
+  decoded: Heard
 }
 
 /** The calls of one run. */
@@ -36,13 +36,6 @@ interface Reading {
   outputsMs: number[]
   /** The routes of the calls whose answers could not be read. */
   unreadable: string[]
-}
-
-function listAnswerOutputs(landed: Landed[]): number[] {
-  const streams = landed.map(({ exchange, decoded }) =>
-    exchange.streamed ? (decoded.answer?.outputs.map(({ atMs }) => exchange.startMs + atMs) ?? []) : [],
-  )
-  return streams.sort((a, b) => (b.at(-1) ?? 0) - (a.at(-1) ?? 0))[0] ?? []
 }
 
 /** Turns the flights of a function's runs into calls, each with its step, and learns the conditions from them. */
@@ -114,7 +107,7 @@ export class CallReader {
       listed: null,
       maxTokens: dialect.settings(body).maxTokens,
       readings: this.targets.readings(call),
-      request: this.#session.recorder.source === 'record' ? fingerprintCall(call) : undefined,
+      request: this.#session.recorder.source === 'record' ? fingerprintCall(call, this.#plan.normalize) : undefined,
       place,
       ignored: !sampled || undefined,
       exchange,
@@ -134,7 +127,7 @@ export class CallReader {
         return {
           ...flight,
           endpoint,
-          decoded: decodePrivately(flight.exchange, endpoint.redact, flight.call.dialect.prompt(flight.call.body)),
+          decoded: decodePrivately(flight, endpoint, flight.call.dialect, flight.call.body),
         }
       })
     const places = await this.#place(landed)

@@ -127,7 +127,7 @@ export class Caller {
     const apiPath = this.#apiPath
     const request = this.#request(order.input, order.maxTokens)
     const raw = await this.#send(request, order)
-    const decoded = decodePrivately(raw.exchange, this.endpoint.redact, this.server.dialect.prompt(request.body))
+    const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
     const { failure } = decoded
     if (!failure) this.#proven = true
     else if (!proven && this.#mend(failure, raw.exchange, request.body, apiPath)) return this.call(order)

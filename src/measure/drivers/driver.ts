@@ -6,7 +6,10 @@ import type { JsonObject } from '../../support/json.ts'
 import type { Turn } from '../../workload/workload.ts'
 
 /** What a replay learns from today's code, beside the recorded numbers. */
-export type Replayed = Pick<BenchmarkResult, 'notices' | 'shape'>
+export interface Replayed extends Pick<BenchmarkResult, 'notices' | 'shape'> {
+  /** Where the runs were timed anew: these, in place of the recorded ones. */
+  runs?: Track['runs']
+}
 
 /**
  * Makes runs: of a request, or of an app's function. It returns plain data and keeps no log.

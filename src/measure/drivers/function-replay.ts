@@ -1,124 +1,136 @@
-import { chatDialect } from '../../protocol/dialects/chat.ts'
-import { messagesDialect } from '../../protocol/dialects/messages.ts'
-import { ollamaDialect } from '../../protocol/dialects/ollama.ts'
-import { responsesDialect } from '../../protocol/dialects/responses.ts'
-import { changedFields } from '../../protocol/fingerprint.ts'
+import { decode } from '../../protocol/decode.ts'
 import { type RawCall, readRecordedCall } from '../../result/call.ts'
 import { listRoutes } from '../../result/notices.ts'
+import type { Notice } from '../../result/remarks.ts'
 import type { Run } from '../../result/run.ts'
 import { isWholeRun } from '../../result/run-result.ts'
-import { type Asked, ShapeBuilder } from '../../result/shape-builder.ts'
-import { isObject } from '../../support/json.ts'
-import { count } from '../../support/text.ts'
-import type { AppRequest, Canned, Handling, Watcher } from '../../transport/tap/watcher.ts'
-import type { Recorder } from '../recorder.ts'
-import { describeAsked } from './asked.ts'
+import { ShapeBuilder } from '../../result/shape-builder.ts'
+import { now } from '../../support/clock.ts'
+import { fail, messageOf } from '../../support/errors.ts'
+import { withoutUndefined } from '../../support/json.ts'
+import { toMicros } from '../../support/micros.ts'
+import { inStreams } from '../../support/streams.ts'
+import { plain } from '../../support/text.ts'
+import { watchStrays } from '../../transport/tap/context.ts'
+import type { ObservePlan } from '../observe-plan.ts'
+import type { Session } from '../session.ts'
 import type { Replayed } from './driver.ts'
-import { classifyRoute, fingerprintCall, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
-import { ReplayOrder } from './replay-order.ts'
+import { type AppFunction, invoke } from './invoke.ts'
+import { type Order, ReplayOrder } from './replay-order.ts'
+import { RecordedPace } from './replay-pace.ts'
+import { Fence, ReplayWatcher } from './replay-watcher.ts'
 import type { Returned } from './returned.ts'
-import { Waves } from './waves.ts'
+import { listAnswerOutputs, timeRun } from './run-times.ts'
 
-/** A status that no SDK retries. The mismatch itself is thrown later, whatever the app makes of this. */
-const NOT_RECORDED: Canned = {
-  status: 400,
-  contentType: 'application/json',
-  reads: [[0, JSON.stringify({ error: { message: 'This request is not in the recording.' } })]],
-}
+const KEEP_TEXT = 'If the app acts on what a model says, record with keepText: true.'
+const STAND_INS = "The answers' text in this replay is a stand-in of the same size and shape"
 
-const FORMAT_1_DIALECTS = [ollamaDialect, chatDialect, responsesDialect, messagesDialect]
-
-/** Format 1 held only calls in those dialects that named their model and went through the global fetch. */
-const fitsFormat1 = ({ request, dialect, model, body }: ModelCall) =>
-  request.client === 'fetch' && FORMAT_1_DIALECTS.includes(dialect) && model !== null && !isObject(body.prompt)
-
-/** Answers one run of a function from its recorded calls. */
-class ReplayWatcher implements Watcher {
-  readonly power = 'answer'
-  #waiting: RawCall[]
-  mismatch: string[] | undefined
-  #run: Run<RawCall>
-  #live: Set<string>
-  #order: ReplayOrder | undefined
-  #waves = new Waves()
-  #made: { call: ModelCall; match: RawCall; wave: number }[] = []
-
-  /** `live` gathers the routes of the model calls that went on to their servers. */
-  constructor(run: Run<RawCall>, live: Set<string>, order: ReplayOrder | undefined) {
-    this.#order = order
-    this.#waiting = [...run.calls]
-    this.#run = run
-    this.#live = live
-  }
-
-  wants(method: string, url: URL): boolean {
-    const route = classifyRoute(method, url)
-    if (route === 'undecodable') this.#live.add(nameRoute(url))
-    return route === 'maybe'
-  }
-
-  take(request: AppRequest): Handling | undefined {
-    const call = recogniseCall(request)
-    if (!call) return undefined
-    if (call === 'undecodable' || (!this.#run.app && !fitsFormat1(call)))
-      return void this.#live.add(nameRoute(request.url))
-    const asked = fingerprintCall(call)
-    const differences = this.#waiting.map((recorded) => changedFields(recorded.request ?? {}, asked))
-    const index = differences.findIndex(({ length }) => length === 0)
-    const [match] = index < 0 ? [] : this.#waiting.splice(index, 1)
-    if (match) {
-      this.#made.push({ call, match, wave: this.#waves.join() })
-      return { canned: { ...match.exchange, whenDue: this.#order?.begin(match) } }
-    }
-    this.#order?.end()
-    const [nearest] = differences.sort((a, b) => a.length - b.length)
-    this.mismatch ??= nearest ?? [`the function made more than the ${count(this.#run.calls.length, 'call')} recorded`]
-    return { canned: NOT_RECORDED }
-  }
-
-  /** What today's code asked for, in the calls that were answered. */
-  listAsked(order: ReplayOrder): Asked[] {
-    return this.#made.flatMap(({ call, match, wave }) =>
-      match.failure ? [] : describeAsked(call, { step: match.place?.step ?? '', wave, ...order.spans(match) }),
-    )
-  }
-
-  listMismatches(): string[] {
-    const recorded = this.#run.calls.length
-    const made = recorded - this.#waiting.length
-    return (
-      this.mismatch ?? (made < recorded ? [`the function made ${made} of the ${count(recorded, 'call')} recorded`] : [])
-    )
-  }
-}
-
-type Invoke = (watcher: Watcher, run: Run<RawCall>, onChunk: () => void) => Promise<Returned>
-
-const isWhole = ({ calls, app }: Run<RawCall>) =>
-  isWholeRun(
-    calls.map((call) => readRecordedCall(call, {})),
-    app,
-  )
+const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecordedCall(call, {}))
 
 /** Has the function called once for each recorded run, and fails unless it makes the recorded calls. */
-export async function replayRuns(runs: readonly Run<RawCall>[], invoke: Invoke, recorder: Recorder): Promise<Replayed> {
-  const live = new Set<string>()
-  const shapes = new ShapeBuilder()
-  let order: ReplayOrder | undefined
-  for (const run of runs) {
-    // Format 1 kept no order.
-    order = run.app && new ReplayOrder(run, order?.hasDiffered ?? false)
-    const watcher = new ReplayWatcher(run, live, order)
-    const [outcome] = await Promise.allSettled([invoke(watcher, run, () => order?.onChunk())])
-    order?.end()
-    if (outcome.status === 'rejected' && !watcher.mismatch && !run.app?.discarded) throw outcome.reason
-    const mismatches = watcher.listMismatches()
-    if (mismatches.length > 0) recorder.mismatch(mismatches, true)
-    if (!order || run.number === 0 || outcome.status === 'rejected' || !isWhole(run)) continue
-    const streamsThrough =
-      outcome.value.chunksMs || outcome.value.unread ? (order.streamsThrough ?? run.app?.streamsThrough ?? null) : false
-    shapes.add(watcher.listAsked(order), streamsThrough, new Date())
+export class FunctionReplay {
+  #session: Session
+  #fn: AppFunction
+  #plan: ObservePlan
+  #shapes = new ShapeBuilder()
+  #fence = new Fence()
+  #live = new Set<string>()
+  #hasDiffered = false
+
+  constructor(session: Session, fn: AppFunction, plan: ObservePlan) {
+    this.#session = session
+    this.#fn = fn
+    this.#plan = plan
   }
-  const message = `The recording could not hold the calls to ${listRoutes([...live])}, so they went on to their servers.`
-  return { notices: live.size > 0 ? [{ code: 'unrecorded-calls', message }] : [], shape: shapes.shape() }
+
+  /** `undefined` for a discarded run that throws, as it may have when it was recorded. */
+  async #invoke(run: Run<RawCall>, order: Order | undefined, onChunk?: () => void) {
+    const { signal, recorder } = this.#session
+    const { app } = run
+    const watcher = new ReplayWatcher(run, this.#plan, order)
+    const invocation = { watcher, signal, onChunk, input: app?.input, leaveUnread: !app }
+    const [outcome] = await Promise.allSettled([invoke(this.#fn, this.#plan, invocation)])
+    order?.end()
+    for (const route of watcher.live) this.#live.add(route)
+    if (this.#fence.stopped.size > 0) {
+      const routes = plain(listRoutes([...this.#fence.stopped]))
+      recorder.mismatch([`code outside the function's runs called ${routes}, which was stopped. If that is the app, pass scope: 'process'`])
+    }
+    if (outcome.status === 'rejected' && !watcher.mismatch && !app?.discarded) {
+      if (recorder.replaysText || signal.aborted) throw outcome.reason
+      fail(`The function threw: ${plain(messageOf(outcome.reason))}\n${STAND_INS}. ${KEEP_TEXT}`, outcome.reason)
+    }
+    const mismatches = watcher.listMismatches()
+    const broke = outcome.status === 'fulfilled' && !app?.error && outcome.value.error
+    // A route that catches its own errors answers with one. At the recorded pace, that is a result of today's.
+    if (app && broke && !this.#plan.pace) mismatches.push(`today, ${broke.message.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '')}`)
+    if (mismatches.length > 0) recorder.mismatch(mismatches, true)
+    return outcome.status === 'fulfilled' ? { watcher, returned: outcome.value } : undefined
+  }
+
+  #noteShape(run: Run<RawCall>, watcher: ReplayWatcher, order: Order, streamsThrough: boolean | undefined): void {
+    if (run.number > 0 && isWholeRun(readCalls(run.calls), run.app))
+      this.#shapes.add(watcher.listAsked(order), streamsThrough ?? null, new Date())
+  }
+
+  async #replayInOrder(run: Run<RawCall>): Promise<void> {
+    // Format 1 kept no order.
+    const order = run.app && new ReplayOrder(run, this.#hasDiffered)
+    const made = await this.#invoke(run, order, () => order?.onChunk())
+    if (!order || !made) return
+    this.#hasDiffered = order.hasDiffered
+    const { chunksMs, unread } = made.returned
+    this.#noteShape(run, made.watcher, order, chunksMs || unread ? (order.streamsThrough ?? run.app?.streamsThrough) : false)
+  }
+
+  async #replayAtPace(run: Run<RawCall>): Promise<Run<RawCall>> {
+    const pace = new RecordedPace()
+    const startMs = toMicros(now())
+    const made = await this.#invoke(run, pace)
+    const returned: Returned = made?.returned ?? { endMs: null }
+    const calls = [...pace.calls.values()]
+    const outputsMs = listAnswerOutputs(calls.map(({ exchange }) => ({ exchange, decoded: decode(exchange) })))
+    const times = timeRun(returned, this.#plan, { startMs, calls: run.app?.unseen ? null : readCalls(calls), outputsMs })
+    const today = { number: run.number, calls, app: withoutUndefined({ ...run.app, ...times }) }
+    if (made) this.#noteShape(today, made.watcher, pace, times.streamsThrough)
+    return today
+  }
+
+  async #replayAllAtPace(runs: readonly Run<RawCall>[]): Promise<Run<RawCall>[]> {
+    const { concurrency = 1 } = this.#plan
+    const today: Run<RawCall>[] = []
+    const firstMeasured = runs.findIndex(({ number }) => number > 0)
+    for (const waiting of [runs.slice(0, firstMeasured), runs.slice(firstMeasured)]) {
+      await inStreams(concurrency, async () => {
+        const run = waiting.shift()
+        if (!run) return false
+        const turn = concurrency === 1 ? this.#session.replayTurn.join() : undefined
+        await turn?.ahead
+        today.push(await this.#replayAtPace(run).finally(turn?.leave))
+        return true
+      })
+    }
+    return today
+  }
+
+  #notices(runs: readonly Run<RawCall>[]): Notice[] {
+    const generated = runs.some(({ calls }) => calls.some(({ place }) => !place || place.kind === 'generation'))
+    const notices: Notice[] = []
+    if (this.#live.size > 0) {
+      const message = `The recording could not hold the calls to ${listRoutes([...this.#live])}, so they went on to their servers.`
+      notices.push({ code: 'unrecorded-calls', message })
+    }
+    if (generated && !this.#session.recorder.replaysText) notices.push({ code: 'stand-in-text', message: `${STAND_INS}. ${KEEP_TEXT}` })
+    return notices
+  }
+
+  async replay(runs: readonly Run<RawCall>[]): Promise<Replayed> {
+    const { signal, recorder } = this.#session
+    const isFormat1 = runs.some(({ app }) => !app)
+    if (isFormat1 && this.#plan.pace) recorder.mismatch(['"pace" needs the times of whole runs, which format 1 did not keep'])
+    if (!isFormat1) watchStrays(this.#fence, signal)
+    const today = this.#plan.pace && (await this.#replayAllAtPace(runs))
+    if (!today) for (const run of runs) await this.#replayInOrder(run)
+    return { notices: this.#notices(runs), shape: this.#shapes.shape(), runs: today }
+  }
 }

@@ -1,7 +1,7 @@
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
 import type { Notice } from '../../result/remarks.ts'
 import type { AppRun, Run } from '../../result/run.ts'
-import { buildTimeline, isWholeRun } from '../../result/run-result.ts'
+import { isWholeRun } from '../../result/run-result.ts'
 import type { Setup } from '../../result/setup.ts'
 import { ShapeBuilder } from '../../result/shape-builder.ts'
 import type { NameSteps } from '../../result/step-book.ts'
@@ -19,8 +19,9 @@ import type { Session } from '../session.ts'
 import type { Attempt } from '../turn-taking.ts'
 import { CallReader } from './call-reader.ts'
 import type { Driver, Replayed } from './driver.ts'
-import { chooseFirstByte, didStreamThrough } from './first-byte.ts'
-import { replayRuns } from './function-replay.ts'
+import { timeRun } from './run-times.ts'
+import { isAlsoRecorded, keepOtherCall } from './other-calls.ts'
+import { FunctionReplay } from './function-replay.ts'
 import { type AppFunction, invoke } from './invoke.ts'
 import { explainNoCall, NO_MEASURED_CALL } from './no-call.ts'
 import type { ModelCall } from './recognise.ts'
@@ -95,6 +96,7 @@ export class FunctionDriver implements Driver<number | undefined> {
       signal,
       attempt,
       rewrite: promptCache === 'miss' ? this.#prefix : undefined,
+      keeps: (url) => this.#session.recorder.source === 'record' && isAlsoRecorded(this.#plan, url),
     })
     const startMs = toMicros(now())
     const [outcome] = await Promise.allSettled([invoke(this.#fn, this.#plan, { watcher, input, signal })])
@@ -109,22 +111,15 @@ export class FunctionDriver implements Driver<number | undefined> {
     const isMeasured = number > 0 && !discarded
     const { calls, asked, outputsMs, unreadable } = await this.#reader.read(watcher.flights, isMeasured)
 
+    const others = await Promise.all(
+      watcher.others.map(async ({ request, stopwatch }) => keepOtherCall(request, await stopwatch.read(), this.#plan)),
+    )
     const returned: Returned = outcome.status === 'fulfilled' ? outcome.value : { endMs: null }
     const unseen = [...missed.unseen, ...unreadable]
     const app = withoutUndefined<AppRun>({
-      startMs,
-      endMs: returned.endMs && toMicros(returned.endMs - startMs),
-      firstByteMs: chooseFirstByte(
-        returned,
-        this.#plan,
-        unseen.length > 0 ? null : buildTimeline(calls, startMs),
-        startMs,
-      ),
-      streamsThrough: didStreamThrough(returned, this.#plan, outputsMs),
+      ...timeRun(returned, this.#plan, { startMs, calls: unseen.length > 0 ? null : calls, outputsMs }),
       input,
-      error: returned.error,
-      brokeMs: returned.brokeMs && toMicros(returned.brokeMs - startMs),
-      unread: returned.unread,
+      others: others.length > 0 ? others : undefined,
       unseen: unseen.length > 0 ? unseen : undefined,
       outside: missed.outside.length > 0 ? missed.outside : undefined,
       discarded: discarded || undefined,
@@ -180,12 +175,6 @@ export class FunctionDriver implements Driver<number | undefined> {
 
   async replay({ runs }: Track): Promise<Replayed> {
     await this.prepare()
-    const { signal, recorder } = this.#session
-    return replayRuns(
-      runs,
-      (watcher, { app }, onChunk) =>
-        invoke(this.#fn, this.#plan, { watcher, signal, onChunk, input: app?.input, leaveUnread: !app }),
-      recorder,
-    )
+    return new FunctionReplay(this.#session, this.#fn, this.#plan).replay(runs)
   }
 }

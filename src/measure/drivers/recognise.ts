@@ -33,6 +33,8 @@ export function classifyRoute(method: string, { pathname }: URL): 'undecodable' 
 export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | undefined {
   const path = request.url.pathname
   const dialect = findDialect(path)
+  const route = classifyRoute(request.method, request.url)
+  if (route !== 'maybe') return route
   if (request.body === null || request.headers['content-encoding']) return dialect && 'undecodable'
   const body = asObject(parseJson(request.body))
   if (!dialect) return (findOtherRoute(path)?.field ?? '') in body ? 'undecodable' : undefined
@@ -55,5 +57,5 @@ export function callEndpoint({ request: { url, headers }, dialect, body }: Model
   })
 }
 
-export const fingerprintCall = ({ request, body }: ModelCall): Fingerprint =>
-  takeFingerprint({ route: findRoute(request.url.pathname), ...body })
+export const fingerprintCall = ({ request, body }: ModelCall, patterns?: readonly RegExp[]): Fingerprint =>
+  takeFingerprint({ route: findRoute(request.url.pathname), ...body }, patterns)

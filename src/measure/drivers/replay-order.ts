@@ -49,8 +49,17 @@ function readTiming({ exchange, failure }: RawCall): Timing {
   }
 }
 
+/** Says when the answers of one replayed run are given, and how its calls then lay. */
+export interface Order {
+  /** The app has just made this call. */
+  begin(call: RawCall): Canned['whenDue']
+  /** Lets every answer go. */
+  end(): void
+  spans(call: RawCall): { span: Span; recorded?: Span }
+}
+
 /** Holds each answer of one run back until all that came before it in the recording has come again. */
-export class ReplayOrder {
+export class ReplayOrder implements Order {
   /** Something did not come in time, in this run or an earlier one. */
   hasDiffered: boolean
   #timings: Map<RawCall, Timing>
@@ -94,7 +103,6 @@ export class ReplayOrder {
     timing.answered.happen()
   }
 
-  /** The app has just made this call. */
   begin(call: RawCall): Canned['whenDue'] {
     const timing = this.#timings.get(call) as Timing
     timing.began.happen()
@@ -111,7 +119,6 @@ export class ReplayOrder {
     if (this.#isFlowing) this.#firstByte.happen()
   }
 
-  /** Lets every answer go. */
   end(): void {
     this.#over.abort(true)
   }

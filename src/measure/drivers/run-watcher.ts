@@ -22,12 +22,15 @@ interface Watching {
   attempt: Attempt
   /** The body to send in a call's place, where the prompt cache is to be defeated. */
   rewrite?(call: ModelCall): string
+  /** Whether a call to this address is to be recorded, though it is no model's. */
+  keeps(url: URL): boolean
 }
 
 /** Watches one live run: it times each model call, and notes those that it cannot. */
 export class RunWatcher implements Watcher {
   readonly power: Watcher['power']
   readonly flights: Flight[] = []
+  readonly others: { request: AppRequest; stopwatch: Stopwatch }[] = []
   /** A call went out as it was, though it should have been rewritten. */
   missedRewrite = false
   #watching: Watching
@@ -48,14 +51,21 @@ export class RunWatcher implements Watcher {
     if (isLoopback(url)) this.#calledPorts.add(readPort(url))
     const route = classifyRoute(method, url)
     if (route === 'undecodable') this.#undecodable.add(nameRoute(url))
-    return route === 'maybe'
+    return route === 'maybe' || this.#watching.keeps(url)
+  }
+
+  #takeOther(request: AppRequest): Handling | undefined {
+    if (this.#closed || request.client === 'http2' || !this.#watching.keeps(request.url)) return undefined
+    const stopwatch = new Stopwatch({ path: '', streamed: false }, this.#watching)
+    this.others.push({ request, stopwatch })
+    return { stopwatch }
   }
 
   take(request: AppRequest): Handling | undefined {
     const call = this.#closed ? undefined : recogniseCall(request)
     if (call === 'undecodable')
       (request.client === 'http2' ? this.#overHttp2 : this.#undecodable).add(nameRoute(request.url))
-    if (typeof call !== 'object') return undefined
+    if (typeof call !== 'object') return this.#takeOther(request)
     const { attempt, rewrite } = this.#watching
     attempt.claim(nameLock(request.url))
     const wave = this.#waves.join()

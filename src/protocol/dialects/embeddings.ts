@@ -1,4 +1,5 @@
-import { asObject, type JsonObject } from '../../support/json.ts'
+import { geminiDialect } from './gemini.ts'
+import { asList, asObject, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
 import { hasInput, modelInBody, readSettings } from '../request-parts.ts'
 import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from '../scoring.ts'
@@ -7,7 +8,12 @@ import type { Asking } from '../script.ts'
 /** llama-server's own route says `content`, and Ollama's older one `prompt`. */
 const readInput = (body: JsonObject) => body.input ?? body.content ?? body.prompt
 
-const listVectors = ({ body }: Asking) => [readInput(body)].flat().map(madeUpVector)
+function listVectors({ body }: Asking): number[][] {
+  const input = readInput(body)
+  // A list of numbers is one text, in token ids.
+  const texts = Array.isArray(input) && typeof input[0] !== 'number' ? input : [input]
+  return texts.map((text) => madeUpVector(Array.isArray(text) ? text.join(' ') : text, body.dimensions))
+}
 
 /** OpenAI's embeddings, which llama-server, vLLM and Ollama's /v1 serve too. */
 export const embeddingsDialect: Dialect = {
@@ -64,4 +70,32 @@ export const ollamaEmbedDialect: Dialect = {
     return writeWhole({ model: asking.model, embeddings, prompt_eval_count: script.promptTokens })
   },
   writeError: (message) => ({ body: { error: message } }),
+}
+
+const GEMINI_ROUTE = /\/models\/([^/]+)(?::|%3[Aa])(?:embedContent|batchEmbedContents)$/
+
+const listGeminiRequests = (body: JsonObject) => (body.content ? [body] : asList(body.requests).map(asObject))
+
+/** Gemini's embeddings, which not every model counts tokens for. */
+export const geminiEmbedDialect: Dialect = {
+  ...embeddingsDialect,
+  label: "Gemini's list of embeddings",
+  provider: 'gemini',
+  route: GEMINI_ROUTE,
+
+  build({ model, input, texts }, apiPath) {
+    const name = model.replace(/^models\//, '')
+    const requests = (texts ?? [input]).map((text) => ({ model: `models/${name}`, content: { parts: [{ text }] } }))
+    return { path: `${apiPath}/models/${encodeURIComponent(name)}:batchEmbedContents`, body: { requests } }
+  },
+  isCall: ({ body }) => listGeminiRequests(body).length > 0,
+  model: ({ path }) => GEMINI_ROUTE.exec(path)?.[1] ?? null,
+  prompt: (body) => [undefined, listGeminiRequests(body).map(({ content }) => content), undefined],
+
+  write({ promptTokens }, { body }) {
+    const embeddings = listGeminiRequests(body).map((one) => ({ values: madeUpVector(one.content, one.outputDimensionality) }))
+    const usageMetadata = { promptTokenCount: promptTokens }
+    return writeWhole(body.content ? { embedding: embeddings[0], usageMetadata } : { embeddings, usageMetadata })
+  },
+  writeError: geminiDialect.writeError,
 }

@@ -1,7 +1,7 @@
 import type { Dialect } from '../dialect.ts'
 import { chatDialect } from './chat.ts'
 import { completionsDialect } from './completions.ts'
-import { embeddingsDialect, ollamaEmbedDialect } from './embeddings.ts'
+import { embeddingsDialect, geminiEmbedDialect, ollamaEmbedDialect } from './embeddings.ts'
 import { geminiDialect } from './gemini.ts'
 import { messagesDialect } from './messages.ts'
 import { ollamaDialect } from './ollama.ts'
@@ -17,6 +17,7 @@ export const DIALECTS: readonly Dialect[] = [
   completionsDialect,
   embeddingsDialect,
   ollamaEmbedDialect,
+  geminiEmbedDialect,
   rerankDialect,
 ]
 

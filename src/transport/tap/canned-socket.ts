@@ -3,7 +3,7 @@ import type { Socket } from 'node:net'
 import { setImmediate } from 'node:timers'
 import { onDemand } from '../../support/on-demand.ts'
 import { plain } from '../../support/text.ts'
-import { type Canned, cannedError, cannedHeaders, cannedReads } from './watcher.ts'
+import { type Canned, cannedError, cannedHeaders, cannedReads, hasNoBody } from './watcher.ts'
 
 function serialiseHead(canned: Canned): string {
   const { status } = canned
@@ -13,14 +13,16 @@ function serialiseHead(canned: Canned): string {
 }
 
 /** A socket that goes nowhere, and gives this answer to the request that is written to it. */
-export function cannedSocket(canned: Canned): Socket {
+export function cannedSocket(canned: Canned, method: string): Socket {
   const socket = new (onDemand('node:net').Socket)()
   let answered = false
   const answer = async () => {
+    await canned.whenDue?.('head')
     if (canned.status === null) return void socket.destroy(cannedError(canned))
     socket.push(serialiseHead(canned))
-    for await (const text of cannedReads(canned)) socket.push(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`)
-    if (!canned.failure) socket.push('0\r\n\r\n')
+    for await (const bytes of cannedReads(canned))
+      socket.push(Buffer.concat([Buffer.from(`${bytes.length.toString(16)}\r\n`), bytes, Buffer.from('\r\n')]))
+    if (!canned.failure && !hasNoBody(canned) && method !== 'HEAD') socket.push('0\r\n\r\n')
     setImmediate(() => socket.push(null))
   }
   const swallow = (done: () => void) => {

@@ -2,6 +2,7 @@
 
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { URL } from 'node:url'
+import { onAbort } from '../../support/abort.ts'
 import { shared } from '../../support/shared.ts'
 import type { Watcher } from './watcher.ts'
 
@@ -18,7 +19,7 @@ export type WatchScope = (typeof WATCH_SCOPES)[number]
 const state = () =>
   shared('watchers', () => ({
     context: new AsyncLocalStorage<Context>(),
-    active: new Map<Watcher, WatchScope>(),
+    active: new Map<Watcher, WatchScope | 'strays'>(),
   }))
 
 export const activeWatchers = (): Watcher[] => [...state().active.keys()]
@@ -37,7 +38,8 @@ export function findWatcher(method: string, address: () => string): { watcher: W
   const href = address()
   if (!URL.canParse(href)) return undefined
   const url = new URL(href)
-  const watcher = ownWatcher() ?? activeWatchers().find((one) => active.get(one) === 'process')
+  const withScope = (scope: string) => activeWatchers().find((one) => active.get(one) === scope)
+  const watcher = ownWatcher() ?? withScope('process') ?? withScope('strays')
   if (watcher) return watcher.wants(method, url) ? { watcher, url } : undefined
   for (const other of active.keys()) other.onStray?.(method, url)
   return undefined
@@ -62,4 +64,10 @@ export async function watch<T>(watcher: Watcher, scope: WatchScope, work: () => 
   } finally {
     active.delete(watcher)
   }
+}
+
+/** Shows `watcher` the requests that no other has, until `signal` aborts. */
+export function watchStrays(watcher: Watcher, signal: AbortSignal): void {
+  state().active.set(watcher, 'strays')
+  onAbort([signal], () => state().active.delete(watcher))
 }

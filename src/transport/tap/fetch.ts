@@ -1,13 +1,13 @@
 // The global `fetch` is tapped from above, so that a call is seen even where a mock answers it.
 
-import { TextDecoder, TextEncoder } from 'node:util'
-import { onAbort } from '../../support/abort.ts'
+import { TextDecoder } from 'node:util'
+import { onAbort, unlessAborted } from '../../support/abort.ts'
 import { shared } from '../../support/shared.ts'
 import { findWatcher, unwatched } from './context.ts'
 import { isMockedBelow } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
 import type { Stopwatch } from './stopwatch.ts'
-import { type Canned, cannedError, cannedHeaders, cannedReads, type Handling, type Watcher } from './watcher.ts'
+import { type Canned, cannedError, cannedHeaders, cannedReads, type Handling, hasNoBody, type Watcher } from './watcher.ts'
 
 type FetchArguments = Parameters<typeof fetch>
 
@@ -21,10 +21,10 @@ const appSignal = (request: FetchArguments) => request[1]?.signal ?? asRequest(r
 /** Reads a copy, so that the request can still be sent. A stream cannot be copied, and is left to undici's tap. */
 function readBody(request: FetchArguments): string | Promise<string> | undefined {
   const body = request[1]?.body
-  if (body === undefined) return asRequest(request)?.clone().text()
-  if (typeof body === 'string') return body
+  if (body === undefined || body === null) return asRequest(request)?.clone().text() ?? ''
+  if (typeof body === 'string' || body instanceof URLSearchParams) return String(body)
   if (ArrayBuffer.isView(body)) return new TextDecoder().decode(body as Uint8Array)
-  return body && 'text' in body ? body.text() : undefined
+  return 'text' in body ? body.text() : undefined
 }
 
 /** Makes a response that was built here look like the one that it stands for. */
@@ -54,16 +54,16 @@ async function relay(
     stopwatch.abort(reason)
   })
   stopwatch.whenOver(stopListening)
-  const headers = body === undefined ? undefined : readHeaders(request)
-  headers?.delete('content-length')
+  const resized = body === undefined ? undefined : readHeaders(request)
+  resized?.delete('content-length')
   try {
     const answer = await unwatched(() =>
-      forward(input, { ...init, ...(headers && { headers, body }), signal: upstream.signal }),
+      forward(input, { ...init, ...(resized && { headers: resized, body }), signal: upstream.signal }),
     )
-    const header = (name: string) => answer.headers.get(name)
+    const headers = Object.fromEntries(answer.headers)
     // Only a response that was constructed has the type `default`.
-    const mocked = answer.type === 'default' || isMockedBelow(header)
-    stopwatch.head({ status: answer.status, header, mocked, onTheWire: false })
+    const mocked = answer.type === 'default' || isMockedBelow(headers)
+    stopwatch.head({ status: answer.status, headers, mocked, onTheWire: false })
     if (answer.body) return like(new Response(readAhead(answer.body, signal, stopwatch), answer), answer)
     stopwatch.end()
     return answer
@@ -73,22 +73,26 @@ async function relay(
   }
 }
 
-function answerWith(canned: Canned, url: string, signal: AbortSignal | null | undefined): Response {
+async function answerWith(canned: Canned, url: string, signal: AbortSignal | null | undefined): Promise<Response> {
   const { status, failure } = canned
+  const inTime = <T>(promise: Promise<T>) => (signal ? unlessAborted(promise, signal) : promise)
+  const head = canned.whenDue?.('head')
+  if (head) await inTime(head)
   if (status === null) throw new TypeError('fetch failed', { cause: cannedError(canned) })
-  const encoder = new TextEncoder()
   const reads = cannedReads(canned)
   const body = new ReadableStream<Uint8Array>({
     async pull(controller) {
-      const { value: text } = await reads.next()
-      if (signal?.aborted) controller.error(signal.reason)
-      else if (text) controller.enqueue(encoder.encode(text))
+      const { value: bytes } = await inTime(reads.next())
+      if (bytes) controller.enqueue(new Uint8Array(bytes))
       else if (failure) controller.error(new TypeError('terminated', { cause: cannedError(canned) }))
       else controller.close()
     },
   })
-  return like(new Response(body, { status, headers: cannedHeaders(canned) }), { url, redirected: false, type: 'basic' })
+  const response = new Response(hasNoBody(canned) ? null : body, { status, headers: cannedHeaders(canned) })
+  return like(response, { url, redirected: false, type: 'basic' })
 }
+
+const readMethod = (request: FetchArguments) => String(request[1]?.method ?? asRequest(request)?.method ?? 'GET').toUpperCase()
 
 async function show(request: FetchArguments, forward: typeof fetch, watcher: Watcher, url: URL): Promise<Response> {
   let handling: Handling | undefined
@@ -96,7 +100,7 @@ async function show(request: FetchArguments, forward: typeof fetch, watcher: Wat
     const reading = readBody(request)
     const body = typeof reading === 'object' ? await reading : reading
     const headers = Object.fromEntries(readHeaders(request))
-    if (body !== undefined) handling = watcher.take({ client: 'fetch', url, headers, body, rewritable: true })
+    if (body !== undefined) handling = watcher.take({ client: 'fetch', method: readMethod(request), url, headers, body, rewritable: true })
   } catch {
     // A request that we cannot read is the app's to fail on, with fetch's own error.
   }
@@ -116,8 +120,7 @@ export function tapFetch(): void {
   const tap = new Proxy(globalThis.fetch, {
     apply(target, self, request: FetchArguments) {
       const forward: typeof fetch = (...sent) => Reflect.apply(target, self, sent)
-      const method = String(request[1]?.method ?? asRequest(request)?.method ?? 'GET').toUpperCase()
-      const found = findWatcher(method, () => asRequest(request)?.url ?? String(request[0]))
+      const found = findWatcher(readMethod(request), () => asRequest(request)?.url ?? String(request[0]))
       return found ? show(request, forward, found.watcher, found.url) : forward(...request)
     },
   })

@@ -5,11 +5,10 @@ import { wrap } from './wrap.ts'
 
 function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
   // A copy, since axios deletes the encoding once it has undone it.
-  const headers = { ...response.headers }
-  const header = (name: string) => headers[name]?.toString()
+  const headers = Object.fromEntries(Object.entries(response.headers).map(([name, value]) => [name, String(value)]))
   // msw 2 and nock put a socket of their own under the request.
-  const mocked = isMockedBelow(header, /Mock/.test(response.socket?.constructor.name))
-  stopwatch.head({ status: response.statusCode ?? 0, header, mocked, onTheWire: true })
+  const mocked = isMockedBelow(headers, /Mock/.test(response.socket?.constructor.name))
+  stopwatch.head({ status: response.statusCode ?? 0, headers, mocked, onTheWire: true })
   wrap(response, 'push', (push, args) => {
     const [chunk] = args
     if (chunk === null) stopwatch.end()

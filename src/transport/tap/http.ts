@@ -40,7 +40,7 @@ class PendingRequest {
       Object.entries(request.getHeaders()).map(([name, value]) => [name, String(value)]),
     )
     const rewritable = !request.headersSent || request.chunkedEncoding
-    return this.#watcher.take({ client: 'http', url: this.#url, headers, body, rewritable })
+    return this.#watcher.take({ client: 'http', method: request.method, url: this.#url, headers, body, rewritable })
   }
 
   /** A client that waits for each write never ends a request that could not connect. */
@@ -70,7 +70,7 @@ class PendingRequest {
     const whole = Buffer.concat(this.#chunks.splice(0))
     const handling = this.#show(whole.toString())
     if (handling?.stopwatch) timeAnswer(request, handling.stopwatch)
-    this.#standIn = handling?.canned && cannedSocket(handling.canned)
+    this.#standIn = handling?.canned && cannedSocket(handling.canned, request.method)
     this.#giveSocket?.(this.#standIn)
     if (!this.#watcher.power) return end(...args)
 

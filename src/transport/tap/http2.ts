@@ -28,8 +28,11 @@ export function tapHttp2(): () => void {
   return wrap(prototype, 'request', (call, args, session) => {
     const headers = asObject(args[0])
     const address = () => `https://${headers[':authority'] ?? readPrivate(session, 'authority')}${headers[':path']}`
-    const found = findWatcher(String(headers[':method']), address)
-    found?.watcher.take({ client: 'http2', url: found.url, headers: {}, body: null, rewritable: false })
+    const method = String(headers[':method'] ?? 'GET')
+    const found = findWatcher(method, address)
+    const handling = found?.watcher.take({ client: 'http2', method, url: found.url, headers: {}, body: null, rewritable: false })
+    // No answer can be given here, but in a replay nothing is sent either.
+    if (handling?.canned) throw new Error('This request is not in the recording.')
     return call(...args)
   })
 }

@@ -14,5 +14,5 @@ function hasMockBelowFetch(): boolean {
 }
 
 /** Whether an answer that came up through a real client was made up in this process. */
-export const isMockedBelow = (header: (name: string) => unknown, onMockSocket = false): boolean =>
-  !SERVER_HEADERS.some(header) && (onMockSocket || hasMockBelowFetch())
+export const isMockedBelow = (headers: Record<string, string>, onMockSocket = false): boolean =>
+  !SERVER_HEADERS.some((name) => headers[name]) && (onMockSocket || hasMockBelowFetch())

@@ -5,6 +5,8 @@ import {
   fakeMark,
   MAX_ANSWER_BYTES,
   TOO_LARGE,
+  readTwinMark,
+  TWIN_HEADER,
 } from '../../protocol/exchange.ts'
 import { onAbort } from '../../support/abort.ts'
 import { now, sleep } from '../../support/clock.ts'
@@ -25,7 +27,8 @@ interface Limits {
 /** The head of an answer. */
 interface Head {
   status: number
-  header(name: string): string | null | undefined
+  /** With lower-case names. */
+  headers: Record<string, string>
   /** It was made up in this process. */
   mocked: boolean
   /** The chunks are the bytes on the wire, which may be compressed, and redirects are the client's to follow. */
@@ -34,6 +37,9 @@ interface Head {
 
 export interface Timed {
   exchange: Exchange
+  /** The answer's, as they came; and its bytes, once decompressed. */
+  headers: Record<string, string>
+  tape: Tape | undefined
   /** `handlers` are the fake daemon's, inside the app's msw. */
   answeredBy: 'network' | 'handlers' | 'mock' | null
   /** It was no call: the answer was a redirect, or was compressed in a way that we cannot read. */
@@ -42,7 +48,7 @@ export interface Timed {
 
 type Ending = Pick<Exchange, 'failure' | 'abandoned'>
 
-const readEncoding = (head: Head | undefined) => (head?.onTheWire ? head.header('content-encoding') : undefined)
+const readEncoding = (head: Head | undefined) => (head?.onTheWire ? head.headers['content-encoding'] : undefined)
 
 /** Clients word a deadline of their own in many ways. */
 function isDeadline(reason: unknown): boolean {
@@ -154,13 +160,13 @@ export class Stopwatch {
     await this.#whenStopped
     const head = this.#head
     const { ending, endMs = 0, lagMs = 0 } = this.#stopped ?? {}
-    const mark = fakeMark(head?.header(FAKE_HEADER))
+    const mark = fakeMark(head?.headers[FAKE_HEADER])
     const answeredBy = head ? whoAnswered(head, mark) : null
     const tape = await decompress(this.#tape, readEncoding(head))
     const exchange = withoutUndefined<Exchange>({
       ...this.#call,
       status: head?.status ?? null,
-      contentType: head?.header('content-type') ?? '',
+      contentType: head?.headers['content-type'] ?? '',
       startMs: toMicros(this.#startMs),
       // A refusal ends with its status, since an app may retry without reading the rest.
       endMs: (head && head.status >= 400 && this.#headMs) || endMs,
@@ -168,11 +174,12 @@ export class Stopwatch {
       lagMs,
       ...ending,
       fake: answeredBy === 'mock' ? 'paced' : mark,
+      twin: readTwinMark(head?.headers[TWIN_HEADER]),
       reads: tape ? unpackReads(tape.pack()) : [],
     })
-    const isRedirect = head?.onTheWire && head.status >= 300 && head.status < 400 && head.header('location')
-    if (isRedirect) return { exchange, answeredBy, voided: 'redirected' }
-    return { exchange, answeredBy, voided: tape ? undefined : 'unreadable' }
+    const isRedirect = head?.onTheWire && head.status >= 300 && head.status < 400 && head.headers['location']
+    const timed = { exchange, answeredBy, tape, headers: head?.headers ?? {} }
+    return isRedirect ? { ...timed, voided: 'redirected' } : { ...timed, voided: tape ? undefined : 'unreadable' }
   }
 }
 

@@ -64,8 +64,7 @@ export class UndiciCall {
     })
     wrap(request, head, (call, args) => {
       const headers = parseHeaders(args[1])
-      const header = (name: string) => headers[name]
-      this.#stopwatch?.head({ status: Number(args[0]), header, mocked: isMockedBelow(header), onTheWire: true })
+      this.#stopwatch?.head({ status: Number(args[0]), headers, mocked: isMockedBelow(headers), onTheWire: true })
       return this.#flowing(call(...args), this.#stopwatch !== undefined)
     })
     wrap(request, data, (call, args) => {
@@ -114,12 +113,13 @@ export class UndiciCall {
     const send = (event: string, ...args: unknown[]) => copy.aborted || invoke(copy, event, ...args)
     setImmediate(async () => {
       send(start, (reason: unknown) => send(error, reason ?? cannedError(canned)))
+      await canned.whenDue?.('head')
       if (canned.status !== null) {
         const headers = Object.entries(cannedHeaders(canned))
           .flat()
           .map((text) => Buffer.from(text))
         send(head, canned.status, headers, () => {}, '')
-        for await (const text of cannedReads(canned)) send(data, Buffer.from(text))
+        for await (const bytes of cannedReads(canned)) send(data, bytes)
       }
       if (canned.status === null || canned.failure) setImmediate(() => send(error, cannedError(canned)))
       else send(end, [])

@@ -26,6 +26,7 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
     const body = bytes && Buffer.from(bytes).toString()
     const handling = watcher.take({
       client: 'undici',
+      method: request.method,
       url,
       headers: parseHeaders(request.headers),
       body,
@@ -53,7 +54,7 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
     request.body = isStream(body) ? Readable.from(chunks).on('error', () => {}) : chunks
     // The length goes out before we know whether it changes, so the body is sent in chunks.
     if (watcher.power === 'rewrite') request.contentLength = null
-  } else take(null)
+  } else take(body ? null : new Uint8Array())
 }
 
 /** Returns the function that takes the tap off again. */

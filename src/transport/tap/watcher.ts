@@ -1,9 +1,11 @@
+import { Buffer } from 'node:buffer'
 import type { Exchange } from '../../protocol/exchange.ts'
 import type { Stopwatch } from './stopwatch.ts'
 
 /** One of an app's requests, the same whichever client sent it. */
 export interface AppRequest {
   client: 'fetch' | 'http' | 'http2' | 'undici'
+  method: string
   url: URL
   /** With lower-case names. */
   headers: Record<string, string>
@@ -15,17 +17,23 @@ export interface AppRequest {
 
 /** An answer to give, with the ending that it had. */
 export interface Canned extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'failure'> {
-  /** What the read of this index waits for. Without it, all are given at once. */
-  whenDue?(read: number): Promise<void> | undefined
+  headers?: Record<string, string>
+  /** How its reads hold their bytes. @default 'utf8' */
+  encoding?: 'base64'
+  /** What its head, the read of an index, and its end wait for. Without it, all are given at once. */
+  whenDue?(part: 'head' | number | 'end'): Promise<void> | undefined
 }
 
-/** The texts of its reads, each as it is due. */
-export async function* cannedReads({ reads, whenDue }: Canned): AsyncGenerator<string, undefined> {
+/** The bytes of its reads, each as it is due. */
+export async function* cannedReads({ reads, encoding, whenDue }: Canned): AsyncGenerator<Buffer, undefined> {
   for (const [i, [, text]] of reads.entries()) {
     await whenDue?.(i)
-    if (text) yield text
+    if (text) yield Buffer.from(text, encoding)
   }
+  await whenDue?.('end')
 }
+
+export const hasNoBody = ({ status }: Canned): boolean => status === 204 || status === 205 || status === 304
 
 export type Handling =
   /** Send it on, with `body` in place of its own where that is given, and time the answer. */
@@ -48,7 +56,8 @@ export interface Watcher {
 }
 
 /** The SDKs take their pause before a retry from the second, and a replay does not wait. */
-export const cannedHeaders = ({ contentType, status }: Canned): Record<string, string> => ({
+export const cannedHeaders = ({ contentType, status, headers }: Canned): Record<string, string> => ({
+  ...headers,
   'content-type': contentType,
   ...((status ?? 0) >= 400 && { 'retry-after-ms': '1' }),
 })

@@ -1,4 +1,4 @@
-import { FAKE_HEADER, type Failure, MAX_ANSWER_BYTES, TOO_LARGE } from '../../protocol/exchange.ts'
+import { FAKE_HEADER, type Failure, MAX_ANSWER_BYTES, TOO_LARGE, TWIN_HEADER } from '../../protocol/exchange.ts'
 import { now } from '../../support/clock.ts'
 import { codeOf, messageOf } from '../../support/errors.ts'
 import { watchEnding } from '../ending.ts'
@@ -31,6 +31,7 @@ const KEPT_HEADERS = [
   'retry-after',
   'retry-after-ms',
   FAKE_HEADER,
+  TWIN_HEADER,
 ]
 
 interface WireAnswer {

@@ -1,4 +1,4 @@
-import { type Exchange, FAKE_HEADER, type Failure, fakeMark } from '../../protocol/exchange.ts'
+import { type Exchange, FAKE_HEADER, type Failure, fakeMark, readTwinMark, TWIN_HEADER } from '../../protocol/exchange.ts'
 import { maskPath } from '../../protocol/secrets.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
@@ -66,6 +66,7 @@ export class Wire {
       failure: answer.failure ? { ...answer.failure } : plainTape ? undefined : unreadable(encoding),
       abandoned: answer.abandoned,
       fake: fakeMark(headers[FAKE_HEADER]),
+      twin: readTwinMark(headers[TWIN_HEADER]),
       reads: plainTape ? unpackReads(plainTape) : [],
     })
     return { exchange, headers }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Slots } from '../../src/fake/slots.ts'
+import { Slots } from '../../src/support/slots.ts'
 
 test('two slots let two calls in, and the others one for each that leaves, in order', async () => {
   const slots = new Slots(2)

@@ -1,0 +1,7 @@
+/** Repeats `work` on several streams, each until it gives false. */
+export async function inStreams(streams: number, work: () => Promise<boolean>): Promise<void> {
+  const stream = async () => {
+    while (await work());
+  }
+  await Promise.all(Array.from({ length: streams }, stream))
+}
