@@ -1,0 +1,75 @@
+import type { Exchange } from '../protocol/exchange.ts'
+import { toMicros } from '../support/micros.ts'
+import { findListener, NAME_THE_PID } from './cpu-listener.ts'
+import { listAncestors, type Process, readProcess } from './cpu-processes.ts'
+import { findSame, readTree, usedBetween } from './cpu-usage.ts'
+import type { Meter } from './meter.ts'
+
+/** The machine, which tests make up. */
+interface System {
+  root: string
+  platform: string
+  /** The process that measures. */
+  ownPid: number
+}
+
+/** A process that computes for less of a call than this has handed the work to another. */
+const LEAST_BUSY_SHARE = 0.05
+
+/** Reads `serverCpuMs`: the CPU time of a server's process and all its descendants. It is for one call at a time. */
+class CpuMeter implements Meter {
+  /** Why the latest reading that was `null` was so. */
+  reason: string | null = null
+  readonly pid: number
+  #root: string
+  #server: Process
+  #hasWorked = false
+
+  constructor(root: string, server: Process) {
+    this.pid = server.pid
+    this.#root = root
+    this.#server = server
+  }
+
+  start(): (call: Pick<Exchange, 'startMs' | 'endMs'>) => { serverCpuMs: number | null } {
+    const before = readTree(this.#root, [this.#server])
+    return ({ startMs, endMs }) => {
+      // A process whose parent ends leaves the tree, and is followed all the same.
+      const after = readTree(this.#root, before.values())
+      const { pid, name } = this.#server
+      if (!findSame(after, this.#server)) return this.#lack(`the server's process, ${pid}, has ended.`)
+      const usedMs = usedBetween(before, after)
+      if (usedMs === null)
+        return this.#lack('a child of the server ended during a call, and its CPU time went with it.')
+      // Once it is known to compute, a call in which it mostly waited is a true reading.
+      this.#hasWorked ||= usedMs > LEAST_BUSY_SHARE * (endMs - startMs)
+      if (this.#hasWorked) return { serverCpuMs: toMicros(usedMs) }
+      return this.#lack(
+        `process ${pid} (${name}) was all but idle during a call, so it only forwards, or a GPU does the work. ${NAME_THE_PID}`,
+      )
+    }
+  }
+
+  #lack(reason: string): { serverCpuMs: null } {
+    this.reason = reason
+    return { serverCpuMs: null }
+  }
+}
+
+/** A meter on the process `pid`, or else on the one that listens at `url`. A reason reads on from "not measured: ". */
+export function cpuMeter(
+  target: { url: string | URL; pid?: number },
+  { root = '/proc', platform = process.platform, ownPid = process.pid }: Partial<System> = {},
+): { meter: CpuMeter; reason: null } | { meter: null; reason: string } {
+  const refuse = (reason: string) => ({ meter: null, reason })
+  if (platform !== 'linux') return refuse(`a server's CPU time can be read only on Linux, and this is ${platform}.`)
+  const pid = target.pid ?? findListener(root, new URL(target.url), ownPid)
+  if (typeof pid === 'string') return refuse(pid)
+  const server = readProcess(root, pid)
+  if (!server) return refuse(`there is no process ${pid}, or it is hidden from this user.`)
+  if (pid === ownPid)
+    return refuse('the server runs in the process that measures it, so their CPU times cannot be told apart.')
+  if (listAncestors(root, ownPid).includes(pid))
+    return refuse(`process ${pid} started the one that measures, so their CPU times cannot be told apart.`)
+  return { meter: new CpuMeter(root, server), reason: null }
+}
