@@ -1,4 +1,10 @@
-import { type Comparison, describeRevision, type MetricChange } from '../result/comparison.ts'
+import {
+  type Comparison,
+  describeRevision,
+  listChanges,
+  type MetricChange,
+  type SlowTail,
+} from '../result/comparison.ts'
 import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
 import { type ComparedMetric, METRICS } from '../result/metrics.ts'
 import { count, plain } from '../support/text.ts'
@@ -7,16 +13,39 @@ import { failsGate } from '../verdict/decide.ts'
 export const intervalText = ({ interval }: MetricChange): string =>
   interval ? interval.map(formatChange).join(' to ') : NOT_MEASURED
 
+function tailText(metric: ComparedMetric, { base, head, values }: SlowTail, pairs: number): string {
+  const typical = values.map((value) => formatBare(metric, value)).join(' → ')
+  return `the head was much worse in ${head} of ${count(pairs, 'pair')} (typically ${typical}), the base in ${base}`
+}
+
+const stallText = ({ stalls, pairs }: MetricChange): string =>
+  `the head was 3 times worse, or timed out, in ${stalls.head} of ${count(pairs, 'pair')}, the base in ${stalls.base}`
+
+/** Stalls in most pairs are the typical call. */
+const stallsNowAndThen = ({ stalls, pairs }: MetricChange) => stalls.significant && stalls.head < pairs / 2
+
+/** What the interval does not show: a verdict that comes from some of the calls. */
+function describeRare(metric: ComparedMetric, change: MetricChange): string | undefined {
+  const { label, nature } = METRICS[metric]
+  const { tail, pairs } = change
+  if (stallsNowAndThen(change)) return `${label} regressed by stalling: ${stallText(change)}`
+  if (!tail) return undefined
+  const kind = nature === 'speed' ? 'a slower tail' : 'a worse tail'
+  const finding = tail.significant ? `regressed, with ${kind}` : `is inconclusive, and may have ${kind}`
+  return `${label} ${finding}: ${tailText(metric, tail, pairs)}`
+}
+
 export function changeText(metric: ComparedMetric, change: MetricChange): string {
-  const { verdict, base, head, pairs, stalls, tolerance, pairsNeeded } = change
+  const { verdict, base, head, tolerance, pairsNeeded } = change
   const { label } = METRICS[metric]
   const numbers = `${formatBare(metric, base)} → ${formatBare(metric, head)}, ${formatChange(change.change)} (${intervalText(change)}; tolerance ${formatShare(tolerance, -1)})`
-  if (stalls.significant && stalls.head < pairs / 2) {
-    return `${label} regressed by stalling: the head was 3 times worse, or timed out, in ${stalls.head} of ${count(pairs, 'pair')}, the base in ${stalls.base}. Typical call: ${numbers}`
-  }
+  const needed = pairsNeeded ? `; about ${count(pairsNeeded, 'pair')} would decide` : ''
+  if (verdict === 'inconclusive' && failsGate(metric, change))
+    return `${label} is surely worse, and probably beyond the tolerance: ${numbers}`
+  const rare = describeRare(metric, change)
+  if (rare) return `${rare}. Typical call: ${numbers}${needed}`
   if (verdict !== 'inconclusive') return `${label} ${verdict === 'unchanged' ? 'is unchanged' : verdict}: ${numbers}`
-  if (failsGate(metric, change)) return `${label} is surely worse, and probably beyond the tolerance: ${numbers}`
-  return `${label} is inconclusive: ${numbers}${pairsNeeded ? `; about ${count(pairsNeeded, 'pair')} would decide` : ''}`
+  return `${label} is inconclusive: ${numbers}${needed}`
 }
 
 function snapshotText({ path, state }: NonNullable<Comparison['snapshot']>): string {
@@ -47,8 +76,17 @@ export function comparisonNotes({
   ]
 }
 
-export const verdictText = ({ verdict, pairs }: Comparison): string =>
-  `${verdict} after ${count(pairs, 'pair')} in random order`
+/** A table of typical calls would not explain a verdict that comes from the tail, so that is said here. */
+export function verdictText(comparison: Comparison): string {
+  const { verdict, pairs } = comparison
+  const text = `${verdict} after ${count(pairs, 'pair')} in random order`
+  const labels = listChanges(comparison)
+    .filter(([metric, change]) => change.verdict === verdict && describeRare(metric, change))
+    .map(([metric]) => METRICS[metric].label)
+  if (labels.length === 0) return text
+  const doubt = verdict === 'regressed' ? '' : ', which may be chance'
+  return `${text}: in the tail, some of the head's calls are much worse (${labels.join(', ')})${doubt}`
+}
 
 /** Why a comparison has no numbers: its snapshot matched or was only written, or its race had no base. */
 export function whyUnraced({ snapshot, notices }: Comparison): string | undefined {

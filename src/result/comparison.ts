@@ -8,6 +8,17 @@ export const VERDICTS = ['regressed', 'inconclusive', 'improved', 'unchanged'] a
 
 export type Verdict = (typeof VERDICTS)[number]
 
+/** The pairs whose sides lie farthest apart, where the head is the worse side in most of them. */
+export interface SlowTail {
+  /** In how many of them each side was the worse. */
+  base: number
+  head: number
+  /** Each side's median in the pairs in which the head was. */
+  values: [base: number, head: number]
+  /** It is more than chance, so the metric has regressed. Otherwise it is inconclusive. */
+  significant: boolean
+}
+
 export interface MetricChange {
   /** head ÷ base − 1 in the typical pair; `null` when no pair has the metric. */
   change: number | null
@@ -23,6 +34,8 @@ export interface MetricChange {
   tolerance: number
   /** The pairs in which one side was three times worse or alone timed out, and whether the head's excess is more than chance. */
   stalls: { base: number; head: number; significant: boolean }
+  /** Only where the tail decides the verdict. */
+  tail?: SlowTail
   /** For an inconclusive metric, about how many pairs would decide. */
   pairsNeeded: number | null
 }

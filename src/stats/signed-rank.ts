@@ -38,21 +38,27 @@ function criticalTotal(scores: number[], alpha: number): number {
   return total
 }
 
-/** The largest shift at which the differences above it still have a total score of `needed`. */
-function largestShift(sorted: number[], scores: number[], needed: number): number {
-  const totalAbove = (shift: number) => {
-    let total = 0
-    // The difference farthest from the shift is at one end or the other, and takes the highest score left.
-    for (let low = 0, high = sorted.length - 1; low <= high; ) {
-      if ((sorted[high] as number) - shift > shift - (sorted[low] as number)) total += scores[high-- - low] as number
-      else low++
-    }
-    return total
+/** The total score of the differences that lie above `shift`. */
+function totalAbove(sorted: Float64Array, shift: number): number {
+  const cap = Math.ceil(sorted.length / 2)
+  let total = 0
+  // The difference farthest from the shift is at one end or the other, and takes the highest score left.
+  for (let low = 0, high = sorted.length - 1; low <= high; ) {
+    // A number and not a branch, which the processor would mispredict half of the time.
+    const isAbove = Number((sorted[high] as number) - shift > shift - (sorted[low] as number))
+    total += isAbove * Math.min(high - low + 1, cap)
+    high -= isAbove
+    low += 1 - isAbove
   }
+  return total
+}
+
+/** The largest shift at which the differences above it still have a total score of `needed`. */
+function largestShift(sorted: Float64Array, needed: number): number {
   let [holds, fails] = [sorted[0] as number, sorted.at(-1) as number]
   while (fails - holds > 1e-9) {
     const middle = (holds + fails) / 2
-    if (totalAbove(middle) >= needed) holds = middle
+    if (totalAbove(sorted, middle) >= needed) holds = middle
     else fails = middle
   }
   return Math.round(holds * 1e8) / 1e8
@@ -67,11 +73,11 @@ interface Shift {
 /** The typical one among paired differences, with the interval of shifts that a signed-rank test cannot rule out. */
 export function typicalShift(differences: readonly number[], alpha: number): Shift {
   const scores = scoresFor(differences.length)
-  const rising = differences.toSorted((a, b) => a - b)
+  const rising = Float64Array.from(differences).sort()
   const mirrored = rising.map((difference) => -difference).reverse()
   const bounds = (needed: number): [number, number] => [
-    largestShift(rising, scores, needed) + 0,
-    0 - largestShift(mirrored, scores, needed),
+    largestShift(rising, needed) + 0,
+    0 - largestShift(mirrored, needed),
   ]
   const [low, high] = bounds(sum(scores) / 2 + 0.25)
   const critical = criticalTotal(scores, alpha)

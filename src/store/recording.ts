@@ -40,6 +40,8 @@ export interface Track {
 export interface RecordingNotes {
   /** For a comparison: it ended at its limit, and not at an earlier look. */
   lastLook?: boolean
+  /** For a comparison: the decision rule that took its pairs. @default 1 */
+  ruleVersion?: number
 }
 
 export interface Recording extends RecordingNotes {
@@ -115,6 +117,7 @@ const format: Format<Recording & { checksum: string }> = {
     checksum: v.string(),
     keepText: v.boolean(),
     lastLook: v.optional(v.boolean()),
+    ruleVersion: v.optional(number),
     tracks: v.pipe(
       v.array(v.looseObject({ label: maybeText, request: fingerprint, setup, runs: v.array(run) })),
       v.minLength(1),

@@ -3,8 +3,9 @@ import { type ComparedMetric, moreIsBetter } from '../result/metrics.ts'
 import { normalQuantile } from '../stats/distributions.ts'
 import { typicalShift } from '../stats/signed-rank.ts'
 import { median, sum } from '../stats/summary.ts'
-import { alphaAt, worsening } from './decide.ts'
 import { pairRuns } from './pairs.ts'
+import { alphaAt } from './schedule.ts'
+import { worsening } from './worsening.ts'
 
 interface Noise {
   metric: ComparedMetric

@@ -24,6 +24,8 @@ interface Rule {
   metrics?: readonly ComparedMetric[]
   tolerance: number
   name?: string
+  /** @default today's */
+  ruleVersion?: number
 }
 
 /** The sides on which a run that did not fail lacks a metric. */
@@ -38,7 +40,7 @@ const chooseMetrics = ({ metrics }: Rule, results: Results): readonly ComparedMe
 
 export function look(rule: Rule, [base, head]: Results, last: boolean): Decision {
   const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
-  return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head))
+  return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head), rule.ruleVersion)
 }
 
 /** A default that a function could have had. With no price at all, nobody has asked for the cost. */

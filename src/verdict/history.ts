@@ -1,7 +1,7 @@
 import { type ComparedMetric, moreIsBetter } from '../result/metrics.ts'
 import { studentQuantile } from '../stats/distributions.ts'
 import { median, sum } from '../stats/summary.ts'
-import { widened } from './decide.ts'
+import { widened } from './worsening.ts'
 
 /** A history is this long when it is full; older runs drop out. */
 export const HISTORY_LENGTH = 20

@@ -2,7 +2,7 @@ import { fallbackClock, hasTwoClocks, onClock } from '../result/clocks.ts'
 import type { ComparedMetric } from '../result/metrics.ts'
 import { answerClocks, valuesPerRun } from '../result/per-run.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import type { Pair } from './decide.ts'
+import type { Pair } from './worsening.ts'
 
 /** The server's clock and the client's do not compare, so sides that differ in this fall back on one that both have. */
 function onOneClock(metric: ComparedMetric, base: BenchmarkResult, head: BenchmarkResult): ComparedMetric {

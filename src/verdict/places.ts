@@ -9,7 +9,7 @@ import type { BenchmarkResult, RunResult } from '../result/types.ts'
 import { poolValues } from '../result/values.ts'
 import { type StatName, sum, summarise } from '../stats/summary.ts'
 import { clip } from '../support/text.ts'
-import { badness } from './decide.ts'
+import { badness } from './worsening.ts'
 
 const MOST_PARTS = 4
 /** A part with less than this share of the whole is not named. */

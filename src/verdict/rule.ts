@@ -7,6 +7,10 @@ export const DEFAULT_METRICS: ComparedMetric[] = ['tokPerSec', 'ttftMs', 'latenc
 /** Between two functions, these join the defaults. */
 export const DEFAULT_RUN_METRICS: RunMetric[] = ['runMs', 'firstByteMs', 'runCostUsd']
 export const DEFAULT_TOLERANCE = 0.05
+export const DEFAULT_PAIRS = 300
+
+/** A recording is judged by the rule that took its pairs, so that its verdict never changes. Version 1 has no tail. */
+export const RULE_VERSION = 2
 
 export const metricList = v.pipe(
   v.array(

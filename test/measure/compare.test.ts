@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { describe, expect, test, vi } from 'vitest'
 import { compare } from '../../src/index.ts'
+import { readRecording, writeRecording } from '../../src/store/recording.ts'
 import { read, readJson, scratchFile, unusedPath, write } from '../support/files.ts'
 import { colds, failure } from '../support/results.ts'
 import { ASK, closedPort, mockOllama, ollamaFailingAt, refuse } from '../support/servers.ts'
@@ -199,6 +200,40 @@ test('a replay refuses a maxPairs below the pairs that were recorded', async () 
   expect(await failure(compare({ ...options, maxPairs: 10, source: 'replay' }))).toContain(
     '"maxPairs" was 11 and is now 10',
   )
+})
+
+describe('a head on which every fifth call is slow', () => {
+  async function recorded() {
+    let headCalls = 0
+    const phases = ({ system }) =>
+      system?.includes('new') && ++headCalls % 5 === 0 ? { promptMs: 130 } : { promptMs: 52 }
+    const { url } = await mockOllama({ phases })
+    const options = { ...SHARED, url, base: {}, head: { system: 'new' }, recording: unusedPath() }
+    const live = await compare({ ...options, source: 'record' })
+    return { live, path: options.recording, replay: () => compare({ ...options, source: 'replay' }) }
+  }
+
+  test('is sampled until it has regressed, and replays to the same', async () => {
+    const { live, replay } = await recorded()
+    expect(live).toMatchObject({ verdict: 'regressed', pairs: 75, metrics: { serverTtftMs: { change: 0 } } })
+    expect((await replay()).metrics).toEqual(live.metrics)
+  })
+
+  test('keeps its verdict in a recording that was made before the tail was judged', async () => {
+    const { path, replay } = await recorded()
+    const { ruleVersion, ...older } = readRecording(path)
+    writeRecording(path, older, 0)
+    expect([ruleVersion, (await replay()).verdict]).toEqual([2, 'unchanged'])
+  })
+})
+
+test('an open verdict takes 300 pairs by default', async () => {
+  let calls = 0
+  // The head's calls lie evenly around the tolerance.
+  const phases = ({ options }) => ({ tokPerSec: options.seed === 2 ? 45.5 + (++calls % 5) : 50 })
+  const { url } = await mockOllama({ phases })
+  const comparison = await compare({ ...SHARED, url, base: { seed: 1 }, head: { seed: 2 } })
+  expect([comparison.verdict, comparison.pairs]).toEqual(['inconclusive', 300])
 })
 
 test('cold sides keep the loads that they pay', async () => {

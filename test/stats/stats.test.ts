@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { coinTail, normalQuantile, studentQuantile } from '../../src/stats/distributions.ts'
+import { findLopsided } from '../../src/stats/lopsided.ts'
 import { twoRegimes } from '../../src/stats/regimes.ts'
 import { typicalShift } from '../../src/stats/signed-rank.ts'
 import { summarise } from '../../src/stats/summary.ts'
@@ -76,5 +77,27 @@ describe('the signed-rank interval', () => {
   test('does not exist for too few pairs, and is a point for equal ones', () => {
     expect(typicalShift([1, 2, 3], 0.01)).toEqual({ estimate: expect.closeTo(2), interval: null })
     expect(typicalShift(times(20, 0), 0.01)).toEqual({ estimate: 0, interval: [0, 0] })
+  })
+})
+
+describe('the largest differences', () => {
+  test('are cut where they lean the most', () => {
+    expect(findLopsided([-1, 5, -2, 4, 3, 0.5])).toEqual({
+      evidence: expect.closeTo((1.94 ** 3 + 1.6 ** 3) / 2),
+      from: 3,
+      above: 3,
+      below: 0,
+    })
+  })
+
+  test('are never cut between equal sizes', () => {
+    expect(findLopsided([...times(8, 1), ...times(8, -1)]).evidence).toBe(1)
+  })
+
+  test('reach an evidence of 20 in at most 1 in 20 of all patterns of signs', () => {
+    const patterns = times(2 ** 12, (bits) => times(12, (i) => ((bits >> i) & 1 ? i + 1 : -i - 1)))
+    const share = patterns.filter((signs) => findLopsided(signs).evidence >= 20).length / patterns.length
+    expect(share).toBeGreaterThan(0.02)
+    expect(share).toBeLessThanOrEqual(0.05)
   })
 })

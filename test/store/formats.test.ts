@@ -69,6 +69,13 @@ describe("an app's files of format 1", () => {
     expect(notices.map(({ code }) => code)).toEqual(['left-out', 'left-out'])
   })
 
+  test('a comparison replays under the default maxPairs, whatever that was when it was recorded', async () => {
+    const { one, two } = await app()
+    const options = { model: 'big', source: 'replay', recording: ofApp('comparison-recording') }
+    const { verdict, metrics } = await compare({ base: one, head: two, ...options })
+    expect({ verdict, metrics }).toEqual(expected.comparison)
+  })
+
   test('a recording keeps its runs without a sample, and the calls that it could not hold go on, with a notice', async () => {
     const { chat, embed, two, calls } = await app()
     let n = 0

@@ -2,9 +2,10 @@ import { describe, expect, test } from 'vitest'
 import { valuesPerRun } from '../../src/result/per-run.ts'
 import { normal, seeded } from '../../src/support/random.ts'
 import { calibration } from '../../src/verdict/calibrate.ts'
-import { alphaAt, decide, failsGate } from '../../src/verdict/decide.ts'
+import { decide, failsGate } from '../../src/verdict/decide.ts'
 import { isPast, limitFrom } from '../../src/verdict/history.ts'
 import { pairRuns } from '../../src/verdict/pairs.ts'
+import { alphaAt } from '../../src/verdict/schedule.ts'
 import { comparisonFrom, failure, resultOf, times } from '../support/results.ts'
 
 /** Pairs whose head is `factor` times the base, give or take `noise`, on a machine that drifts wildly. */
@@ -36,11 +37,15 @@ test('the change is head over base, inside its interval', () => {
   expect(interval[0] < change && change < interval[1]).toBe(true)
 })
 
-test('all looks and metrics together spend one error rate, wherever the last look falls', () => {
+test('up to 100 pairs, all looks and metrics together spend one error rate, wherever the last look falls', () => {
   for (const last of [10, 40, 50, 100]) {
     const earlier = times(last, (n) => alphaAt(n, false, 3)).reduce((a, b) => a + b)
     expect(3 * (earlier + alphaAt(last, true, 3))).toBeCloseTo(alphaAt(10, true, 1), 10)
   }
+})
+
+test('the looks from 100 pairs on take nothing from the last one', () => {
+  expect([alphaAt(150, false, 1), alphaAt(300, true, 1)]).toEqual([0.001, alphaAt(100, true, 1)])
 })
 
 describe('rare stalls', () => {
@@ -54,10 +59,15 @@ describe('rare stalls', () => {
     ]).toEqual([true, false])
   })
 
+  test('need more evidence in a long comparison, except under the first rule', () => {
+    const verdictBy = (version) => decide(new Map([['latencyMs', stalling(300, 7)]]), 0.05, true, [], version).verdict
+    expect([verdictBy(1), verdictBy(2)]).toEqual(['regressed', 'inconclusive'])
+  })
+
   test('are a regression once they are more than chance', () => {
     expect(
       [stalling(100, 7), stalling(100, 6), stalling(100, 9, 8)].map((list) => look('latencyMs', list).verdict),
-    ).toEqual(['regressed', 'unchanged', 'unchanged'])
+    ).toEqual(['regressed', 'inconclusive', 'unchanged'])
   })
 })
 

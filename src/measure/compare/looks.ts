@@ -3,7 +3,8 @@ import type { Run } from '../../result/run.ts'
 import type { Recording, RecordingNotes } from '../../store/recording.ts'
 import { now } from '../../support/clock.ts'
 import { look, type Results } from '../../verdict/comparison.ts'
-import { isLook } from '../../verdict/decide.ts'
+import { RULE_VERSION } from '../../verdict/rule.ts'
+import { isLook } from '../../verdict/schedule.ts'
 import type { StopRule } from '../conduct.ts'
 import type { Lane } from '../lane.ts'
 import type { Recorder } from '../recorder.ts'
@@ -15,6 +16,7 @@ const hasFailed = ({ calls, app }: Run) => app?.error || calls.some(({ failure, 
 export class Looks implements StopRule {
   /** It ended at a limit, or has not ended, so a decision may spend what is left of its error rate. */
   wasLast = true
+  ruleVersion = RULE_VERSION
   #settings: CompareSettings
   #stopEarly: boolean
   #recorder: Recorder
@@ -47,13 +49,14 @@ export class Looks implements StopRule {
   }
 
   notes(): RecordingNotes {
-    return { lastLook: this.wasLast }
+    return { lastLook: this.wasLast, ruleVersion: this.ruleVersion }
   }
 
-  resume({ tracks, lastLook = true }: Recording): void {
+  resume({ tracks, lastLook = true, ruleVersion = 1 }: Recording): void {
     const { maxPairs } = this.#settings
     const pairs = tracks[0]?.runs.filter(({ number }) => number > 0).length ?? 0
     if (pairs > maxPairs) this.#recorder.mismatch(changedFields({ maxPairs: pairs }, { maxPairs }))
     this.wasLast = lastLook
+    this.ruleVersion = ruleVersion
   }
 }

@@ -4,7 +4,7 @@ import { fail } from '../../support/errors.ts'
 import { isObject, withoutUndefined } from '../../support/json.ts'
 import { type Share, type Time, time } from '../../support/quantities.ts'
 import { flag, matching, strict, text, validate, wholeNumber } from '../../support/validate.ts'
-import { DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/rule.ts'
+import { DEFAULT_PAIRS, DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/rule.ts'
 import type { AppFunction } from '../drivers/invoke.ts'
 import { type FunctionOptions, functionEntries } from '../observe-plan.ts'
 import { type BenchmarkOptions, benchmarkEntries, type CommonOptions, commonEntries } from '../options.ts'
@@ -44,7 +44,7 @@ export interface CompareOptions<Input = unknown, Chunk = Buffer>
   metrics?: readonly ComparedMetric[]
   /** The change that does not matter; for a time, at least 5 ms. @default '5%' */
   tolerance?: Share
-  /** @default 100, or one for each input where that is more */
+  /** @default 300, or one for each input where that is more */
   maxPairs?: number
   /** No pair starts after this long. @default 300_000 */
   maxTimeMs?: Time
@@ -52,7 +52,6 @@ export interface CompareOptions<Input = unknown, Chunk = Buffer>
   severalChanges?: boolean
 }
 
-const DEFAULT_PAIRS = 100
 const MOST_PAIRS = 10_000
 
 const shared = v.omit(v.object({ ...benchmarkEntries, model: v.optional(text) }), NOT_IN_PAIRS)

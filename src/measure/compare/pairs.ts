@@ -37,7 +37,8 @@ export function takePairs(session: Session, settings: CompareSettings, pairing: 
   return conduct(session, {
     stages: [{ lanes, switchEvicts, switchReloads: changed.some((option) => RELOADING_OPTION.test(option)) }],
     stop,
-    summarise: (results) => buildComparison(settings, pairing, results as Results, stop.wasLast),
+    summarise: (results) =>
+      buildComparison({ ...settings, ruleVersion: stop.ruleVersion }, pairing, results as Results, stop.wasLast),
   })
 }
 
