@@ -1,25 +1,20 @@
 // The gate on real Ollama while another process loads the CPU. Needs `ollama` on PATH.
-import { spawn } from 'node:child_process'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { compare } from '../dist/index.mjs'
 import { matchers } from '../dist/matchers.mjs'
 import { LONG_SYSTEM, makeModels, startOllama } from '../test/live/daemons.ts'
+import { startNeighbour } from './neighbour.ts'
 import { machine, median, table, verdict } from './support.ts'
 
 const IDENTICAL = 20
-
-/** Busy and idle in spells of up to 3 s, as a neighbour's job is. It ends with its parent. */
-const HOG = `process.stdin.resume().on('end', process.exit)
-  const spell = () => { for (const end = Date.now() + Math.random() * 3000; Date.now() < end; ); setTimeout(spell, Math.random() * 1500) }
-  spell()`
 
 machine()
 const folder = mkdtempSync(join(tmpdir(), 'budget-bench-'))
 makeModels(folder)
 const ollama = await startOllama(folder, 'ollama', '')
-const hog = spawn(process.execPath, ['-e', HOG])
+const hog = startNeighbour()
 try {
   const race = (head) =>
     compare({ url: ollama.url, model: 'tiny', prompt: 'explain recursion', maxTokens: 16, base: {}, head })

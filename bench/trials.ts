@@ -1,0 +1,67 @@
+// One comparison or one baseline run on a trace, judged by the package's own rules.
+
+import { decide, failsGate } from '../src/verdict/decide.ts'
+import { HISTORY_LENGTH, isPast, limitFrom } from '../src/verdict/history.ts'
+import { DEFAULT_METRICS, DEFAULT_PAIRS, DEFAULT_TOLERANCE, RULE_VERSION } from '../src/verdict/rule.ts'
+import { isLook } from '../src/verdict/schedule.ts'
+import { median } from './support.ts'
+
+/** CPU time is judged as any other time is, so it is fed in under this one's name. */
+export const CPU = ['serverTotalMs']
+
+/** A call's metrics, when it runs at `speed` times its pace. */
+const metricsOf = ({ ttftMs, tokens, evalMs, cpuMs }, speed = 1) => ({
+  tokPerSec: (speed * tokens * 1000) / evalMs,
+  ttftMs: ttftMs / speed,
+  latencyMs: (ttftMs + evalMs) / speed,
+  evalMs: evalMs / speed,
+  serverTotalMs: cpuMs / speed,
+})
+
+export const defaultsOf = (trace) => (trace[0].ttftMs ? DEFAULT_METRICS : ['tokPerSec'])
+
+/** Neighbouring calls from a random place on, in random order. After its end a trace begins again. */
+export function pairsFrom(trace, random, headSpeed) {
+  let at = Math.floor(random() * trace.length)
+  const next = () => trace[at++ % trace.length]
+  return () => {
+    const calls = [next(), next()]
+    const [base, head] = random() < 0.5 ? calls : calls.reverse()
+    return [metricsOf(base), metricsOf(head, headSpeed(random))]
+  }
+}
+
+/** Pairs as they were recorded, from a random place on. */
+export function pairsAsRecorded(pairs, random) {
+  let at = Math.floor(random() * pairs.length)
+  return () => pairs[at++ % pairs.length].map((call) => metricsOf(call))
+}
+
+/** With compare()'s looks and toHaveNoRegression's rule. */
+export function race(nextPair, { metrics, maxPairs = DEFAULT_PAIRS, version = RULE_VERSION }) {
+  const series = new Map(metrics.map((metric) => [metric, []]))
+  for (let pairs = 1; ; pairs++) {
+    const [base, head] = nextPair()
+    for (const [metric, list] of series) list.push([base[metric], head[metric]])
+    const last = pairs === maxPairs
+    // Version 1 had no look after 75 pairs.
+    if (!last && (!isLook(pairs) || (version === 1 && pairs > 75))) continue
+    const decision = decide(series, DEFAULT_TOLERANCE, last, [], version)
+    if (!last && !decision.settled) continue
+    const fails = Object.entries(decision.metrics).some(([metric, change]) => failsGate(metric, change))
+    return { fails, pairs }
+  }
+}
+
+/** One run of `calls` against a full history of the runs before it, which are `stride` calls apart. */
+export function baselineRun(trace, random, { metrics, stride, speed, calls = 5 }) {
+  const start = Math.floor(random() * (trace.length - HISTORY_LENGTH * stride - calls))
+  const rule = { tolerance: DEFAULT_TOLERANCE, steady: false, metrics: metrics.length }
+  const fails = metrics.some((metric) => {
+    const run = (i, at = 1) =>
+      median(trace.slice(start + i * stride, start + i * stride + calls).map((call) => metricsOf(call, at)[metric]))
+    const past = Array.from({ length: HISTORY_LENGTH }, (_, i) => run(i))
+    return isPast(metric, run(HISTORY_LENGTH, speed), limitFrom(metric, past, rule))
+  })
+  return { fails }
+}
