@@ -23,7 +23,7 @@ test.each([
   ['a fifth of the calls 30% slower', 'regressed', pairs(100, every(5, 1.3), { level: 500 })],
   ['too few slow calls to be sure', 'inconclusive', pairs(24, every(4, 2.5))],
   ['too few, while the others are quicker', 'inconclusive', pairs(36, every(6, 2.5, 0.7))],
-  ['slow calls that lose a few milliseconds', 'unchanged', pairs(100, every(4, 2.5), { level: 8 })],
+  ['slow calls that lose a few milliseconds', 'unchanged', pairs(100, every(4, 2.5), { level: 12 })],
   ['a fifth of the calls 10% slower', 'unchanged', pairs(100, every(5, 1.1), { level: 500 })],
   ['a slow tail on the base', 'unchanged', pairs(100, every(5, 0.4))],
 ])('%s: %s', (_kind, verdict, list) => expect(look(list).verdict).toBe(verdict))
