@@ -7,7 +7,7 @@ interface Member extends Process {
   threads: Map<number, number>
 }
 
-export type Tree = Map<number, Member>
+type Tree = Map<number, Member>
 
 /** User and system time are each rounded down to a step. */
 const ROUNDING_MS = 2 * TICK_MS
