@@ -75,7 +75,7 @@ const FLAGS = {
     (list) => list.split(',').map((name) => name.trim()),
   ],
   tolerance: ['<share>', 'the change that does not matter (default: 5%)', number],
-  maxPairs: ['<n>', 'the most pairs to take (default: 100)', number],
+  maxPairs: ['<n>', 'the most pairs to take (default: 300)', number],
   maxTimeMs: ['<time>', 'the most time to take, such as 90s (default: 5min; calibrate: 1min)', number],
 } satisfies Record<string, Flag>
 

@@ -7,12 +7,12 @@ import { LONGEST_WARM_LOAD_MS } from '../result/cold.ts'
 import { now } from '../support/clock.ts'
 import { asText } from '../support/json.ts'
 import { type Random, seeded } from '../support/random.ts'
+import { Slots } from '../support/slots.ts'
 import type { FakeConfig, FakeModel, Stock } from './config.ts'
 import { Models } from './models.ts'
 import { respond } from './pace.ts'
 import { errorBody, hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
 import { scoringScript, scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
-import { Slots } from '../support/slots.ts'
 
 interface Incoming extends Asking {
   dialect: Dialect

@@ -75,7 +75,9 @@ export class Recorder {
   mismatch(changes: string[], byApp = false): never {
     const hint =
       byApp && !this.replaysText ? ' If the app builds on the text of an answer, record with keepText: true.' : ''
-    const patterns = this.#normalises ? ' The patterns in "normalize" count only if they were given when recording too.' : ''
+    const patterns = this.#normalises
+      ? ' The patterns in "normalize" count only if they were given when recording too.'
+      : ''
     return fail(
       `The request is not the one recorded in ${plain(this.#path)}: ${changes.join('; ')}. ${RECORD_AGAIN}${hint}${patterns}`,
     )

@@ -44,7 +44,8 @@ export interface TwinMark {
 
 export const TWIN_HEADER = 'x-inference-budget-twin'
 
-export const writeTwinMark = ({ fit, outside }: TwinMark): string => String(new URLSearchParams({ fit, ...(outside && { outside }) }))
+export const writeTwinMark = ({ fit, outside }: TwinMark): string =>
+  String(new URLSearchParams({ fit, ...(outside && { outside }) }))
 
 export function readTwinMark(header: string | undefined): TwinMark | undefined {
   const { fit, outside } = header ? Object.fromEntries(new URLSearchParams(header)) : {}

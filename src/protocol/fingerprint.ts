@@ -64,7 +64,8 @@ function describeChange(was: Value, is: Value): string {
   const [from, to = 0] = [before.bytes, after.bytes]
   if (from === undefined) return 'has other content'
   const what = after.role ? `the ${after.role} turn` : 'it'
-  if (from === to) return `has other content (${what} is still ${count(to, 'byte')}; if a date or an id varies, pass "normalize")`
+  if (from === to)
+    return `has other content (${what} is still ${count(to, 'byte')}; if a date or an id varies, pass "normalize")`
   const share = from > 0 ? `, ${to > from ? '+' : '-'}${Math.round((100 * Math.abs(to - from)) / from)}%` : ''
   return `has other content (${what} went from ${from} to ${count(to, 'byte')}${share})`
 }

@@ -74,7 +74,11 @@ class Fitter {
   #fitList(schema: JsonObject, like: unknown, depth: number): unknown[] {
     const tuple = asList(schema.prefixItems ?? schema.items)
     const usual = Array.isArray(like) ? like.length : tuple.length || Number(depth < DEPTH.optional)
-    const length = Math.min(Math.max(usual, Number(schema.minItems ?? 0)), Number(schema.maxItems ?? MOST_LENGTH), MOST_LENGTH)
+    const length = Math.min(
+      Math.max(usual, Number(schema.minItems ?? 0)),
+      Number(schema.maxItems ?? MOST_LENGTH),
+      MOST_LENGTH,
+    )
     return Array.from({ length }, (_, i) => {
       const item = this.#flatten(tuple[i] ?? schema.items, asList(like)[i], depth + 1)
       return this.fit(schema.uniqueItems ? setApart(item, i) : item, asList(like)[i], depth + 1)

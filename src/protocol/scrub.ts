@@ -30,7 +30,12 @@ const redactTexts = (value: unknown, redact: Redact) =>
  * The exchange as a recording keeps it: the same frames at the same times, with nothing that is private.
  * `failure` is what it decoded to, which stands in for an error's text unless that is kept.
  */
-export function scrub(exchange: Exchange, failure: Failure | undefined, keepText: boolean, privacy = NO_SECRETS): Exchange {
+export function scrub(
+  exchange: Exchange,
+  failure: Failure | undefined,
+  keepText: boolean,
+  privacy = NO_SECRETS,
+): Exchange {
   const dialect = findDialect(exchange.path)
   const cleanError = (value: unknown) => {
     if (keepText && typeof value === 'object') return redactTexts(value, privacy.redactError)

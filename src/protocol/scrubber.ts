@@ -59,11 +59,17 @@ export class Scrubber {
     const kept: JsonObject = Object.create(null)
     for (const [key, value] of Object.entries(holder)) {
       const isInput = key === 'input' && (isToolCall(holder) || path.endsWith('/custom'))
-      const areArguments = isInput || (key !== 'input' && ARGUMENTS.test(key)) || (key === 'delta' && /arguments/.test(own))
-      const isEcho = ECHOES.test(key) && !isInput && !/\/(usage|cost)/.test(path) && (!keepsText || /^$|\/(response|choices\/\d+)$/.test(path))
+      const areArguments =
+        isInput || (key !== 'input' && ARGUMENTS.test(key)) || (key === 'delta' && /arguments/.test(own))
+      const isEcho =
+        ECHOES.test(key) &&
+        !isInput &&
+        !/\/(usage|cost)/.test(path) &&
+        (!keepsText || /^$|\/(response|choices\/\d+)$/.test(path))
       if (isEcho || (!keepsText && PRIVATE.test(key))) kept[key] = emptyLike(value)
       // The Responses API echoes the request's output schema under `text`.
-      else if (key === 'text' && isObject(value) && 'format' in value) kept[key] = { ...value, format: { type: 'text' } }
+      else if (key === 'text' && isObject(value) && 'format' in value)
+        kept[key] = { ...value, format: { type: 'text' } }
       else if (keepsText) kept[key] = this.clean(value, `${own}/${key}`)
       else if (areArguments && isObject(value)) kept[key] = this.#standInArguments(value, key)
       else if (typeof value !== 'string') kept[key] = this.clean(value, `${own}/${key}`)
@@ -95,9 +101,14 @@ export class Scrubber {
   finish(): void {
     const areWhole = (pieces: Piece[]) => pieces.every(({ text }) => !text || isObject(parseJson(text)))
     // Some servers send each tool call whole, and give them all one index.
-    const texts = [...this.#texts.values()].flatMap((pieces) => (areWhole(pieces) ? pieces.map((piece) => [piece]) : [pieces]))
+    const texts = [...this.#texts.values()].flatMap((pieces) =>
+      areWhole(pieces) ? pieces.map((piece) => [piece]) : [pieces],
+    )
     for (const pieces of texts) {
-      const standIns = standInPieces(pieces.map(({ text }) => text), pieces[0]?.schema)
+      const standIns = standInPieces(
+        pieces.map(({ text }) => text),
+        pieces[0]?.schema,
+      )
       for (const [i, { put }] of pieces.entries()) put(standIns[i] ?? '')
     }
   }

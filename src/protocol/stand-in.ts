@@ -29,7 +29,8 @@ export function standInPieces(pieces: readonly string[], schema?: unknown): stri
   return pieces.map((piece) => {
     if (!piece || isKeepAlive(piece)) return piece
     const from = at
-    for (owed += --left === 0 ? Infinity : sizeOf(piece); owed > 0 && at < letters.length; ) owed -= sizeOf(letters[at++] ?? '')
+    for (owed += --left === 0 ? Infinity : sizeOf(piece); owed > 0 && at < letters.length; )
+      owed -= sizeOf(letters[at++] ?? '')
     return letters.slice(from, at).join('') || ' '
   })
 }

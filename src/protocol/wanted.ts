@@ -15,7 +15,8 @@ const ANY_OBJECT = { type: 'object' }
 
 function readSchema(body: JsonObject): unknown {
   const config = asObject(body.generationConfig)
-  const given = body.response_format ?? asObject(body.text).format ?? asObject(body.output_config).format ?? body.output_format
+  const given =
+    body.response_format ?? asObject(body.text).format ?? asObject(body.output_config).format ?? body.output_format
   const format = asObject(given)
   const schemas = [
     asObject(format.json_schema).schema,
@@ -35,7 +36,9 @@ function readTools(body: JsonObject): Map<string, unknown> {
     .flatMap((tool) => tool.functionDeclarations ?? tool.function ?? tool.custom ?? tool)
     .map(asObject)
   const named = declared.filter(({ name }) => asText(name))
-  return new Map(named.map((tool) => [String(tool.name), tool.parameters ?? tool.input_schema ?? tool.parametersJsonSchema]))
+  return new Map(
+    named.map((tool) => [String(tool.name), tool.parameters ?? tool.input_schema ?? tool.parametersJsonSchema]),
+  )
 }
 
 function readForced(body: JsonObject, [first]: Iterable<string>): string | undefined {

@@ -143,16 +143,16 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     ([name]) => !/^(content-|accept|user-agent$|.*version$)/.test(name),
   )
   const secrets = [
-        key,
-        basic,
-        proxyLogin,
-        proxy?.password,
-        url.username,
-        url.password,
-        ...sensitive.map(([name, value]) => value || name),
-        ...listPathTokens(url.pathname),
-        ...listSecrets(access.body ?? {}),
-      ].flatMap((secret) => secret || [])
+    key,
+    basic,
+    proxyLogin,
+    proxy?.password,
+    url.username,
+    url.password,
+    ...sensitive.map(([name, value]) => value || name),
+    ...listPathTokens(url.pathname),
+    ...listSecrets(access.body ?? {}),
+  ].flatMap((secret) => secret || [])
   return {
     origin: url.origin,
     ...paths,

@@ -35,7 +35,9 @@ export interface RawCall {
 }
 
 /** One call once decoded. Its reads are gone, so that long runs stay small. */
-export interface Call extends Pick<RawCall, 'listed' | 'ignored'>, Pick<Exchange, 'streamed' | 'lagMs' | 'fake' | 'twin'> {
+export interface Call
+  extends Pick<RawCall, 'listed' | 'ignored'>,
+    Pick<Exchange, 'streamed' | 'lagMs' | 'fake' | 'twin'> {
   /** When the call began and ended; `null` when no true clock saw it. */
   span: Span | null
   /** Its own span holds under a fake of any speed, where it still tells the order of the calls. */

@@ -158,7 +158,10 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
 
   'outside-fit'({ calls }) {
     const outside = calls.flatMap(({ twin }) => twin?.outside ?? [])
-    return outside.length > 0 && `The twin's pace is a guess for ${count(outside.length, 'call')}: ${outside[0]}. Fit a profile that covers such requests.`
+    return (
+      outside.length > 0 &&
+      `The twin's pace is a guess for ${count(outside.length, 'call')}: ${outside[0]}. Fit a profile that covers such requests.`
+    )
   },
 
   'mixed-calls': ({ setup: { mixed } }) =>

@@ -22,6 +22,7 @@ function upgradeRun(calls: JsonObject[], next: JsonObject[] | undefined) {
     calls: calls.map(({ run, invocation, unmeasured, energyJ, ...call }) => ({
       ...call,
       readings: { energyJ },
+      unsized: true,
       ...(number !== 0 && unmeasured === true && { ignored: true }),
     })),
   }

@@ -58,13 +58,26 @@ const fingerprint = v.record(v.string(), v.union([v.string(), number, v.boolean(
 const failure = v.optional(v.looseObject(failureEntries))
 const isRead = (read: unknown) => Array.isArray(read) && v.is(number, read[0]) && typeof read[1] === 'string'
 
+const reads = v.custom<[number, string][]>((list) => Array.isArray(list) && list.every(isRead))
+
+const otherCall = v.looseObject({
+  request: fingerprint,
+  status: maybeNumber,
+  contentType: v.string(),
+  headers: v.record(v.string(), v.string()),
+  endMs: number,
+  failure,
+  encoding: v.optional(v.literal('base64')),
+  reads,
+})
+
 const call = v.looseObject({
   listed: v.nullable(v.boolean()),
   maxTokens: maybeNumber,
   readings: v.record(v.string(), maybeNumber),
   request: v.optional(fingerprint),
   place: v.optional(v.looseObject({ kind: openName<CallKind>(), model: maybeText, step: v.string() })),
-  ignored: v.optional(v.boolean()),
+  ...v.entriesFromList(['ignored', 'unsized'], v.optional(v.boolean())),
   failure,
   exchange: v.looseObject({
     path: v.string(),
@@ -78,7 +91,8 @@ const call = v.looseObject({
     abandoned: v.optional(v.boolean()),
     headMs: v.optional(number),
     fake: v.optional(v.picklist(['paced', 'scaled'])),
-    reads: v.custom<[number, string][]>((reads) => Array.isArray(reads) && reads.every(isRead)),
+    twin: v.optional(v.looseObject({ fit: v.string(), outside: v.optional(v.string()) })),
+    reads,
   }),
 })
 
@@ -88,6 +102,7 @@ const app = v.looseObject({
   firstByteMs: maybeNumber,
   ...v.entriesFromList(['input', 'brokeMs'], v.optional(number)),
   error: failure,
+  others: v.optional(v.array(otherCall)),
   ...v.entriesFromList(['unseen', 'outside'], v.optional(texts)),
   ...v.entriesFromList(['unread', 'discarded', 'streamsThrough'], v.optional(v.boolean())),
 })
@@ -101,6 +116,7 @@ const setup = v.looseObject({
   loopback: v.boolean(),
   observed: v.boolean(),
   mixed: texts,
+  aliases: v.optional(texts),
   steps: v.optional(steps),
   notices: v.optional(remarks<NoticeCode>()),
 })

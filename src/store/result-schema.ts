@@ -34,6 +34,8 @@ export const conditionsSchema = v.looseObject({
   maxErrorRate: number,
   timedBy: v.looseObject({ tokPerSec: timedBy, ttftMs: timedBy }),
   source: v.picklist(['live', 'replay', 'fake', 'import']),
+  twin: measured(v.string()),
+  pace: measured(v.literal('recorded')),
   partial: v.boolean(),
 })
 

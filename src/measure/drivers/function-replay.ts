@@ -54,7 +54,9 @@ export class FunctionReplay {
     for (const route of watcher.live) this.#live.add(route)
     if (this.#fence.stopped.size > 0) {
       const routes = plain(listRoutes([...this.#fence.stopped]))
-      recorder.mismatch([`code outside the function's runs called ${routes}, which was stopped. If that is the app, pass scope: 'process'`])
+      recorder.mismatch([
+        `code outside the function's runs called ${routes}, which was stopped. If that is the app, pass scope: 'process'`,
+      ])
     }
     if (outcome.status === 'rejected' && !watcher.mismatch && !app?.discarded) {
       if (recorder.replaysText || signal.aborted) throw outcome.reason
@@ -63,7 +65,8 @@ export class FunctionReplay {
     const mismatches = watcher.listMismatches()
     const broke = outcome.status === 'fulfilled' && !app?.error && outcome.value.error
     // A route that catches its own errors answers with one. At the recorded pace, that is a result of today's.
-    if (app && broke && !this.#plan.pace) mismatches.push(`today, ${broke.message.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '')}`)
+    if (app && broke && !this.#plan.pace)
+      mismatches.push(`today, ${broke.message.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '')}`)
     if (mismatches.length > 0) recorder.mismatch(mismatches, true)
     return outcome.status === 'fulfilled' ? { watcher, returned: outcome.value } : undefined
   }
@@ -80,7 +83,12 @@ export class FunctionReplay {
     if (!order || !made) return
     this.#hasDiffered = order.hasDiffered
     const { chunksMs, unread } = made.returned
-    this.#noteShape(run, made.watcher, order, chunksMs || unread ? (order.streamsThrough ?? run.app?.streamsThrough) : false)
+    this.#noteShape(
+      run,
+      made.watcher,
+      order,
+      chunksMs || unread ? (order.streamsThrough ?? run.app?.streamsThrough) : false,
+    )
   }
 
   async #replayAtPace(run: Run<RawCall>): Promise<Run<RawCall>> {
@@ -90,7 +98,11 @@ export class FunctionReplay {
     const returned: Returned = made?.returned ?? { endMs: null }
     const calls = [...pace.calls.values()]
     const outputsMs = listAnswerOutputs(calls.map(({ exchange }) => ({ exchange, decoded: decode(exchange) })))
-    const times = timeRun(returned, this.#plan, { startMs, calls: run.app?.unseen ? null : readCalls(calls), outputsMs })
+    const times = timeRun(returned, this.#plan, {
+      startMs,
+      calls: run.app?.unseen ? null : readCalls(calls),
+      outputsMs,
+    })
     const today = { number: run.number, calls, app: withoutUndefined({ ...run.app, ...times }) }
     if (made) this.#noteShape(today, made.watcher, pace, times.streamsThrough)
     return today
@@ -120,14 +132,16 @@ export class FunctionReplay {
       const message = `The recording could not hold the calls to ${listRoutes([...this.#live])}, so they went on to their servers.`
       notices.push({ code: 'unrecorded-calls', message })
     }
-    if (generated && !this.#session.recorder.replaysText) notices.push({ code: 'stand-in-text', message: `${STAND_INS}. ${KEEP_TEXT}` })
+    if (generated && !this.#session.recorder.replaysText)
+      notices.push({ code: 'stand-in-text', message: `${STAND_INS}. ${KEEP_TEXT}` })
     return notices
   }
 
   async replay(runs: readonly Run<RawCall>[]): Promise<Replayed> {
     const { signal, recorder } = this.#session
     const isFormat1 = runs.some(({ app }) => !app)
-    if (isFormat1 && this.#plan.pace) recorder.mismatch(['"pace" needs the times of whole runs, which format 1 did not keep'])
+    if (isFormat1 && this.#plan.pace)
+      recorder.mismatch(['"pace" needs the times of whole runs, which format 1 did not keep'])
     if (!isFormat1) watchStrays(this.#fence, signal)
     const today = this.#plan.pace && (await this.#replayAllAtPace(runs))
     if (!today) for (const run of runs) await this.#replayInOrder(run)

@@ -25,7 +25,10 @@ export const nameOtherCall = ({ method, url }: AppRequest): string => `${method}
 const listFields = (text: string): JsonObject => Object.fromEntries(new URLSearchParams(text))
 
 /** A form may name a field twice, so it stays a list. */
-const withoutKeys = (text: string) => [...new URLSearchParams(text)].filter(([name, value]) => listSecrets({ [name]: value }).length === 0).map((pair) => pair.join('='))
+const withoutKeys = (text: string) =>
+  [...new URLSearchParams(text)]
+    .filter(([name, value]) => listSecrets({ [name]: value }).length === 0)
+    .map((pair) => pair.join('='))
 
 function readBody({ body, headers }: AppRequest): unknown {
   const value = parseJson(body ?? '')
@@ -36,7 +39,10 @@ function readBody({ body, headers }: AppRequest): unknown {
 /** As for a model's call, the host and the keys are not part of the request. */
 export function fingerprintOther(request: AppRequest, patterns?: readonly RegExp[]): Fingerprint {
   const { method, url } = request
-  return takeFingerprint({ method, path: url.pathname, query: withoutKeys(url.search).join('&'), content: readBody(request) }, patterns)
+  return takeFingerprint(
+    { method, path: url.pathname, query: withoutKeys(url.search).join('&'), content: readBody(request) },
+    patterns,
+  )
 }
 
 function listKeys({ url, headers, body }: AppRequest): string[] {

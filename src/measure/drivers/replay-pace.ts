@@ -21,7 +21,8 @@ export class RecordedPace implements Order {
 
   pace({ reads, endMs, headMs }: Pick<Exchange, 'reads' | 'endMs' | 'headMs'>, startMs = now()): Canned['whenDue'] {
     const ends = { head: headMs ?? reads[0]?.[0] ?? endMs, end: endMs }
-    return (part) => sleepUntil(startMs + (typeof part === 'number' ? (reads[part]?.[0] ?? 0) : ends[part]), this.#over.signal)
+    return (part) =>
+      sleepUntil(startMs + (typeof part === 'number' ? (reads[part]?.[0] ?? 0) : ends[part]), this.#over.signal)
   }
 
   begin(call: RawCall): Canned['whenDue'] {

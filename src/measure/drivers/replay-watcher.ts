@@ -73,7 +73,10 @@ export class ReplayWatcher implements Watcher {
     if (isAlsoRecorded(this.#plan, request.url) && request.client !== 'http2') return this.#answerOther(request)
     if (!call) return undefined
     if (!this.#run.app) return void this.live.add(nameRoute(request.url))
-    const remedy = request.client === 'http2' ? 'which no recording holds over HTTP/2' : 'which a recording holds only if "alsoRecord" names it'
+    const remedy =
+      request.client === 'http2'
+        ? 'which no recording holds over HTTP/2'
+        : 'which a recording holds only if "alsoRecord" names it'
     return this.#refuse([`the function calls ${plain(nameRoute(request.url))}, ${remedy}`])
   }
 
@@ -84,19 +87,28 @@ export class ReplayWatcher implements Watcher {
   }
 
   #answerModel(call: ModelCall): Handling {
-    const { match, nearest } = takeMatch(this.#waiting, [fingerprintCall(call, this.#plan.normalize), fingerprintCall(call)])
+    const { match, nearest } = takeMatch(this.#waiting, [
+      fingerprintCall(call, this.#plan.normalize),
+      fingerprintCall(call),
+    ])
     if (match) {
       this.#made.push({ call, match, wave: this.#waves.join() })
       return { canned: { ...match.exchange, whenDue: this.#order?.begin(match) } }
     }
     const name = plain(`${call.model ?? 'a model'} at ${nameRoute(call.request.url)}`)
-    if (!nearest) return this.#refuse([`the function made more than the ${count(this.#run.calls.length, 'call')} recorded: one to ${name}`])
+    if (!nearest)
+      return this.#refuse([
+        `the function made more than the ${count(this.#run.calls.length, 'call')} recorded: one to ${name}`,
+      ])
     const step = nearest.call.place ? `the step ${quote(nearest.call.place.step)}` : 'the nearest that was recorded'
     return this.#refuse([`a call to ${name} differs from ${step}`, ...nearest.changes])
   }
 
   #answerOther(request: AppRequest): Handling {
-    const { match, nearest } = takeMatch(this.#others, [fingerprintOther(request, this.#plan.normalize), fingerprintOther(request)])
+    const { match, nearest } = takeMatch(this.#others, [
+      fingerprintOther(request, this.#plan.normalize),
+      fingerprintOther(request),
+    ])
     if (!match) return this.#refuse([`${plain(nameOtherCall(request))} was not recorded`, ...(nearest?.changes ?? [])])
     return { canned: { ...match, whenDue: this.#order instanceof RecordedPace ? this.#order.pace(match) : undefined } }
   }
@@ -112,7 +124,10 @@ export class ReplayWatcher implements Watcher {
     const recorded = this.#run.calls.length
     const steps = this.#waiting.flatMap(({ place }) => (place ? quote(place.step) : []))
     const lacking = `the function made ${recorded - this.#waiting.length} of the ${count(recorded, 'call')} recorded`
-    return this.mismatch ?? (this.#waiting.length > 0 ? [lacking + (steps.length > 0 ? `, and not ${steps.join(', ')}` : '')] : [])
+    return (
+      this.mismatch ??
+      (this.#waiting.length > 0 ? [lacking + (steps.length > 0 ? `, and not ${steps.join(', ')}` : '')] : [])
+    )
   }
 }
 

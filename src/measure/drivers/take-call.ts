@@ -11,7 +11,12 @@ import type { Session } from '../session.ts'
 /** A live call, decoded. Its failure holds no key, and nothing of the prompt. */
 export type Heard = Decoded & { privacy: Privacy }
 
-export function decodePrivately({ exchange }: Pick<RawCall, 'exchange'>, endpoint: Endpoint, dialect: Dialect, body: JsonObject): Heard {
+export function decodePrivately(
+  { exchange }: Pick<RawCall, 'exchange'>,
+  endpoint: Endpoint,
+  dialect: Dialect,
+  body: JsonObject,
+): Heard {
   const redactError = (text: string) => withoutEchoes(endpoint.redact(text), dialect.prompt(body))
   return { ...decode(exchange, redactError), privacy: { body, redactError, redactAnswer: endpoint.redactAnswer } }
 }

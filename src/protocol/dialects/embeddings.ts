@@ -1,9 +1,9 @@
-import { geminiDialect } from './gemini.ts'
 import { asList, asObject, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
 import { hasInput, modelInBody, readSettings } from '../request-parts.ts'
 import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from '../scoring.ts'
 import type { Asking } from '../script.ts'
+import { geminiDialect } from './gemini.ts'
 
 /** llama-server's own route says `content`, and Ollama's older one `prompt`. */
 const readInput = (body: JsonObject) => body.input ?? body.content ?? body.prompt
@@ -93,7 +93,9 @@ export const geminiEmbedDialect: Dialect = {
   prompt: (body) => [undefined, listGeminiRequests(body).map(({ content }) => content), undefined],
 
   write({ promptTokens }, { body }) {
-    const embeddings = listGeminiRequests(body).map((one) => ({ values: madeUpVector(one.content, one.outputDimensionality) }))
+    const embeddings = listGeminiRequests(body).map((one) => ({
+      values: madeUpVector(one.content, one.outputDimensionality),
+    }))
     const usageMetadata = { promptTokenCount: promptTokens }
     return writeWhole(body.content ? { embedding: embeddings[0], usageMetadata } : { embeddings, usageMetadata })
   },

@@ -7,7 +7,15 @@ import { findWatcher, unwatched } from './context.ts'
 import { isMockedBelow } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
 import type { Stopwatch } from './stopwatch.ts'
-import { type Canned, cannedError, cannedHeaders, cannedReads, type Handling, hasNoBody, type Watcher } from './watcher.ts'
+import {
+  type Canned,
+  cannedError,
+  cannedHeaders,
+  cannedReads,
+  type Handling,
+  hasNoBody,
+  type Watcher,
+} from './watcher.ts'
 
 type FetchArguments = Parameters<typeof fetch>
 
@@ -92,7 +100,8 @@ async function answerWith(canned: Canned, url: string, signal: AbortSignal | nul
   return like(response, { url, redirected: false, type: 'basic' })
 }
 
-const readMethod = (request: FetchArguments) => String(request[1]?.method ?? asRequest(request)?.method ?? 'GET').toUpperCase()
+const readMethod = (request: FetchArguments) =>
+  String(request[1]?.method ?? asRequest(request)?.method ?? 'GET').toUpperCase()
 
 async function show(request: FetchArguments, forward: typeof fetch, watcher: Watcher, url: URL): Promise<Response> {
   let handling: Handling | undefined
@@ -100,7 +109,8 @@ async function show(request: FetchArguments, forward: typeof fetch, watcher: Wat
     const reading = readBody(request)
     const body = typeof reading === 'object' ? await reading : reading
     const headers = Object.fromEntries(readHeaders(request))
-    if (body !== undefined) handling = watcher.take({ client: 'fetch', method: readMethod(request), url, headers, body, rewritable: true })
+    if (body !== undefined)
+      handling = watcher.take({ client: 'fetch', method: readMethod(request), url, headers, body, rewritable: true })
   } catch {
     // A request that we cannot read is the app's to fail on, with fetch's own error.
   }

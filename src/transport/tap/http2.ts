@@ -30,7 +30,14 @@ export function tapHttp2(): () => void {
     const address = () => `https://${headers[':authority'] ?? readPrivate(session, 'authority')}${headers[':path']}`
     const method = String(headers[':method'] ?? 'GET')
     const found = findWatcher(method, address)
-    const handling = found?.watcher.take({ client: 'http2', method, url: found.url, headers: {}, body: null, rewritable: false })
+    const handling = found?.watcher.take({
+      client: 'http2',
+      method,
+      url: found.url,
+      headers: {},
+      body: null,
+      rewritable: false,
+    })
     // No answer can be given here, but in a replay nothing is sent either.
     if (handling?.canned) throw new Error('This request is not in the recording.')
     return call(...args)

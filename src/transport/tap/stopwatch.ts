@@ -4,8 +4,8 @@ import {
   type Failure,
   fakeMark,
   MAX_ANSWER_BYTES,
-  TOO_LARGE,
   readTwinMark,
+  TOO_LARGE,
   TWIN_HEADER,
 } from '../../protocol/exchange.ts'
 import { onAbort } from '../../support/abort.ts'

@@ -1,4 +1,11 @@
-import { type Exchange, FAKE_HEADER, type Failure, fakeMark, readTwinMark, TWIN_HEADER } from '../../protocol/exchange.ts'
+import {
+  type Exchange,
+  FAKE_HEADER,
+  type Failure,
+  fakeMark,
+  readTwinMark,
+  TWIN_HEADER,
+} from '../../protocol/exchange.ts'
 import { maskPath } from '../../protocol/secrets.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
