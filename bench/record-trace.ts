@@ -1,4 +1,5 @@
 // Records a trace for decisions.ts: like calls to a running daemon, one after another, while two neighbours load the CPU.
+
 import { writeFileSync } from 'node:fs'
 import { cpuMeter } from '../src/meters/cpu.ts'
 import { startNeighbour } from './neighbour.ts'

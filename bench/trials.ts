@@ -6,8 +6,7 @@ import { DEFAULT_METRICS, DEFAULT_PAIRS, DEFAULT_TOLERANCE, RULE_VERSION } from 
 import { isLook } from '../src/verdict/schedule.ts'
 import { median } from './support.ts'
 
-/** CPU time is judged as any other time is, so it is fed in under this one's name. */
-export const CPU = ['serverTotalMs']
+export const CPU = ['serverCpuMs']
 
 /** A call's metrics, when it runs at `speed` times its pace. */
 const metricsOf = ({ ttftMs, tokens, evalMs, cpuMs }, speed = 1) => ({
@@ -15,7 +14,7 @@ const metricsOf = ({ ttftMs, tokens, evalMs, cpuMs }, speed = 1) => ({
   ttftMs: ttftMs / speed,
   latencyMs: (ttftMs + evalMs) / speed,
   evalMs: evalMs / speed,
-  serverTotalMs: cpuMs / speed,
+  serverCpuMs: cpuMs / speed,
 })
 
 export const defaultsOf = (trace) => (trace[0].ttftMs ? DEFAULT_METRICS : ['tokPerSec'])

@@ -60,6 +60,11 @@ const FLAGS = {
   timeoutMs: ['<time>', 'for one whole call, such as 30s (default: 2min)', number],
   maxErrorRate: ['<share>', 'the share of calls that may fail, such as 1% (default: 0)', number],
   price: ['<json>', 'USD per million tokens: {"input":3,"output":15}', json],
+  serverCpu: [
+    '[pid]',
+    "read a local server's CPU time, on Linux; pid names its process",
+    (pid) => (/^(true|false)$/.test(pid) ? pid === 'true' : { pid: number(pid) }),
+  ],
   name: ['<text>', 'a title for the reports', asIs],
   task: ['<word>', 'a label for the kind of work, such as code', asIs],
   hardware: ['<text>', "the server's hardware (default: detected on loopback)", asIs],
@@ -88,11 +93,17 @@ const TARGET_FLAGS = NAMES.filter((name) => ![...LOAD_FLAGS, ...PAIR_FLAGS].incl
 
 export const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)
 
-export function addMeasuringFlags(command: Command, more: Name[]): Command {
-  for (const name of [...TARGET_FLAGS.slice(0, 4), ...more, ...TARGET_FLAGS.slice(4)]) {
+/** Those of the options that have a flag with a value. */
+export function addFlags(command: Command, options: readonly string[]): Command {
+  for (const name of options.flatMap((option) => NAMES.find((known) => known === option) ?? [])) {
     const [value, help, read] = FLAGS[name]
     command.addOption(new Option(`--${kebab(name)} ${value}`, help).argParser(read))
   }
+  return command
+}
+
+export function addMeasuringFlags(command: Command, more: Name[]): Command {
+  addFlags(command, [...TARGET_FLAGS.slice(0, 4), ...more, ...TARGET_FLAGS.slice(4)])
   return addOutputFlags(
     command
       .option('--keep-text', "keep the answers' text in the recording")

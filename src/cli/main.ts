@@ -1,11 +1,14 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs'
 import { Command, CommanderError, Option } from 'commander'
+import { DEFAULT_PROFILE } from '../fake/options.ts'
+import { FIT_OPTIONS } from '../measure/fit/fit-profile.ts'
 import { distFile } from '../support/dist-file.ts'
 import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
 import { BUDGET_HELP } from './budget-flag.ts'
 import {
+  addFlags,
   addMeasuringFlags,
   addOutputFlags,
   collect,
@@ -18,8 +21,9 @@ import {
 } from './flags.ts'
 import { calibrateCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
 import { EXIT } from './output.ts'
+import { profileCommand } from './profile.ts'
 import { reportCommand } from './report.ts'
-import { DEFAULT_PROFILE, serveCommand } from './serve.ts'
+import { serveCommand } from './serve.ts'
 
 const EXIT_CODES = `Exit codes: 0 all is well; 1 a broken budget, a regression or failed calls;
 2 a set-up fault; 130 interrupted (what was measured is printed and saved).`
@@ -118,6 +122,23 @@ addMeasuringFlags(
   PAIR_FLAGS,
 )
 
+addFlags(
+  command(
+    'profile',
+    'measure a server for about a minute, and save the profile with which the fake daemon is its twin',
+    ['profile --model qwen2.5:7b --out qwen.profile.json'],
+    profileCommand,
+  )
+    .requiredOption('--out <file>', 'where to save it')
+    .option(
+      '--max-prompt-tokens <n>',
+      'the longest prompt to cover (default: 2100, and more on a quick server)',
+      number,
+    )
+    .option('--no-lock', 'do not take turns with other measurements of the server'),
+  FIT_OPTIONS,
+)
+
 command(
   'serve',
   'run the fake daemon on a loopback port, for clients in any language',
@@ -126,10 +147,11 @@ command(
 )
   .option('--port <n>', '(default: a free one)', number)
   .option(
-    '--profile <json|@file>',
-    `tokPerSec, ttftMs, loadMs, jitter, seed and slots (default: ${JSON.stringify(DEFAULT_PROFILE)})`,
-    json,
+    '--profile <json|file>',
+    `a fitted profile's file, or fields such as tokPerSec and ttftMs (default: ${JSON.stringify(DEFAULT_PROFILE)})`,
+    (value) => (/^\s*[{@]/.test(value) ? json(value) : value),
   )
+  .option('--replies <json|@file>', 'a list of { when, text | json | toolCalls }', json)
   .option('--recording <file>', "serve a recording's calls")
   .option('--finals <file>', "serve Ollama's final objects")
   .option('--model <name>', 'the one model that exists')

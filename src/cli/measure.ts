@@ -21,7 +21,7 @@ import { calibration } from '../verdict/calibrate.ts'
 import { judgeLimit } from '../verdict/judge.ts'
 import { readBudgetFlags } from './budget-flag.ts'
 import { readSide, readVary } from './flags.ts'
-import { checkWritable, EXIT, print, printWrapped, progressDisplay, show } from './output.ts'
+import { checkWritable, EXIT, interruption, print, printWrapped, progressDisplay, show } from './output.ts'
 import { starterTest } from './starter-test.ts'
 
 type Flags = JsonObject &
@@ -54,9 +54,7 @@ async function measuring<T extends Subject>(
   if (!fake && !isGiven('model')) fail(`${name} needs --model NAME. To try it with no server, use --fake.`)
   if (fake && given.url) fail('--fake brings its own server, so leave out --url.')
 
-  const interrupt = new AbortController()
-  // Once only: a second Ctrl-C ends the process as usual.
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort())
+  const signal = interruption()
   const daemon = fake ? await fakeDaemon({ profile: FAKE_PROFILE }) : undefined
   const progress = progressDisplay(name)
   const options = withoutUndefined({
@@ -67,7 +65,7 @@ async function measuring<T extends Subject>(
         : DEFAULT_PROMPT,
     url: daemon?.url,
     ...given,
-    signal: interrupt.signal,
+    signal,
     onProgress: progress.onProgress,
   })
   try {
@@ -140,10 +138,21 @@ const CALIBRATION_TIMES_MS = [30_000, 60_000, 300_000]
 export function calibrateCommand(flags: Flags): Promise<number> {
   return measuring(flags, {
     name: 'calibrate',
-    measure: (options) => runComparison([{ maxTimeMs: '1min', ...options, base: {} } as CompareOptions], false),
+    measure: (options) =>
+      runComparison(
+        [
+          {
+            maxTimeMs: '1min',
+            serverCpu: !flags.fake && process.platform === 'linux',
+            ...options,
+            base: {},
+          } as CompareOptions,
+        ],
+        false,
+      ),
     judge: () => [],
     after(comparison) {
-      const { budgets, noise } = calibration(comparison, CALIBRATION_TIMES_MS)
+      const { budgets, noise, sharpest } = calibration(comparison, CALIBRATION_TIMES_MS)
       const rows = noise.map(({ metric, betweenCalls, catchable }) => [
         METRICS[metric].label,
         ...[betweenCalls, ...catchable].map((share) => formatShare(share, -1)),
@@ -157,6 +166,9 @@ export function calibrateCommand(flags: Flags): Promise<number> {
       printWrapped(
         'Noise is how much two identical calls in a row typically differ. The other columns estimate the smallest slowdown that compare would catch 9 times in 10, given that time and that many pairs (maxTimeMs and maxPairs). It is never less than the tolerance.',
       )
+      if (!sharpest) return
+      const caution = METRICS[sharpest].isWork ? ' It is work and not latency, so keep a time beside it.' : ''
+      printWrapped(`The sharpest metric here is ${METRICS[sharpest].label} (${sharpest}).${caution}`)
     },
   })
 }

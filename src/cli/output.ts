@@ -19,17 +19,24 @@ export const print = (text = ''): void => void process.stdout.write(`${text}\n`)
 export const printWrapped = (text: string): void => print(wrapText(text, detectScreen(process.stdout).width).join('\n'))
 
 /** Refuses, before a long measurement, a path that could not be written after it. */
+export function checkPath(flag: string, path: string | undefined): void {
+  if (path === undefined) return
+  let existing = resolve(path)
+  while (!existsSync(existing)) existing = dirname(existing)
+  // The file itself must not be a folder, and the nearest thing above it must be one.
+  if (statSync(existing).isDirectory() === (existing === resolve(path)) || path.startsWith('-'))
+    fail(`${flag} takes the path of a file, and ${plain(path)} cannot be one.`)
+}
+
 export function checkWritable(files: ReportFiles): void {
-  for (const format of REPORT_FORMATS) {
-    const path = files[format]
-    if (path === undefined) continue
-    let existing = resolve(path)
-    while (!existsSync(existing)) existing = dirname(existing)
-    // The file itself must not be a folder, and the nearest thing above it must be one.
-    if (statSync(existing).isDirectory() === (existing === resolve(path)) || path.startsWith('-')) {
-      fail(`--${format} takes the path of a file, and ${plain(path)} cannot be one.`)
-    }
-  }
+  for (const format of REPORT_FORMATS) checkPath(`--${format}`, files[format])
+}
+
+/** Aborts on Ctrl-C. Once only: a second one ends the process as usual. */
+export function interruption(): AbortSignal {
+  const interrupt = new AbortController()
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort())
+  return interrupt.signal
 }
 
 /** Prints the entries, writes the files, and gives the exit code that their verdicts call for. */

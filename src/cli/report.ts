@@ -16,10 +16,10 @@ import { DEFAULT_TOLERANCE } from '../verdict/rule.ts'
 import { readBudgetFlags } from './budget-flag.ts'
 import { checkWritable, EXIT, show } from './output.ts'
 
-function entriesOfRecording({ of, tracks, lastLook = true }: Recording): Entry[] {
+function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1 }: Recording): Entry[] {
   const results = tracks.map((track) => replayTrack(track, {}))
   if (of === 'compare' && results.length === 2) {
-    const rule = { tolerance: DEFAULT_TOLERANCE }
+    const rule = { tolerance: DEFAULT_TOLERANCE, ruleVersion }
     return [
       makeEntry(
         buildComparison(rule, { changed: [], snapshot: null }, results as [BenchmarkResult, BenchmarkResult], lastLook),

@@ -8,7 +8,8 @@ import { asPath, locate } from '../store/json-values.ts'
 import { measuredCalls, readRecording } from '../store/recording.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { CheckedFake, CheckedFault } from './options.ts'
+import type { CheckedFault } from './fault-options.ts'
+import type { CheckedFake, Reply } from './options.ts'
 
 /** A call to serve again. */
 export interface Stock {
@@ -27,6 +28,7 @@ export interface FakeModel extends Partial<Omit<Identity, 'server'>> {
 export interface FakeConfig {
   stock: Stock[]
   profile: CheckedFake['profile']
+  replies: readonly Reply[]
   /** Empty when any model exists. */
   models: FakeModel[]
   conditions: NonNullable<CheckedFake['conditions']>
@@ -70,7 +72,7 @@ function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'st
 }
 
 export function loadFakeConfig(
-  { finals, recording, profile, model, speed = 1, faults = [], conditions = {} }: CheckedFake,
+  { finals, recording, profile, model, replies = [], speed = 1, faults = [], conditions = {} }: CheckedFake,
   caller: string,
 ): FakeConfig {
   const { stock, models } = profile
@@ -83,5 +85,7 @@ export function loadFakeConfig(
     ...(distinct.find(({ name }) => isSameModel(name, model)) ?? distinct[0]),
     name: model,
   }
-  return { stock, profile, models: named ? [named] : distinct, conditions, speed, faults }
+  // What JSON holds of a reply can be sent to a worker.
+  const plainReplies = replies.map(({ when, ...answer }) => ({ ...JSON.parse(JSON.stringify(answer)), when }))
+  return { stock, profile, replies: plainReplies, models: named ? [named] : distinct, conditions, speed, faults }
 }

@@ -1,18 +1,19 @@
 import type { Dialect } from '../protocol/dialect.ts'
 import { generates } from '../protocol/dialects/index.ts'
+import { TWIN_HEADER, writeTwinMark } from '../protocol/exchange.ts'
 import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
 import { hasInput } from '../protocol/request-parts.ts'
 import type { Asking } from '../protocol/script.ts'
 import { LONGEST_WARM_LOAD_MS } from '../result/cold.ts'
 import { now } from '../support/clock.ts'
 import { asText } from '../support/json.ts'
-import { type Random, seeded } from '../support/random.ts'
 import { Slots } from '../support/slots.ts'
 import type { FakeConfig, FakeModel, Stock } from './config.ts'
 import { Models } from './models.ts'
 import { respond } from './pace.ts'
 import { errorBody, hits, isSameRoute, jsonPlay, type Play, playOfExchange, playOfScript, withFault } from './play.ts'
-import { scoringScript, scriptOfProfile, scriptOfStock, warmUpScript } from './script.ts'
+import { countByCharacters, Profiled } from './profiled.ts'
+import { scoringScript, scriptOfStock, warmUpScript } from './script.ts'
 
 interface Incoming extends Asking {
   dialect: Dialect
@@ -21,14 +22,11 @@ interface Incoming extends Asking {
   signal: AbortSignal
 }
 
-const DEFAULT_TOKENS = 128
-const CHARACTERS_PER_TOKEN = 4
-
 /** The fake daemon's model routes: what each call is answered with, and when. */
 export class Daemon {
   readonly models: Models
   #config: FakeConfig
-  #random: Random
+  #profiled: Profiled | undefined
   #calls = 0
   #served = new Map<string, number>()
   #slots: Slots
@@ -37,7 +35,7 @@ export class Daemon {
     this.#config = config
     this.#slots = new Slots(config.profile?.slots ?? 1)
     this.models = new Models(config)
-    this.#random = seeded(config.profile?.seed ?? 1)
+    this.#profiled = config.profile && new Profiled(config.profile, config.replies)
   }
 
   async answer(incoming: Incoming): Promise<Response> {
@@ -48,7 +46,8 @@ export class Daemon {
     // These take no slot, use up no stock and meet no fault.
     if (!generates(dialect)) {
       if (model) this.models.load(model, null)
-      return atOnce(playOfScript(scoringScript(countPromptTokens(incoming)), dialect, incoming, false))
+      const script = this.#profiled?.scoring(dialect, incoming) ?? scoringScript(countByCharacters(dialect, incoming))
+      return atOnce(playOfScript(script, dialect, incoming, false))
     }
     if (!model)
       return atOnce(jsonPlay(404, errorBody(dialect, `model '${incoming.model}' not found`, 'not_found_error')))
@@ -88,13 +87,12 @@ export class Daemon {
   }
 
   #play(incoming: Incoming, streamed: boolean, loaded: boolean, waitedMs: number): Play {
-    const { dialect, body, path, model, isWarmUp } = incoming
-    const { profile } = this.#config
-    if (profile) {
-      const promptTokens = countPromptTokens(incoming)
-      const maxTokens = Math.floor(dialect.settings(body).maxTokens ?? 0) || DEFAULT_TOKENS
-      const script = scriptOfProfile(profile, { promptTokens, maxTokens, loaded }, this.#random)
-      return playOfScript({ ...script, serverTotalMs: script.endMs + waitedMs }, dialect, incoming, streamed)
+    const { dialect, path, model, isWarmUp } = incoming
+    if (this.#profiled) {
+      const script = this.#profiled.script(dialect, incoming, { loaded, streams: this.#slots.taken })
+      const play = playOfScript({ ...script, serverTotalMs: script.endMs + waitedMs }, dialect, incoming, streamed)
+      const mark = this.#profiled.mark(incoming, script)
+      return mark ? { ...play, headers: { ...play.headers, [TWIN_HEADER]: writeTwinMark(mark) } } : play
     }
 
     const stock = this.#stockFor(model)
@@ -117,8 +115,5 @@ export class Daemon {
     )
   }
 }
-
-const countPromptTokens = ({ dialect, body }: Incoming) =>
-  Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
 
 const isUnload = (keepAlive: unknown) => keepAlive === 0 || /^0[smh]?$/.test(asText(keepAlive) ?? '')

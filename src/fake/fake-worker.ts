@@ -4,7 +4,6 @@ import { once } from 'node:events'
 import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
-import { DIALECTS } from '../protocol/dialects/index.ts'
 import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
 import { now } from '../support/clock.ts'
 import { codeOf, fail } from '../support/errors.ts'
@@ -45,7 +44,7 @@ async function serve(routes: FakeRoute[], incoming: IncomingMessage, outgoing: S
 }
 
 async function listen(config: FakeConfig, port: number) {
-  const routes = createRoutes(config, DIALECTS)
+  const routes = createRoutes(config)
   const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (incoming, outgoing) => {
     // What was written goes out before the connection is dropped.
     serve(routes, incoming, outgoing).catch(() => outgoing.socket?.destroySoon())
@@ -59,7 +58,7 @@ async function listen(config: FakeConfig, port: number) {
 /** The first answer of a fresh thread is tens of milliseconds late, so that one goes to ourselves. */
 async function warmUp(config: FakeConfig): Promise<void> {
   const { server, url } = await listen(
-    { ...config, profile: { tokPerSec: 1, ttftMs: 0 }, models: [], faults: [], speed: Infinity },
+    { ...config, profile: { tokPerSec: 1, ttftMs: 0 }, models: [], replies: [], faults: [], speed: Infinity },
     0,
   )
   const call = httpRequest(`${url}/api/generate`, { method: 'POST', agent: false }).end('{"model":"m","prompt":"p"}')

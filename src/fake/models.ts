@@ -1,4 +1,4 @@
-import { canonicalModel } from '../protocol/model-name.ts'
+import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
 import { withoutUndefined } from '../support/json.ts'
 import type { FakeConfig, FakeModel } from './config.ts'
 
@@ -15,7 +15,9 @@ export class Models {
   }
 
   #described(model: FakeModel): FakeModel {
-    return { ...model, ...withoutUndefined(this.#config.conditions) }
+    const { model: fitted, digest, quantization, contextLength } = this.#config.profile?.fit ?? {}
+    const ofFit = fitted && isSameModel(fitted, model.name) ? { digest, quantization, contextLength } : {}
+    return { ...model, ...ofFit, ...withoutUndefined(this.#config.conditions) }
   }
 
   get all(): FakeModel[] {

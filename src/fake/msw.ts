@@ -1,6 +1,5 @@
 import { type HttpHandler, http } from 'msw'
 import * as v from 'valibot'
-import { DIALECTS, generates } from '../protocol/dialects/index.ts'
 import { now } from '../support/clock.ts'
 import { text } from '../support/validate.ts'
 import { loadFakeConfig } from './config.ts'
@@ -15,8 +14,7 @@ export interface HandlerOptions extends FakeOptions {
 /** The fake daemon for your own `setupServer`. It serves `fetch`, and so `observe()`; `benchmark()` needs `fakeDaemon()`. */
 export function handlers(options: HandlerOptions): HttpHandler[] {
   const { url, ...checked } = checkFake(options, { url: v.optional(text) }, 'handlers()')
-  // Embeddings and rerank are left to the user's other handlers.
-  return createRoutes(loadFakeConfig(checked, 'handlers()'), DIALECTS.filter(generates), url).map(
-    ({ method, pattern, answer }) => http[method](pattern, ({ request }) => answer(request, now())),
+  return createRoutes(loadFakeConfig(checked, 'handlers()'), url).map(({ method, pattern, answer }) =>
+    http[method](pattern, ({ request }) => answer(request, now())),
   )
 }

@@ -1,10 +1,27 @@
+import { isRegExp } from 'node:util/types'
 import * as v from 'valibot'
 import type { Identity } from '../providers/provider.ts'
+import type { FitConditions, FittedProfile, Scaling } from '../result/server-pace.ts'
+import { asPath } from '../store/json-values.ts'
+import { isFitted, parseFitted, readProfile } from '../store/profile.ts'
 import { fail } from '../support/errors.ts'
-import { type Share, seconds, share, type Time, time } from '../support/quantities.ts'
-import { choice, numberWhere, positive, strict, text, validate, wholeNumber } from '../support/validate.ts'
+import { isJson, isObject, parseJson } from '../support/json.ts'
+import { type Share, share, type Time, time } from '../support/quantities.ts'
+import { plain } from '../support/text.ts'
+import {
+  amount,
+  flag,
+  matching,
+  numberWhere,
+  positive,
+  strict,
+  text,
+  validate,
+  wholeNumber,
+} from '../support/validate.ts'
+import { type CheckedFault, type Fault, fault } from './fault-options.ts'
 
-export interface Profile {
+export interface Profile extends Scaling {
   tokPerSec: number
   /** Once the model is loaded and a slot is free. */
   ttftMs: Time
@@ -14,40 +31,31 @@ export interface Profile {
   jitter?: Share
   /** @default 1 */
   seed?: number
-  /** How many calls it serves at once, each at full speed. @default 1 */
+  /** How many calls it serves at once. @default 1 */
   slots?: number
 }
 
-/** Which calls a fault hits, counted from 1. Our own warm-ups are not counted. With none of these, it hits them all. */
-interface Occasion {
-  calls?: readonly number[]
-  /** Only the calls after this many. */
-  after?: number
-  /** Every nth call. */
-  every?: number
+export const DEFAULT_PROFILE = { tokPerSec: 50, ttftMs: 200 }
+
+/** Give `text`, `json` or `toolCalls`. `text` may go before `toolCalls`. */
+export interface Reply {
+  /** `includes` tests the last message alone. @default every call */
+  when?: { model?: string; includes?: string | RegExp }
+  text?: string
+  json?: unknown
+  toolCalls?: readonly { name: string /** @default what fits the tool's schema */; arguments?: object | string }[]
 }
 
-/** `T` is how a time is given. */
-type FaultWith<T> = Occasion &
-  (
-    | { type: 'rate-limit' /** Sent as Retry-After. A bare number is seconds. @default 1 */; retryAfterSec?: T }
-    | { type: 'throttle' /** Added before the first token. */; delayMs: T }
-    | { type: 'stall' /** @default 1 */; afterChunks?: number /** @default for ever */; ms?: T }
-    | { type: 'error' /** @default 1 */; afterChunks?: number; message?: string }
-    | { type: 'drop' /** @default 1 */; afterChunks?: number }
-  )
-
-export type Fault = FaultWith<Time>
-
-export type CheckedFault = FaultWith<number>
-
-/** Give exactly one of `finals`, `recording` and `profile`. */
+/** Give exactly one of `finals`, `recording` and `profile`. With `replies`, the profile has a default. */
 export interface FakeOptions {
   /** Ollama's final objects, or a file of them. They are served verbatim, in order, cycling. */
   finals?: string | object
   /** The path of a recording, whose calls are served at their own chunk times, in order, cycling. */
   recording?: string | URL
-  profile?: Profile
+  /** Or the path of its file. */
+  profile?: Profile | FittedProfile | string | URL
+  /** The first that matches a call answers it, at the profile's pace. */
+  replies?: readonly Reply[]
   /** The one model that exists. @default those in the finals or the recording; with a profile, any */
   model?: string
   /** 1 is the true pace, and `Infinity` is instant. At any speed but 1, the client-timed metrics are `null`. @default 1 */
@@ -57,45 +65,61 @@ export interface FakeOptions {
   conditions?: Partial<Omit<Identity, 'server'>>
 }
 
-const occasion = v.partial(
-  v.object({
-    calls: v.array(wholeNumber(1), 'must be a list of call numbers'),
-    after: wholeNumber(0),
-    every: wholeNumber(1),
-  }),
-).entries
-const afterChunks = v.optional(wholeNumber(0))
+const profileSchema = strict({
+  tokPerSec: positive,
+  ttftMs: time,
+  ...v.partial(
+    v.object({
+      loadMs: time,
+      jitter: share,
+      seed: wholeNumber(0),
+      ...v.entriesFromList(['slots', 'cachedPrompts'], wholeNumber(1)),
+      ...v.entriesFromList(['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'], positive),
+      prefixCache: flag,
+      sharing: amount,
+      tokens: strict(v.entriesFromList(['perCall', 'perTurn', 'withoutSystem', 'perByte', 'perSymbol'], amount)),
+    }),
+  ).entries,
+})
 
-const FAULTS = {
-  'rate-limit': strict({ type: v.literal('rate-limit'), ...occasion, retryAfterSec: v.optional(seconds) }),
-  throttle: strict({ type: v.literal('throttle'), ...occasion, delayMs: time }),
-  stall: strict({ type: v.literal('stall'), ...occasion, afterChunks, ms: v.optional(time) }),
-  error: strict({ type: v.literal('error'), ...occasion, afterChunks, message: v.optional(text) }),
-  drop: strict({ type: v.literal('drop'), ...occasion, afterChunks }),
-}
+const toolCall = strict({
+  name: text,
+  arguments: v.optional(
+    matching<object | string>(
+      'an object, or its JSON',
+      (value) => isObject(typeof value === 'string' ? parseJson(value) : value) && isJson(value),
+    ),
+  ),
+})
 
-const FAULT_TYPES = Object.keys(FAULTS) as Fault['type'][]
-
-const fault = v.pipe(
-  v.looseObject({ type: choice(FAULT_TYPES) }, `must be an object whose type is one of ${FAULT_TYPES.join(', ')}.`),
-  v.lazy((value) => FAULTS[(value as Fault).type] ?? v.never()) as v.GenericSchema<
-    { type: Fault['type'] },
-    CheckedFault
-  >,
+const reply = v.pipe(
+  strict(
+    v.partial(
+      v.object({
+        when: strict({
+          model: v.optional(text),
+          includes: v.optional(
+            matching<string | RegExp>('a string or a RegExp', (value) => isRegExp(value) || v.is(text, value)),
+          ),
+        }),
+        text: v.string('must be a string'),
+        json: matching<unknown>('a value that JSON can hold', isJson),
+        toolCalls: v.pipe(v.array(toolCall, 'must be a list'), v.minLength(1, 'must not be empty.')),
+      }),
+    ).entries,
+  ),
+  v.check(
+    ({ text, json, toolCalls }) => (json === undefined) !== (text === undefined && !toolCalls),
+    'needs one of "text", "json" and "toolCalls".',
+  ),
 )
 
 const fakeEntries = v.partial(
   v.object({
     finals: v.unknown(),
     recording: v.unknown(),
-    profile: strict({
-      tokPerSec: positive,
-      ttftMs: time,
-      loadMs: v.optional(time),
-      jitter: v.optional(share),
-      slots: v.optional(wholeNumber(1)),
-      seed: v.optional(wholeNumber(0)),
-    }),
+    profile: v.unknown(),
+    replies: v.array(reply, 'must be a list'),
     model: text,
     speed: numberWhere('a number above 0, or Infinity', (speed) => speed > 0),
     faults: v.array(fault, 'must be a list'),
@@ -113,10 +137,19 @@ const fakeEntries = v.partial(
   }),
 ).entries
 
+export type CheckedProfile = Profile & { ttftMs: number; loadMs?: number; jitter?: number; fit?: FitConditions }
+
+function checkProfile(given: unknown, caller: string): CheckedProfile {
+  const path = asPath(given)
+  const profile = path === undefined ? given : readProfile(path)
+  if (isFitted(profile)) return parseFitted(profile, `${caller}: "profile"`)
+  return validate(v.object({ profile: profileSchema }), { profile }, path === undefined ? caller : plain(path)).profile
+}
+
 export interface CheckedFake extends Omit<FakeOptions, 'finals' | 'recording' | 'profile' | 'faults'> {
   finals?: unknown
   recording?: unknown
-  profile?: Profile & { ttftMs: number; loadMs?: number; jitter?: number }
+  profile?: CheckedProfile
   faults?: readonly CheckedFault[]
 }
 
@@ -128,11 +161,14 @@ export function checkFake<More>(
 ): CheckedFake & Omit<More, keyof FakeOptions> {
   const checked = validate(strict({ ...fakeEntries, ...more }), options, caller) as CheckedFake &
     Omit<More, keyof FakeOptions>
-  const { finals, recording, profile } = checked
+  const { finals, recording, replies } = checked
+  if (replies && (finals ?? recording) !== undefined)
+    fail(`${caller}: "replies" are given at a profile's pace, so they cannot go with "finals" or "recording".`)
+  const profile = checked.profile ?? (replies && DEFAULT_PROFILE)
   if ([finals, recording, profile].filter((source) => source !== undefined).length !== 1) {
     fail(
       `${caller}: give exactly one of "finals", "recording" and "profile", as in { profile: { tokPerSec: 50, ttftMs: 200 } }.`,
     )
   }
-  return checked
+  return { ...checked, profile: profile === undefined ? undefined : checkProfile(profile, caller) }
 }

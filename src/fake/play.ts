@@ -4,7 +4,7 @@ import type { Exchange, Read } from '../protocol/exchange.ts'
 import { frameText } from '../protocol/frames.ts'
 import type { Asking, Script } from '../protocol/script.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { CheckedFault } from './options.ts'
+import type { CheckedFault } from './fault-options.ts'
 
 /** An answer as it will go over the wire. */
 export interface Play {

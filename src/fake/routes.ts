@@ -1,5 +1,5 @@
 import { URL } from 'node:url'
-import type { Dialect } from '../protocol/dialect.ts'
+import { DIALECTS, generates } from '../protocol/dialects/index.ts'
 import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
 import { isoNow } from '../support/clock.ts'
 import { asObject, parseJson } from '../support/json.ts'
@@ -21,7 +21,7 @@ const escaped = (text: string) => text.replace(/[^\w]/g, '\\$&')
 const readJsonBody = async (request: Request) => asObject(parseJson(await request.clone().text()))
 
 /** Without `base`, the routes answer on any host. */
-export function createRoutes(config: FakeConfig, dialects: readonly Dialect[], base?: string): FakeRoute[] {
+export function createRoutes(config: FakeConfig, base?: string): FakeRoute[] {
   const daemon = new Daemon(config)
   const root = base ? escaped(base.replace(/\/+$/, '').replace(/\/v1$/, '')) : 'https?://[^/]+'
   const marked = (response: Response) => {
@@ -41,13 +41,13 @@ export function createRoutes(config: FakeConfig, dialects: readonly Dialect[], b
       },
     }),
   )
-  const calls = dialects.map(
+  const calls = DIALECTS.map(
     (dialect): FakeRoute => ({
       method: 'post',
       pattern: new RegExp(`^${root}(/.*)?${dialect.route.source}`),
       async answer(request, arrivedMs) {
         const call = { path: new URL(request.url).pathname, body: await readJsonBody(request) }
-        const model = dialect.model(call)
+        const model = dialect.model(call) ?? (!generates(dialect) && dialect.isCall(call) ? 'fake' : null)
         // An app may have an /api/chat of its own, which its other handlers serve.
         if (!model) return undefined
         const { signal, headers } = request

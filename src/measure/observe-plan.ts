@@ -100,6 +100,10 @@ export function makeObservePlan(given: Checked & Pick<ObservePlan, 'sharesModel'
   }
   if (concurrency > 1 && scope === 'process')
     fail(`observe(): with scope 'process', runs that overlap could not tell whose a call is. Leave out "concurrency".`)
+  if (concurrency > 1 && plan.serverCpu)
+    fail(
+      `observe(): "serverCpu" is for one run at a time, since runs that overlap share the server's CPU time. Leave out "concurrency".`,
+    )
   if (plan.runs < concurrency)
     fail(
       `observe(): ${plan.runs} runs cannot fill ${concurrency} streams. Raise "runs", which counts those of all streams together.`,

@@ -1,11 +1,12 @@
 import { isRegExp } from 'node:util/types'
 import * as v from 'valibot'
+import type { ServerCpu } from '../meters/local.ts'
 import type { Message } from '../protocol/dialect.ts'
 import { PROVIDER_NAMES, type ProviderName, ROUTE_NAMES, type RouteName } from '../protocol/provider-names.ts'
 import type { Price } from '../result/cost.ts'
 import type { Progress } from '../result/progress.ts'
 import { MODES, type Mode } from '../result/types.ts'
-import { isObject, type JsonObject } from '../support/json.ts'
+import { isJson, isObject, type JsonObject } from '../support/json.ts'
 import { type Share, share, type Time, time } from '../support/quantities.ts'
 import {
   amount,
@@ -47,6 +48,8 @@ export interface CommonOptions {
   keepText?: boolean
   /** Their matches are ignored when a request is held against its recording, as for dates and ids. Give them when recording too. */
   normalize?: readonly RegExp[]
+  /** Read the CPU time of a server on this machine, on Linux: `serverCpuMs`. `pid` names its process, as for a container. @default false */
+  serverCpu?: ServerCpu
   /** Take turns with this machine's other measurements of the same server. @default true */
   lock?: boolean
   signal?: AbortSignal
@@ -110,14 +113,6 @@ export const proxyOption = matching<string | boolean>(
   (value) => typeof value === 'boolean' || isText(value),
 )
 
-function isJson(value: unknown): boolean {
-  try {
-    return JSON.stringify(value) !== undefined
-  } catch {
-    return false
-  }
-}
-
 const MAX_RUNS = 1_000_000
 const MAX_STREAMS = 4096
 const MAX_TIMER_MS = 2 ** 31 - 1
@@ -149,6 +144,9 @@ export const commonEntries = v.partial(
     source: choice(SOURCES),
     recording: text,
     keepText: flag,
+    serverCpu: v.lazy((value) =>
+      isObject(value) ? strict({ pid: wholeNumber(1) }) : v.boolean('must be true, false or { pid }'),
+    ),
     normalize: v.array(matching<RegExp>('a RegExp', isRegExp), 'must be a list of RegExps'),
     lock: flag,
     signal: matching<AbortSignal>('an AbortSignal', (value) => isObject(value) && 'aborted' in value),

@@ -82,6 +82,8 @@ function conflictIn(given: Checked, plan: Plan): string | undefined {
     return `${plan.runs} runs cannot fill ${plan.concurrency} streams. Raise "runs", which counts the calls of all streams together.`
   if (plan.mode !== 'warm' && loaded)
     return `mode '${plan.mode}' measures one call at a time. Leave out "concurrency" and "rate".`
+  if (plan.serverCpu && loaded)
+    return `"serverCpu" is for one call at a time, since calls that overlap share the server's CPU time. Leave out "concurrency" and "rate".`
   if (plan.mode === 'cold-then-warm' && plan.runs < 2) return `mode 'cold-then-warm' needs at least 2 runs.`
   if (lacks.includes('contextLength') && given.contextLength)
     return `${label} has no way to set "contextLength" in a request. Set it on the server, and leave it out here.`

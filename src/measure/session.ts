@@ -1,3 +1,4 @@
+import type { FittedProfile } from '../result/server-pace.ts'
 import type { Subject } from '../result/subject.ts'
 import type { Recording } from '../store/recording.ts'
 import { allowManyListeners, onAbort, unlessAborted } from '../support/abort.ts'
@@ -12,6 +13,8 @@ import type { CheckedCommon } from './options.ts'
 import { ProgressTracker } from './progress-tracker.ts'
 import { Recorder } from './recorder.ts'
 import { TurnTaking } from './turn-taking.ts'
+
+type Command = Recording['of'] | 'fitProfile'
 
 /** A measurement that was stopped by its `signal` or by the end of its test. */
 export class AbortError extends Error {
@@ -41,13 +44,13 @@ export class Session {
   #aborter = new AbortController()
   #done: Promise<unknown> | undefined
 
-  private constructor(of: Recording['of'], options: CheckedCommon) {
+  private constructor(of: Command, options: CheckedCommon) {
     this.#caller = `${of}()`
     this.#options = options
     this.signal = this.#aborter.signal
     allowManyListeners(this.signal)
     this.wire = new Wire(this.signal)
-    this.recorder = new Recorder(of, options, this.scope)
+    this.recorder = new Recorder(of === 'fitProfile' ? 'benchmark' : of, options, this.scope)
     const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
     this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
     this.turns = new TurnTaking(options.lock !== false && !isBaseProcess(), this.progress, this.signal)
@@ -57,8 +60,8 @@ export class Session {
    * Checks the options, runs the measurement, reports it to the test, and leaves no call, worker or lock behind.
    * The caller gets the very promise that the end of its test handles, so a forgotten `await` is no unhandled rejection.
    */
-  static start<O extends CheckedCommon, T extends Subject>(
-    of: Recording['of'],
+  static start<O extends CheckedCommon, T extends Subject | FittedProfile>(
+    of: Command,
     check: () => O,
     measure: (session: Session, options: O) => Promise<T>,
   ): Promise<T> {
@@ -73,7 +76,7 @@ export class Session {
     }
   }
 
-  async #run<T extends Subject>(measure: () => Promise<T>): Promise<T> {
+  async #run<T extends Subject | FittedProfile>(measure: () => Promise<T>): Promise<T> {
     if (ownWatcher()) fail(`${this.#caller} cannot run inside an observed function: it would wait for its own turn.`)
     const callSite = new Error().stack?.replace(/^.*/, '') ?? ''
     const stopListening = onAbort([this.#options.signal], (reason) => this.#aborter.abort(reason))
@@ -82,7 +85,8 @@ export class Session {
     try {
       this.checkAborted()
       const subject = await unlessAborted(measure(), this.signal)
-      this.scope?.report(subject)
+      const made: Subject | FittedProfile = subject
+      if (!('fit' in made)) this.scope?.report(made)
       return subject
     } catch (error) {
       // The stack of an asynchronous fault has no line of the user's, and runners show the first such line.

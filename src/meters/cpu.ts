@@ -31,9 +31,9 @@ class CpuMeter implements Meter {
     this.#server = server
   }
 
-  start(): (call: Pick<Exchange, 'startMs' | 'endMs'>) => { serverCpuMs: number | null } {
+  start(): (call: Pick<Exchange, 'endMs'>) => { serverCpuMs: number | null } {
     const before = readTree(this.#root, [this.#server])
-    return ({ startMs, endMs }) => {
+    return ({ endMs }) => {
       // A process whose parent ends leaves the tree, and is followed all the same.
       const after = readTree(this.#root, before.values())
       const { pid, name } = this.#server
@@ -42,7 +42,7 @@ class CpuMeter implements Meter {
       if (usedMs === null)
         return this.#lack('a child of the server ended during a call, and its CPU time went with it.')
       // Once it is known to compute, a call in which it mostly waited is a true reading.
-      this.#hasWorked ||= usedMs > LEAST_BUSY_SHARE * (endMs - startMs)
+      this.#hasWorked ||= usedMs > LEAST_BUSY_SHARE * endMs
       if (this.#hasWorked) return { serverCpuMs: toMicros(usedMs) }
       return this.#lack(
         `process ${pid} (${name}) was all but idle during a call, so it only forwards, or a GPU does the work. ${NAME_THE_PID}`,

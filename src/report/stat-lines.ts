@@ -85,6 +85,7 @@ function runLines(result: BenchmarkResult): StatLine[] {
     ...statLine(result, 'runMs', ['median', 'p95'], 'run'),
     ...statLine(result, 'firstByteMs', ['median', 'p95'], '1st byte'),
     ...statLine(result, 'appMs', ['median', 'p95'], 'app'),
+    ...statLine(result, 'runServerCpuMs', ['median', 'p95'], 'run CPU'),
     ...(amounts.length > 0 ? [{ label: 'per run', facts: amounts }] : []),
   ]
 }
@@ -113,6 +114,7 @@ function callLines(result: BenchmarkResult): StatLine[] {
       label,
       facts: [`${facts[0]} tok/s`],
     })),
+    ...statLine(result, 'serverCpuMs', ['median', 'p95'], 'CPU'),
     ...statLine(result, 'costUsd', ['mean', 'max']),
     ...coldLine(result),
     ...totalsLine(result),

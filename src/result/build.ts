@@ -81,6 +81,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     observed,
     mixed,
     aliases,
+    cpuLack,
     steps = [],
     notices = [],
     shape = null,

@@ -12,7 +12,7 @@ import {
   timedOutputs,
 } from './call-facts.ts'
 import { computeCost } from './cost.ts'
-import { COST, LONG_WAIT, type Metric, RATE, SLOW_WORK, TIME, TOKENS } from './metric.ts'
+import { COST, LONG_WAIT, type Metric, RATE, SLOW_WORK, TIME, TOKENS, WORK } from './metric.ts'
 import { rate } from './rate.ts'
 import { fastestRate, type Unfinished, waitForOutput } from './unfinished.ts'
 
@@ -24,6 +24,8 @@ type Combination = 'sum' | 'answer' | 'in-flight' | 'prompt-rate' | 'per-output-
 
 export interface CallRow extends Metric {
   combine: Combination
+  /** The run's own metric that takes the place of that, since calls that overlap have no share of their own. */
+  ofRun?: 'runServerCpuMs'
   /** A list, for the metric that has many values for each call. */
   formula(call: TimedFacts): number | null | number[]
   /** The best value that a call which did not finish can have had, where that is known and is in no sample. */
@@ -211,6 +213,15 @@ export const CALL_ROWS = {
     needs: 'token counts, and bankML or a single stream to a loopback server with a readable RAPL counter',
     combine: 'per-output-token',
     formula: energyPerToken,
+  },
+  serverCpuMs: {
+    ...WORK,
+    label: 'server CPU',
+    meaning: "the CPU time that the server's processes spent on a call",
+    needs: `${WORK.needs}, with no other call in flight`,
+    combine: 'sum',
+    ofRun: 'runServerCpuMs',
+    formula: ({ readings }) => readings.serverCpuMs ?? null,
   },
   inputTokPerSec: {
     ...RATE,

@@ -38,6 +38,8 @@ export interface Metric {
   signed?: boolean
   /** Nothing after the first token can change it. */
   beforeFirstToken?: boolean
+  /** It is the server's work, and so blind to a wait. */
+  isWork?: boolean
   /** An answer that comes in one burst may lack it. */
   needsStream?: boolean
   /** It is part of the server's own account of a call. */
@@ -49,6 +51,12 @@ export const SLOW_WORK = ['two-regimes', 'partial-offload', 'mixed-calls', 'few-
 export const LONG_WAIT = [...SLOW_WORK, 'reloaded', 'queued', 'client-busy'] as const
 
 export const TIME = { unit: 'ms', better: 'lower', nature: 'speed', causes: LONG_WAIT } as const
+export const WORK = {
+  ...TIME,
+  isWork: true,
+  causes: ['no-server-cpu', 'unsteady-cpu', 'reloaded', 'few-samples'],
+  needs: '`serverCpu: true`, and a server on this Linux machine whose process can be found',
+} as const
 export const RATE = {
   unit: 'tok/s',
   better: 'higher',

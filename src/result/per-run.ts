@@ -3,7 +3,7 @@
 import { coveredMs, type Span } from '../stats/spans.ts'
 import { sum } from '../stats/summary.ts'
 import { toMicros } from '../support/micros.ts'
-import { CALL_ROWS } from './call-metrics.ts'
+import { CALL_ROWS, type CallRow } from './call-metrics.ts'
 import { chooseClocks, hasTwoClocks, onClock } from './clocks.ts'
 import { type CallMetric, type ComparedMetric, isRunMetric } from './metrics.ts'
 import { describeRunFailure } from './run-result.ts'
@@ -70,6 +70,8 @@ export function valuesPerRun(result: BenchmarkResult, metric: ComparedMetric): (
     for (const run of result.runs) if (!describeRunFailure(run)) values[run.run - 1] = run[metric]
     return values
   }
+  const { ofRun }: CallRow = CALL_ROWS[metric]
+  if (ofRun && result.runs.some((run) => run[ofRun] !== null)) return valuesPerRun(result, ofRun)
   const source = hasTwoClocks(metric) ? onClock(metric, answerClocks(result)[metric]) : metric
   return groupByRun(result).map((group) => (group ? combineCalls(group, source) : null))
 }

@@ -13,6 +13,8 @@ export const WARNING_CODES = [
   'short-output',
   'unseen-calls',
   'outside-fit',
+  'no-server-cpu',
+  'unsteady-cpu',
   'mixed-calls',
   'few-samples',
 ] as const
@@ -35,6 +37,8 @@ export const NOTICE_CODES = [
   'left-out',
   'unrecorded-calls',
   'stand-in-text',
+  'work-only',
+  'try-server-cpu',
   'not-raced',
   'other-model',
 ] as const

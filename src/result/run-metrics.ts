@@ -1,7 +1,7 @@
 import { coveredMs, type Span } from '../stats/spans.ts'
 import { sum } from '../stats/summary.ts'
 import { toMicros } from '../support/micros.ts'
-import { COST, type Metric, type StepAmount, TIME, TOKENS } from './metric.ts'
+import { COST, type Metric, type StepAmount, TIME, TOKENS, WORK } from './metric.ts'
 import { longestChain, type TimelineCall } from './timeline.ts'
 
 /** What a run's metrics are worked out from. */
@@ -11,6 +11,7 @@ interface RunFacts {
   /** `null` when no true clock saw the run to its end. */
   endMs: number | null
   firstByteMs: number | null
+  serverCpuMs: number | null
 }
 
 interface RunRow extends Metric {
@@ -95,5 +96,11 @@ export const RUN_ROWS = {
     needs: `${COUNTED}, and a price for each model in \`prices\``,
     causes: [],
     formula: total('costUsd'),
+  },
+  runServerCpuMs: {
+    ...WORK,
+    label: 'server CPU per run',
+    meaning: "the CPU time that the servers' processes spent while a run's calls were in flight",
+    formula: ({ calls, serverCpuMs }) => calls && serverCpuMs,
   },
 } satisfies Record<string, RunRow>

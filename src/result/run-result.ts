@@ -48,6 +48,7 @@ export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
     calls: unseen.length === 0 ? timeline : null,
     endMs: isTimed ? app.endMs : null,
     firstByteMs: isTimed ? app.firstByteMs : null,
+    serverCpuMs: app.serverCpuMs ?? null,
   }
   return {
     run: number,

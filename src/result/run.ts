@@ -20,6 +20,8 @@ export interface AppRun {
   /** The first byte left before the answer had ended. Absent where that could not be told. */
   streamsThrough?: boolean
   input?: number
+  /** Over all its calls, where that was asked for and every server's could be read. */
+  serverCpuMs?: number
   error?: Failure
   /** When what it returned broke or was given up on, from `startMs`. */
   brokeMs?: number

@@ -18,6 +18,8 @@ export interface Setup extends Omit<Conditions, Arithmetic | Label> {
   mixed: string[]
   /** The other names by which the server lists the model. */
   aliases?: string[]
+  /** Why the server's CPU time is missing, where it was asked for. */
+  cpuLack?: string
   /** These are known of a function alone. */
   steps?: Step[]
   notices?: Notice[]

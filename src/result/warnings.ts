@@ -10,6 +10,7 @@ import { describeRegimes } from './regimes.ts'
 import { WARNING_CODES, type Warning, type WarningCode } from './remarks.ts'
 import { hasSeveralSteps } from './run-result.ts'
 import type { Sample } from './types.ts'
+import { describeUnsteadyCpu } from './unsteady-cpu.ts'
 import { cameInBurst } from './values.ts'
 
 const FEW_RUNS = 5
@@ -163,6 +164,10 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
       `The twin's pace is a guess for ${count(outside.length, 'call')}: ${outside[0]}. Fit a profile that covers such requests.`
     )
   },
+
+  'no-server-cpu': ({ setup: { cpuLack } }) => (cpuLack ? `The server's CPU time was not measured: ${cpuLack}` : null),
+
+  'unsteady-cpu': describeUnsteadyCpu,
 
   'mixed-calls': ({ setup: { mixed } }) =>
     mixed.length > 0 &&

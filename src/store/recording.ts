@@ -100,7 +100,7 @@ const app = v.looseObject({
   startMs: number,
   endMs: maybeNumber,
   firstByteMs: maybeNumber,
-  ...v.entriesFromList(['input', 'brokeMs'], v.optional(number)),
+  ...v.entriesFromList(['input', 'brokeMs', 'serverCpuMs'], v.optional(number)),
   error: failure,
   others: v.optional(v.array(otherCall)),
   ...v.entriesFromList(['unseen', 'outside'], v.optional(texts)),
@@ -117,6 +117,7 @@ const setup = v.looseObject({
   observed: v.boolean(),
   mixed: texts,
   aliases: v.optional(texts),
+  cpuLack: v.optional(v.string()),
   steps: v.optional(steps),
   notices: v.optional(remarks<NoticeCode>()),
 })

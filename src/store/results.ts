@@ -33,6 +33,9 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
       pairs: number,
       tolerance: number,
       stalls: v.looseObject({ base: number, head: number, significant: v.boolean() }),
+      tail: v.optional(
+        v.looseObject({ base: number, head: number, values: v.tuple([number, number]), significant: v.boolean() }),
+      ),
       pairsNeeded: maybeNumber,
     }),
   ),

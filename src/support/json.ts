@@ -46,3 +46,11 @@ export const canonical = (value: unknown): string =>
 
 export const shortHash = (value: unknown): string =>
   createHash('sha256').update(canonical(value)).digest('hex').slice(0, 12)
+
+export function isJson(value: unknown): boolean {
+  try {
+    return JSON.stringify(value) !== undefined
+  } catch {
+    return false
+  }
+}

@@ -14,7 +14,7 @@ import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
 import { metricShortfall, runShortfall } from './shortfall.ts'
 import { watchedConditions } from './watched.ts'
 
-const USUAL_METRICS: ComparedMetric[] = [...DEFAULT_METRICS, 'promptTokens', 'outputTokens', 'costUsd']
+const USUAL_METRICS: ComparedMetric[] = [...DEFAULT_METRICS, 'promptTokens', 'outputTokens', 'costUsd', 'serverCpuMs']
 const USUAL_RUN_METRICS: RunMetric[] = [...DEFAULT_RUN_METRICS, 'calls', 'runPromptTokens']
 
 export const isAmount = (metric: MetricName): boolean => METRICS[metric].nature === 'amount'
@@ -49,12 +49,18 @@ export function chooseUsualMetrics(result: BenchmarkResult, history: readonly Ba
   return usual.length > 0 ? usual : DEFAULT_METRICS
 }
 
+/** A busy machine only ever adds to CPU time, so of calls that do the same work, the least is the truest. */
+const ALIKE_SPREAD = 0.05
+
 function takeFigures(metrics: readonly ComparedMetric[], statsFor: (metric: ComparedMetric) => Stats | null): Figures {
+  const areAlike = (['promptTokens', 'outputTokens'] as const).every(
+    (metric) => (statsFor(metric)?.spread ?? 1) < ALIKE_SPREAD,
+  )
   const figures: Figures = { values: {}, highest: {} }
   for (const metric of metrics) {
     const stats = statsFor(metric)
     if (!stats) continue
-    const { typical = 'median', exact } = METRICS[metric]
+    const { isWork, exact, typical = isWork && areAlike ? 'min' : 'median' } = METRICS[metric]
     figures.values[metric] = Number(stats[typical].toPrecision(6))
     if (isAmount(metric) && !exact) figures.highest[metric] = Number(stats.max.toPrecision(6))
   }

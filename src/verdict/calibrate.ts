@@ -18,6 +18,8 @@ interface Noise {
 interface Calibration {
   budgets: { timeMs: number; pairs: number }[]
   noise: Noise[]
+  /** The metric that would catch the smallest slowdown in the shortest time, where one would. */
+  sharpest: ComparedMetric | undefined
 }
 
 const MISS_CHANCE = 0.1
@@ -46,5 +48,7 @@ export function calibration(comparison: Comparison, timesMs: number[]): Calibrat
     })
     return { metric, betweenCalls: typical === null ? null : Math.expm1(typical), catchable }
   })
-  return { budgets, noise }
+  const least = ({ catchable }: Noise) => catchable.find((share) => share !== null) ?? Infinity
+  const [best] = noise.filter((one) => least(one) < Infinity).sort((a, b) => least(a) - least(b))
+  return { budgets, noise, sharpest: best?.metric }
 }

@@ -1,3 +1,4 @@
+import { isScoring } from '../protocol/provider-names.ts'
 import type { Comparison } from '../result/comparison.ts'
 import { type ComparedMetric, METRICS, type RunMetric } from '../result/metrics.ts'
 import { answerClocks } from '../result/per-run.ts'
@@ -11,6 +12,7 @@ import { pairRuns, pairTimeouts } from './pairs.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
 import { listShapeChanges } from './shape-changes.ts'
 import { conditionChanges, watchedConditions } from './watched.ts'
+import { noticeWorkOnly, suggestCpu } from './work.ts'
 
 const SIDES = ['base', 'head'] as const
 
@@ -35,8 +37,15 @@ function sidesLacking(results: Results, metric: RunMetric): string[] {
   return SIDES.filter((_, i) => lacks(results[i] as BenchmarkResult))
 }
 
-const chooseMetrics = ({ metrics }: Rule, results: Results): readonly ComparedMetric[] =>
-  metrics ?? [...DEFAULT_METRICS, ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0)]
+function chooseMetrics({ metrics }: Rule, results: Results): readonly ComparedMetric[] {
+  if (metrics) return metrics
+  const hasCpu = results.every(({ stats }) => stats.serverCpuMs ?? stats.runServerCpuMs)
+  return [
+    ...(results.some(({ conditions }) => isScoring(conditions.endpoint)) ? ['latencyMs' as const] : DEFAULT_METRICS),
+    ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0),
+    ...(hasCpu ? ['serverCpuMs' as const] : []),
+  ]
+}
 
 export function look(rule: Rule, [base, head]: Results, last: boolean): Decision {
   const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
@@ -112,7 +121,12 @@ export function buildComparison(
     snapshot,
     revision,
     warnings: mergeRemarks(base.warnings, head.warnings),
-    notices: [...noticeLeftOut(rule, results), ...mergeRemarks(base.notices, head.notices)],
+    notices: [
+      ...noticeLeftOut(rule, results),
+      ...noticeWorkOnly(rule.metrics),
+      ...suggestCpu(verdict, results),
+      ...mergeRemarks(base.notices, head.notices),
+    ],
     base,
     head,
   }

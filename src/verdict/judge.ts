@@ -50,7 +50,7 @@ function judgeUnfinished(
 export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
   if (limit.metric === 'errorRate') return judgeErrorRate(result, limit)
   const { metric, stat } = limit
-  const { label, meaning } = METRICS[metric]
+  const { label, meaning, nature } = METRICS[metric]
   const stats = result.stats[metric]
   const lacking = metricShortfall(result, metric)
   const value = stats?.[stat] ?? null
@@ -59,11 +59,14 @@ export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
   const bare = (n: number, extra = 0) => formatBare(metric, n, extra)
   const timedBy = hasTwoClocks(metric) && result.conditions.timedBy[metric]
   const over = `Over ${count(stats.n, nounFor(metric))} it ran from ${bare(stats.min)} to ${bare(stats.max)}, with a spread of ${formatShare(stats.spread)}`
+  const isRecorded =
+    result.conditions.source === 'replay' && !result.conditions.pace && isRunMetric(metric) && nature === 'speed'
+  const note = extremeNote(metric, stat, stats.n) + (isRecorded ? " (as recorded, and not today's)" : '')
   const finding: Finding =
     stat === 'spread'
       ? against(`spread of ${label}`, value, limit, formatShare)
       : {
-          ...against(`${statLabel(stat)} ${label}`, value, limit, bare, extremeNote(metric, stat, stats.n)),
+          ...against(`${statLabel(stat)} ${label}`, value, limit, bare, note),
           line: { metric, value: limit.value },
         }
   const broken = finding.state === 'pass' && judgeUnfinished(result, metric, stat, limit)

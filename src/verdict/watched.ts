@@ -18,6 +18,10 @@ const WATCHED = {
   mode: 'mode',
   concurrency: 'streams',
   rate: 'rate',
+  endpoint: 'endpoint',
+  proxy: 'proxy',
+  twin: 'twin',
+  pace: 'pace',
 } satisfies Partial<Record<keyof Conditions, string>>
 
 type Watched = Record<string, string | number | null>

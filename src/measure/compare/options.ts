@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { type ComparedMetric, isRunMetric } from '../../result/metrics.ts'
+import { type ComparedMetric, isRunMetric, METRICS } from '../../result/metrics.ts'
 import { fail } from '../../support/errors.ts'
 import { isObject, withoutUndefined } from '../../support/json.ts'
 import { type Share, type Time, time } from '../../support/quantities.ts'
@@ -130,5 +130,10 @@ export function checkCompareOptions(options: CompareOptions): CompareSettings {
     fail(`compare(): the pairs must be alike, so mode is 'warm' or 'cold'.`)
   const settings = withoutUndefined(validate(schema, options, 'compare()'))
   refuseIdleOptions(settings)
-  return { maxPairs: Math.min(MOST_PAIRS, Math.max(DEFAULT_PAIRS, settings.inputs?.length ?? 0)), ...settings }
+  const needsCpu = settings.metrics?.some((metric) => METRICS[metric].isWork)
+  return {
+    ...(needsCpu && { serverCpu: true }),
+    maxPairs: Math.min(MOST_PAIRS, Math.max(DEFAULT_PAIRS, settings.inputs?.length ?? 0)),
+    ...settings,
+  }
 }

@@ -22,7 +22,7 @@ interface Sides {
 }
 
 /** Naming another server, with its key and its name for the model, is one change. */
-const TARGET = ['provider', 'url', 'apiKey', 'headers', 'model']
+const TARGET = ['provider', 'url', 'apiKey', 'headers', 'proxy', 'tls', 'model']
 
 function merged(shared: JsonObject, side: SideOptions): JsonObject {
   const replacesInput = side.prompt !== undefined || side.messages !== undefined
@@ -39,6 +39,8 @@ export function changedOptions(base: Plan, head: Plan): string[] {
     ...takeFingerprint({ ...pickRequest(plan), body: plan.body ?? {}, prompt: plan.prompt, messages: plan.messages }),
     url: planEndpoint(plan).address,
     apiKey: plan.apiKey,
+    proxy: planEndpoint(plan).passage.proxy?.origin,
+    tls: canonical(plan.tls),
     headers: canonical(plan.headers),
   })
   const [before, after] = [listFields(base), listFields(head)]
@@ -56,7 +58,7 @@ function countChanges(changed: string[], given: JsonObject[]): number {
   ).size
 }
 
-const ADDRESS = ['url', 'apiKey', 'headers']
+const ADDRESS = ['url', 'apiKey', 'headers', 'proxy', 'tls']
 
 /** What the base takes from today's options. Where the head overrides how it is run, or where, that is a change. */
 function chooseAccess(shared: JsonObject, side: SideOptions): JsonObject {
@@ -104,7 +106,7 @@ function againstSnapshot(path: string, shared: JsonObject, side: SideOptions, sc
 /** The options of the sides: `all` for a function, and `shared` for a request. */
 function splitOptions(settings: CompareSettings) {
   const { base, head, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...all } = settings
-  const { inputs, prices, scope, steps, consume, firstByte, ...shared } = all
+  const { inputs, prices, scope, steps, consume, firstByte, alsoRecord, pace, ...shared } = all
   return { all, shared }
 }
 

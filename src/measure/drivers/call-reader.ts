@@ -20,9 +20,7 @@ import { decodePrivately, type Heard, takeCall } from './take-call.ts'
 import { Targets } from './targets.ts'
 
 /** A call that has ended, and has no step yet. */
-interface Landed extends Timed {
-  call: ModelCall
-  wave: number
+interface Landed extends Timed, Omit<Flight, 'stopwatch'> {
   endpoint: Endpoint
   decoded: Heard
 }
@@ -94,7 +92,7 @@ export class CallReader {
   }
 
   async #read(
-    { call, endpoint, decoded, exchange, answeredBy }: Landed,
+    { call, endpoint, decoded, exchange, answeredBy, serverCpuMs }: Landed,
     place: Place,
     isMeasured: boolean,
   ): Promise<Call> {
@@ -106,7 +104,7 @@ export class CallReader {
     const raw: RawCall = {
       listed: null,
       maxTokens: dialect.settings(body).maxTokens,
-      readings: this.targets.readings(call),
+      readings: { ...this.targets.readings(call), ...(serverCpuMs !== undefined && { serverCpuMs }) },
       request: this.#session.recorder.source === 'record' ? fingerprintCall(call, this.#plan.normalize) : undefined,
       place,
       ignored: !sampled || undefined,

@@ -1,6 +1,6 @@
 import { thisMachine } from '../../meters/hardware.ts'
+import { type LocalMeter, localMeter } from '../../meters/local.ts'
 import type { Meter } from '../../meters/meter.ts'
-import { raplMeter } from '../../meters/rapl.ts'
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
 import type { Ask, Dialect } from '../../protocol/dialect.ts'
 import { generates } from '../../protocol/dialects/index.ts'
@@ -55,7 +55,8 @@ export class Caller {
   readyAtMs = 0
   #session: Session
   #fake: boolean
-  #meter: Meter | null
+  #local: LocalMeter | null
+  #meters: Meter[]
   #gauge: PreambleGauge | undefined
   #refused = new Set<string>()
   #apiPath: string
@@ -85,7 +86,9 @@ export class Caller {
     this.#session = session
     this.#fake = fake
     this.#apiPath = endpoint.apiPaths[0]
-    this.#meter = server.meter ?? (this.#isHere && plan.concurrency === 1 && !fake ? raplMeter() : null)
+    const hasEnergy = this.#isHere && plan.concurrency === 1 && !fake && !server.meter
+    this.#local = localMeter(endpoint.origin, plan.serverCpu, hasEnergy ? undefined : null)
+    this.#meters = [this.#local, server.meter].flatMap((meter) => meter ?? [])
     const holder = session.preambles.get(endpoint.lockName) ?? {}
     session.preambles.set(endpoint.lockName, holder)
     this.#gauge = server.preamble && new PreambleGauge(server, server.preamble, holder)
@@ -170,8 +173,8 @@ export class Caller {
     const sent = this.#usesPrefix
       ? server.dialect.withPrefix(body, cachePrefix(unseeded()), server.builtInSystem)
       : body
-    if (this.#meter) await this.#session.wire.ready(endpoint)
-    const stopMeter = this.#meter?.start()
+    if (this.#meters.length > 0) await this.#session.wire.ready(endpoint)
+    const stops = this.#meters.map((meter) => meter.start())
     const { exchange, headers } = await this.#session.wire.send({
       origin: endpoint.origin,
       passage: endpoint.passage,
@@ -185,7 +188,7 @@ export class Caller {
     })
     const waitMs = exchange.status === 200 ? undefined : readRetryAfter(headers, Date.parse(isoNow()))
     if (waitMs !== undefined) this.readyAtMs = Math.max(this.readyAtMs, now() + waitMs)
-    const readings = { ...preamble, ...(await stopMeter?.(exchange)) }
+    const readings = Object.assign({}, preamble, ...(await Promise.all(stops.map((stop) => stop(exchange)))))
     return { listed, maxTokens: server.dialect.settings(body).maxTokens, readings, exchange }
   }
 
@@ -203,6 +206,7 @@ export class Caller {
       endpoint: this.plan.endpoint ?? null,
       proxy: this.endpoint.passage.proxy?.origin ?? null,
       aliases: this.server.aliases,
+      cpuLack: (this.plan.serverCpu && this.#local?.reason()) || undefined,
       rate: rate ?? null,
       url: this.endpoint.display,
       loopback: this.endpoint.loopback,

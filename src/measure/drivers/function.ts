@@ -17,6 +17,7 @@ import type { Turn } from '../../workload/workload.ts'
 import type { ObservePlan } from '../observe-plan.ts'
 import type { Session } from '../session.ts'
 import type { Attempt } from '../turn-taking.ts'
+import { AppCpu } from './app-cpu.ts'
 import { CallReader } from './call-reader.ts'
 import type { Driver, Replayed } from './driver.ts'
 import { FunctionReplay } from './function-replay.ts'
@@ -44,6 +45,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   #plan: ObservePlan
   #company: Company
   #reader: CallReader
+  #cpu: AppCpu | undefined
   #shapes = new ShapeBuilder()
   #firstRun: AppRun | undefined
   #hasCalled = { atAll: false, measured: false }
@@ -56,6 +58,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#session = session
     this.#fn = fn
     this.#plan = plan
+    this.#cpu = plan.serverCpu ? new AppCpu(plan.serverCpu) : undefined
     this.#reader = new CallReader(session, plan, company.nameSteps)
   }
 
@@ -95,6 +98,7 @@ export class FunctionDriver implements Driver<number | undefined> {
       timeoutMs,
       signal,
       attempt,
+      cpu: this.#cpu,
       rewrite: promptCache === 'miss' ? this.#prefix : undefined,
       keeps: (url) => this.#session.recorder.source === 'record' && isAlsoRecorded(this.#plan, url),
     })
@@ -109,7 +113,9 @@ export class FunctionDriver implements Driver<number | undefined> {
     const discarded = outcome.status === 'rejected' || !(await attempt.isAlone())
     if (discarded) await attempt.waitForTurn()
     const isMeasured = number > 0 && !discarded
-    const { calls, asked, outputsMs, unreadable } = await this.#reader.read(watcher.flights, isMeasured)
+    const cpu = this.#cpu?.takeRun(isMeasured)
+    const flights = watcher.flights.map((flight) => ({ ...flight, serverCpuMs: cpu?.alone.get(flight.stopwatch) }))
+    const { calls, asked, outputsMs, unreadable } = await this.#reader.read(flights, isMeasured)
 
     const others = await Promise.all(
       watcher.others.map(async ({ request, stopwatch }) => keepOtherCall(request, await stopwatch.read(), this.#plan)),
@@ -119,6 +125,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     const app = withoutUndefined<AppRun>({
       ...timeRun(returned, this.#plan, { startMs, calls: unseen.length > 0 ? null : calls, outputsMs }),
       input,
+      serverCpuMs: cpu?.totalMs,
       others: others.length > 0 ? others : undefined,
       unseen: unseen.length > 0 ? unseen : undefined,
       outside: missed.outside.length > 0 ? missed.outside : undefined,
@@ -168,6 +175,7 @@ export class FunctionDriver implements Driver<number | undefined> {
       promptCache: cachePrefix ? 'miss' : 'allow',
       cachePrefix,
       measuredAt: this.#startedAt,
+      cpuLack: this.#cpu?.lack,
       notices: this.#notices(),
       shape: this.#shapes.shape(),
     }

@@ -6,6 +6,7 @@ import { isLoopback, readPort } from '../../providers/proxy.ts'
 import { Stopwatch } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import type { Attempt } from '../turn-taking.ts'
+import type { AppCpu } from './app-cpu.ts'
 import { classifyRoute, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
 import { Waves } from './waves.ts'
 
@@ -14,12 +15,14 @@ export interface Flight {
   call: ModelCall
   stopwatch: Stopwatch
   wave: number
+  serverCpuMs?: number | null
 }
 
 interface Watching {
   timeoutMs: number
   signal: AbortSignal
   attempt: Attempt
+  cpu: AppCpu | undefined
   /** The body to send in a call's place, where the prompt cache is to be defeated. */
   rewrite?(call: ModelCall): string
   /** Whether a call to this address is to be recorded, though it is no model's. */
@@ -72,7 +75,8 @@ export class RunWatcher implements Watcher {
     const rewrites = rewrite && generates(call.dialect)
     if (rewrites && !request.rewritable) this.missedRewrite = true
     const body = rewrites && request.rewritable ? rewrite(call) : undefined
-    const stopwatch = new Stopwatch({ path: maskPath(request.url.pathname), streamed: call.streamed }, this.#watching)
+    const start = () => new Stopwatch({ path: maskPath(request.url.pathname), streamed: call.streamed }, this.#watching)
+    const stopwatch = this.#watching.cpu?.around(request.url, start) ?? start()
     this.flights.push({ call, stopwatch, wave })
     attempt.onCall?.(stopwatch.stopped())
     return { stopwatch, body }

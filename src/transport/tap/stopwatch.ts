@@ -177,7 +177,7 @@ export class Stopwatch {
       twin: readTwinMark(head?.headers[TWIN_HEADER]),
       reads: tape ? unpackReads(tape.pack()) : [],
     })
-    const isRedirect = head?.onTheWire && head.status >= 300 && head.status < 400 && head.headers['location']
+    const isRedirect = head?.onTheWire && head.status >= 300 && head.status < 400 && head.headers.location
     const timed = { exchange, answeredBy, tape, headers: head?.headers ?? {} }
     return isRedirect ? { ...timed, voided: 'redirected' } : { ...timed, voided: tape ? undefined : 'unreadable' }
   }

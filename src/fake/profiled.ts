@@ -1,0 +1,102 @@
+import { emptyAnswer } from '../protocol/answer.ts'
+import type { Dialect } from '../protocol/dialect.ts'
+import type { TwinMark } from '../protocol/exchange.ts'
+import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
+import type { Asking, Script } from '../protocol/script.ts'
+import { countCached, describeFit, readPromptText, timeOutput, timePrompt, weighTokens } from '../result/server-pace.ts'
+import { normal, type Random, seeded } from '../support/random.ts'
+import { clip, count } from '../support/text.ts'
+import type { CheckedProfile, Reply } from './options.ts'
+import { PromptCache } from './prompt-cache.ts'
+import { chooseWords } from './replies.ts'
+import { paced, scoringScript } from './script.ts'
+
+const CHARACTERS_PER_TOKEN = 4
+/** How far past the longest fitted prompt a request's prompt, and its prompt and answer, are still inside the fit. */
+const MARGIN = { prompt: 1.1, depth: 1.3 }
+
+export const countByCharacters = (dialect: Dialect, { body }: Asking): number =>
+  Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
+
+interface Moment {
+  /** The model was resident already. */
+  loaded: boolean
+  /** The calls in a slot, this one included. */
+  streams: number
+}
+
+/** Answers any request at a profile's pace. */
+export class Profiled {
+  #profile: CheckedProfile
+  #replies: readonly Reply[]
+  #random: Random
+  #caches = new Map<string, PromptCache>()
+
+  constructor(profile: CheckedProfile, replies: readonly Reply[]) {
+    this.#profile = profile
+    this.#replies = replies
+    this.#random = seeded(profile.seed ?? 1)
+  }
+
+  #cacheOf(model: string, loaded: boolean): PromptCache {
+    const { slots = 1, cachedPrompts = slots } = this.#profile
+    const cache = (loaded && this.#caches.get(canonicalModel(model))) || new PromptCache(cachedPrompts)
+    this.#caches.set(canonicalModel(model), cache)
+    return cache
+  }
+
+  #countPrompt(dialect: Dialect, asking: Asking, loaded: boolean, answer: string) {
+    const { tokens: weights, prefixCache } = this.#profile
+    const prompt = readPromptText(dialect.prompt(asking.body))
+    const promptTokens = weights ? weighTokens(prompt, weights) : countByCharacters(dialect, asking)
+    if (!prefixCache) return { promptTokens, cachedTokens: null }
+    const shared = this.#cacheOf(asking.model, loaded).use(prompt.text, answer)
+    const isMiss = shared === null || asking.body.cache_prompt === false
+    return { promptTokens, cachedTokens: isMiss ? 0 : countCached(prompt, promptTokens, shared, weights) }
+  }
+
+  script(dialect: Dialect, asking: Asking, { loaded, streams }: Moment): Script {
+    const profile = this.#profile
+    const { jitter = 0, sharing = 0, loadMs = 0 } = profile
+    const { tokens, isCut } = chooseWords(this.#replies, dialect, asking)
+    const counts = this.#countPrompt(
+      dialect,
+      asking,
+      loaded,
+      profile.prefixCache ? tokens.map(({ text }) => text).join('') : '',
+    )
+    const vary = (ms: number) => ms * (1 + sharing * (streams - 1)) * Math.exp(jitter * normal(this.#random))
+    const answer = {
+      ...emptyAnswer(),
+      ...counts,
+      done: true,
+      finishReason: isCut ? 'length' : 'stop',
+      outputTokens: tokens.length,
+      loadMs: loaded ? 0 : loadMs,
+      promptEvalMs: vary(timePrompt(profile, counts.promptTokens, counts.cachedTokens ?? 0)),
+      evalMs: vary(timeOutput(profile, counts.promptTokens, tokens.length)),
+    }
+    return paced(answer, tokens)
+  }
+
+  /** Embeddings and rerank are another model's work, of which a fit knows nothing. */
+  scoring(dialect: Dialect, asking: Asking): Script {
+    const tokens = countByCharacters(dialect, asking)
+    const { promptTokPerSec = Infinity, fit } = this.#profile
+    return scoringScript(tokens, fit ? 0 : (1000 * tokens) / promptTokPerSec)
+  }
+
+  /** For a fitted profile: its conditions, and how a call lies outside them. */
+  mark({ model }: Asking, { promptTokens, outputTokens }: Script): TwinMark | undefined {
+    const { fit } = this.#profile
+    if (!fit) return undefined
+    const [prompt, depth] = [promptTokens ?? 0, (promptTokens ?? 0) + (outputTokens ?? 0)]
+    const longest = `and the longest that was fitted had ${count(fit.promptTokens, 'token')}`
+    const reasons = [
+      !isSameModel(model, fit.model) && `the model was ${clip(model, 100)}, and ${clip(fit.model, 100)} was fitted`,
+      prompt > MARGIN.prompt * fit.promptTokens && `a prompt had ${count(prompt, 'token')}, ${longest}`,
+      depth > MARGIN.depth * fit.promptTokens && `a prompt with its answer had ${count(depth, 'token')}, ${longest}`,
+    ]
+    return { fit: clip(describeFit(fit), 400), outside: reasons.find(Boolean) || undefined }
+  }
+}

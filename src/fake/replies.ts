@@ -1,0 +1,74 @@
+// What the fake daemon says: a scripted reply, what the request's form demands, or filler.
+
+import type { Dialect } from '../protocol/dialect.ts'
+import { fitSchema } from '../protocol/fit-schema.ts'
+import { isSameModel } from '../protocol/model-name.ts'
+import { DESCRIPTIVE } from '../protocol/prompt-text.ts'
+import type { Asking, ScriptedOutput } from '../protocol/script.ts'
+import { readWanted, type Wanted } from '../protocol/wanted.ts'
+import { asObject, isObject, shortHash } from '../support/json.ts'
+import type { Reply } from './options.ts'
+
+type Token = Pick<ScriptedOutput, 'text' | 'tool'>
+
+export interface Said {
+  tokens: Token[]
+  /** The cap ended it. */
+  isCut: boolean
+}
+
+const WORDS = 'This answer comes from the fake daemon and means nothing at all.'.split(' ')
+const DEFAULT_TOKENS = 128
+/** More tokens than any model writes. A larger count would only exhaust the memory. */
+const MOST_TOKENS = 200_000
+
+export const listFiller = (length: number): Token[] =>
+  Array.from({ length: Math.min(length, MOST_TOKENS) }, (_, i) => ({ text: `${WORDS[i % WORDS.length]} ` }))
+
+/** A tool's result may be a JSON value, whose numbers are part of what it says. */
+function listSaid(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(listSaid)
+  if (!isObject(value)) return value === undefined || value === null ? [] : [String(value)]
+  return Object.entries(value).flatMap(([key, inner]) =>
+    [...DESCRIPTIVE, 'tool_call_id', 'tool_use_id'].includes(key) ? [] : listSaid(inner),
+  )
+}
+
+function matches({ when: { model, includes = '' } = {} }: Reply, asked: string, lastMessage: string): boolean {
+  const isIncluded = typeof includes === 'string' ? lastMessage.includes(includes) : lastMessage.search(includes) >= 0
+  return isIncluded && (model === undefined || isSameModel(model, asked))
+}
+
+/** In pieces of about a token's size, or in longer ones where there may be only `most`. */
+function split(text: string, most = Infinity): Token[] {
+  const letters = [...text]
+  const size = Math.max(4, Math.ceil(letters.length / Math.max(1, most)))
+  return Array.from({ length: Math.ceil(letters.length / size) }, (_, i) => ({
+    text: letters.slice(i * size, (i + 1) * size).join(''),
+  }))
+}
+
+function callTools(calls: NonNullable<Reply['toolCalls']>, { tools }: Wanted, body: unknown, cap: number): Token[] {
+  return calls.flatMap(({ name, arguments: given = asObject(fitSchema(tools.get(name))) }, i) => {
+    const tool = { id: `call_${shortHash([body, i])}`, name }
+    const text = typeof given === 'string' ? given : JSON.stringify(given)
+    return split(text, Math.floor(cap / calls.length)).map((token) => ({ ...token, tool }))
+  })
+}
+
+/** Only a text is ever cut by the cap, since an app could do nothing with half of a JSON value. */
+export function chooseWords(replies: readonly Reply[], dialect: Dialect, { model, body }: Asking): Said {
+  const given = Math.floor(dialect.settings(body).maxTokens ?? 0)
+  const [cap, length] = [given || Infinity, given || DEFAULT_TOKENS]
+  const wanted = readWanted(body)
+  const lastMessage = replies.length > 0 ? listSaid([dialect.prompt(body)[1]].flat().at(-1)).join('\n') : ''
+  const forced: Reply | undefined = wanted.forced ? { toolCalls: [{ name: wanted.forced }] } : undefined
+  const { text, json, toolCalls } = replies.find((reply) => matches(reply, model, lastMessage)) ?? forced ?? {}
+  if (toolCalls) return { tokens: [...split(text ?? ''), ...callTools(toolCalls, wanted, body, cap)], isCut: false }
+  if (json !== undefined) return { tokens: split(JSON.stringify(json), cap), isCut: false }
+  if (text !== undefined) return { tokens: split(text).slice(0, cap), isCut: split(text).length > cap }
+  if (!wanted.schema) return { tokens: listFiller(length), isCut: true }
+  // Spaces make it as long as filler would be, so that it takes as much time.
+  const fitted = split(JSON.stringify(fitSchema(wanted.schema)), length)
+  return { tokens: listFiller(length).map((_, i) => fitted[i] ?? { text: ' ' }), isCut: false }
+}

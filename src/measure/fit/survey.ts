@@ -1,0 +1,117 @@
+// The experiments of a fit.
+
+import { type Pace, timeOutput } from '../../result/server-pace.ts'
+import { median } from '../../stats/summary.ts'
+import { now } from '../../support/clock.ts'
+import { countAtOnce, round } from './estimate.ts'
+import type { Sounder, Sounding } from './sounder.ts'
+
+/** In tokens. Beyond the fourth, a length is tried only on a server that is quick enough. */
+const LENGTHS = [40, 200, 700, 2100, 4200, 8400]
+const ALWAYS_TRIED = 2100
+const QUICK_MS = 3000
+/** A length is measured up to three times, while that takes no longer than this. */
+const REPEATS = { most: 3, withinMs: 6000 }
+const ANSWER_TOKENS = 24
+/** For the question, the template and the answer. */
+const ROOM_TOKENS = 160
+
+/** Prompts that differ in all that their tokens depend on. Gives the bytes to a token of prose. */
+export async function surveyTokens(sounder: Sounder): Promise<number> {
+  const system = sounder.newText(60)
+  const exchange = ['user', 'assistant'].map((role) => ({ role, content: 'Yes, please.' }))
+  const records = Array.from({ length: 4 }, (_, i) => ({ id: 1042 + 37 * i, price: 19.5 * i, tags: ['new'] }))
+  await sounder.ask({})
+  await sounder.ask({ system, earlier: [...exchange, ...exchange] })
+  await sounder.ask({ system, text: JSON.stringify(records) })
+  const [short, long] = [await sounder.ask({ system }), await sounder.ask({ system, text: sounder.newText(900) })]
+  return (long.prompt.text.length - short.prompt.text.length) / Math.max(1, long.promptTokens - short.promptTokens)
+}
+
+export interface Depth {
+  bytes: number
+  /** With a new system prompt; and then with the same one, before a short question and before a long one. */
+  cold: Sounding[]
+  repeated: Sounding[]
+  extended: Sounding[]
+}
+
+/** `undefined` if the server refuses so long a prompt. */
+async function surveyDepth(sounder: Sounder, bytes: number, mayRefuse: boolean): Promise<Depth | undefined> {
+  const depth: Depth = { bytes, cold: [], repeated: [], extended: [] }
+  const beganMs = now()
+  do {
+    const question = { system: sounder.newText(bytes), maxTokens: ANSWER_TOKENS }
+    const cold = mayRefuse && depth.cold.length === 0 ? await sounder.attempt(question) : await sounder.ask(question)
+    if ('kind' in cold) return undefined
+    depth.cold.push(cold)
+    const again = { ...question, isRepeat: true }
+    depth.repeated.push(await sounder.ask(again))
+    // Without a cache, each of these would take as long as the first.
+    if (cold.ttftMs > QUICK_MS && !isHit(depth.repeated[0], cold)) break
+    depth.repeated.push(await sounder.ask(again), await sounder.ask(again))
+    depth.extended.push(await sounder.ask({ ...again, text: sounder.newText(250) }))
+  } while (depth.cold.length < REPEATS.most && now() - beganMs < REPEATS.withinMs)
+  return depth
+}
+
+export async function surveyDepths(sounder: Sounder, bytesPerToken: number, mostTokens: number, asked?: number) {
+  const longest = Math.min(mostTokens - ROOM_TOKENS, asked ?? Infinity)
+  const lengths = [
+    ...LENGTHS.filter((tokens) => tokens < 0.8 * longest),
+    ...(Number.isFinite(longest) ? [longest] : []),
+  ]
+  const depths: Depth[] = []
+  for (const tokens of lengths) {
+    const isSlow = (depths.at(-1)?.cold[0]?.ttftMs ?? 0) > QUICK_MS
+    const isCovered = (depths.at(-1)?.cold[0]?.promptTokens ?? 0) >= 0.95 * ALWAYS_TRIED
+    if (!asked && isCovered && (isSlow || tokens > Math.max(...LENGTHS))) break
+    const depth = await surveyDepth(sounder, Math.max(1, tokens) * bytesPerToken, depths.length > 1)
+    if (!depth) break
+    depths.push(depth)
+  }
+  return depths
+}
+
+/** By the server's own count, or else by the time. */
+export function isHit(again: Sounding | undefined, first: Sounding): boolean {
+  if (!again) return false
+  return (again.cachedTokens ?? 0) > again.promptTokens / 2 || again.ttftMs < 0.6 * first.ttftMs
+}
+
+const TRIED_PROMPTS = 6
+/** For a cache that kept all that were tried. */
+const MANY_PROMPTS = 64
+
+/** How many prompts the cache holds: several are sent, and then again, the latest first, until one has gone. */
+export async function surveyCache(sounder: Sounder, bytes: number): Promise<number> {
+  const sent: { system: string; first: Sounding }[] = []
+  for (let i = 0; i < TRIED_PROMPTS; i++) {
+    const system = sounder.newText(bytes)
+    sent.unshift({ system, first: await sounder.ask({ system }) })
+  }
+  for (const [held, { system, first }] of sent.entries())
+    if (!isHit(await sounder.ask({ system }), first)) return Math.max(1, held)
+  return MANY_PROMPTS
+}
+
+const BATCHES = [6, 24, 96]
+
+/** Sends more calls at once than the server takes, or than it allows. */
+export async function surveySlots(sounder: Sounder, pace: Pace) {
+  let found = { slots: 1, sharing: 0, streams: 1 }
+  for (const streams of BATCHES) {
+    const outcomes = await Promise.all(
+      Array.from({ length: streams }, () => sounder.attempt({ maxTokens: 2 * ANSWER_TOKENS })),
+    )
+    const batch = outcomes.flatMap((outcome) => ('kind' in outcome ? [] : outcome))
+    const slots = Math.max(found.slots, countAtOnce(batch))
+    // The last calls may have had the server to themselves.
+    const earliest = batch.toSorted((a, b) => a.flowing[0] - b.flowing[0]).slice(0, slots)
+    const slowdown =
+      median(earliest.map((one) => one.tokenMs && one.tokenMs / timeOutput(pace, one.promptTokens, 1))) ?? 1
+    found = { slots, streams, sharing: slots > 1 ? round(Math.max(0, (slowdown - 1) / (slots - 1))) : 0 }
+    if (slots < streams) break
+  }
+  return found
+}

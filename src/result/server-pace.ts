@@ -1,0 +1,127 @@
+// How long a server takes over a call. The fake daemon plays this, and fitProfile finds its numbers.
+
+import type { Prompt } from '../protocol/dialect.ts'
+import { layOutPrompt } from '../protocol/prompt-text.ts'
+import type { ProviderName } from '../protocol/provider-names.ts'
+
+/** A prompt's tokens are these, each times its count. */
+export interface TokenWeights {
+  perCall: number
+  perTurn: number
+  /** For a call with no system prompt, where a template may put in its own. */
+  withoutSystem: number
+  perByte: number
+  /** Further, for each digit and mark of punctuation. */
+  perSymbol: number
+}
+
+/** What was measured, where, and how far. */
+export interface FitConditions {
+  provider: ProviderName
+  model: string
+  server: string | null
+  serverVersion: string | null
+  digest: string | null
+  quantization: string | null
+  contextLength: number | null
+  hardware: string | null
+  measuredAt: string
+  calls: number
+  /** The longest prompt, and the most calls at once. */
+  promptTokens: number
+  streams: number
+}
+
+/** A profile's fields that say how a prompt's length, the cache and other calls change the pace. */
+export interface Scaling {
+  /** Adds the prompt's tokens at this rate to `ttftMs`. @default the prompt takes no time */
+  promptTokPerSec?: number
+  /** The start that a prompt shares with an earlier one is not evaluated again. @default false */
+  prefixCache?: boolean
+  /** How many earlier prompts the cache holds. @default one for each slot */
+  cachedPrompts?: number
+  /** The rate at which cached tokens are passed over. @default they take no time */
+  cachedTokPerSec?: number
+  /** The depth in tokens at which the prompt rate, and `tokPerSec`, have fallen to half. @default they never fall */
+  promptHalvedAt?: number
+  outputHalvedAt?: number
+  /** How much of a call's time each other call in a slot adds to it: 1 where they share one processor. @default 0 */
+  sharing?: number
+  /** @default a token for every four characters of the prompt as JSON */
+  tokens?: TokenWeights
+}
+
+export interface Pace extends Scaling {
+  tokPerSec: number
+  ttftMs: number
+}
+
+/** As `fitProfile` gives it, and as its file holds it. */
+export interface FittedProfile extends Pace {
+  formatVersion: number
+  kind: 'profile'
+  loadMs: number
+  slots: number
+  fit: FitConditions
+}
+
+export interface PromptText {
+  text: string
+  turns: number
+  hasSystem: boolean
+}
+
+export function readPromptText(prompt: Prompt): PromptText {
+  const [system, input] = prompt
+  const parts = layOutPrompt(prompt)
+  const turns = (Array.isArray(input) ? input.length : 1) + (system ? 1 : 0)
+  return { text: parts.filter(Boolean).join('\n'), turns, hasSystem: parts[0] !== '' }
+}
+
+/** How many a prompt has of each thing that `TokenWeights` weighs. */
+export const countFeatures = ({ text, turns, hasSystem }: PromptText): TokenWeights => ({
+  perCall: 1,
+  perTurn: turns,
+  withoutSystem: hasSystem ? 0 : 1,
+  perByte: Buffer.byteLength(text),
+  perSymbol: text.length - text.replace(/[!-@[-`{-~]/g, '').length,
+})
+
+export function weighTokens(prompt: PromptText, weights: TokenWeights): number {
+  const features = Object.entries(countFeatures(prompt)) as [keyof TokenWeights, number][]
+  return Math.max(1, Math.round(features.reduce((tokens, [name, n]) => tokens + n * weights[name], 0)))
+}
+
+/** Of a prompt of `tokens` whose first `shared` characters are cached. Its last token is always evaluated. */
+export function countCached(
+  prompt: PromptText,
+  tokens: number,
+  shared: number,
+  weights: TokenWeights | undefined,
+): number {
+  if (shared === prompt.text.length) return tokens - 1
+  if (!weights) return Math.min(tokens - 1, Math.floor((tokens * shared) / prompt.text.length))
+  // What follows the shared text has the template's end too: that of its turn, and the opening of the answer.
+  const rest = { text: prompt.text.slice(shared), turns: shared > 0 ? 2 : prompt.turns, hasSystem: true }
+  return Math.max(0, tokens - weighTokens(rest, shared > 0 ? { ...weights, perCall: 0 } : weights))
+}
+
+/** Each token attends to all before it, so the time for a stretch of tokens grows with its mean depth. */
+export const meanDepth = (from: number, to: number): number => (from + to) / 2
+
+export function timePrompt(pace: Pace, tokens: number, cached: number): number {
+  const { promptTokPerSec = Infinity, cachedTokPerSec = Infinity, promptHalvedAt = Infinity } = pace
+  const evaluating = ((tokens - cached) / promptTokPerSec) * (1 + meanDepth(cached, tokens) / promptHalvedAt)
+  return pace.ttftMs + 1000 * (evaluating + cached / cachedTokPerSec)
+}
+
+export const timeOutput = (
+  { tokPerSec, outputHalvedAt = Infinity }: Pace,
+  promptTokens: number,
+  tokens: number,
+): number => ((1000 * tokens) / tokPerSec) * (1 + meanDepth(promptTokens, promptTokens + tokens) / outputHalvedAt)
+
+export function describeFit({ model, server, serverVersion, hardware, measuredAt }: FitConditions): string {
+  const software = server && ` on ${[server, serverVersion].filter(Boolean).join(' ')}`
+  return `${model}${software ?? ''} (${hardware ?? 'hardware unknown'}; fitted ${measuredAt.slice(0, 10)})`
+}

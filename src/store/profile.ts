@@ -1,0 +1,53 @@
+import * as v from 'valibot'
+import type { ProviderName } from '../protocol/provider-names.ts'
+import type { FittedProfile } from '../result/server-pace.ts'
+import { asObject } from '../support/json.ts'
+import { plain } from '../support/text.ts'
+import { maybeNumber, maybeText, number, openName } from './schemas.ts'
+import { type Format, parseVersioned, readStored } from './versioned.ts'
+
+export const PROFILE_VERSION = 1
+
+const amount = v.pipe(number, v.minValue(0))
+const positive = v.pipe(number, v.gtValue(0))
+const whole = v.pipe(number, v.integer(), v.minValue(1))
+
+const format: Format<FittedProfile> = {
+  noun: 'profile',
+  version: PROFILE_VERSION,
+  remedy: 'Restore it from version control, or fit it again with `inference-budget profile --out FILE`.',
+  schema: v.looseObject({
+    formatVersion: number,
+    kind: v.literal('profile'),
+    tokPerSec: positive,
+    ...v.entriesFromList(['ttftMs', 'loadMs'], amount),
+    slots: whole,
+    ...v.entriesFromList(
+      ['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'],
+      v.optional(positive),
+    ),
+    ...v.entriesFromList(['sharing', 'jitter', 'seed'], v.optional(amount)),
+    prefixCache: v.optional(v.boolean()),
+    cachedPrompts: v.optional(whole),
+    tokens: v.optional(
+      v.looseObject(v.entriesFromList(['perCall', 'perTurn', 'withoutSystem', 'perByte', 'perSymbol'], amount)),
+    ),
+    fit: v.looseObject({
+      provider: openName<ProviderName>(),
+      ...v.entriesFromList(['model', 'measuredAt'], v.string()),
+      ...v.entriesFromList(['server', 'serverVersion', 'digest', 'quantization', 'hardware'], maybeText),
+      contextLength: maybeNumber,
+      ...v.entriesFromList(['calls', 'promptTokens', 'streams'], amount),
+    }),
+  }),
+}
+
+/** One that was written by hand has no version, and is checked as options are. */
+export const isFitted = (profile: unknown): boolean => 'formatVersion' in asObject(profile)
+
+export const parseFitted = (profile: unknown, name: string): FittedProfile => parseVersioned(format, profile, name)
+
+export function readProfile(path: string): unknown {
+  const stored = readStored(format, path)
+  return isFitted(stored) ? parseFitted(stored, plain(path)) : stored
+}

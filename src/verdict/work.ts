@@ -1,0 +1,34 @@
+// A server's CPU time is steadier than a clock on a busy machine, and is no substitute for one.
+
+import type { Verdict } from '../result/comparison.ts'
+import { METRICS, type MetricName } from '../result/metrics.ts'
+import type { Notice } from '../result/remarks.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+
+export function noticeWorkOnly(metrics: readonly MetricName[] = []): Notice[] {
+  const speeds = metrics.map((metric) => METRICS[metric]).filter(({ nature }) => nature === 'speed')
+  if (speeds.length === 0 || !speeds.every(({ isWork }) => isWork)) return []
+  const message =
+    'Only CPU time is judged, which is work and not latency: a queue, a sleep or a slow disk is not in it. Keep a budget or a metric on a time too.'
+  return [{ code: 'work-only', message }]
+}
+
+const couldHaveCpu = ({
+  conditions: { source, url, server, gpuShare, concurrency },
+  stats,
+  warnings,
+}: BenchmarkResult) =>
+  source === 'live' &&
+  /^https?:\/\/(localhost|127\.|\[::1\])/.test(url ?? '') &&
+  server !== null &&
+  !gpuShare &&
+  concurrency === 1 &&
+  !(stats.serverCpuMs ?? stats.runServerCpuMs) &&
+  !warnings.some(({ code }) => code === 'no-server-cpu')
+
+export function suggestCpu(verdict: Verdict, results: readonly BenchmarkResult[]): Notice[] {
+  if (verdict !== 'inconclusive' || !results.every(couldHaveCpu)) return []
+  const message =
+    "On a busy Linux machine, a local server's CPU time is far steadier than a clock. Add serverCpu: true; `inference-budget calibrate` shows what it gains here."
+  return [{ code: 'try-server-cpu', message }]
+}
