@@ -11,7 +11,7 @@ const PRIVATE = /^(tokens|token_ids|logprobs(Result)?|metadata|user|safety_ident
 
 const ARGUMENTS = /^(arguments|partial_json|args|input)$/
 
-export interface Keeping {
+interface Keeping {
   /** Where the text is kept: takes the keys out of it. */
   text: Redact | undefined
   /** Lists of numbers: vectors, on which retrieval depends; but in generated output, token ids. */

@@ -47,7 +47,7 @@ export const FORMATS = {
   },
 }
 
-export const PRICE = { input: 1, output: 10, cachedInput: 0.1, cacheWrite: 2 }
+const PRICE = { input: 1, output: 10, cachedInput: 0.1, cacheWrite: 2 }
 
 /** The result of these reads, which must be the same once they have lost their text. */
 export function resultOfReads(format, reads, options = {}) {

@@ -21,7 +21,7 @@ export interface Sounding extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
   flowing: Span
 }
 
-export interface Question {
+interface Question {
   system?: string
   /** The turns before the last. */
   earlier?: Message[]

@@ -28,7 +28,7 @@ export async function surveyTokens(sounder: Sounder): Promise<number> {
   return (long.prompt.text.length - short.prompt.text.length) / Math.max(1, long.promptTokens - short.promptTokens)
 }
 
-export interface Depth {
+interface Depth {
   bytes: number
   /** With a new system prompt; and then with the same one, before a short question and before a long one. */
   cold: Sounding[]
