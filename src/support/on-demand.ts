@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import type RandExp from 'randexp'
 
-/** The libraries that only a tap, a report, a write or a typo needs. Loading them up front would slow every test file's import. */
+/** The libraries that only a tap, a report, a dataset, a write or a typo needs. Loading them up front would slow every test file's import. */
 interface Libraries {
   'node:http': typeof import('node:http')
   'node:http2': typeof import('node:http2')
@@ -11,8 +11,10 @@ interface Libraries {
   'node:stream/consumers': typeof import('node:stream/consumers')
   'node:tls': typeof import('node:tls')
   'node:zlib': typeof import('node:zlib')
+  '@streamparser/json': typeof import('@streamparser/json')
   'ci-info/vendors.json': { env: unknown }[]
   'fastest-levenshtein': typeof import('fastest-levenshtein')
+  papaparse: typeof import('papaparse')
   picocolors: typeof import('picocolors')
   randexp: { default?: typeof RandExp } & typeof RandExp
   'write-file-atomic': typeof import('write-file-atomic')
