@@ -2,7 +2,7 @@ import { fail } from '../../support/errors.ts'
 import { quote } from '../../support/text.ts'
 import { describeValue } from '../../support/validate.ts'
 
-interface Cell {
+export interface Cell {
   name: string
   value: unknown
 }
@@ -18,10 +18,11 @@ export function isEmpty(value: unknown): boolean {
 
 const textIn = ({ value }: Cell) => (typeof value === 'string' || typeof value === 'number' ? `${value}`.trim() : '')
 
-/** A number of tokens, also as a spreadsheet writes it: 1,234 or 1.234 or 12.0. */
+/** A number of tokens, also as a spreadsheet writes it: 1,234 or 1.234 or 12.0 or 1.2E+03. */
 export function tokensIn(cell: Cell, where: string): number {
   const text = textIn(cell)
   if (/^\d{1,9}([.,]00?)?$/.test(text)) return Number.parseInt(text, 10)
+  if (/^\d(\.\d+)?e\+?0?\d$/i.test(text) && Number.isInteger(Number(text))) return Number(text)
   // 1.000 is one or a thousand, depending on who saved it.
   const grouped = /^[1-9]\d{0,2}([\s.,']\d{3}){1,2}$/.test(text) && !/^\d+[.,]000$/.test(text)
   if (grouped && typeof cell.value === 'string') return Number(text.replace(/\D/g, ''))
@@ -30,7 +31,9 @@ export function tokensIn(cell: Cell, where: string): number {
 
 /** A time in the file's own unit. A comma before three digits could be either kind of separator. */
 export function timeIn(cell: Cell, where: string, unit: string): number {
-  const text = textIn(cell).replace(/^(\d+),(\d{1,2}|\d{4,})$/, '$1.$2')
+  const text = textIn(cell)
+    .replace(/(?<=\d)\s(?=\d{3}\b)/g, '')
+    .replace(/^(\d+),(\d{1,2}|\d{4,})$/, '$1.$2')
   if (/^(\d+\.?\d*|\.\d+)(e[+-]?\d\d?)?$/i.test(text)) return Number(text)
   return refuseCell(cell, where, `a number of ${unit}, such as 1234.5`)
 }

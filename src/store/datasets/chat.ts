@@ -1,6 +1,7 @@
 import type { Message } from '../../protocol/dialect.ts'
 import { fail } from '../../support/errors.ts'
 import { asObject, isObject, type JsonObject } from '../../support/json.ts'
+import { quote } from '../../support/text.ts'
 import { describeValue } from '../../support/validate.ts'
 import { isEmpty } from './cells.ts'
 import type { Skip } from './item.ts'
@@ -12,10 +13,18 @@ export const NO_USER: Skip = { skip: 'it has no user turn' }
 /** Whether this turn names its speaker, as ShareGPT's and OpenAI's do. */
 export const isSpoken = (turn: unknown): turn is JsonObject => isObject(turn) && ('from' in turn || 'role' in turn)
 
-export function speakerOf(turn: JsonObject): 'user' | 'system' | 'other' {
-  const role = String(turn.from ?? turn.role).toLowerCase()
-  if (role === 'human' || role === 'user') return 'user'
-  return role === 'system' || role === 'developer' ? 'system' : 'other'
+const SPEAKERS = {
+  user: ['human', 'user'],
+  system: ['system', 'developer'],
+  answer: ['gpt', 'assistant', 'chatgpt', 'bing', 'bard', 'bot', 'ai', 'model'],
+  tool: ['tool', 'function', 'function_call', 'function_response', 'tool_call', 'tool_response', 'observation'],
+}
+
+/** An unknown speaker might be the user, so the conversation is not sent without that turn. */
+export function speakerOf(turn: JsonObject): string | Skip {
+  const role = String(turn.from ?? turn.role)
+  const [speaker] = Object.entries(SPEAKERS).find(([, roles]) => roles.includes(role.trim().toLowerCase())) ?? []
+  return speaker ?? { skip: `its speaker ${quote(role)} is not known, as "human" and "gpt" are` }
 }
 
 const hasMedia = (content: unknown) =>

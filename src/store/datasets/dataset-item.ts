@@ -3,7 +3,7 @@ import { asText, isObject, type JsonObject, parseJson } from '../../support/json
 import { quote } from '../../support/text.ts'
 import { describeValue } from '../../support/validate.ts'
 import type { Row } from '../../workload/row.ts'
-import { isEmpty, refuseCell } from './cells.ts'
+import { type Cell, isEmpty, refuseCell } from './cells.ts'
 import { IS_EMPTY, isSpoken, NO_USER, requestOf, speakerOf, speechOf } from './chat.ts'
 import { COLUMNS, type Fields, fieldsOf, fold, listNames, named } from './columns.ts'
 import type { Skip } from './item.ts'
@@ -50,7 +50,8 @@ function conversationOf(turns: unknown[], where: string): Row[] | Skip {
       continue
     }
     const speaker = speakerOf(turn)
-    if (speaker === 'other') continue
+    if (typeof speaker !== 'string') return speaker
+    if (speaker !== 'user' && speaker !== 'system') continue
     const text = speechOf(turn, place)
     if (typeof text !== 'string') return text
     if (speaker === 'system') system ??= isEmpty(text) ? undefined : text
@@ -74,7 +75,7 @@ function readList(list: unknown[], name: string, where: string): Reading {
   return readItem(list[0], where, undefined)
 }
 
-function readText(cell: { name: string; value: unknown }, where: string): Reading {
+function readText(cell: Cell, where: string): Reading {
   const { name, value } = cell
   if (isEmpty(value)) return { rows: IS_EMPTY }
   if (Array.isArray(value)) return readList(value, name, where)

@@ -1,6 +1,6 @@
 import * as v from 'valibot'
 import { fail } from '../../support/errors.ts'
-import { asObject, isObject, parseJson } from '../../support/json.ts'
+import { asObject } from '../../support/json.ts'
 import { plain, quote } from '../../support/text.ts'
 import { choice, strict, text, validate } from '../../support/validate.ts'
 import type { Row, Rows } from '../../workload/row.ts'
@@ -40,15 +40,6 @@ function columnFor({ value, where }: Item, { format, column }: Options): string 
   return column ?? (format === 'sharegpt' ? 'conversations' : 'messages')
 }
 
-/** A line or two of something else at the top must not turn a file of JSON into prompts. */
-function refuseJsonLine({ value, where }: Item): void {
-  const line = String(value).replace(/,$/, '')
-  if (/^(\[|\[?\{|\[\{".*)$/.test(line) || (line.startsWith('{') && isObject(parseJson(line))))
-    fail(
-      `${where} is JSON, but the file does not begin as JSON. Remove what is above it, or set "format" to "text" if each line is a prompt.`,
-    )
-}
-
 /** A conversation of one turn is none. */
 function dropLoneSessions(rows: Row[]): void {
   const turns = new Map<string | undefined, number>()
@@ -85,7 +76,6 @@ export async function readDataset(
     let number = 0
     let timed: boolean | undefined
     for await (const outer of items) {
-      if (layout === 'text' && checked.format !== 'text') refuseJsonLine(outer)
       for (const item of unwrapped(outer, column)) {
         const { rows, shape } = readItem(item.value, item.where, columnFor(item, checked))
         number++

@@ -1,7 +1,7 @@
 import type { ParsedTokenInfo } from '@streamparser/json'
 import { fail } from '../../support/errors.ts'
 import { onDemand } from '../../support/on-demand.ts'
-import { quote } from '../../support/text.ts'
+import { clip, quote } from '../../support/text.ts'
 import { type Item, refuseLongItem } from './item.ts'
 
 /** Takes JSON a line at a time, or less, so that each item and each fault has a line number. */
@@ -19,6 +19,8 @@ class JsonReader {
   private line = 1
   private firstLine = 1
   private characters = 0
+  private bytes = 0
+  private lastTokenAt = 0
 
   constructor(name: string, isList: boolean) {
     this.name = name
@@ -39,6 +41,7 @@ class JsonReader {
   private take(info: ParsedTokenInfo): void {
     const { LEFT_BRACE, LEFT_BRACKET, RIGHT_BRACE, RIGHT_BRACKET, COMMA } = this.library.TokenType
     const { token } = info
+    this.lastTokenAt = info.offset
     if (this.depth === 0) {
       this.firstLine = this.line
       if (token === COMMA) return
@@ -60,14 +63,15 @@ class JsonReader {
     } catch (error) {
       if (/^(<{7}|={7}|>{7})/.test(text))
         fail(`${this.name}, line ${this.line} has an unresolved merge conflict. Resolve it, or take one side whole.`)
+      const near = Buffer.from(text).toString('utf8', Math.max(0, this.lastTokenAt - this.bytes - 20))
       fail(
-        `${this.where()} is cut short or is not valid JSON. It breaks in line ${this.line}: ${quote(text.trim())}. Mend or remove it.`,
+        `${this.where()} is cut short or is not valid JSON. It breaks in line ${this.line}, near ${quote(clip(near.trim(), 60))}. Mend or remove it.`,
         error,
       )
     }
+    refuseLongItem(this.characters, this.where())
+    this.bytes += Buffer.byteLength(text)
     if (text.endsWith('\n')) this.line++
-    else refuseLongItem(this.characters, this.where())
-    if (this.line % 1000 === 0) refuseLongItem(this.characters, this.where())
   }
 
   end(): void {

@@ -4,7 +4,7 @@ import { plain } from '../../support/text.ts'
 import { COLUMNS, fold } from './columns.ts'
 import type { Item } from './item.ts'
 import { jsonItems } from './json-items.ts'
-import { lineItems } from './line-items.ts'
+import { lineItems, withoutJson } from './line-items.ts'
 import { type Table, tableItems } from './table-items.ts'
 import { peek, textOf } from './text-stream.ts'
 
@@ -37,7 +37,8 @@ function knownTable(lines: string[], known: string[]): Table | undefined {
       const [header = []] = split(line, delimiter)
       if (header.length < 2 || !header.some(isKnown)) continue
       const [, next = []] = split(lines.slice(at).join('\n'), delimiter)
-      const fits = next.length >= header.length
+      // A label before each prompt, as in "Question | Why?", is no header.
+      const fits = next.length >= header.length && !next.some(isKnown)
       const allNames = filled(header).every(isName)
       if (at === first ? allNames || fits : allNames && fits) return { delimiter, headerLine: at + 1 }
     }
@@ -49,7 +50,9 @@ function knownTable(lines: string[], known: string[]): Table | undefined {
 function unknownTable(head: string): Table | undefined {
   const delimiter = DELIMITERS.find((candidate) => {
     const [header = [], ...rows] = split(head, candidate)
-    if (header.length < 2 || rows.length === 0 || rows.some((cells) => cells.length !== header.length)) return false
+    if (header.length < 2 || rows.length === 0) return false
+    if (header.every((cell) => /^[a-z]\w*$/i.test(cell))) return true
+    if (rows.some((cells) => cells.length !== header.length)) return false
     const isProse = candidate !== '\t' && header.slice(1).every((cell) => cell.startsWith(' '))
     const hasNumbers = header.some((_, i) => rows.every((cells) => /^\s*[\d.]+$/.test(cells[i] ?? '')))
     return hasNumbers || (!isProse && filled(header).every(isName))
@@ -59,10 +62,13 @@ function unknownTable(head: string): Table | undefined {
 
 function jsonLayout(head: string): Layout | undefined {
   if (/^\s*\[\s*([[{"'\]]|[\d.]+\s*,|$)/.test(head)) return 'json'
-  if (/^\s*\{/.test(head)) return 'jsonl'
-  const lines = filled(head.split('\n', 20))
-  const areStrings = lines.length > 0 && lines.every((line) => typeof parseJson(line) === 'string')
-  return areStrings ? 'jsonl' : undefined
+  return /^\s*\{/.test(head) ? 'jsonl' : undefined
+}
+
+function areJsonStrings(lines: string[]): boolean {
+  // The last of a full head may be cut short.
+  const first = filled(lines.length > 1 ? lines.slice(0, -1) : lines).slice(0, 20)
+  return first.length > 0 && first.every((line) => typeof parseJson(line) === 'string')
 }
 
 interface Hints {
@@ -72,23 +78,27 @@ interface Hints {
   columns: string[]
 }
 
-function recognise(head: string, name: string, text: AsyncIterable<string>, hints: Hints) {
-  const asText = { layout: 'text' as Layout, items: lineItems(text, name) }
-  if (hints.layout === 'text') return asText
+interface Opened {
+  layout: Layout
+  items: AsyncIterable<Item>
+}
+
+function recognise(head: string, name: string, text: AsyncIterable<string>, hints: Hints): Opened {
   const asJson = (layout: Layout) => ({ layout, items: jsonItems(text, name, layout === 'json') })
+  if (hints.layout === 'text') return { layout: 'text', items: lineItems(text, name) }
   if (hints.layout === 'jsonl') return asJson('jsonl')
   if (hints.layout === 'json') return asJson(/^\s*\[/.test(head) ? 'json' : 'jsonl')
-
   const json = hints.layout ? undefined : jsonLayout(head)
-  if (json && !/^\s*"/.test(head)) return asJson(json)
-  const known = [...COLUMNS.text, ...COLUMNS.lastResort, ...hints.columns]
-  let table = knownTable(head.split('\n'), known)
-  if (!table && json) return asJson(json)
+  if (json) return asJson(json)
+
+  const lines = head.split('\n')
+  let table = knownTable(lines, [...COLUMNS.text, ...COLUMNS.lastResort, ...hints.columns])
+  // A table of one column, with every cell in quotes, looks the same but for its header.
+  if (!table && !hints.layout && areJsonStrings(lines)) return asJson('jsonl')
   table ??= unknownTable(head)
   if (hints.layout) table ??= { delimiter: hints.layout === 'tsv' ? '\t' : ',', headerLine: 1 }
-  if (!table) return asText
-  const layout: Layout = table.delimiter === '\t' ? 'tsv' : 'csv'
-  return { layout, items: tableItems(text, name, table) }
+  if (table) return { layout: table.delimiter === '\t' ? 'tsv' : 'csv', items: tableItems(text, name, table) }
+  return { layout: 'text', items: withoutJson(lineItems(text, name)) }
 }
 
 /** Lends a file's items to `use`, and closes the file however early that returns. */

@@ -1,3 +1,4 @@
+import { fail } from '../../support/errors.ts'
 import { type Item, refuseLongItem } from './item.ts'
 
 /** The lines of a text file that are not blank. */
@@ -18,4 +19,17 @@ export async function* lineItems(text: AsyncIterable<string>, name: string): Asy
     refuseLongItem(pending.length, where())
   }
   if (pending.trim()) yield { value: pending.trim(), where: where() }
+}
+
+const JSON_LINE = /^(\[?\{|\[|\[?\{\s*"[^"]*"\s*:.*)$/
+
+/** For text that was only guessed to be text: a comment or a code fence at the top must not turn JSON into prompts. */
+export async function* withoutJson(lines: AsyncIterable<Item>): AsyncGenerator<Item> {
+  for await (const item of lines) {
+    if (JSON_LINE.test(String(item.value)))
+      fail(
+        `${item.where} is JSON, but the file does not begin as JSON. Remove what is above it, or set "format" to "text" if each line is a prompt.`,
+      )
+    yield item
+  }
 }

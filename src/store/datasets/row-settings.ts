@@ -2,12 +2,10 @@ import { fail } from '../../support/errors.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { quote } from '../../support/text.ts'
 import type { Row } from '../../workload/row.ts'
-import { dateIn, isEmpty, looksLikeDate, refuseCell, timeIn, tokensIn } from './cells.ts'
+import { type Cell, dateIn, isEmpty, looksLikeDate, refuseCell, timeIn, tokensIn } from './cells.ts'
 import { HAS_MEDIA } from './chat.ts'
 import { COLUMNS, type Fields, listNames, named } from './columns.ts'
 import type { Skip } from './item.ts'
-
-type Cell = { name: string; value: unknown }
 
 const given = (fields: Fields, names: string[]) => named(fields, names).filter(({ value }) => !isEmpty(value))
 

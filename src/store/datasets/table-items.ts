@@ -2,7 +2,7 @@ import type { ParseResult } from 'papaparse'
 import { fail } from '../../support/errors.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { count, quote } from '../../support/text.ts'
-import { fold } from './columns.ts'
+import { COLUMNS, fold } from './columns.ts'
 import { type Item, refuseLongItem } from './item.ts'
 
 export interface Table {
@@ -49,6 +49,15 @@ async function* records(text: AsyncIterable<string>, name: string, delimiter: st
   yield* parse(false)
 }
 
+/** Where semicolons divide the cells, a point often divides the thousands. */
+function refuseGroupedTime(row: Record<string, string | undefined>, where: string): void {
+  for (const [column, cell = ''] of Object.entries(row))
+    if (/^[1-9]\d{0,2}\.\d{3}$/.test(cell.trim()) && COLUMNS.time.includes(fold(column)))
+      fail(
+        `${where}: the point in ${quote(cell)} could mark thousands or decimals. Save ${quote(column)} with no thousands separator, and with commas between the cells.`,
+      )
+}
+
 /** The rows of a CSV or TSV file, as objects with the header's names. */
 export async function* tableItems(text: AsyncIterable<string>, name: string, table: Table): AsyncGenerator<Item> {
   let header: string[] | undefined
@@ -71,6 +80,7 @@ export async function* tableItems(text: AsyncIterable<string>, name: string, tab
       )
     const value: Record<string, string | undefined> = {}
     for (const [i, column] of names.entries()) if (column) value[column] = cells[i]
+    if (table.delimiter === ';') refuseGroupedTime(value, where)
     yield { value, where }
   }
 }

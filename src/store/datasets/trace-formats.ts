@@ -37,13 +37,15 @@ function blocksIn(fields: Fields, where: string, inputTokens: number, { title, b
   if (!blockTokens || !cell) return undefined
   const ids = typeof cell.value === 'string' && cell.value.trim() ? (parseJson(cell.value) ?? false) : cell.value
   if (isEmpty(ids)) return undefined
-  if (!Array.isArray(ids) || !ids.every(Number.isInteger)) return refuseCell(cell, where, 'a list of whole numbers')
+  if (!Array.isArray(ids)) return refuseCell(cell, where, 'a list of whole numbers')
+  const wrong = ids.findIndex((id) => !Number.isInteger(id) && !(typeof id === 'string' && /^\d+$/.test(id)))
+  if (wrong >= 0) refuseCell({ name: `${cell.name}[${wrong}]`, value: ids[wrong] }, where, 'a whole number')
   // The two formats share their fields, and the size of a block gives a mix-up of their time units away.
   if (Math.abs(ids.length - inputTokens / blockTokens) >= 1)
     fail(
       `${where} has ${count(ids.length, 'id')} for ${count(inputTokens, 'token')}, but a ${title} trace has one for each ${blockTokens}. Mend the row, or set "format": "mooncake" has ms and blocks of 512 tokens, and "bailian" has seconds and blocks of 16.`,
     )
-  return { ids: ids as number[], tokens: blockTokens }
+  return { ids: ids.map(Number), tokens: blockTokens }
 }
 
 export type TraceRow = Row & { atMs: number }
