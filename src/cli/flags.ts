@@ -15,6 +15,8 @@ function textOrFile(value: string): string {
 export const number = (value: string): unknown =>
   value === 'null' ? null : value.trim() === '' || Number.isNaN(Number(value)) ? value : Number(value)
 
+export const range = (value: string): unknown => value.split(/,|\.\./).map(number)
+
 export function json(value: string): unknown {
   // Commander names the flag and echoes the value, which for headers would show a key. So this error is our own.
   const source = value.startsWith('@') ? quote(value.slice(1)) : `The value that begins ${quote(value.slice(0, 10))}`
@@ -70,9 +72,14 @@ const FLAGS = {
   hardware: ['<text>', "the server's hardware (default: detected on loopback)", asIs],
   source: ['<source>', 'live, record or replay (default: live)', asIs],
   recording: ['<file>', 'the file to record to, or replay from', asIs],
-  runs: ['<n>', 'measured calls (default: 5)', number],
+  runs: ['<n>', 'measured calls (default: 5, or every row of a file)', number],
   concurrency: ['<n>', 'streams at once (default: 1)', number],
-  rate: ['<n>', 'open-loop load, in Poisson arrivals per second', number],
+  durationMs: ['<time>', 'no call starts after this long, such as 60s', number],
+  rate: ['<n>', 'open-loop load, in arrivals per second', number],
+  arrivals: ['<poisson|constant>', 'how the calls of --rate are spaced (default: poisson)', asIs],
+  shard: ['<i/n>', "this machine's share of the load, such as 2/4", asIs],
+  startAt: ['<time>', 'when the shards begin, such as 2030-01-31T12:00:00Z', number],
+  inputTokens: ['<n>', 'made-up prompts of this length', number],
   maxInFlight: ['<n>', 'the cap on calls in flight under --rate (default: 256)', number],
   metrics: [
     '<list>',
@@ -87,9 +94,13 @@ const FLAGS = {
 type Name = keyof typeof FLAGS
 
 const NAMES = Object.keys(FLAGS) as Name[]
-export const LOAD_FLAGS: Name[] = ['runs', 'concurrency', 'rate', 'maxInFlight']
+export const SIZE_FLAGS: Name[] = ['runs', 'durationMs', 'arrivals', 'maxInFlight']
+export const LOAD_FLAGS: Name[] = ['concurrency', 'rate', ...SIZE_FLAGS]
+export const SHARD_FLAGS: Name[] = ['shard', 'startAt']
 export const PAIR_FLAGS: Name[] = ['metrics', 'tolerance', 'maxPairs', 'maxTimeMs']
-const TARGET_FLAGS = NAMES.filter((name) => ![...LOAD_FLAGS, ...PAIR_FLAGS].includes(name))
+const TARGET_FLAGS = NAMES.filter(
+  (name) => ![...LOAD_FLAGS, ...SHARD_FLAGS, ...PAIR_FLAGS, 'inputTokens'].includes(name),
+)
 
 export const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)
 

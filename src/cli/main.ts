@@ -18,12 +18,18 @@ import {
   number,
   once,
   PAIR_FLAGS,
+  range,
+  SHARD_FLAGS,
+  SIZE_FLAGS,
 } from './flags.ts'
-import { calibrateCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
+import { calibrateCommand, capacityCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
+import type { Flags } from './measuring.ts'
 import { EXIT } from './output.ts'
 import { profileCommand } from './profile.ts'
 import { reportCommand } from './report.ts'
+import { compareSavedCommand, mergeCommand } from './saved.ts'
 import { serveCommand } from './serve.ts'
+import { addWorkloadFlags } from './workload-flags.ts'
 
 const EXIT_CODES = `Exit codes: 0 all is well; 1 a broken budget, a regression or failed calls;
 2 a set-up fault; 130 interrupted (what was measured is printed and saved).`
@@ -63,29 +69,34 @@ function command<A extends unknown[]>(
     })
 }
 
-addMeasuringFlags(
+const measuringCommand = (...args: Parameters<typeof addMeasuringFlags>) => addWorkloadFlags(addMeasuringFlags(...args))
+
+measuringCommand(
   command(
     'run',
     'measure a model, and print a test that holds it to that speed',
     [
       'run --model qwen2.5:7b --prompt @prompt.txt --html report.html',
       "run --model qwen2.5:7b --budget 'tokPerSec.median>=40'",
+      'run --model qwen2.5:7b --dataset chats.json --limit 200 --rate 4',
     ],
     runCommand,
   ).option('--budget <limit>', BUDGET_HELP, collect),
-  LOAD_FLAGS,
+  [...LOAD_FLAGS, ...SHARD_FLAGS],
 )
 
-addMeasuringFlags(
+measuringCommand(
   command(
-    'compare',
-    'race two variants in pairs, and fail on a regression',
+    'compare [base.json] [head.json]',
+    'race two variants in pairs, or compare two saved results, and fail on a regression',
     [
       'compare --base model=qwen2.5:3b --head model=qwen2.5:7b',
       'compare --model m --base system=@old.txt --head system=@new.txt',
       'compare --model m --system @new.txt --base snapshot=perf.json',
+      'compare before.json after.json',
     ],
-    compareCommand,
+    (base: string | undefined, head: string | undefined, flags: Flags) =>
+      base ? compareSavedCommand(base, head, flags) : compareCommand(flags),
   )
     .option('--base <option=value>', 'what the base overrides, or snapshot=FILE; repeatable', collect)
     .option('--head <option=value>', 'what the head overrides; repeatable', collect)
@@ -93,10 +104,10 @@ addMeasuringFlags(
     .addOption(
       new Option('--inconclusive <what>', 'what an undecided metric does (default: pass)').choices(['pass', 'fail']),
     ),
-  PAIR_FLAGS,
+  [...PAIR_FLAGS, 'concurrency'],
 )
 
-addMeasuringFlags(
+measuringCommand(
   command(
     'sweep',
     'measure each value of one option',
@@ -112,7 +123,20 @@ addMeasuringFlags(
   LOAD_FLAGS,
 )
 
-addMeasuringFlags(
+measuringCommand(
+  command(
+    'capacity',
+    'search for the highest load that meets a budget',
+    ["capacity --model m --rate 1,64 --budget 'ttftMs.p95<=1s'"],
+    capacityCommand,
+  )
+    .option('--rate <low,high>', 'the range to search, in calls a second', range)
+    .option('--concurrency <low,high>', 'the range to search, in streams', range)
+    .requiredOption('--budget <limit>', BUDGET_HELP, collect),
+  SIZE_FLAGS,
+)
+
+measuringCommand(
   command(
     'calibrate',
     'compare a model with itself, to see how noisy this machine is',
@@ -167,6 +191,15 @@ addOutputFlags(
   )
     .option('--budget <limit>', BUDGET_HELP, collect)
     .option('--model <name>', "keep one model's calls, where final objects have several"),
+)
+
+addOutputFlags(
+  command(
+    'merge <files...>',
+    'pool the saved results of all the shards of one measurement',
+    ["merge shard-*.json --budget 'ttftMs.p95<=1s' --json all.json"],
+    mergeCommand,
+  ).option('--budget <limit>', BUDGET_HELP, collect),
 )
 
 // A reader such as `head` may close the pipe early, and the files are still worth writing.

@@ -1,91 +1,27 @@
-import { fakeDaemon } from '../fake/fake-daemon.ts'
 import { regressionFindings } from '../matchers/regression.ts'
 import { benchmark } from '../measure/benchmark.ts'
+import { type CapacityOptions, capacity } from '../measure/capacity.ts'
 import { compare, runComparison } from '../measure/compare/compare.ts'
 import type { CompareOptions } from '../measure/compare/options.ts'
 import type { BenchmarkOptions } from '../measure/options.ts'
-import { AbortError } from '../measure/session.ts'
 import { type SweepOptions, sweep } from '../measure/sweep.ts'
-import type { ReportFiles } from '../report/files.ts'
 import { headline } from '../report/headline.ts'
 import { detectScreen, tableLines } from '../report/terminal/layout.ts'
-import { type Check, makeEntry } from '../result/entry.ts'
+import type { Check } from '../result/entry.ts'
 import { formatDuration, formatShare } from '../result/format.ts'
 import { METRICS } from '../result/metrics.ts'
-import { listResults, type Subject } from '../result/subject.ts'
-import { isLoadOption } from '../result/sweep.ts'
+import type { SweepResult } from '../result/sweep.ts'
 import { fail } from '../support/errors.ts'
-import { type JsonObject, withoutUndefined } from '../support/json.ts'
 import { count } from '../support/text.ts'
+import type { Limit } from '../verdict/budget.ts'
 import { calibration } from '../verdict/calibrate.ts'
 import { judgeLimit } from '../verdict/judge.ts'
+import { judgeStep } from '../verdict/sweep.ts'
 import { readBudgetFlags } from './budget-flag.ts'
 import { readSide, readVary } from './flags.ts'
-import { checkWritable, EXIT, interruption, print, printWrapped, progressDisplay, show } from './output.ts'
+import { FAKE_PROFILE, type Flags, measuring } from './measuring.ts'
+import { print, printWrapped } from './output.ts'
 import { starterTest } from './starter-test.ts'
-
-type Flags = JsonObject &
-  ReportFiles & { fake?: boolean; budget?: string[]; base?: string[]; head?: string[]; vary?: string }
-
-const DEFAULT_PROMPT = 'Explain recursion to a new programmer, in detail and with an example.'
-
-const FAKE_PROFILE = { tokPerSec: 400, ttftMs: 40, loadMs: 400, jitter: 0.03 }
-
-interface Command<T extends Subject> {
-  name: string
-  /** Options that the sides or the varied values give, so that no default is needed. */
-  supplied?: JsonObject[]
-  measure(options: JsonObject): Promise<T>
-  judge(subject: T): Check[]
-  /** Prints what follows the block. */
-  after?(subject: T, options: JsonObject): void
-}
-
-/** What every measuring command does around its measurement: the fake daemon, progress, Ctrl-C and the reports. */
-async function measuring<T extends Subject>(
-  flags: Flags,
-  { name, supplied = [], measure, judge, after }: Command<T>,
-): Promise<number> {
-  const { json, markdown, csv, html, fake, budget, base, head, vary, inconclusive, ...given } = flags
-  const files = { json, markdown, csv, html }
-  checkWritable(files)
-  const isGiven = (option: string) =>
-    option in given || (supplied.length > 0 && supplied.every((some) => option in some || 'snapshot' in some))
-  if (!fake && !isGiven('model')) fail(`${name} needs --model NAME. To try it with no server, use --fake.`)
-  if (fake && given.url) fail('--fake brings its own server, so leave out --url.')
-
-  const signal = interruption()
-  const daemon = fake ? await fakeDaemon({ profile: FAKE_PROFILE }) : undefined
-  const progress = progressDisplay(name)
-  const options = withoutUndefined({
-    model: isGiven('model') ? undefined : 'fake',
-    prompt:
-      ['prompt', 'messages', 'input'].some(isGiven) || /^(embeddings|rerank)$/.test(String(given.endpoint))
-        ? undefined
-        : DEFAULT_PROMPT,
-    url: daemon?.url,
-    ...given,
-    signal,
-    onProgress: progress.onProgress,
-  })
-  try {
-    const subject = await measure(options).finally(progress.clear)
-    const code = show([makeEntry(subject, judge(subject))], files, subject)
-    after?.(subject, options)
-    // With no budget to break, calls that failed still must not pass for a clean run.
-    const failed = listResults(subject).some(({ errorRate, conditions }) => (errorRate ?? 0) > conditions.maxErrorRate)
-    return failed && !budget ? EXIT.brokenBudget : code
-  } catch (error) {
-    if (!(error instanceof AbortError)) throw error
-    const { partial } = error
-    if (partial && listResults(partial).some(({ conditions }) => conditions.runs > 0))
-      show([makeEntry(partial)], files, partial)
-    else print('Interrupted before anything was measured.')
-    return EXIT.interrupted
-  } finally {
-    await daemon?.close()
-  }
-}
 
 export function runCommand(flags: Flags): Promise<number> {
   const { limits } = readBudgetFlags(flags.budget)
@@ -96,7 +32,8 @@ export function runCommand(flags: Flags): Promise<number> {
     after(result, options) {
       print()
       printWrapped(headline(result))
-      const test = limits.length === 0 && starterTest(result, options, flags.fake ? FAKE_PROFILE : undefined)
+      const test =
+        limits.length === 0 && !options.shard && starterTest(result, options, flags.fake ? FAKE_PROFILE : undefined)
       if (test) print(`\nA test to paste, with headroom for the measured spread:\n\n${test}`)
     },
   })
@@ -114,22 +51,43 @@ export function compareCommand(flags: Flags): Promise<number> {
   })
 }
 
+/** Finding where the budget gives way is the aim of a load sweep, so only a miss at every load fails it. */
+function judgeSweep({ option, results, highestLoad }: SweepResult, limits: Limit[]): Check[] {
+  if (limits.length === 0) return []
+  return results.flatMap((result, part) =>
+    judgeStep(option, result, limits).map(({ state, ...finding }) => ({
+      ...finding,
+      part,
+      state: highestLoad !== null && state === 'fail' ? 'notice' : state,
+    })),
+  )
+}
+
 export function sweepCommand(flags: Flags): Promise<number> {
   const vary = readVary(flags.vary ?? fail('sweep needs --vary, as in: --vary contextLength=2048,8192.'))
   const { budget, limits } = readBudgetFlags(flags.budget)
+  if ('inputTokens' in vary && flags.inputTokens) fail('--vary gives the input tokens, so leave out --input-tokens.')
+  // The sweep puts each of its lengths in the place of this one.
+  const lengths = Array.isArray(vary.inputTokens) &&
+    !flags.dataset &&
+    !flags.trace && { inputTokens: Math.max(...vary.inputTokens) || 1 }
+  return measuring(
+    { ...flags, ...lengths },
+    {
+      name: 'sweep',
+      supplied: [vary],
+      measure: (options) => sweep({ ...options, vary, budget } as SweepOptions),
+      judge: (swept) => judgeSweep(swept, limits),
+    },
+  )
+}
+
+export function capacityCommand(flags: Flags): Promise<number> {
+  const { budget, limits } = readBudgetFlags(flags.budget)
   return measuring(flags, {
-    name: 'sweep',
-    supplied: [vary],
-    measure: (options) => sweep({ ...options, vary, budget } as SweepOptions),
-    judge: (swept) =>
-      swept.results.flatMap((result, part) =>
-        limits.map((limit) => {
-          const finding = { ...judgeLimit(result, limit), part }
-          // Finding where the budget gives way is the aim of a load sweep, so only a miss at every load fails it.
-          const expected = isLoadOption(swept.option) && swept.highestLoad !== null && finding.state === 'fail'
-          return expected ? { ...finding, state: 'notice' as const } : finding
-        }),
-      ),
+    name: 'capacity',
+    measure: (options) => capacity({ ...options, budget } as unknown as CapacityOptions),
+    judge: (swept) => judgeSweep(swept, limits),
   })
 }
 

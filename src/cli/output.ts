@@ -6,6 +6,7 @@ import { terminalBlock } from '../report/terminal/block.ts'
 import { detectScreen, wrapText } from '../report/terminal/layout.ts'
 import type { Entry } from '../result/entry.ts'
 import type { Progress } from '../result/progress.ts'
+import { listResults, type Subject } from '../result/subject.ts'
 import { isCi } from '../support/ci.ts'
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
@@ -38,6 +39,10 @@ export function interruption(): AbortSignal {
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort())
   return interrupt.signal
 }
+
+/** With no budget to break, calls that failed still must not pass for a clean run. */
+export const hasFailedCalls = (subject: Subject): boolean =>
+  listResults(subject).some(({ errorRate, conditions }) => (errorRate ?? 0) > conditions.maxErrorRate)
 
 /** Prints the entries, writes the files, and gives the exit code that their verdicts call for. */
 export function show(entries: Entry[], files: ReportFiles, json?: unknown): number {

@@ -2,6 +2,7 @@ import { replayTrack } from '../measure/track.ts'
 import type { ReportFiles } from '../report/files.ts'
 import { type Entry, makeEntry } from '../result/entry.ts'
 import { listParts, listResults } from '../result/subject.ts'
+import { isLoadOption } from '../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { locate } from '../store/json-values.ts'
 import { parseRecording, type Recording } from '../store/recording.ts'
@@ -27,22 +28,27 @@ function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1 }: Re
     ]
   }
   if (of !== 'sweep') return results.map((result) => makeEntry(result))
-  const labels = tracks.map(({ label }) => /^(\S*) ?(.*)$/s.exec(label ?? '') ?? [])
-  const [option = '', values] = [labels[0]?.[1], labels.map(([, , value = '']) => value)]
+  const steps = results.map((result, i) => {
+    const [, option = '', value = ''] = /^(\S*) ?(.*)$/s.exec(tracks[i]?.label ?? '') ?? []
+    return { result, option, value }
+  })
+  const option = steps[0]?.option ?? ''
+  // A search for capacity records its steps as it takes them.
+  if (isLoadOption(option)) steps.sort((a, b) => Number(a.value) - Number(b.value))
   return [
     makeEntry({
       formatVersion: RESULT_VERSION,
       name: null,
       option,
-      values,
-      results,
+      values: steps.map(({ value }) => value),
+      results: steps.map(({ result }) => result),
       withinBudget: null,
       highestLoad: null,
     }),
   ]
 }
 
-function entriesIn(path: string, model: string | undefined): Entry[] {
+export function entriesIn(path: string, model: string | undefined): Entry[] {
   const { values, name } = locate(path, 'report')
   const first = asObject(values[0]?.value)
   if (!('formatVersion' in first)) return [makeEntry(importResult(values, name, { model }))]

@@ -23,6 +23,11 @@ const literal = (value: unknown) =>
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   )
 
+function writeWorkload(workload: unknown): string {
+  const { kind, path, ...options } = asObject(workload)
+  return `${kind}(${[path, Object.keys(options).length > 0 && options].filter(Boolean).map(literal).join(', ')})`
+}
+
 /** A test that repeats this measurement, with budgets that it passes with room to spare. */
 export function starterTest(
   { stats, conditions }: BenchmarkResult,
@@ -54,9 +59,13 @@ export function starterTest(
     conditions.url?.includes('[key]')
   const lines = Object.entries(given)
     .filter(([option, value]) => value !== undefined && !LEFT_OUT.includes(option))
-    .map(([option, value]) => `    ${option}: ${fake && option === 'url' ? 'daemon.url' : literal(value)},`)
+    .map(
+      ([option, value]) =>
+        `    ${option}: ${fake && option === 'url' ? 'daemon.url' : option === 'workload' ? writeWorkload(value) : literal(value)},`,
+    )
+  const imports = ['benchmark', fake && 'fakeDaemon', asObject(options.workload).kind].filter(Boolean)
   return [
-    `import { benchmark${fake ? ', fakeDaemon' : ''} } from "inference-budget"`,
+    `import { ${imports.join(', ')} } from "inference-budget"`,
     'import { expect, test } from "vitest"',
     '',
     'test("the model keeps its speed", async () => {',

@@ -8,12 +8,19 @@ import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import { type Share, share, type Time, time } from '../support/quantities.ts'
 import { amount, choice, validate } from '../support/validate.ts'
-import { type Bound, type Budget, quantitySchema, readBudget } from '../verdict/budget.ts'
+import {
+  type Bound,
+  type Budget,
+  type CallLimits,
+  quantitySchema,
+  readBudget,
+  readCallLimits,
+} from '../verdict/budget.ts'
 import { against, type Finding, unusable } from '../verdict/finding.ts'
+import { judgeGoodput } from '../verdict/goodput.ts'
 import { judgeLimit } from '../verdict/judge.ts'
 import { callsWith, coldShortfall, shortfall } from '../verdict/shortfall.ts'
 import { define } from './define.ts'
-import { goodput } from './goodput.ts'
 
 const above = (value: number): Bound => ({ side: 'min', value, strict: true })
 const below = (value: number): Bound => ({ side: 'max', value, strict: true })
@@ -102,5 +109,11 @@ export const budgetMatchers = {
     joulesPerToken(result, limit),
   ]),
   /** The share of all calls, or of an app's runs, failed ones included, that keep every one of the limits. */
-  toHaveGoodputAbove: define('toHaveGoodputAbove', asResult, goodput),
+  toHaveGoodputAbove: define('toHaveGoodputAbove', asResult, (result, least: Share, limits: CallLimits) => [
+    judgeGoodput(
+      result,
+      above(validate(share, least, 'toHaveGoodputAbove')),
+      readCallLimits(limits, 'toHaveGoodputAbove'),
+    ),
+  ]),
 }

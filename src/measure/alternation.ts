@@ -45,7 +45,7 @@ export class Alternation {
     const order = unseeded() < 0.5 ? this.#lanes : this.#lanes.toReversed()
     const runs = new Map<Lane, Run>()
     for (const lane of order) {
-      const turn = lane.plan.workload.next()
+      const turn = await lane.plan.workload.next()
       if (!turn) return false
       runs.set(lane, await this.#run(lane, turn))
     }

@@ -1,7 +1,9 @@
 import type { BenchmarkResult } from '../result/types.ts'
 import { onlyOptions } from '../support/validate.ts'
 import { conductOne } from './conduct.ts'
-import { requestStage } from './drivers/request.ts'
+import { requestStage } from './drivers/request-lane.ts'
+import { planLoad } from './load.ts'
+import { openWorkload } from './open-workload.ts'
 import type { BenchmarkOptions } from './options.ts'
 import { makePlan } from './plan.ts'
 import { Session } from './session.ts'
@@ -14,6 +16,7 @@ export function benchmark(...args: [options: BenchmarkOptions]): Promise<Benchma
   return Session.start(
     'benchmark',
     () => makePlan(onlyOptions('benchmark()', args), 'benchmark()'),
-    (session, plan) => conductOne(session, requestStage(session, plan)),
+    async (session, plan) =>
+      conductOne(session, requestStage(session, planLoad(plan, await openWorkload(plan), 'benchmark()'))),
   )
 }

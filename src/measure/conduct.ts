@@ -3,7 +3,7 @@
 import type { Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { sum } from '../stats/summary.ts'
-import type { Recording, RecordingNotes, Track } from '../store/recording.ts'
+import type { Recording, RecordingNotes } from '../store/recording.ts'
 import { inStreams } from '../support/streams.ts'
 import { Alternation } from './alternation.ts'
 import { Lane, type LanePlan } from './lane.ts'
@@ -37,6 +37,8 @@ export interface Stage {
 interface Measurement<T extends Subject> {
   /** They run one after another. */
   stages: Stage[]
+  /** For a search: the next stage, on the same server, or none. */
+  more?(results: BenchmarkResult[]): Stage | undefined
   stop?: StopRule
   /** Is given a result for each lane that has begun. */
   summarise(results: BenchmarkResult[]): T
@@ -59,45 +61,62 @@ async function warmUp({ progress }: Session, stage: Stage, lanes: Lane[], order:
   }
 }
 
-async function runStages(session: Session, { stages, stop }: Measurement<Subject>, begun: Lane[]): Promise<void> {
-  const total = sum(stages.map(({ lanes }) => lanes[0]?.workload.length ?? 0))
+/** The stages that are known, and then those that the results so far call for. */
+function* listStages({ stages, more }: Measurement<Subject>, results: () => BenchmarkResult[]) {
+  yield* stages
+  for (let stage = more?.(results()); stage; stage = more?.(results())) yield stage
+}
+
+async function runStages(session: Session, measurement: Measurement<Subject>, begun: Lane[]): Promise<void> {
+  const { stages, stop } = measurement
+  const counted = [...stages]
+  const countTotal = () => sum(counted.map(({ lanes }) => lanes[0]?.workload.length ?? 0))
   let done = 0
-  for (const stage of stages) {
+  for (const stage of listStages(measurement, () => begun.map((lane) => lane.result()))) {
+    if (!counted.includes(stage)) {
+      counted.push(stage)
+      for (const { driver } of stage.lanes) await driver.prepare()
+    }
     const lanes = stage.lanes.map((plan) => new Lane(plan))
     const order = new Alternation(lanes, stage.switchReloads ?? false, stage.switchEvicts)
     begun.push(...lanes)
+    for (const { driver } of stage.lanes) await driver.calibrate?.()
     await warmUp(session, stage, lanes, order)
 
     stop?.begin()
-    session.progress.report('measuring', done, total)
+    session.progress.report('measuring', done, countTotal())
     await inStreams(stage.streams ?? 1, async () => {
       if (!(await order.takeRound())) return false
-      session.progress.report('measuring', ++done, total, stop?.timeLeftMs())
+      session.progress.report('measuring', ++done, countTotal(), stop?.timeLeftMs())
       return !stop?.isMet(lanes)
     })
     for (const lane of lanes) await lane.close()
   }
 }
 
-async function replay({ recorder }: Session, plans: LanePlan[], stop?: StopRule): Promise<BenchmarkResult[]> {
-  const recording = recorder.read(plans.length)
-  stop?.resume(recording)
-  const replayLane = (plan: LanePlan, i: number) => new Lane(plan).replay(recording.tracks[i] as Track, recorder)
+async function replay({ recorder }: Session, measurement: Measurement<Subject>): Promise<BenchmarkResult[]> {
+  const plans = measurement.stages.flatMap(({ lanes }) => lanes)
+  const recording = recorder.read(measurement.more ? undefined : plans.length)
+  measurement.stop?.resume(recording)
+  const replayLane = (plan: LanePlan, i: number) => {
+    const track = recording.tracks[i] ?? recorder.mismatch([`the search now goes on to ${plan.label}`])
+    return new Lane(plan).replay(track, recorder)
+  }
   // Sides that are timed anew take turns, so that a machine which drifts favours neither.
   if (plans.some(({ options }) => 'pace' in options)) return Promise.all(plans.map(replayLane))
-  const results = []
-  for (const [i, plan] of plans.entries()) results.push(await replayLane(plan, i))
+  const results: BenchmarkResult[] = []
+  for (const { lanes } of listStages(measurement, () => results))
+    for (const plan of lanes) results.push(await replayLane(plan, results.length))
   return results
 }
 
 export async function conduct<T extends Subject>(session: Session, measurement: Measurement<T>): Promise<T> {
   const { stages, stop, summarise } = measurement
-  const plans = stages.flatMap(({ lanes }) => lanes)
-  if (session.recorder.source === 'replay') return summarise(await replay(session, plans, stop))
+  if (session.recorder.source === 'replay') return summarise(await replay(session, measurement))
 
   // Every server is reached first, so that a set-up fault neither waits for its turn nor comes at the end of a sweep.
   const locks: string[] = []
-  for (const { driver } of plans) locks.push(...(await driver.prepare()))
+  for (const { driver } of stages.flatMap(({ lanes }) => lanes)) locks.push(...(await driver.prepare()))
   await session.turns.takeServers(...locks)
 
   const begun: Lane[] = []

@@ -66,9 +66,13 @@ export class Lane {
   /** Asks the driver until it gives a run that stands. That one is not added. */
   async make(how: 'warmUp' | 'settle' | 'run', turn = this.plan.workload.warmUp()): Promise<Run> {
     for (;;) {
-      const run = await this.plan.driver[how](turn)
-      if (!run.app?.discarded) return run
-      this.add({ ...run, number: 0 })
+      const { said, ...run } = await this.plan.driver[how](turn)
+      if (run.app?.discarded) {
+        this.add({ ...run, number: 0 })
+        continue
+      }
+      if (how === 'run') this.plan.workload.ended?.(turn, { ...run, said })
+      return run
     }
   }
 
@@ -83,7 +87,9 @@ export class Lane {
   }
 
   #setup(): Setup {
-    return { ...this.plan.driver.setup(), warmLoadMs: this.warmLoadMs }
+    const setup = this.plan.driver.setup()
+    const notices = [...(setup.notices ?? []), ...(this.plan.workload.notices?.() ?? [])]
+    return { ...setup, warmLoadMs: this.warmLoadMs, ...(notices.length > 0 && { notices }) }
   }
 
   result(partial = false): BenchmarkResult {

@@ -20,8 +20,11 @@ import {
   text,
   wholeNumber,
 } from '../support/validate.ts'
+import { ARRIVALS, type Arrivals } from '../workload/arrivals.ts'
+import { shardOption, startAtOption } from './shard-options.ts'
 import { SOURCES, type Source } from './source.ts'
 import { type TlsOptions, tlsOption } from './tls-option.ts'
+import { messagesOption, type WorkloadRow, type WorkloadSource, workloadOption } from './workloads.ts'
 
 /** The options of every kind of measurement. */
 export interface CommonOptions {
@@ -79,8 +82,12 @@ export interface BenchmarkOptions extends CommonOptions {
   prompt?: string | readonly string[]
   messages?: readonly (Message | (Message & JsonObject))[]
   system?: string
-  /** Measured calls. @default 5, or one for each stream where that is more */
+  /** In place of `prompt` and `messages`: a list of rows, or `dataset()`, `trace()` or `synthetic()`. */
+  workload?: WorkloadSource | readonly WorkloadRow[]
+  /** Measured calls. @default 5, or one for each stream where that is more; every row of a list, dataset or trace */
   runs?: number
+  /** No call starts after this long. */
+  durationMs?: Time
   /** `'cold'` unloads before every run, `'cold-then-warm'` before the first. @default 'warm' */
   mode?: Mode
   /** @default 128 */
@@ -95,10 +102,16 @@ export interface BenchmarkOptions extends CommonOptions {
   body?: JsonObject
   /** That many streams at once. @default 1 */
   concurrency?: number
-  /** Open-loop load: Poisson arrivals per second, timed from when each call was due. */
+  /** Open-loop load: arrivals per second, timed from when each call was due. */
   rate?: number
   /** Under `rate`, the cap on calls in flight. A call that waits for a place is still timed from when it was due. @default 256 */
   maxInFlight?: number
+  /** How the calls of `rate` are spaced. @default 'poisson' */
+  arrivals?: Arrivals
+  /** Such as `'2/4'`: this machine's share of the rows and their arrivals, for `merge`. */
+  shard?: string
+  /** When the measured calls begin, so that shards run together. A number is in ms since 1970. */
+  startAt?: Date | string | number
 }
 
 const isText = (value: unknown) => typeof value === 'string' && value.trim() !== ''
@@ -113,7 +126,7 @@ export const proxyOption = matching<string | boolean>(
   (value) => typeof value === 'boolean' || isText(value),
 )
 
-const MAX_RUNS = 1_000_000
+export const MAX_RUNS = 1_000_000
 const MAX_STREAMS = 4096
 const MAX_TIMER_MS = 2 ** 31 - 1
 
@@ -172,14 +185,8 @@ const requestEntries = {
       prompt: texts,
       input: texts,
       query: text,
-      messages: matching<readonly Message[]>(
-        'a non-empty list of { role, content } objects',
-        (value) =>
-          Array.isArray(value) &&
-          value.length > 0 &&
-          value.every((turn) => isObject(turn) && isText(turn.role ?? turn.type)) &&
-          isJson(value),
-      ),
+      messages: messagesOption,
+      workload: workloadOption,
       maxTokens: wholeNumber(1),
       contextLength: wholeNumber(1),
       temperature: v.nullable(amount),
@@ -210,6 +217,10 @@ export const benchmarkEntries = {
       concurrency: streams,
       rate: positive,
       maxInFlight: streams,
+      durationMs: v.pipe(time, v.minValue(1, 'must be at least 1 ms')),
+      arrivals: choice(ARRIVALS),
+      shard: shardOption,
+      startAt: startAtOption,
     }),
   ).entries,
 }

@@ -22,8 +22,11 @@ type Defaulted =
   | 'concurrency'
   | 'timeoutMs'
 
+/** The options whose defaults a workload can change, as the user gave them. */
+type Given = Pick<Checked, 'runs' | 'concurrency' | 'maxInFlight' | 'maxTokens' | 'warmup'>
+
 /** The options of one benchmark, checked, with the defaults filled in. Under `rate`, `concurrency` is the cap. */
-export type Plan = Checked & { [K in Defaulted]: Exclude<Checked[K], undefined> }
+export type Plan = Checked & { [K in Defaulted]: Exclude<Checked[K], undefined> } & { given: Given }
 
 export function makePlan(options: unknown, caller: string): Plan {
   const given = withoutUndefined(validate(benchmarkSchema, options, caller))
@@ -37,7 +40,15 @@ export function makePlan(options: unknown, caller: string): Plan {
     ...(isScoring(given.endpoint) ? { temperature: null, seed: null } : PROVIDERS[provider].defaults),
     promptCache: 'miss',
     timeoutMs: DEFAULTS.timeoutMs,
+    ...(given.shard && { lock: false }),
     ...given,
+    given: {
+      runs: given.runs,
+      concurrency: given.concurrency,
+      maxInFlight,
+      maxTokens: given.maxTokens,
+      warmup: given.warmup,
+    },
     concurrency: rate === undefined ? concurrency : (maxInFlight ?? DEFAULTS.maxInFlight),
   }
   const problem = inputConflictIn(plan) ?? conflictIn(given, plan)
@@ -51,7 +62,9 @@ function scoringConflictIn(plan: Plan): string | undefined {
   )
   if (idle || plan.maxTokens !== DEFAULTS.maxTokens)
     return `endpoint '${endpoint}' generates nothing, so it has no "${idle ?? 'maxTokens'}". Its texts go in "input".`
-  if (!input) return `endpoint '${endpoint}' needs its texts in "input".`
+  if (plan.workload && (input || endpoint === 'rerank'))
+    return `a workload's prompts can be embedded, but take the place of "input" and cannot be reranked.`
+  if (!input && !plan.workload) return `endpoint '${endpoint}' needs its texts in "input".`
   if (endpoint === 'rerank') return query ? undefined : `endpoint 'rerank' needs a "query".`
   return query && `"query" is for endpoint 'rerank'. Leave it out.`
 }
@@ -67,6 +80,7 @@ function inputConflictIn(plan: Plan): string | undefined {
     return `"input" and "query" are for endpoint 'embeddings' or 'rerank'. A chat takes "prompt".`
   if (endpoint && (messages || system))
     return `endpoint '${endpoint}' takes a bare "prompt", with no "messages" or "system".`
+  if (plan.workload) return (prompt || messages) && '"workload" takes the place of "prompt" and "messages". Give one.'
   if (!prompt && !messages) return '"prompt" or "messages" is required.'
   return prompt && messages && 'give "prompt" or "messages", not both.'
 }
@@ -76,10 +90,8 @@ function conflictIn(given: Checked, plan: Plan): string | undefined {
   const loaded = given.rate !== undefined || plan.concurrency > 1
   if (given.rate && (given.concurrency ?? 1) > 1)
     return 'give "concurrency" or "rate", not both. To cap the calls in flight under "rate", use "maxInFlight".'
-  if (given.maxInFlight && !given.rate)
-    return '"maxInFlight" caps the calls under "rate". Without it, use "concurrency".'
-  if (!given.rate && plan.runs < plan.concurrency)
-    return `${plan.runs} runs cannot fill ${plan.concurrency} streams. Raise "runs", which counts the calls of all streams together.`
+  if (given.arrivals && !given.rate) return '"arrivals" spaces the calls of "rate". Give that too, or leave it out.'
+  if (given.shard && plan.mode !== 'warm') return `shards would unload each other's model, so mode must be 'warm'.`
   if (plan.mode !== 'warm' && loaded)
     return `mode '${plan.mode}' measures one call at a time. Leave out "concurrency" and "rate".`
   if (plan.serverCpu && loaded)

@@ -61,11 +61,11 @@ export class Recorder {
     if (this.source === 'record') checkReplaceable(this.#path)
   }
 
-  /** The recording to replay. It must be of this kind of measurement, with this many tracks. */
-  read(tracks: number): Recording {
+  /** The recording to replay. It must be of this kind of measurement, with this many tracks where that is known. */
+  read(tracks: number | undefined): Recording {
     const recording = readRecording(this.#path)
     if (recording.of !== this.#of) this.mismatch([`it is a recording of ${recording.of}()`])
-    if (recording.tracks.length !== tracks)
+    if (tracks !== undefined && recording.tracks.length !== tracks)
       this.mismatch([`"vary" had ${recording.tracks.length} values and now has ${tracks}`])
     this.replaysText = recording.keepText
     return recording

@@ -5,12 +5,14 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
 import { withoutUndefined } from '../support/json.ts'
-import { choice, flag, strict, text, validate } from '../support/validate.ts'
+import { choice, flag, strict, text, validate, wholeNumber } from '../support/validate.ts'
 
-const schema = v.partial(strict({ model: text, step: text, kind: choice(CALL_KINDS), streamed: flag, tag: text }))
+const schema = v.partial(
+  strict({ model: text, step: text, kind: choice(CALL_KINDS), streamed: flag, tag: text, turn: wholeNumber(1) }),
+)
 
 /**
- * A result of some of an app's calls alone, which every matcher on calls accepts. Matching none is an error.
+ * A result of some of an app's or a workload's calls alone, which every matcher on calls accepts. Matching none is an error.
  *
  * @example expect(select(result, { step: 'answer' })).toHaveP95TtftBelow('400ms')
  */

@@ -14,7 +14,10 @@ import { ProgressTracker } from './progress-tracker.ts'
 import { Recorder } from './recorder.ts'
 import { TurnTaking } from './turn-taking.ts'
 
-type Command = Recording['of'] | 'fitProfile'
+type Command = Recording['of'] | 'fitProfile' | 'capacity'
+
+const recordedAs = (of: Command): Recording['of'] =>
+  of === 'capacity' ? 'sweep' : of === 'fitProfile' ? 'benchmark' : of
 
 /** A measurement that was stopped by its `signal` or by the end of its test. */
 export class AbortError extends Error {
@@ -50,7 +53,7 @@ export class Session {
     this.signal = this.#aborter.signal
     allowManyListeners(this.signal)
     this.wire = new Wire(this.signal)
-    this.recorder = new Recorder(of === 'fitProfile' ? 'benchmark' : of, options, this.scope)
+    this.recorder = new Recorder(recordedAs(of), options, this.scope)
     const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
     this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
     this.turns = new TurnTaking(options.lock !== false && !isBaseProcess(), this.progress, this.signal)

@@ -1,17 +1,22 @@
 import * as v from 'valibot'
 import { isLoadOption, type SweepResult } from '../result/sweep.ts'
-import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
-import { isObject } from '../support/json.ts'
+import { asObject, isObject, type JsonObject } from '../support/json.ts'
 import { quote, suggest } from '../support/text.ts'
-import { matching, onlyOptions, strict, text, validate } from '../support/validate.ts'
-import { type Budget, readBudget } from '../verdict/budget.ts'
-import { meetsLimits } from '../verdict/judge.ts'
-import { conduct } from './conduct.ts'
-import { requestStage } from './drivers/request.ts'
-import { type BenchmarkOptions, benchmarkEntries } from './options.ts'
+import { matching, onlyOptions, strict, text, validate, wholeNumber } from '../support/validate.ts'
+import type { Budget } from '../verdict/budget.ts'
+import { readBudgets, summariseSweep } from '../verdict/sweep.ts'
+import type { Material } from '../workload/material.ts'
+import type { Length } from '../workload/synthetic.ts'
+import { conduct, type Stage } from './conduct.ts'
+import { requestStage } from './drivers/request-lane.ts'
+import { planLoad } from './load.ts'
+import { openWorkload } from './open-workload.ts'
+import { type BenchmarkOptions, benchmarkEntries, DEFAULTS } from './options.ts'
 import { makePlan, type Plan, planEndpoint } from './plan.ts'
 import { Session } from './session.ts'
+import { refuseShards } from './shard-options.ts'
+import { synthetic } from './workloads.ts'
 
 const VARIABLE = [
   'model',
@@ -30,15 +35,19 @@ const VARIABLE = [
   'promptCache',
   'concurrency',
   'rate',
+  'workload',
+  'inputTokens',
 ] as const
 
 type Variable = (typeof VARIABLE)[number]
 
-export interface SweepOptions extends Partial<BenchmarkOptions> {
-  /** Exactly one option, with its values. */
-  vary: { [K in Variable]?: readonly Exclude<BenchmarkOptions[K], undefined>[] }
-  /** Each value is checked against it. Over `concurrency` or `rate`, that gives `highestLoad`. */
-  budget?: Budget
+type Varied = BenchmarkOptions & { inputTokens: number }
+
+export interface SweepOptions extends Partial<Omit<BenchmarkOptions, 'shard' | 'startAt'>> {
+  /** Exactly one option, with its values. `inputTokens` sends made-up prompts of those lengths. */
+  vary: { [K in Variable]?: readonly Exclude<Varied[K], undefined>[] }
+  /** Each value is checked against it, or against each of a list. Over `concurrency` or `rate`, that gives `highestLoad`. */
+  budget?: Budget | readonly Budget[]
 }
 
 const schema = strict({
@@ -48,8 +57,27 @@ const schema = strict({
   budget: v.optional(v.unknown()),
 })
 
+/** An option that only a sweep has becomes its workload. */
+function withValue(common: JsonObject, option: Variable, value: unknown): JsonObject {
+  if (option !== 'inputTokens') return { ...common, [option]: value }
+  const { kind = 'synthetic', ...others } = asObject(common.workload)
+  if (kind !== 'synthetic' || Array.isArray(common.workload) || common.prompt || common.messages)
+    fail('sweep(): "vary.inputTokens" makes up its own prompts. Give no prompt, and no workload but synthetic().')
+  const outputTokens = (others.outputTokens ?? common.maxTokens ?? DEFAULTS.maxTokens) as Length
+  const inputTokens = validate(wholeNumber(1), value, 'sweep(): a value of "vary.inputTokens"')
+  return {
+    ...common,
+    workload: synthetic({
+      ...others,
+      inputTokens,
+      outputTokens: common.endpoint === 'embeddings' ? undefined : outputTokens,
+    }),
+  }
+}
+
 function check(options: SweepOptions) {
-  const { vary, budget, ...common } = validate(schema, options, 'sweep()')
+  const { vary, budget, ...checked } = validate(schema, options, 'sweep()')
+  const { vary: _vary, budget: _budget, ...common } = options
   const [first, ...others] = Object.entries(vary)
   if (!first || others.length > 0)
     return fail('sweep(): "vary" takes exactly one option, so that each difference has one cause.')
@@ -58,26 +86,19 @@ function check(options: SweepOptions) {
     VARIABLE.find((known) => known === name) ?? fail(`sweep(): cannot vary ${quote(name)}. ${suggest(name, VARIABLE)}`)
   if (!Array.isArray(values) || values.length === 0)
     return fail(`sweep(): "vary.${option}" must be a non-empty list of values.`)
-  const plans = values.map((value) => makePlan({ ...common, [option]: value }, 'sweep()'))
-  return { ...common, option, plans, limits: budget === undefined ? null : readBudget(budget, 'sweep(): budget') }
+  refuseShards(checked, 'sweep()')
+  const plans = values.map((value) => makePlan(withValue(common, option, value), 'sweep()'))
+  const shown = plans.map((plan, i) => showValue(option, plan, i) ?? values[i] ?? null)
+  return { ...checked, option, plans, shown, limits: budget === undefined ? null : readBudgets(budget, 'sweep()') }
 }
 
-function shownValue(option: Variable, plan: Plan, index: number): string | number | null {
+function showValue(option: Variable, plan: Plan, index: number): string | number | null | undefined {
   if (option === 'url') return planEndpoint(plan).display
-  if (option === 'prompt' || option === 'messages' || option === 'input' || option === 'system' || option === 'body')
-    return `#${index + 1}`
-  return plan[option] ?? null
-}
-
-type SweepPlan = ReturnType<typeof check>
-
-function summariseSweep({ name, option, plans, limits }: SweepPlan, results: BenchmarkResult[]): SweepResult {
-  const values = plans.slice(0, results.length).map((plan, i) => shownValue(option, plan, i))
-  const withinBudget = limits && results.map((result) => meetsLimits(result, limits))
-  const lowestMiss = Math.min(...values.filter((_, i) => !withinBudget?.[i]).map(Number))
-  const met = isLoadOption(option) ? values.map(Number).filter((load) => load < lowestMiss) : []
-  const highestLoad = met.length > 0 ? Math.max(...met) : null
-  return { formatVersion: RESULT_VERSION, name: name ?? null, option, values, results, withinBudget, highestLoad }
+  if (option === 'inputTokens') return undefined
+  const value = plan[option]
+  return option === 'prompt' || option === 'input' || option === 'system' || (value && typeof value === 'object')
+    ? `#${index + 1}`
+    : (value as string | number | null | undefined)
 }
 
 /** Runs a benchmark for each value of one option. */
@@ -85,10 +106,23 @@ export function sweep(...args: [options: SweepOptions]): Promise<SweepResult> {
   return Session.start(
     'sweep',
     () => check(onlyOptions('sweep()', args)),
-    (session, swept) => {
-      const { option, plans } = swept
-      const stages = plans.map((plan, i) => requestStage(session, plan, `${option} ${shownValue(option, plan, i)}`))
-      return conduct(session, { stages, summarise: (results) => summariseSweep(swept, results) })
+    async (session, { name, option, plans, shown, limits }) => {
+      const common = isLoadOption(option) || option === 'inputTokens' ? {} : undefined
+      const stages: Stage[] = []
+      let material: Material | undefined
+      for (const [i, plan] of plans.entries()) {
+        // A file is read once for all the steps that send it.
+        if (!material || !plan.workload || option === 'workload' || option === 'inputTokens')
+          material = await openWorkload(plan)
+        const load = planLoad(plan, material, 'sweep()', option === 'rate')
+        stages.push(
+          requestStage(session, load, `${option} ${shown[i]}`, { common, mayFail: i > 0 || isLoadOption(option) }),
+        )
+      }
+      return conduct(session, {
+        stages,
+        summarise: (results) => summariseSweep({ name, option, limits }, shown.slice(0, results.length), results),
+      })
     },
   )
 }

@@ -13,7 +13,7 @@ export const pickLabels = ({ name, task, hardware, maxErrorRate }: CheckedCommon
 
 /** The result that a track holds. Its labels and prices are today's. */
 export function replayTrack({ setup, runs }: Track, options: CheckedCommon, pace?: 'recorded'): BenchmarkResult {
-  const terms = { ...options, promptCache: setup.promptCache }
+  const terms = { ...options, promptCache: setup.promptCache, sharesPrefix: setup.sharedPrefix }
   const measured = runs
     .filter(({ number }) => number > 0)
     .map((run) => ({ ...run, calls: run.calls.map((call) => readRecordedCall(call, terms)) }))

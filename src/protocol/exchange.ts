@@ -24,6 +24,8 @@ export interface Exchange {
   endMs: number
   /** The longest that our own event loop was held up during the call. */
   lagMs: number
+  /** It left this long after it was due, and `startMs` is when it was due. */
+  lateMs?: number
   failure?: Failure
   /** The observed app hung up before the answer ended. */
   abandoned?: boolean

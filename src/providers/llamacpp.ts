@@ -51,6 +51,7 @@ export async function llamaServer(probe: Probe, model: string, models: ProbeAnsw
     dialect: chatDialect,
     // A gateway drops the switch without a word.
     cacheSwitch: isItself ? (on) => ({ cache_prompt: on }) : undefined,
+    fillsCap: isItself ? { ignore_eos: true } : undefined,
     closesSockets: isItself,
     lacksModel: router && !own,
     aliases: own && [own.id, ...asList(own.aliases)].flatMap((name) => asText(name) ?? []),

@@ -49,6 +49,8 @@ export interface Server {
   extraBody?: JsonObject
   /** The body that turns the prompt cache on or off, where there is such a switch. */
   cacheSwitch?(on: boolean): JsonObject
+  /** The body that makes it generate up to the token cap, where it can. */
+  fillsCap?: JsonObject
   builtInSystem?: string | null
   /** The server is known not to have the model. */
   lacksModel?: boolean

@@ -1,6 +1,7 @@
 import {
   type Comparison,
   describeRevision,
+  isUnpaired,
   listChanges,
   type MetricChange,
   type SlowTail,
@@ -79,7 +80,9 @@ export function comparisonNotes({
 /** A table of typical calls would not explain a verdict that comes from the tail, so that is said here. */
 export function verdictText(comparison: Comparison): string {
   const { verdict, pairs } = comparison
-  const text = `${verdict} after ${count(pairs, 'pair')} in random order`
+  const text = isUnpaired(comparison)
+    ? `${verdict}, UNPAIRED, on ${count(pairs, 'run')} of each`
+    : `${verdict} after ${count(pairs, 'pair')} in random order`
   const labels = listChanges(comparison)
     .filter(([metric, change]) => change.verdict === verdict && describeRare(metric, change))
     .map(([metric]) => METRICS[metric].label)

@@ -1,5 +1,5 @@
 import { describeProvider } from '../protocol/provider-names.ts'
-import { formatShare, formatShort } from '../result/format.ts'
+import { formatMs, formatShare, formatShort } from '../result/format.ts'
 import { valuesPerRun } from '../result/per-run.ts'
 import { describeRunFailure, hasSeveralSteps } from '../result/run-result.ts'
 import type { BenchmarkResult, Conditions, StepConditions } from '../result/types.ts'
@@ -39,8 +39,9 @@ export function sourceFact({ source, measuredAt, server, twin, pace }: Condition
   return `REPLAY of ${server === 'fake daemon' ? fake : ''}${when}${pace ? ', runs timed anew at its pace' : ''}`
 }
 
-function runsFact({ conditions, runs: measured }: BenchmarkResult): string {
-  const { mode, runs } = conditions
+function runsFact({ conditions, runs: measured, stats }: BenchmarkResult): string {
+  const { mode, runs, concurrency } = conditions
+  if (stats.totalTokPerSec) return `${count(runs, 'run')} of ${concurrency} calls at once`
   if (mode === 'cold-then-warm' && runs > 0) return `1 cold and ${count(runs - 1, 'warm run')}`
   const calls =
     measured.length > 0 ? sum(measured.map(({ timeline }) => timeline.length)) / runs : conditions.callsPerRun
@@ -59,22 +60,34 @@ function errorsFact({ errors, runs }: BenchmarkResult): string {
   return failed > 0 ? `${count(failed, 'run')} failed` : count(errors.length, 'error')
 }
 
-function loadFact({ concurrency, rate, callsPerRun }: Conditions): Fact {
-  if (rate) return `${rate} calls/s open loop, at most ${concurrency} in flight`
+function loadFact({ concurrency, rate, arrivals, callsPerRun }: Conditions): Fact {
+  const spacing = arrivals === 'constant' ? ', evenly spaced' : ''
+  if (rate) return `${rate} calls/s open loop${spacing}, at most ${concurrency} in flight`
+  if (arrivals) return `at the rows' own times, at most ${concurrency} in flight`
   if (callsPerRun !== null) return (concurrency ?? 1) > 1 && `${concurrency} runs at once`
   return concurrency && (concurrency === 1 ? 'single stream' : `${concurrency} streams`)
 }
+
+/** Prompts that differ by less than this have one size. */
+const ALIKE = 1.25
 
 function promptFact(result: BenchmarkResult): Fact {
   const isPerRun = hasSeveralSteps(result)
   const tokens = isPerRun
     ? (result.stats.runPromptTokens?.median ?? median(valuesPerRun(result, 'promptTokens')))
     : result.conditions.promptTokens
+  const { min = 0, max = 0 } = result.stats.promptTokens ?? {}
+  if (!isPerRun && max > ALIKE * min) return `${min} to ${count(max, 'prompt token')} (median ${tokens})`
   return tokens !== null && count(tokens, 'prompt token') + (isPerRun ? ' a run' : '')
 }
 
-function cacheFact({ promptCache, cachePrefix }: Conditions): Fact {
+const shardFact = ({ shard }: Conditions): Fact =>
+  shard &&
+  (shard.startsWith('all/') ? `merged from ${count(Number(shard.slice(4)), 'shard')}` : `SHARD ${shard} of that load`)
+
+function cacheFact({ promptCache, cachePrefix, sharedPrefix }: Conditions): Fact {
   if (promptCache !== 'miss') return promptCache && 'cache allowed'
+  if (sharedPrefix) return 'cache only within this measurement'
   return cachePrefix ? 'cache defeated by a prefix' : 'cache off'
 }
 
@@ -109,7 +122,10 @@ export function describeConditions(result: BenchmarkResult, withErrors = true): 
     ]),
     known([
       runsFact(result) + (withErrors ? `, ${errorsFact(result)}` : ''),
+      conditions.workload,
       loadFact(conditions),
+      conditions.durationMs && `for ${formatMs(conditions.durationMs)}`,
+      shardFact(conditions),
       samplingFact(conditions),
       promptFact(result),
       cacheFact(conditions),

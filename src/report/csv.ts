@@ -28,6 +28,8 @@ const CONDITIONS: (keyof Conditions)[] = [
   'partial',
 ]
 
+const OF_ROW = ['row', 'tag', 'turn', 'atMs', 'askedPromptTokens', 'askedOutputTokens'] as const
+
 const OF_SAMPLE = [...CALL_METRICS, 'finishReason', 'cut', 'cold'] as const
 
 /** What was not measured is an empty cell. Text that a spreadsheet would run as a formula gets an apostrophe first. */
@@ -52,6 +54,9 @@ export function csvReport(entries: Entry[]): string {
     'step',
     'startMs',
     ...RUN_METRICS,
+    ...OF_ROW,
+    'workload',
+    'shard',
   ]
   const rows = entries.flatMap((entry) => {
     const { subject } = entry
@@ -71,18 +76,21 @@ export function csvReport(entries: Entry[]): string {
         ...samples.map((sample) => ({
           run: sample.run,
           call: sample,
+          inLoad: OF_ROW.map((key) => sample[key]),
           cells: [...OF_SAMPLE.map((key) => sample[key]), '', ''],
         })),
-        ...errors.map(({ run, kind, message }, i) => ({
+        ...errors.map(({ run, kind, message, row, tag, turn }, i) => ({
           run,
           call: failed[i],
+          inLoad: [row, tag, turn, '', '', ''],
           cells: [...OF_SAMPLE.map(() => ''), kind, message],
         })),
       ]
         .sort((a, b) => a.run - b.run)
-        .map(({ run, call, cells }) => {
+        .map(({ run, call, cells, inLoad }) => {
           const inApp = [call?.step, call?.startMs, ...RUN_METRICS.map((metric) => byNumber.get(run)?.[metric])]
-          return [before, run, cells.map(cell).join(), after, inApp.map(cell).join()].join()
+          const last = [...inApp, ...inLoad, conditions.workload, conditions.shard]
+          return [before, run, cells.map(cell).join(), after, last.map(cell).join()].join()
         })
     })
   })

@@ -4,19 +4,10 @@ import { aboutPart, byKind, isComparison, listParts, listResults, type Subject }
 import { clip, count } from '../support/text.ts'
 import { changeText, comparisonNotes, verdictText, wasRaced } from './comparison-text.ts'
 import { describeConditions, describeStepConditions, sourceFact } from './conditions.ts'
+import { groupTables, sweepNote, sweepTable } from './load-tables.ts'
 import { inert, markdownList, markdownRow, markdownTable, waterfallTables } from './markdown-parts.ts'
 import { statLines } from './stat-lines.ts'
-import {
-  changesTable,
-  entryTitle,
-  errorLines,
-  flatChecks,
-  ITEM_MARK,
-  remarkLines,
-  stepsTable,
-  sweepNote,
-  sweepTable,
-} from './tables.ts'
+import { changesTable, entryTitle, errorLines, flatChecks, ITEM_MARK, remarkLines, stepsTable } from './tables.ts'
 import { listWaterfalls } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
@@ -89,6 +80,7 @@ function details(subject: Subject): string[] {
     result: (result) => [
       markdownList(facts),
       ...[stepsTable(result)].flatMap((steps) => (steps ? markdownTable(steps) : [])),
+      ...groupTables(result).map(markdownTable),
       markdownTable([
         ['metric', 'statistics'],
         ...statLines(result).map(({ label, facts }) => [label, facts.join(' · ')]),

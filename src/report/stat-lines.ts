@@ -7,8 +7,10 @@ import {
   formatMs,
   formatNumber,
   formatShare,
+  formatShort,
   statLabel,
 } from '../result/format.ts'
+import { compareLengths } from '../result/load-notices.ts'
 import { METRICS, type MetricName } from '../result/metrics.ts'
 import { hasSeveralSteps } from '../result/run-result.ts'
 import type { BenchmarkResult } from '../result/types.ts'
@@ -61,11 +63,21 @@ function coldLine(result: BenchmarkResult): StatLine[] {
   ]
 }
 
+function lengthsLine({ samples }: BenchmarkResult): StatLine[] {
+  const facts = (['prompt', 'output'] as const).flatMap((part) => {
+    const lengths = compareLengths(samples, part)
+    return lengths ? `mean ${part} ${formatShort(lengths.got)} tokens for ${formatShort(lengths.asked)} asked` : []
+  })
+  return facts.length > 0 ? [{ label: 'lengths', facts }] : []
+}
+
 function totalsLine({ totals, conditions }: BenchmarkResult): StatLine[] {
   const loaded = (conditions.concurrency ?? 1) > 1
   const facts = [
     loaded && totals.tokPerSec && `${formatMetric('tokPerSec', totals.tokPerSec)} over all streams`,
     loaded && totals.callsPerSec && `${formatNumber(totals.callsPerSec)} calls/s`,
+    totals.sentPerSec && `${formatNumber(totals.sentPerSec)} sent/s`,
+    loaded && totals.durationMs && `in ${formatMs(totals.durationMs)}`,
     totals.costUsd !== null && formatMetric('costUsd', totals.costUsd),
     totals.energyJ !== null && formatMetric('energyJ', totals.energyJ),
     totals.joulesPerToken !== null && formatMetric('joulesPerToken', totals.joulesPerToken),
@@ -106,6 +118,7 @@ function callLines(result: BenchmarkResult): StatLine[] {
     ...statLine(result, 'ttftMs', ['median', 'p95']),
     ...(thinks ? statLine(result, 'firstAnswerMs', ['median', 'p95'], 'answer') : []),
     ...statLine(result, 'itlMs', ['median', 'p90', 'p99', 'p999']),
+    ...(conditions.workload || (conditions.concurrency ?? 1) > 1 ? statLine(result, 'tpotMs', ['median', 'p95']) : []),
     ...statLine(result, 'latencyMs', ['median', 'p95']),
     ...[
       ...statLine(result, 'promptTokPerSec', ['median'], 'prompt'),
@@ -116,6 +129,7 @@ function callLines(result: BenchmarkResult): StatLine[] {
     })),
     ...statLine(result, 'serverCpuMs', ['median', 'p95'], 'CPU'),
     ...statLine(result, 'costUsd', ['mean', 'max']),
+    ...lengthsLine(result),
     ...coldLine(result),
     ...totalsLine(result),
   ]

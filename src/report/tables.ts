@@ -1,10 +1,9 @@
 import { type Comparison, listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
-import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
+import { formatBare, formatChange, NOT_MEASURED } from '../result/format.ts'
 import { type CallMetric, METRICS } from '../result/metrics.ts'
 import { selectCalls } from '../result/select.ts'
 import { aboutPart, listParts } from '../result/subject.ts'
-import { isLoadOption, type SweepResult } from '../result/sweep.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { clip, count, plain } from '../support/text.ts'
 import { intervalText } from './comparison-text.ts'
@@ -12,7 +11,7 @@ import { intervalText } from './comparison-text.ts'
 /** The first row is the heading. Every cell is one inert line. */
 export type Table = string[][]
 
-function withoutEmptyColumns(table: Table): Table {
+export function withoutEmptyColumns(table: Table): Table {
   const kept = (table[0] ?? []).map((_, column) =>
     table.slice(1).some((row) => ![NOT_MEASURED, ''].includes(row[column] ?? '')),
   )
@@ -71,33 +70,6 @@ export const changesTable = (comparison: Comparison): Table => [
     change.verdict,
   ]),
 ]
-
-export function sweepTable({ option, values, results, withinBudget }: SweepResult): Table {
-  const rows = results.map(({ stats, totals, errorRate }, i) => [
-    plain(clip(String(values[i]), 24)),
-    formatBare('tokPerSec', stats.tokPerSec?.median ?? null),
-    formatBare('tokPerSec', isLoadOption(option) ? totals.tokPerSec : null),
-    formatBare('ttftMs', stats.ttftMs?.median ?? null),
-    formatBare('ttftMs', stats.ttftMs?.p95 ?? null),
-    formatBare('latencyMs', stats.latencyMs?.median ?? null),
-    results.some(({ errors }) => errors.length > 0) ? formatShare(errorRate, -1) : '',
-    withinBudget ? (withinBudget[i] ? 'met' : 'missed') : '',
-  ])
-  return withoutEmptyColumns([
-    [plain(option), 'tok/s', 'total', 'TTFT', 'p95 TTFT', 'latency', 'errors', 'budget'],
-    ...rows,
-  ])
-}
-
-/** What a sweep's table shows, and what it found. */
-export function sweepNote({ option, withinBudget, highestLoad }: SweepResult): string {
-  if (!isLoadOption(option)) return 'Medians, except where marked.'
-  const found =
-    highestLoad === null
-      ? `No ${option} meets the budget.`
-      : `The highest ${option} that meets the budget is ${highestLoad}.`
-  return `Medians for each stream; total is tok/s over all streams.${withinBudget ? ` ${found}` : ''}`
-}
 
 const MOST_ERROR_LINES = 5
 

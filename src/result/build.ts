@@ -1,16 +1,18 @@
 import { isSameModel } from '../protocol/model-name.ts'
 import { median, summarise } from '../stats/summary.ts'
+import { withoutUndefined } from '../support/json.ts'
 import { toMicros } from '../support/micros.ts'
 import type { Call } from './call.ts'
 import { chooseClocks, onClock } from './clocks.ts'
 import { paidLoad, warmLevel } from './cold.ts'
+import { noticeLoad } from './load-notices.ts'
 import { byMetric, METRIC_NAMES } from './metrics.ts'
 import { findNotices, noticeOtherModel } from './notices.ts'
 import type { Run } from './run.ts'
 import { buildRunResult } from './run-result.ts'
 import { type Setup, unknownSetup } from './setup.ts'
-import { computeTotals } from './totals.ts'
-import { type BenchmarkResult, type Conditions, RESULT_VERSION, type Sample } from './types.ts'
+import { batchRate, computeTotals, findPhase, isOpenLoop } from './totals.ts'
+import { type BenchmarkResult, type CallError, type Conditions, RESULT_VERSION, type Sample } from './types.ts'
 import { isCounted, poolValues } from './values.ts'
 import { findWarnings } from './warnings.ts'
 
@@ -34,26 +36,38 @@ interface Sampled {
 const sinceRunStart = ({ run: { app }, call: { place } }: Sampled) =>
   place && app ? toMicros(place.span[0] - app.startMs) : null
 
-function takeSamples(setup: Setup, sampled: Sampled[]) {
+function takeSamples(setup: Setup, sampled: Sampled[], firstMs: number | undefined) {
   const answered = sampled.flatMap(({ run, call }) => (call.metrics ? [{ run, call, metrics: call.metrics }] : []))
   const timedBy = chooseClocks(answered.map(({ metrics }) => metrics))
   const signs = answered.map(({ call, metrics }) => ({ listed: call.listed, loadMs: metrics.loadMs }))
   const warmLoadMs = warmLevel(signs, setup.warmLoadMs)
   const taken = answered.map(({ run, call, metrics }) => {
-    const { place, listed, cold = paidLoad({ listed, loadMs: metrics.loadMs }, warmLoadMs) } = call
+    const { place, listed, mark, span, cold = paidLoad({ listed, loadMs: metrics.loadMs }, warmLoadMs) } = call
     const sample: Sample = {
       run: run.number,
       ...metrics,
       tokPerSec: metrics[onClock('tokPerSec', timedBy.tokPerSec)],
       ttftMs: metrics[onClock('ttftMs', timedBy.ttftMs)],
+      totalTokPerSec: setup.batches ? batchRate(run.calls) : null,
       cold,
       model: place?.model ?? (setup.mixed.includes('model') ? call.servedModel : setup.model),
       step: place?.step ?? null,
       startMs: sinceRunStart({ run, call }),
+      atMs: span && firstMs !== undefined ? toMicros(span[0] - firstMs) : null,
+      row: mark?.row ?? null,
+      tag: mark?.tag ?? null,
+      turn: mark?.turn ?? null,
+      askedPromptTokens: mark?.askedPromptTokens ?? null,
+      askedOutputTokens: mark?.askedOutputTokens ?? null,
     }
     return { call, sample }
   })
   return { taken, timedBy }
+}
+
+function describeError({ run, call: { failure, mark } }: Sampled): CallError[] {
+  const place = mark && withoutUndefined({ row: mark.row, tag: mark.tag, turn: mark.turn })
+  return failure ? [{ run: run.number, ...failure, ...place }] : []
 }
 
 function findServedModel({ model, mixed }: Setup, calls: Call[]): string | null {
@@ -65,11 +79,12 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
   const ordered = unordered.toSorted((a, b) => a.number - b.number)
   const sampled = ordered.flatMap((run) => run.calls.filter(({ ignored }) => !ignored).map((call) => ({ run, call })))
   const calls = sampled.map(({ call }) => call)
-  const { taken, timedBy } = takeSamples(setup, sampled)
+  const phase = setup.observed ? undefined : findPhase(calls, true)
+  const { taken, timedBy } = takeSamples(setup, sampled, phase?.firstMs)
   const samples = taken.map(({ sample }) => sample)
   const counted = samples.filter(({ run }) => isCounted(setup.mode, run))
   const countedCalls = sampled.filter(({ run }) => isCounted(setup.mode, run.number)).map(({ call }) => call)
-  const errors = sampled.flatMap(({ run, call: { failure } }) => (failure ? [{ run: run.number, ...failure }] : []))
+  const errors = sampled.flatMap(describeError)
   const runs = ordered.flatMap((run) => (run.app ? buildRunResult(run, run.app) : []))
 
   // A set-up that was read from a recording has its fields in another order, which would show in a diff of saved results.
@@ -82,6 +97,9 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     mixed,
     aliases,
     cpuLack,
+    failedWarmUp,
+    batches,
+    share,
     steps = [],
     notices = [],
     shape = null,
@@ -107,6 +125,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     pace: labels.pace ?? null,
     partial: labels.partial ?? false,
   }
+  const { firstMs = 0, lastSentMs = 0 } = phase ?? {}
   const hasCalls = calls.length > 0 || runs.length > 0
   return {
     formatVersion: RESULT_VERSION,
@@ -122,8 +141,14 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     ),
     errorRate: calls.length > 0 ? errors.length / calls.length : null,
     stats: byMetric(METRIC_NAMES, (metric) => summarise(poolValues({ samples: counted, runs }, metric))),
-    totals: computeTotals(countedCalls, counted, setup.rate !== null),
+    totals: computeTotals(countedCalls, counted, isOpenLoop(setup)),
+    ...(share && { share: { of: share.of, beganAt: share.clockZeroAt + firstMs, lastSentMs: lastSentMs - firstMs } }),
     warnings: hasCalls ? findWarnings({ setup, conditions, calls, taken, counted, runs }) : [],
-    notices: [...findNotices(ordered, runs), ...noticeOtherModel(setup, calls), ...notices],
+    notices: [
+      ...findNotices(ordered, runs),
+      ...noticeOtherModel(setup, calls),
+      ...noticeLoad({ conditions, samples, errors }),
+      ...notices,
+    ],
   }
 }

@@ -36,6 +36,8 @@ const STREAM = 'a streamed answer with some output'
 const PHASES = 'a server that times its phases (Ollama, llama.cpp, bankML)'
 const COUNTS = 'a server that sends token counts'
 
+const perToken = (tokPerSec: number | null) => (tokPerSec ? 1000 / tokPerSec : null)
+
 const OUTPUT_RATE = { ...RATE, combine: 'answer', atBest: fastestRate, needsStream: true } as const
 const TO_FIRST_TOKEN = {
   ...TIME,
@@ -229,5 +231,25 @@ export const CALL_ROWS = {
     needs: `embeddings or rerank, from ${COUNTS}`,
     combine: 'prompt-rate',
     formula: (call) => (call.answer.items === null ? null : rate(call.answer.promptTokens, latency(call))),
+  },
+  tpotMs: {
+    ...TIME,
+    label: 'TPOT',
+    meaning: 'the time for each output token after the first',
+    needs: 'token counts and an unbuffered stream',
+    combine: 'answer',
+    needsStream: true,
+    perToken: true,
+    formula: (call) => perToken(streamRate(call)),
+    atBest: (call) => perToken(fastestRate(call)),
+  },
+  totalTokPerSec: {
+    ...RATE,
+    label: 'total tok/s',
+    meaning: 'tokens generated per second over all the streams of a batch',
+    needs: 'token counts, in a comparison with `concurrency`. For one result, budget totals: { tokPerSec }',
+    combine: 'answer',
+    // A result fills it in, once it has the call's whole batch.
+    formula: () => null,
   },
 } satisfies Record<string, CallRow>

@@ -16,6 +16,15 @@ export interface Place {
   step: string
 }
 
+/** A call's place in a workload. */
+export interface RowMark {
+  row: number
+  tag?: string
+  turn?: number
+  askedPromptTokens?: number
+  askedOutputTokens?: number
+}
+
 /** One call as it was taken: the exchange, and what was noted around it. A recording stores these. */
 export interface RawCall {
   /** Whether the server listed the model just before. */
@@ -25,6 +34,7 @@ export interface RawCall {
   /** An app's own request. A benchmark's is the same for all its calls, and is stored once. */
   request?: Fingerprint
   place?: Place
+  mark?: RowMark
   /** It is no sample: it generates nothing, or the `model` option leaves it out. */
   ignored?: boolean
   /** It is from a recording of format 1, which has one short placeholder for any text. */
@@ -36,8 +46,8 @@ export interface RawCall {
 
 /** One call once decoded. Its reads are gone, so that long runs stay small. */
 export interface Call
-  extends Pick<RawCall, 'listed' | 'ignored'>,
-    Pick<Exchange, 'streamed' | 'lagMs' | 'fake' | 'twin'> {
+  extends Pick<RawCall, 'listed' | 'ignored' | 'mark'>,
+    Pick<Exchange, 'streamed' | 'lagMs' | 'lateMs' | 'fake' | 'twin'> {
   /** When the call began and ended; `null` when no true clock saw it. */
   span: Span | null
   /** Its own span holds under a fake of any speed, where it still tells the order of the calls. */
@@ -63,6 +73,7 @@ export const listSpans = (calls: readonly Call[]): Span[] =>
 /** The options that a call's metrics depend on. */
 export interface Terms {
   promptCache?: 'miss' | 'allow' | null
+  sharesPrefix?: boolean
   price?: Price
   prices?: Prices
 }
@@ -70,7 +81,7 @@ export interface Terms {
 export function readCall(
   raw: RawCall,
   { answer, failure }: Decoded,
-  { promptCache, price: ofSamples, prices }: Terms,
+  { promptCache, sharesPrefix = false, price: ofSamples, prices }: Terms,
 ): Call {
   const { listed, ignored, place, readings, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, twin, startMs, endMs } = exchange
@@ -79,12 +90,14 @@ export function readCall(
   const clock = fake === 'scaled' ? null : { streamed, wallMs, silenceMs }
   const price = findPrice(prices, place?.model) ?? findPrice(prices, answer?.model) ?? (ignored ? undefined : ofSamples)
   const span: Span = [startMs, startMs + endMs]
-  const cacheAllowed = promptCache !== 'miss'
+  const cacheAllowed = promptCache !== 'miss' || sharesPrefix
   return {
     listed,
     ignored,
     streamed,
     lagMs,
+    lateMs: exchange.lateMs,
+    mark: raw.mark,
     fake,
     twin,
     span: clock && span,

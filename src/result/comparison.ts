@@ -67,5 +67,7 @@ export interface Comparison {
 export const listChanges = ({ metrics }: Pick<Comparison, 'metrics'>) =>
   Object.entries(metrics).filter(([name]) => isMetric(name)) as [ComparedMetric, MetricChange][]
 
+export const isUnpaired = ({ notices }: Comparison): boolean => notices.some(({ code }) => code === 'unpaired')
+
 export const describeRevision = ({ ref, commit }: NonNullable<Comparison['revision']>): string =>
   plain(commit ? `${commit.slice(0, 7)}, from ${ref}` : ref)

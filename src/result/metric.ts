@@ -38,6 +38,8 @@ export interface Metric {
   signed?: boolean
   /** Nothing after the first token can change it. */
   beforeFirstToken?: boolean
+  /** A time for one token, in which a few milliseconds are much. */
+  perToken?: boolean
   /** It is the server's work, and so blind to a wait. */
   isWork?: boolean
   /** An answer that comes in one burst may lack it. */
@@ -48,7 +50,7 @@ export interface Metric {
 
 /** What can slow the server's computing; and with that, what can lengthen a wait that the client times. */
 export const SLOW_WORK = ['two-regimes', 'partial-offload', 'mixed-calls', 'few-samples'] as const
-export const LONG_WAIT = [...SLOW_WORK, 'reloaded', 'queued', 'client-busy'] as const
+export const LONG_WAIT = [...SLOW_WORK, 'saturated', 'reloaded', 'queued', 'client-busy'] as const
 
 export const TIME = { unit: 'ms', better: 'lower', nature: 'speed', causes: LONG_WAIT } as const
 export const WORK = {

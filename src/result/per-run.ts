@@ -57,6 +57,12 @@ function combineCalls({ samples, answer }: RunSamples, metric: CallMetric): numb
   return overallRate(values, tokens)
 }
 
+/** Under load, a call may come in one burst by chance, so those that lack the metric are left out. */
+function averageCalls({ samples }: RunSamples, metric: CallMetric): number | null {
+  const values = samples.flatMap((sample) => sample[metric] ?? [])
+  return values.length > samples.length / 2 ? sum(values) / values.length : null
+}
+
 /** The clocks of a result's answers. A classifier beside them has no say. */
 export function answerClocks(result: BenchmarkResult): Conditions['timedBy'] {
   if (result.runs.length === 0) return result.conditions.timedBy
@@ -73,5 +79,7 @@ export function valuesPerRun(result: BenchmarkResult, metric: ComparedMetric): (
   const { ofRun }: CallRow = CALL_ROWS[metric]
   if (ofRun && result.runs.some((run) => run[ofRun] !== null)) return valuesPerRun(result, ofRun)
   const source = hasTwoClocks(metric) ? onClock(metric, answerClocks(result)[metric]) : metric
-  return groupByRun(result).map((group) => (group ? combineCalls(group, source) : null))
+  // Only in a batch has a request's run several calls.
+  const combine = result.conditions.callsPerRun === null ? averageCalls : combineCalls
+  return groupByRun(result).map((group) => (group ? combine(group, source) : null))
 }

@@ -3,6 +3,7 @@ import { type Call, listSpans } from './call.ts'
 import { type Evidence, samplesWhere } from './evidence.ts'
 import { formatMs, listRuns } from './format.ts'
 import { longestChain } from './timeline.ts'
+import { isOpenLoop } from './totals.ts'
 import type { RunResult, Sample } from './types.ts'
 
 const QUEUED_MS = 100
@@ -29,7 +30,7 @@ export function describeQueue(evidence: Evidence): string | false | null {
   const { setup, calls, taken, runs } = evidence
   if (
     setup.concurrency !== 1 ||
-    setup.rate !== null ||
+    isOpenLoop(setup) ||
     (setup.observed && (overlapsItself(calls) || runs.some(hasParallelCalls)))
   )
     return null

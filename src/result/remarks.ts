@@ -1,4 +1,6 @@
 export const WARNING_CODES = [
+  'failed-warm-up',
+  'saturated',
   'two-regimes',
   'reloaded',
   'not-cold',
@@ -15,6 +17,7 @@ export const WARNING_CODES = [
   'outside-fit',
   'no-server-cpu',
   'unsteady-cpu',
+  'shards-apart',
   'mixed-calls',
   'few-samples',
 ] as const
@@ -41,6 +44,12 @@ export const NOTICE_CODES = [
   'try-server-cpu',
   'not-raced',
   'other-model',
+  'short-load',
+  'off-length',
+  'skipped-rows',
+  'unused-rows',
+  'repeated-rows',
+  'unpaired',
 ] as const
 
 export type NoticeCode = (typeof NOTICE_CODES)[number]

@@ -7,9 +7,11 @@ import { plain, quote } from '../support/text.ts'
 import { buildResult } from './build.ts'
 import type { Call } from './call.ts'
 import { byMetric, CALL_METRICS, type Metrics } from './metrics.ts'
+import { recount } from './pool.ts'
 import type { Run } from './run.ts'
 import { mergeConditions } from './setup.ts'
 import type { TimelineCall } from './timeline.ts'
+import { sumSamples } from './totals.ts'
 import type { BenchmarkResult, Sample } from './types.ts'
 
 /** Which calls to keep. Each field that is given must match. */
@@ -20,9 +22,12 @@ export interface Selection {
   streamed?: boolean
   /** The tag of a workload's row. */
   tag?: string
+  /** The turn of a workload's conversations, from 1. */
+  turn?: number
 }
 
-type Selectable = Pick<TimelineCall, 'model' | 'kind' | 'streamed'> & { step: string | null; tag?: string }
+type Placed = { tag?: string | null; turn?: number | null }
+type Selectable = Pick<TimelineCall, 'model' | 'kind' | 'streamed'> & Placed & { step: string | null }
 
 function matches(call: Selectable, { model, ...exact }: Selection): boolean {
   const isOfModel = model === undefined || (call.model !== null && isSameModel(model, call.model))
@@ -91,18 +96,37 @@ function restoreRuns({ runs, samples, unfinished }: BenchmarkResult, selection: 
 const KINDS = { completions: 'generation', embeddings: 'embedding', rerank: 'rerank' } as const
 
 /** A result with no timeline has calls that are all alike, or that cannot be told apart. */
-function listCalls({ runs, samples, conditions }: BenchmarkResult): Selectable[] {
+function listCalls({ runs, samples, errors, conditions }: BenchmarkResult): Selectable[] {
   if (runs.length > 0) return runs.flatMap(({ timeline }) => timeline)
   const streamed = samples.some(({ clientTtftMs }) => clientTtftMs !== null)
-  return [{ model: conditions.model, step: null, kind: KINDS[conditions.endpoint ?? 'completions'], streamed }]
+  const alike = { model: conditions.model, step: null, kind: KINDS[conditions.endpoint ?? 'completions'], streamed }
+  const calls: Placed[] = [...samples, ...errors]
+  return calls.length > 0 ? calls.map(({ tag, turn }) => ({ ...alike, tag, turn })) : [alike]
 }
 
 function describeCalls(calls: Selectable[]): string {
-  const described = calls.map(({ step, model, kind, streamed }) => {
-    const facts = [`model ${model}`, kind, streamed ? 'streamed' : 'not streamed'].join(', ')
+  const described = calls.map(({ step, model, kind, streamed, tag, turn }) => {
+    const facts = [
+      `model ${model}`,
+      kind,
+      streamed ? 'streamed' : 'not streamed',
+      tag && `tag ${quote(tag)}`,
+      turn && `turn ${turn}`,
+    ]
+      .filter(Boolean)
+      .join(', ')
     return step ? `${quote(step)} (${facts})` : facts
   })
   return plain([...new Set(described)].slice(0, 20).join('; '))
+}
+
+/** The rates of the whole are not those of a part, so they are gone. The warnings may be about other calls, and stay. */
+function keepRows({ share, ...result }: BenchmarkResult, { tag, turn }: Selection): BenchmarkResult {
+  const isKept = (call: Placed) => (tag === undefined || call.tag === tag) && (turn === undefined || call.turn === turn)
+  const [samples, errors] = [result.samples.filter(isKept), result.errors.filter(isKept)]
+  const failed = new Set(errors.map(({ run }) => run))
+  const unfinished = result.unfinished.filter(({ run }) => failed.has(run))
+  return recount({ ...result, samples, errors, unfinished, totals: sumSamples(samples, null) })
 }
 
 export function selectCalls(result: BenchmarkResult, selection: Selection): BenchmarkResult {
@@ -113,7 +137,7 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
   const chosen = all.filter((call) => matches(call, selection))
   if (chosen.length === 0) fail(`select(): no call has ${plain(label)}. The result has: ${describeCalls(all)}.`)
   const name = result.name ? `${result.name} > ${label}` : label
-  if (result.runs.length === 0) return { ...result, name }
+  if (result.runs.length === 0) return { ...(chosen.length < all.length ? keepRows(result, selection) : result), name }
 
   const made = new Set(chosen.map(({ step, model }) => `${step} ${model}`))
   const steps = result.steps.filter(({ step, conditions }) => made.has(`${step} ${conditions.model}`))
@@ -133,6 +157,6 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
   // The other runs may have had other calls.
   selected.notices = selected.notices.filter(({ code }) => code !== 'idle-runs')
   // Where runs overlapped, the time that they took together is not in the result.
-  if (concurrency !== 1) Object.assign(selected.totals, { tokPerSec: null, callsPerSec: null })
+  if (concurrency !== 1) Object.assign(selected.totals, { tokPerSec: null, callsPerSec: null, durationMs: null })
   return selected
 }

@@ -20,6 +20,12 @@ export interface Setup extends Omit<Conditions, Arithmetic | Label> {
   aliases?: string[]
   /** Why the server's CPU time is missing, where it was asked for. */
   cpuLack?: string
+  /** What a step of a sweep could not warm up for. */
+  failedWarmUp?: string
+  /** Each run is one call on every stream. */
+  batches?: boolean
+  /** For a shard. `clockZeroAt` is when the calls' clock was at 0, in ms since 1970. */
+  share?: { of: string; clockZeroAt: number }
   /** These are known of a function alone. */
   steps?: Step[]
   notices?: Notice[]
@@ -43,6 +49,11 @@ export const unknownSetup = (provider: ProviderName): Setup => ({
   mode: null,
   concurrency: null,
   rate: null,
+  arrivals: null,
+  durationMs: null,
+  shard: null,
+  workload: null,
+  sharedPrefix: false,
   temperature: null,
   seed: null,
   maxTokens: null,

@@ -2,6 +2,7 @@ import type { CallKind } from '../protocol/dialect.ts'
 import type { Failure } from '../protocol/exchange.ts'
 import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
+import type { RowMark } from './call.ts'
 import type { MetricName, Metrics, RunMetric } from './metrics.ts'
 import type { Notice, Warning } from './remarks.ts'
 import type { CallShape } from './shape.ts'
@@ -22,11 +23,19 @@ export interface Sample extends Metrics {
   /** For an app's call: its step, and how long after the run's start it began. */
   step: string | null
   startMs: number | null
+  /** For a request's call: how long after the first it began. */
+  atMs: number | null
+  /** These five are of a workload's call. `row` counts from 1, as does `turn` in a conversation. */
+  row: number | null
+  tag: string | null
+  turn: number | null
+  askedPromptTokens: number | null
+  askedOutputTokens: number | null
   /** The call paid for loading the model; `null` where the server does not let us tell. */
   cold: boolean | null
 }
 
-export interface CallError extends Failure {
+export interface CallError extends Failure, Partial<Pick<RowMark, 'row' | 'tag' | 'turn'>> {
   run: number
 }
 
@@ -62,6 +71,15 @@ export interface Conditions {
   /** Streams at once; under `rate`, the cap on calls in flight. */
   concurrency: number | null
   rate: number | null
+  /** How open-loop calls were spaced. `'recorded'` is at the rows' own times. */
+  arrivals: 'poisson' | 'constant' | 'recorded' | null
+  durationMs: number | null
+  /** Such as `'2/4'`, or `'all/4'` once merged. */
+  shard: string | null
+  /** What was sent, in words, where that is no plain prompt. */
+  workload: string | null
+  /** Its prompts share prefixes on purpose, so the cache is on within the measurement. */
+  sharedPrefix: boolean
   temperature: number | null
   seed: number | null
   maxTokens: number | null
@@ -91,6 +109,9 @@ export interface Conditions {
 export interface Totals {
   tokPerSec: number | null
   callsPerSec: number | null
+  /** Under open-loop load, the rate at which calls really left. */
+  sentPerSec: number | null
+  durationMs: number | null
   costUsd: number | null
   energyJ: number | null
   joulesPerToken: number | null
@@ -142,6 +163,15 @@ export interface RunResult extends Record<RunMetric, number | null> {
   timeline: TimelineCall[]
 }
 
+export interface ShardShare {
+  /** A hash of the measurement that it is a part of. */
+  of: string
+  /** When its first call was due, in ms since 1970. */
+  beganAt: number
+  /** When its last call left, after that. */
+  lastSentMs: number
+}
+
 export interface BenchmarkResult {
   formatVersion: number
   name: string | null
@@ -161,6 +191,8 @@ export interface BenchmarkResult {
   /** In `'cold-then-warm'` mode these cover the warm runs alone. */
   stats: Record<MetricName, Stats | null>
   totals: Totals
+  /** For a shard: what `merge` needs of it. */
+  share?: ShardShare
   warnings: Warning[]
   notices: Notice[]
 }

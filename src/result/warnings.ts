@@ -1,6 +1,7 @@
 import { isScoring } from '../protocol/provider-names.ts'
 import { median } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
+import { describeBacklog } from './backlog.ts'
 import { shouldBeCold } from './cold.ts'
 import { type Evidence, samplesWhere } from './evidence.ts'
 import { formatMs, formatShare, listRuns } from './format.ts'
@@ -9,6 +10,7 @@ import { describeQueue } from './queued.ts'
 import { describeRegimes } from './regimes.ts'
 import { WARNING_CODES, type Warning, type WarningCode } from './remarks.ts'
 import { hasSeveralSteps } from './run-result.ts'
+import { isOpenLoop } from './totals.ts'
 import type { Sample } from './types.ts'
 import { describeUnsteadyCpu } from './unsteady-cpu.ts'
 import { cameInBurst } from './values.ts'
@@ -27,9 +29,16 @@ function isMostlyCached({ cachedTokens: cached, promptTokens: all }: Sample, has
   return !(hasPrefix && isPreamble)
 }
 
-const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> = {
+/** `merge` has the last. */
+const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) => string | false | null | undefined> = {
+  'failed-warm-up': ({ setup: { failedWarmUp } }) =>
+    failedWarmUp && `The warm-up failed, so this step meets no budget: ${failedWarmUp}`,
+
+  saturated: ({ setup, counted }) => isOpenLoop(setup) && describeBacklog(counted),
+
+  // A workload's calls are meant to differ.
   'two-regimes': ({ counted, conditions }) =>
-    (['latencyMs', 'ttftMs', 'tokPerSec'] as const)
+    (conditions.workload ? (['tokPerSec'] as const) : (['latencyMs', 'ttftMs', 'tokPerSec'] as const))
       .map((metric) => describeRegimes(counted, metric, conditions))
       .find(Boolean) ?? null,
 
@@ -89,6 +98,7 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
   },
 
   'prompt-cached'(evidence) {
+    if (evidence.setup.sharedPrefix) return null
     const cached = samplesWhere(evidence, (sample) => isMostlyCached(sample, evidence.setup.cachePrefix))
     const remedy =
       evidence.setup.promptCache === 'miss' ? 'The server cached it in spite of' : 'To measure the whole prompt, set'
@@ -186,6 +196,6 @@ const RULES: Record<WarningCode, (evidence: Evidence) => string | false | null> 
 /** In the order of `WARNING_CODES`, which puts the likeliest causes of a broken budget first. */
 export const findWarnings = (evidence: Evidence): Warning[] =>
   WARNING_CODES.flatMap((code) => {
-    const message = RULES[code](evidence)
+    const message = code !== 'shards-apart' && RULES[code](evidence)
     return message ? [{ code, message }] : []
   })

@@ -20,6 +20,7 @@ import {
   number,
   openName,
   remarks,
+  rowEntries,
   steps,
   texts,
 } from './schemas.ts'
@@ -77,6 +78,13 @@ const call = v.looseObject({
   readings: v.record(v.string(), maybeNumber),
   request: v.optional(fingerprint),
   place: v.optional(v.looseObject({ kind: openName<CallKind>(), model: maybeText, step: v.string() })),
+  mark: v.optional(
+    v.looseObject({
+      ...rowEntries,
+      row: number,
+      ...v.entriesFromList(['askedPromptTokens', 'askedOutputTokens'], v.optional(number)),
+    }),
+  ),
   ...v.entriesFromList(['ignored', 'unsized'], v.optional(v.boolean())),
   failure,
   exchange: v.looseObject({
@@ -89,7 +97,7 @@ const call = v.looseObject({
     lagMs: number,
     failure,
     abandoned: v.optional(v.boolean()),
-    headMs: v.optional(number),
+    ...v.entriesFromList(['headMs', 'lateMs'], v.optional(number)),
     fake: v.optional(v.picklist(['paced', 'scaled'])),
     twin: v.optional(v.looseObject({ fit: v.string(), outside: v.optional(v.string()) })),
     reads,
@@ -117,7 +125,9 @@ const setup = v.looseObject({
   observed: v.boolean(),
   mixed: texts,
   aliases: v.optional(texts),
-  cpuLack: v.optional(v.string()),
+  ...v.entriesFromList(['cpuLack', 'failedWarmUp'], v.optional(v.string())),
+  batches: v.optional(v.boolean()),
+  share: v.optional(v.looseObject({ of: v.string(), clockZeroAt: number })),
   steps: v.optional(steps),
   notices: v.optional(remarks<NoticeCode>()),
 })

@@ -12,6 +12,7 @@ import {
   number,
   openName,
   remarks,
+  rowEntries,
   steps,
   texts,
 } from './schemas.ts'
@@ -86,13 +87,17 @@ const resultFields = v.looseObject({
       cold: v.nullable(v.boolean()),
       model: measured(v.string()),
       step: measured(v.string()),
-      startMs: measured(number),
+      tag: measured(v.string()),
+      ...v.entriesFromList(
+        ['startMs', 'atMs', 'row', 'turn', 'askedPromptTokens', 'askedOutputTokens'],
+        measured(number),
+      ),
     }),
   ),
   runs: v.optional(v.array(run), () => []),
   steps: v.optional(steps, () => []),
   shape: measured(shape),
-  errors: v.array(v.looseObject({ run: number, ...failureEntries })),
+  errors: v.array(v.looseObject({ run: number, ...failureEntries, ...rowEntries })),
   unfinished: v.optional(
     v.array(
       v.looseObject({
@@ -105,8 +110,12 @@ const resultFields = v.looseObject({
   errorRate: maybeNumber,
   stats: v.looseObject(byMetric(METRIC_NAMES, () => measured(stats))),
   totals: v.looseObject(
-    v.entriesFromList(['tokPerSec', 'callsPerSec', 'costUsd', 'energyJ', 'joulesPerToken'], measured(number)),
+    v.entriesFromList(
+      ['tokPerSec', 'callsPerSec', 'sentPerSec', 'durationMs', 'costUsd', 'energyJ', 'joulesPerToken'],
+      measured(number),
+    ),
   ),
+  share: v.optional(v.looseObject({ of: v.string(), beganAt: number, lastSentMs: number })),
   warnings,
   notices,
 })

@@ -5,6 +5,7 @@ import type { CallKind } from '../protocol/dialect.ts'
 import type { ErrorKind } from '../protocol/exchange.ts'
 import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Extent } from '../result/shape.ts'
+import type { Conditions } from '../result/types.ts'
 
 /** Wide enough for anything measured, and narrow enough that sums and squares stay finite. */
 export const number = v.custom<number>((value) => typeof value === 'number' && Math.abs(value) < 1e100)
@@ -16,6 +17,8 @@ export const texts = v.array(v.string())
 export const openName = <Name extends string>() => v.custom<Name>((value) => typeof value === 'string')
 
 export const failureEntries = { kind: openName<ErrorKind>(), message: v.string(), status: v.optional(number) }
+
+export const rowEntries = { tag: v.optional(v.string()), ...v.entriesFromList(['row', 'turn'], v.optional(number)) }
 
 export const remarks = <Code extends string>() =>
   v.array(v.looseObject({ code: openName<Code>(), message: v.string() }))
@@ -35,6 +38,10 @@ export const knownConditions = {
   mode: v.nullable(v.picklist(['warm', 'cold', 'cold-then-warm'])),
   concurrency: maybeNumber,
   rate: maybeNumber,
+  arrivals: v.nullish(openName<NonNullable<Conditions['arrivals']>>(), null),
+  durationMs: v.nullish(number, null),
+  ...v.entriesFromList(['shard', 'workload'], v.nullish(v.string(), null)),
+  sharedPrefix: v.optional(v.boolean(), false),
   promptCache: v.nullable(v.picklist(['miss', 'allow'])),
   cachePrefix: v.boolean(),
   adjusted: texts,

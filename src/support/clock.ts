@@ -5,11 +5,18 @@ import { setTimeout } from 'node:timers/promises'
 
 // Taken once, since some fake timers later replace these exports too.
 const wait = setTimeout
+const readSharedClock = process.hrtime.bigint
 const { setTimeout: startTimer, clearTimeout: clearTimer, setImmediate: afterTurn } = timers
 
 export const now: () => number = performance.now.bind(performance)
 
 export const isoNow = (): string => new Date(Math.floor(performance.timeOrigin + now())).toISOString()
+
+/** When `now` was 0, on a clock that all of this machine's threads share. */
+export const clockZero = (): number => Number(readSharedClock()) / 1e6 - now()
+
+/** A time in ms since 1970, on the clock of `now`. */
+export const epochToNow = (epochMs: number): number => epochMs - performance.timeOrigin
 
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>

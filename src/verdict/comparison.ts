@@ -43,6 +43,7 @@ function chooseMetrics({ metrics }: Rule, results: Results): readonly ComparedMe
   return [
     ...(results.some(({ conditions }) => isScoring(conditions.endpoint)) ? ['latencyMs' as const] : DEFAULT_METRICS),
     ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0),
+    ...(results.every(({ stats }) => stats.totalTokPerSec) ? ['totalTokPerSec' as const] : []),
     ...(hasCpu ? ['serverCpuMs' as const] : []),
   ]
 }

@@ -7,6 +7,8 @@ import type { StatName } from '../stats/summary.ts'
 import { count, plain } from '../support/text.ts'
 import { type Bound, isWithin, type Limit } from './budget.ts'
 import { against, type Finding, unusable } from './finding.ts'
+import { judgeGoodput } from './goodput.ts'
+import { judgeTotal } from './load.ts'
 import { describePlace } from './places.ts'
 import { firstError, firstRunFailure, metricShortfall, tooFewCalls } from './shortfall.ts'
 import { countUnfinished } from './unfinished.ts'
@@ -49,6 +51,8 @@ function judgeUnfinished(
 
 export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
   if (limit.metric === 'errorRate') return judgeErrorRate(result, limit)
+  if (limit.metric === 'totals') return judgeTotal(result, limit.total, limit)
+  if (limit.metric === 'goodput') return judgeGoodput(result, limit, limit.limits)
   const { metric, stat } = limit
   const { label, meaning, nature } = METRICS[metric]
   const stats = result.stats[metric]
@@ -79,6 +83,3 @@ export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
   const place = finding.state === 'fail' && describePlace(result, metric, stat, value)
   return { ...finding, metric, detail: about.filter(Boolean).join(' '), ...(place && { place: plain(place) }) }
 }
-
-export const meetsLimits = (result: BenchmarkResult, limits: Limit[]): boolean =>
-  limits.every((limit) => judgeLimit(result, limit).state === 'pass')

@@ -16,7 +16,9 @@ export const worsening = (metric: ComparedMetric, [base, head]: NonNullable<Pair
 
 /** The tolerance for a metric whose base is `typical`: a few milliseconds never count. */
 export const widened = (metric: ComparedMetric, tolerance: number, typical: number | null): number =>
-  METRICS[metric].unit === 'ms' && typical ? Math.max(tolerance, LEAST_TIME_TOLERANCE_MS / typical) : tolerance
+  METRICS[metric].unit === 'ms' && !METRICS[metric].perToken && typical
+    ? Math.max(tolerance, LEAST_TIME_TOLERANCE_MS / typical)
+    : tolerance
 
 /** How far a change lies on the bad side. */
 export const badness = (metric: MetricName, change: number): number => direction(metric) * change

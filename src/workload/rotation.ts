@@ -7,8 +7,6 @@ interface Rotation<Input> {
   fingerprint: JsonObject
   /** @default the first input */
   warmUpWith?: Input
-  /** Without them, each turn is due as soon as a stream is free. */
-  arrivals?: Iterator<number, never>
 }
 
 /** The inputs in turn, over and over. */
@@ -16,7 +14,6 @@ export function rotation<Input>({
   inputs,
   length,
   fingerprint,
-  arrivals,
   warmUpWith = inputs[0],
 }: Rotation<Input>): Workload<Input> {
   let given = 0
@@ -30,7 +27,7 @@ export function rotation<Input>({
     next() {
       if (given === length) return undefined
       const input = inputs[given % inputs.length] as Input
-      return { run: ++given, input, dueMs: arrivals?.next().value }
+      return { run: ++given, input }
     },
   }
 }

@@ -1,3 +1,5 @@
+import type { Notice } from '../result/remarks.ts'
+import type { Run } from '../result/run.ts'
 import type { JsonObject } from '../support/json.ts'
 
 /** One run to make. */
@@ -5,9 +7,12 @@ export interface Turn<Input> {
   /** From 1; 0 for a warm-up. */
   run: number
   input: Input
-  /** Under open-loop load, how long after the first turn this one is due. */
+  /** Under open-loop load, when it is due, on the clock of `now`. */
   dueMs?: number
 }
+
+/** A run, with its answer's text where the workload asked for that. The text goes no further. */
+export type Made = Run & { said?: string }
 
 /** What is asked, and when. */
 export interface Workload<Input> {
@@ -17,5 +22,8 @@ export interface Workload<Input> {
   readonly fingerprint: JsonObject
   /** With `before`, it has another input than that turn, where there is another. */
   warmUp(before?: Turn<Input>): Turn<Input>
-  next(): Turn<Input> | undefined
+  next(): Turn<Input> | undefined | Promise<Turn<Input> | undefined>
+  ended?(turn: Turn<Input>, run: Made): void
+  /** What is to be said of the turns so far. */
+  notices?(): Notice[]
 }

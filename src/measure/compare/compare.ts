@@ -21,8 +21,8 @@ async function compareSides(session: Session, settings: CompareSettings, stopEar
   // A request cannot be slower than itself.
   if (sides.snapshot && sides.snapshot.state !== 'raced') return withoutPairs(settings, sides.head, sides, 'unchanged')
   const book = new StepBook()
-  const base = sideLane(session, sides.base, book, settings.maxPairs)
-  const head = sideLane(session, sides.head, book, settings.maxPairs)
+  const base = await sideLane(session, sides.base, book, settings.maxPairs)
+  const head = await sideLane(session, sides.head, book, settings.maxPairs)
   return takePairs(session, settings, { ...sides, base, head, stopEarly })
 }
 

@@ -10,8 +10,17 @@ import { type FunctionOptions, functionEntries } from '../observe-plan.ts'
 import { type BenchmarkOptions, benchmarkEntries, type CommonOptions, commonEntries } from '../options.ts'
 
 /** These belong to the comparison as a whole, or make no sense in pairs. */
-const NOT_IN_PAIRS = ['runs', 'concurrency', 'rate', 'maxInFlight'] as const
-const NOT_FOR_A_SIDE = ['source', 'recording', 'keepText', 'lock', 'signal', 'onProgress', 'maxErrorRate'] as const
+const NOT_IN_PAIRS = ['runs', 'durationMs', 'rate', 'maxInFlight', 'arrivals', 'shard', 'startAt'] as const
+const NOT_FOR_A_SIDE = [
+  'concurrency',
+  'source',
+  'recording',
+  'keepText',
+  'lock',
+  'signal',
+  'onProgress',
+  'maxErrorRate',
+] as const
 
 type SharedOptions = Omit<Partial<BenchmarkOptions>, (typeof NOT_IN_PAIRS)[number]>
 
@@ -40,7 +49,7 @@ export interface CompareOptions<Input = unknown, Chunk = Buffer>
   base: SideOptions | ((input: Input) => unknown) | RevisionOptions | { snapshot: string }
   /** @default the shared options */
   head?: SideOptions | ((input: Input) => unknown)
-  /** @default tokPerSec, ttftMs and latencyMs; between two functions also runMs, firstByteMs and runCostUsd */
+  /** @default tokPerSec, ttftMs and latencyMs; under `concurrency` also totalTokPerSec; between two functions also runMs, firstByteMs and runCostUsd */
   metrics?: readonly ComparedMetric[]
   /** The change that does not matter; for a time, at least 5 ms. @default '5%' */
   tolerance?: Share
@@ -114,6 +123,10 @@ function refuseIdleOptions(settings: Omit<CompareSettings, 'maxPairs'>): void {
   const forFunctions = functions === 0 && findGiven(Object.keys(functionEntries))
   if (forFunctions)
     fail(`compare(): "${forFunctions}" is for a side that is a function, and both sides are requests. Leave it out.`)
+  const isLoaded = (settings.concurrency ?? 1) > 1
+  if (functions === 1 && isLoaded) fail('compare(): "concurrency" is for two requests, and one side is a function.')
+  if (!isLoaded && settings.metrics?.includes('totalTokPerSec'))
+    fail('compare(): totalTokPerSec is the rate of a batch, so it needs "concurrency".')
   const ofRuns = functions < 2 && settings.metrics?.find(isRunMetric)
   if (ofRuns)
     fail(`compare(): only a function has ${ofRuns}, so both sides must be functions. Leave it out of "metrics".`)
@@ -122,10 +135,14 @@ function refuseIdleOptions(settings: Omit<CompareSettings, 'maxPairs'>): void {
 export function checkCompareOptions(options: CompareOptions): CompareSettings {
   const all = [options, options?.base, options?.head].filter(isObject) as Record<string, unknown>[]
   const misplaced = NOT_IN_PAIRS.find((option) => all.some((some) => some[option] !== undefined))
-  if (misplaced === 'runs')
-    fail('compare(): it takes as many pairs as it needs, so there is no "runs". Limit it with "maxPairs".')
+  if (misplaced === 'runs' || misplaced === 'durationMs')
+    fail(
+      `compare(): it takes as many pairs as it needs, so there is no "${misplaced}". Limit it with "${misplaced === 'runs' ? 'maxPairs' : 'maxTimeMs'}".`,
+    )
   if (misplaced)
-    fail(`compare(): it makes one call at a time, so there is no "${misplaced}". Use sweep() to vary the load.`)
+    fail(
+      `compare(): its sides take turns, so there is no "${misplaced}". For load, pass "concurrency", or use sweep().`,
+    )
   if (all.some(({ mode }) => mode === 'cold-then-warm'))
     fail(`compare(): the pairs must be alike, so mode is 'warm' or 'cold'.`)
   const settings = withoutUndefined(validate(schema, options, 'compare()'))

@@ -7,7 +7,7 @@ import { buildComparison, type Contrast, type Results } from '../../verdict/comp
 import { DEFAULT_METRICS } from '../../verdict/rule.ts'
 import { conduct, type Stage } from '../conduct.ts'
 import { functionLane } from '../drivers/function-lane.ts'
-import { requestLane } from '../drivers/request.ts'
+import { pairedLane } from '../drivers/request-lane.ts'
 import type { LanePlan } from '../lane.ts'
 import type { Session } from '../session.ts'
 import { Looks } from './looks.ts'
@@ -17,8 +17,12 @@ import type { SidePlan } from './sides.ts'
 /** These reload an Ollama model while it stays listed, and a quick reload could pass for a slow warm call. */
 const RELOADING_OPTION = /^(contextLength|body\.options\.(num_(ctx|gpu|thread|batch)|use_mmap|main_gpu))$/
 
-export const sideLane = (session: Session, { plan, fn }: SidePlan, book: StepBook, pairs: number): LanePlan =>
-  fn ? functionLane(session, fn, plan, book, pairs) : requestLane(session, plan, pairs)
+export const sideLane = async (
+  session: Session,
+  { plan, fn }: SidePlan,
+  book: StepBook,
+  pairs: number,
+): Promise<LanePlan> => (fn ? functionLane(session, fn, plan, book, pairs) : pairedLane(session, plan, pairs))
 
 interface Pairing extends Contrast, Pick<Stage, 'switchEvicts'> {
   base: LanePlan

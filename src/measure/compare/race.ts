@@ -54,7 +54,7 @@ async function runRace(race: Race, baseProcess: BaseProcess, checkout: Checkout)
   await checkCode()
   const { request, inputs } = await baseProcess.ask('describe', null)
   const book = new StepBook()
-  const ours = sideLane(session, head, book, maxPairs)
+  const ours = await sideLane(session, head, book, maxPairs)
   const pairWith = (base: LanePlan, changed: string[], inputCount: number) => {
     const switchEvicts = guardCache(inputCount, [base, ours])
     return takePairs(session, settings, {
@@ -70,9 +70,9 @@ async function runRace(race: Race, baseProcess: BaseProcess, checkout: Checkout)
   if (!head.fn) {
     const plan = makePlan(request, 'compare(), on the base')
     return pairWith(
-      sideLane(session, { plan }, book, maxPairs),
+      await sideLane(session, { plan }, book, maxPairs),
       changedOptions(plan, head.plan),
-      listInputs(head.plan).length,
+      head.plan.workload ? Infinity : listInputs(head.plan).length,
     )
   }
 

@@ -25,10 +25,10 @@ interface Sides {
 const TARGET = ['provider', 'url', 'apiKey', 'headers', 'proxy', 'tls', 'model']
 
 function merged(shared: JsonObject, side: SideOptions): JsonObject {
-  const replacesInput = side.prompt !== undefined || side.messages !== undefined
+  const replacesInput = (side.prompt ?? side.messages ?? side.workload) !== undefined
   return withoutUndefined({
     ...shared,
-    ...(replacesInput && { prompt: undefined, messages: undefined }),
+    ...(replacesInput && { prompt: undefined, messages: undefined, workload: undefined }),
     ...side,
     ...(side.body && { body: deepMerge((shared.body ?? {}) as JsonObject, side.body) }),
   })
@@ -38,6 +38,7 @@ export function changedOptions(base: Plan, head: Plan): string[] {
   const listFields = (plan: Plan): JsonObject => ({
     ...takeFingerprint({ ...pickRequest(plan), body: plan.body ?? {}, prompt: plan.prompt, messages: plan.messages }),
     url: planEndpoint(plan).address,
+    workload: canonical(plan.workload),
     apiKey: plan.apiKey,
     proxy: planEndpoint(plan).passage.proxy?.origin,
     tls: canonical(plan.tls),
@@ -54,7 +55,9 @@ function countChanges(changed: string[], given: JsonObject[]): number {
     (option) => !['temperature', 'seed'].includes(option) || given.some((side) => option in side),
   )
   return new Set(
-    chosen.map((option) => (TARGET.includes(option) ? 'target' : option === 'messages' ? 'prompt' : option)),
+    chosen.map((option) =>
+      TARGET.includes(option) ? 'target' : /^(messages|workload)$/.test(option) ? 'prompt' : option,
+    ),
   ).size
 }
 
@@ -70,6 +73,7 @@ function chooseAccess(shared: JsonObject, side: SideOptions): JsonObject {
 
 function againstSnapshot(path: string, shared: JsonObject, side: SideOptions, scope: TestScope | undefined): Sides {
   const head = makePlan(merged(shared, side), 'compare()')
+  if (head.workload) fail('compare(): a snapshot holds one request, and no "workload". Race against { ref } instead.')
   const stored = readSnapshot(path)
   const mode = updateMode(scope?.identity.updateMode(), false)
   const unraced = (state: 'written' | 'updated' | 'identical'): Sides => {

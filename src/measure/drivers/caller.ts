@@ -1,8 +1,9 @@
 import { thisMachine } from '../../meters/hardware.ts'
 import { type LocalMeter, localMeter } from '../../meters/local.ts'
 import type { Meter } from '../../meters/meter.ts'
+import type { Answer } from '../../protocol/answer.ts'
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
-import type { Ask, Dialect } from '../../protocol/dialect.ts'
+import type { Dialect } from '../../protocol/dialect.ts'
 import { generates } from '../../protocol/dialects/index.ts'
 import { bodyText, type Exchange, type Failure, WARMUP_HEADER } from '../../protocol/exchange.ts'
 import { describeRefusal, refusedIn, withoutRefused } from '../../protocol/refusals.ts'
@@ -17,25 +18,21 @@ import type { Readings } from '../../result/call-facts.ts'
 import { type Setup, unknownSetup } from '../../result/setup.ts'
 import { isoNow, now } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
-import { deepMerge, type JsonObject, shortHash } from '../../support/json.ts'
-import { unseeded } from '../../support/random.ts'
-import { listInputs, type Plan, planEndpoint } from '../plan.ts'
+import { type JsonObject, shortHash } from '../../support/json.ts'
+import { seeded, unseeded } from '../../support/random.ts'
+import type { Request } from '../../workload/request.ts'
+import { listInputs, planEndpoint } from '../plan.ts'
 import type { Session } from '../session.ts'
 import { guessPreamble, PreambleGauge } from './preamble.ts'
 import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-faults.ts'
 import { decodePrivately, takeCall } from './take-call.ts'
+import { type CallPlan, wordRequest } from './wording.ts'
 
-/** What a request's workload gives: one prompt, or the messages. */
-export type RequestInput = Ask['input']
-
-interface CallOrder {
-  input: RequestInput
+interface CallOrder extends Request {
   isWarmUp: boolean
   listed: boolean | null
   /** On the timing worker's clock. */
   dueMs?: number
-  /** A lower cap, for a call whose only job is to load the model or to show a warm load time. */
-  maxTokens?: number
 }
 
 /** The server as it is on another route than its chat, where no system prompt applies. */
@@ -46,9 +43,12 @@ function onRoute(server: Server, dialect: Dialect | undefined): Server {
   return { ...server, dialect, cacheSwitch, extraBody, builtInSystem: null, preamble: undefined }
 }
 
+const joinAnswer = ({ outputs }: Answer) =>
+  outputs.map(({ text, reasoning, choice }) => (reasoning || choice ? '' : text)).join('')
+
 /** Makes one plan's calls to its server. */
 export class Caller {
-  readonly plan: Plan
+  readonly plan: CallPlan
   readonly endpoint: Endpoint
   readonly server: Server
   /** When the server, by its latest refusals, will take a call again. */
@@ -63,9 +63,10 @@ export class Caller {
   /** A call has succeeded, so from here on a failure is data and the request stays as it is. */
   #proven = false
   #startedAt = isoNow()
+  #prefixSeed: number
 
   /** Reaches the server, which also warms our own client without touching the model. */
-  static async connect(session: Session, plan: Plan): Promise<Caller> {
+  static async connect(session: Session, plan: CallPlan): Promise<Caller> {
     const provider = PROVIDERS[plan.provider]
     const endpoint = planEndpoint(plan)
     const { probe, sawFake } = prober(session.wire.send, provider, endpoint, plan.timeoutMs, true)
@@ -79,12 +80,23 @@ export class Caller {
     return new Caller(session, plan, endpoint, server, sawFake())
   }
 
-  private constructor(session: Session, plan: Plan, endpoint: Endpoint, server: Server, fake: boolean) {
+  /** For the next step of a sweep, which then needs no answer from a server that this one may have brought down. */
+  goOnWith(plan: CallPlan): Caller {
+    const next = new Caller(this.#session, plan, this.endpoint, this.server, this.#fake)
+    next.#refused = this.#refused
+    next.#apiPath = this.#apiPath
+    next.#proven = this.#proven
+    return next
+  }
+
+  private constructor(session: Session, plan: CallPlan, endpoint: Endpoint, server: Server, fake: boolean) {
     this.plan = plan
     this.endpoint = endpoint
     this.server = server
     this.#session = session
     this.#fake = fake
+    // Shards that start together share their prefixes too.
+    this.#prefixSeed = (plan.shard && plan.startAt) ?? unseeded()
     this.#apiPath = endpoint.apiPaths[0]
     const hasEnergy = this.#isHere && plan.concurrency === 1 && !fake && !server.meter
     this.#local = localMeter(endpoint.origin, plan.serverCpu, hasEnergy ? undefined : null)
@@ -101,34 +113,25 @@ export class Caller {
 
   get #usesPrefix(): boolean {
     const { dialect, cacheSwitch } = this.server
-    return this.plan.promptCache === 'miss' && generates(dialect) && (!cacheSwitch || this.#refused.has('cache_prompt'))
+    const usesSwitch = cacheSwitch && !this.#refused.has('cache_prompt') && !this.plan.sharesPrefix
+    return this.plan.promptCache === 'miss' && generates(dialect) && !usesSwitch
   }
 
-  #request(input: RequestInput, maxTokens = this.plan.maxTokens): WireCall {
-    const { model, system, contextLength, temperature, seed, promptCache } = this.plan
-    const { dialect, extraBody, cacheSwitch } = this.server
-    const ask = {
-      model,
-      system,
-      input,
-      texts: this.plan.input === undefined ? undefined : [this.plan.input].flat(),
-      maxTokens,
-      contextLength,
-      temperature: temperature ?? undefined,
-      seed: seed ?? undefined,
-    }
-    const { body, ...address } = dialect.build(ask, this.#apiPath)
-    const own = { ...body, ...extraBody, ...cacheSwitch?.(promptCache === 'allow') }
-    // A server that is sent both caps refuses the request.
-    if (this.plan.body?.max_completion_tokens) own.max_tokens = undefined
-    return { ...address, body: withoutRefused(deepMerge(own, this.plan.body ?? {}), this.#refused) }
+  #request(request: Request): WireCall {
+    const call = wordRequest(this.plan, this.server, request, this.#apiPath)
+    return { ...call, body: withoutRefused(call.body, this.#refused) }
+  }
+
+  #choosePrefix({ pass }: Request): string {
+    const isShared = this.plan.sharesPrefix && pass !== undefined
+    return cachePrefix(isShared ? seeded(this.#prefixSeed + pass)() : unseeded())
   }
 
   /** Until a call has succeeded, a refusal is mended and the call made again, and a set-up fault rejects. */
-  async call(order: CallOrder): Promise<Call> {
+  async call(order: CallOrder): Promise<Call & { said?: string }> {
     const proven = this.#proven
     const apiPath = this.#apiPath
-    const request = this.#request(order.input, order.maxTokens)
+    const request = this.#request(order)
     const raw = await this.#send(request, order)
     const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
     const { failure } = decoded
@@ -136,7 +139,8 @@ export class Caller {
     else if (!proven && this.#mend(failure, raw.exchange, request.body, apiPath)) return this.call(order)
     else if (!this.#proven && isSetupFault(failure))
       await this.reject(order.isWarmUp ? 'The warm-up call' : 'The first call', failure)
-    return takeCall(raw, decoded, this.plan, this.#session)
+    const call = takeCall(raw, decoded, this.plan, this.#session)
+    return order.isFollowed && decoded.answer ? { ...call, said: joinAnswer(decoded.answer) } : call
   }
 
   /** Learns from a failure how the request must change, if it says. */
@@ -155,13 +159,13 @@ export class Caller {
     const { plan, endpoint, server } = this
     const models = blamesModel(failure) ? await server.models() : []
     if (models.length > 0 && !models.includes(plan.model)) fail(unknownModel(plan, endpoint, models))
-    const { path } = this.#request(listInputs(plan)[0])
+    const { path } = this.#request({ input: listInputs(plan)[0] })
     return fail(setupFault(what, failure, endpoint.root + path, plan, endpoint))
   }
 
   /** A model that has to be loaded has nothing in its cache. Under load, only a warm-up may wait for the count. */
   async #readPreamble(call: WireCall, { isWarmUp, listed }: CallOrder): Promise<Readings> {
-    if (!this.#gauge || !this.#usesPrefix || listed === false) return {}
+    if (!this.#gauge || !this.#usesPrefix || this.plan.sharesPrefix || listed === false) return {}
     return listed || isWarmUp || this.plan.warmup > 0 ? this.#gauge.read(call) : guessPreamble(this.server.preamble)
   }
 
@@ -171,7 +175,7 @@ export class Caller {
     const { endpoint, server } = this
     const preamble = await this.#readPreamble(call, order)
     const sent = this.#usesPrefix
-      ? server.dialect.withPrefix(body, cachePrefix(unseeded()), server.builtInSystem)
+      ? server.dialect.withPrefix(body, this.#choosePrefix(order), server.builtInSystem)
       : body
     if (this.#meters.length > 0) await this.#session.wire.ready(endpoint)
     const stops = this.#meters.map((meter) => meter.start())
@@ -189,13 +193,13 @@ export class Caller {
     const waitMs = exchange.status === 200 ? undefined : readRetryAfter(headers, Date.parse(isoNow()))
     if (waitMs !== undefined) this.readyAtMs = Math.max(this.readyAtMs, now() + waitMs)
     const readings = Object.assign({}, preamble, ...(await Promise.all(stops.map((stop) => stop(exchange)))))
-    return { listed, maxTokens: server.dialect.settings(body).maxTokens, readings, exchange }
+    return { listed, maxTokens: server.dialect.settings(body).maxTokens, readings, exchange, mark: order.mark }
   }
 
   /** The conditions as they were really sent, without the server's identity. */
   setup(): Setup {
     const { provider, model, mode, concurrency, rate, promptCache, system, prompt, messages, input, query } = this.plan
-    const { body } = this.#request(listInputs(this.plan)[0])
+    const { body } = this.#request({ input: listInputs(this.plan)[0] })
     return {
       ...unknownSetup(provider),
       ...this.server.dialect.settings(body),

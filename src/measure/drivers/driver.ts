@@ -3,7 +3,7 @@ import type { Setup } from '../../result/setup.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import type { Track } from '../../store/recording.ts'
 import type { JsonObject } from '../../support/json.ts'
-import type { Turn } from '../../workload/workload.ts'
+import type { Made, Turn } from '../../workload/workload.ts'
 
 /** What a replay learns from today's code, beside the recorded numbers. */
 export interface Replayed extends Pick<BenchmarkResult, 'notices' | 'shape'> {
@@ -20,12 +20,14 @@ export interface Driver<Input = unknown> {
   fingerprint(track?: Track): JsonObject
   /** Reaches the server, where that is known beforehand, and names the locks that the runs need. */
   prepare(): Promise<string[]>
+  /** What it must learn from the server once the locks are held, before it can be given a turn. */
+  calibrate?(): Promise<void>
   /** An unmeasured run that must succeed. */
-  warmUp(turn: Turn<Input>): Promise<Run>
+  warmUp(turn: Turn<Input>): Promise<Made>
   /** An unmeasured run that brings the model back in mid-measurement. A failed call in it costs nothing. */
-  settle(turn: Turn<Input>): Promise<Run>
+  settle(turn: Turn<Input>): Promise<Made>
   /** Any of these three may give a run that is marked as discarded, and is then asked again. */
-  run(turn: Turn<Input>): Promise<Run>
+  run(turn: Turn<Input>): Promise<Made>
   /** Completes what the result needs once the measured runs are over, which may take unmeasured ones. */
   close(spare: Turn<Input>): Promise<Run[]>
   /** The conditions, as far as they are known. */

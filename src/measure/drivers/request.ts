@@ -1,3 +1,4 @@
+import type { Failure } from '../../protocol/exchange.ts'
 import { PROVIDERS } from '../../providers/index.ts'
 import type { Identity } from '../../providers/provider.ts'
 import type { Call } from '../../result/call.ts'
@@ -5,17 +6,19 @@ import { shouldBeCold } from '../../result/cold.ts'
 import { formatDuration } from '../../result/format.ts'
 import type { Run } from '../../result/run.ts'
 import type { Setup } from '../../result/setup.ts'
+import type { Track } from '../../store/recording.ts'
 import { now, sleep } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
 import type { JsonObject } from '../../support/json.ts'
-import { poissonArrivals } from '../../workload/arrivals.ts'
-import { rotation } from '../../workload/rotation.ts'
-import type { Turn } from '../../workload/workload.ts'
-import type { Stage } from '../conduct.ts'
-import type { LanePlan } from '../lane.ts'
-import { listInputs, type Plan, pickRequest } from '../plan.ts'
+import type { Request, Writer } from '../../workload/request.ts'
+import type { Scale } from '../../workload/ruler.ts'
+import type { Made, Turn } from '../../workload/workload.ts'
+import type { Load } from '../load.ts'
+import { describeLoad } from '../load-conditions.ts'
+import { pickRequest } from '../plan.ts'
 import type { Session } from '../session.ts'
-import { Caller, type RequestInput } from './caller.ts'
+import { findScale } from './calibration.ts'
+import { Caller } from './caller.ts'
 import type { Driver, Replayed } from './driver.ts'
 import { unload } from './unload.ts'
 
@@ -23,32 +26,44 @@ const WARMUP_TRIES = 3
 const WARMUP_PAUSE_MS = 300
 /** The least that every API accepts. */
 const BRIEF_TOKENS = 16
-/** Time for the first open-loop calls to reach the worker before they are due. */
-const SCHEDULE_LEAD_MS = 50
 
-type RequestTurn = Turn<RequestInput>
+type RequestTurn = Turn<Request>
+
+/** A request's place in a sweep. */
+export interface Step {
+  /** A warm-up that fails is a finding about this step, and the sweep goes on. */
+  mayFail?: boolean
+  /** What the steps have in common, where they differ only in their load or their lengths. */
+  common?: { caller?: Caller; scale?: Scale }
+}
 
 /** Our own warm-ups are in no recording, since a replay has no need to repeat them. */
 const unrecorded = ({ raw, ...call }: Call): Run => ({ number: 0, calls: [call] })
 
 /** Runs a request: each run is one call, to a model that is kept warm or made cold. */
-class RequestDriver implements Driver<RequestInput> {
+export class RequestDriver implements Driver<Request> {
   #session: Session
-  #plan: Plan
+  #plan: Load
+  #writer: Writer
+  #step: Step
+  #failedWarmUp: Failure | undefined
   #connected: Caller | undefined
   #identity: Partial<Identity> | undefined
   #warmUpsInFlight = 0
   #timesLoads = false
-  /** When the first open-loop call is due, on the timing worker's clock. */
-  #firstDueMs: Promise<number> | undefined
+  /** The timing worker's clock less this thread's. */
+  #clockOffsetMs = 0
 
-  constructor(session: Session, plan: Plan) {
+  constructor(session: Session, plan: Load, writer: Writer, step: Step = {}) {
+    this.#writer = writer
+    this.#step = step
     this.#session = session
     this.#plan = plan
   }
 
-  fingerprint(): JsonObject {
-    return pickRequest(this.#plan)
+  fingerprint(track?: Track): JsonObject {
+    // A hold is as long as it turns out to be.
+    return { ...pickRequest(this.#plan), ...(track && this.#plan.isHeld && { runs: track.request.runs }) }
   }
 
   get #caller(): Caller {
@@ -57,13 +72,28 @@ class RequestDriver implements Driver<RequestInput> {
 
   async prepare(): Promise<string[]> {
     const { mode, provider } = this.#plan
-    this.#connected = await Caller.connect(this.#session, this.#plan)
+    const { common = {} } = this.#step
+    common.caller ??= await Caller.connect(this.#session, this.#plan)
+    this.#connected = common.caller
     if (mode !== 'warm' && !this.#connected.server.residency?.unload) {
       fail(
         `mode '${mode}' needs a server that can unload the model, which this ${PROVIDERS[provider].label} server cannot. Use mode 'warm', or the provider 'ollama', 'bankml' or 'llamacpp' (in router mode).`,
       )
     }
     return [this.#connected.endpoint.lockName]
+  }
+
+  async calibrate(): Promise<void> {
+    const { common = {} } = this.#step
+    const { material, rate, isTimed, shard } = this.#plan
+    if (common.caller) this.#connected = common.caller = common.caller.goOnWith(this.#plan)
+    if (rate || isTimed || shard) this.#clockOffsetMs = await this.#session.wire.findClockOffset()
+    if (!material.has.lengths) return
+    common.scale ??= await findScale(async (input) => {
+      const { metrics } = await this.#callUntilAnswered({ input, maxTokens: BRIEF_TOKENS }, false)
+      return metrics?.promptTokens ?? null
+    })
+    this.#writer.scale = common.scale
   }
 
   /** Asking between calls is harmless only when one call is made at a time. */
@@ -76,14 +106,15 @@ class RequestDriver implements Driver<RequestInput> {
     this.#identity ??= await this.#caller.server.identity()
   }
 
-  async #callUntilAnswered(input: RequestInput): Promise<Call> {
+  async #callUntilAnswered(request: Request, mayFail: boolean): Promise<Call> {
     for (let tries = 1; ; tries++) {
-      const call = await this.#caller.call({ input, isWarmUp: true, listed: await this.#listed() })
+      const call = await this.#caller.call({ ...request, isWarmUp: true, listed: await this.#listed() })
       const { failure } = call
       if (!failure) return call
-      if (tries === WARMUP_TRIES || failure.kind === 'timeout' || failure.kind === 'limit')
-        await this.#caller.reject('The warm-up call', failure)
+      const isLast = tries === WARMUP_TRIES || failure.kind === 'timeout' || failure.kind === 'limit'
       const waitMs = this.#caller.readyAtMs - now()
+      if (mayFail && (isLast || waitMs > this.#plan.timeoutMs)) return call
+      if (isLast) await this.#caller.reject('The warm-up call', failure)
       if (waitMs > this.#plan.timeoutMs) {
         const asked = `It asks for a wait of ${formatDuration(waitMs)}, which is longer than timeoutMs.`
         await this.#caller.reject('The warm-up call', {
@@ -98,30 +129,25 @@ class RequestDriver implements Driver<RequestInput> {
 
   async warmUp({ input }: RequestTurn): Promise<Run> {
     this.#warmUpsInFlight++
-    const call = await this.#callUntilAnswered(input)
+    const call = await this.#callUntilAnswered(input, this.#step.mayFail ?? false)
+    this.#failedWarmUp ??= call.failure
     if (--this.#warmUpsInFlight === 0) await this.#identify()
     return unrecorded(call)
   }
 
   async settle({ input }: RequestTurn): Promise<Run> {
-    const maxTokens = Math.min(BRIEF_TOKENS, this.#plan.maxTokens)
-    return unrecorded(await this.#caller.call({ input, isWarmUp: true, listed: await this.#listed(), maxTokens }))
+    const maxTokens = Math.min(BRIEF_TOKENS, input.maxTokens ?? this.#plan.maxTokens)
+    return unrecorded(await this.#caller.call({ ...input, isWarmUp: true, listed: await this.#listed(), maxTokens }))
   }
 
-  async #onWorkerClock(afterFirstMs: number | undefined): Promise<number | undefined> {
-    if (afterFirstMs === undefined) return undefined
-    this.#firstDueMs ??= this.#session.wire.now().then((nowMs) => nowMs + SCHEDULE_LEAD_MS)
-    return (await this.#firstDueMs) + afterFirstMs
-  }
-
-  async run(turn: RequestTurn): Promise<Run> {
+  async run(turn: RequestTurn): Promise<Made> {
     const { mode, concurrency } = this.#plan
     const listed = await (shouldBeCold(mode, turn.run) ? unload(this.#caller, this.#session.signal) : this.#listed())
-    const dueMs = await this.#onWorkerClock(turn.dueMs)
-    const call = await this.#caller.call({ input: turn.input, isWarmUp: false, listed, dueMs })
+    const dueMs = turn.dueMs === undefined ? undefined : turn.dueMs + this.#clockOffsetMs
+    const { said, ...call } = await this.#caller.call({ ...turn.input, isWarmUp: false, listed, dueMs })
     if (call.metrics && concurrency === 1) await this.#identify()
     this.#timesLoads ||= typeof call.metrics?.loadMs === 'number'
-    return { number: turn.run, calls: [call] }
+    return { number: turn.run, calls: [call], said }
   }
 
   async close(spare: RequestTurn): Promise<Run[]> {
@@ -132,7 +158,8 @@ class RequestDriver implements Driver<RequestInput> {
   }
 
   setup(): Setup {
-    return { ...this.#caller.setup(), ...this.#identity }
+    const setup = { ...this.#caller.setup(), ...this.#identity, failedWarmUp: this.#failedWarmUp?.message }
+    return describeLoad(setup, this.#plan, this.#clockOffsetMs)
   }
 
   /** The fingerprint says all there is to say of a request. */
@@ -140,18 +167,3 @@ class RequestDriver implements Driver<RequestInput> {
     return { notices: [], shape: null }
   }
 }
-
-/** `length` is the number of runs, where that is not the plan's own. */
-export function requestLane(session: Session, plan: Plan, length = plan.runs): LanePlan<RequestInput> {
-  const { prompt, messages, rate, seed } = plan
-  const arrivals = rate ? poissonArrivals(rate, seed ?? 0) : undefined
-  const workload = rotation({ inputs: listInputs(plan), length, arrivals, fingerprint: { prompt, messages, rate } })
-  return { driver: new RequestDriver(session, plan), workload, options: plan }
-}
-
-/** Open-loop load warms up on one stream, since its `concurrency` is only a cap. */
-export const requestStage = (session: Session, plan: Plan, label?: string): Stage => ({
-  lanes: [{ ...requestLane(session, plan), label }],
-  streams: plan.concurrency,
-  warmUpStreams: plan.rate ? 1 : plan.concurrency,
-})

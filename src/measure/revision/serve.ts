@@ -24,7 +24,7 @@ function listLoaded(): string[] {
 }
 
 /** The options that JSON can hold. */
-const pickSent = ({ signal, onProgress, normalize, ...plain }: Plan): JsonObject => plain
+const pickSent = ({ signal, onProgress, normalize, given, ...plain }: Plan): JsonObject => plain
 
 /** A call that takes longer than this tells the parent that the base is waiting, and does not hang. */
 const HEARTBEAT_MS = 500

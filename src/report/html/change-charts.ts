@@ -131,6 +131,9 @@ export function sweepCharts(sweep: SweepResult): (Html | null)[] {
         ? [stat('tokPerSec', 'median', 'main', 'median for one stream'), total]
         : [stat('tokPerSec', 'median', 'main')],
     ),
+    sweep.option === 'inputTokens'
+      ? curveChart(sweep, 'promptTokPerSec', [stat('promptTokPerSec', 'median', 'main')])
+      : null,
     ...(['ttftMs', 'latencyMs'] as const).map((metric) =>
       curveChart(sweep, metric, [stat(metric, 'median', 'main'), stat(metric, 'p95', 'base')]),
     ),

@@ -7,19 +7,10 @@ import { type SweepResult, valueLabel } from '../../result/sweep.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import { comparisonNotes, verdictText, wasRaced, whyUnraced } from '../comparison-text.ts'
 import { describeConditions, describeStepConditions, splitConditions } from '../conditions.ts'
+import { groupTables, sweepNote, sweepTable } from '../load-tables.ts'
 import { overallVerdict } from '../markdown.ts'
 import { statLines } from '../stat-lines.ts'
-import {
-  changesTable,
-  entryTitle,
-  errorLines,
-  flatChecks,
-  remarkLines,
-  stepsTable,
-  sweepNote,
-  sweepTable,
-  type Table,
-} from '../tables.ts'
+import { changesTable, entryTitle, errorLines, flatChecks, remarkLines, stepsTable, type Table } from '../tables.ts'
 import { MARKS } from '../terminal/layout.ts'
 import { listWaterfalls } from '../waterfall.ts'
 import { historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
@@ -30,7 +21,7 @@ import { waterfallCharts } from './waterfall-chart.ts'
 
 const facts = (list: string[], label?: string) =>
   list.length > 0 &&
-  html`<p class="facts">${label && html`<b>${label}</b>`}${list.map((fact) => html`<span class="${/^(FAKE|REPLAY|PARTIAL)/.test(fact) && 'loud'}">${fact}</span>`)}</p>`
+  html`<p class="facts">${label && html`<b>${label}</b>`}${list.map((fact) => html`<span class="${/^(FAKE|REPLAY|PARTIAL|SHARD)/.test(fact) && 'loud'}">${fact}</span>`)}</p>`
 
 const marks = (items: Check[]) =>
   items.length > 0 &&
@@ -78,7 +69,7 @@ function resultBody(result: BenchmarkResult, checks: Check[]): Html {
   const numbers = definitions(statLines(result).map(({ label, facts }) => ({ label, text: facts.join(' · ') })))
   const waterfall = waterfallCharts(listWaterfalls(result))
   const steps = stepsTable(result)
-  return html`${ofSteps}${problems(errorLines(result), result)}${numbers}${waterfall}${steps && table(steps)}${charts(resultCharts(result, checks))}`
+  return html`${ofSteps}${problems(errorLines(result), result)}${numbers}${waterfall}${steps && table(steps)}${groupTables(result).map(table)}${charts(resultCharts(result, checks))}`
 }
 
 function comparisonBody(comparison: Comparison): Html {

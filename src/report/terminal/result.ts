@@ -5,6 +5,7 @@ import type { BenchmarkResult } from '../../result/types.ts'
 import { countedSamples } from '../../result/values.ts'
 import { histogram } from '../../stats/histogram.ts'
 import { describeStepConditions } from '../conditions.ts'
+import { groupTables } from '../load-tables.ts'
 import { statLines } from '../stat-lines.ts'
 import { errorLines, remarkLines, runsTable, stepsTable } from '../tables.ts'
 import { listWaterfalls } from '../waterfall.ts'
@@ -48,7 +49,11 @@ function callLines(result: BenchmarkResult, screen: Screen): string[] {
 /** A result's numbers, errors and warnings. The caller puts the conditions above them. */
 export function resultLines(result: BenchmarkResult, screen: Screen, withCalls: boolean): string[] {
   const figures = withCalls
-    ? [waterfallLines(listWaterfalls(result), screen), callLines(result, screen)].filter(({ length }) => length > 0)
+    ? [
+        waterfallLines(listWaterfalls(result), screen),
+        callLines(result, screen),
+        ...groupTables(result).map((table) => tableLines(table, screen)),
+      ].filter(({ length }) => length > 0)
     : []
   return [
     ...describeStepConditions(result).flatMap(({ label, facts }) => wrapFacts(facts, screen.width, `${label}: `, '  ')),

@@ -40,6 +40,7 @@ interface WireAnswer {
   startMs: number
   endMs: number
   lagMs: number
+  lateMs?: number
   tape: PackedTape
   failure?: Failure
   /** We hung up on a body that was left open after a whole answer. */
@@ -83,6 +84,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   const countsFromWrite = isReused && !overdue
   const sentMs = now()
   let startMs = overdue ? dueMs : now()
+  const lateMs = overdue ? sentMs - dueMs : undefined
 
   const giveUp = (ms: number, kind: Failure['kind'], what: string) =>
     setTimeout(() => finish({ kind, message: `${what} within ${ms} ms.` }), ms)
@@ -114,7 +116,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
     // Tidying up waits until the reads that are ready on other streams have been stamped.
     setImmediate(() => {
       if (!isSpent) pool.giveBack(connection, isProbe)
-      resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, tape: tape.pack(), failure, abandoned })
+      resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, lateMs, tape: tape.pack(), failure, abandoned })
     })
   }
 

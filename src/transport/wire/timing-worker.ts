@@ -1,11 +1,11 @@
 // Calls are timed here, away from the test's thread: its fake timers, its jsdom and its busy spells.
-import { now, sleep } from '../../support/clock.ts'
+import { clockZero, sleep } from '../../support/clock.ts'
 import { serveMethods } from '../../support/thread.ts'
 import { closePools, type Destination, findPool } from './connections.ts'
 import { timedCall } from './timed-call.ts'
 
 const methods = {
-  now: (_: null) => now(),
+  clockZero: (_: null) => clockZero(),
   send: timedCall,
   awaitTrial: (destination: Destination) => sleep(findPool(destination).trialMs),
   closeConnections: (_: null) => closePools(),

@@ -7,6 +7,7 @@ import {
   TWIN_HEADER,
 } from '../../protocol/exchange.ts'
 import { maskPath } from '../../protocol/secrets.ts'
+import { clockZero } from '../../support/clock.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
 import { type Borrowed, borrowThread } from '../../support/spare-threads.ts'
@@ -46,9 +47,10 @@ export class Wire {
     return this.#thread
   }
 
-  /** The worker's clock, for scheduling calls. */
-  now(): Promise<number> {
-    return this.#worker().call('now', null)
+  /** The worker's clock less this thread's, for scheduling calls. */
+  async findClockOffset(): Promise<number> {
+    const theirs = await this.#worker().call('clockZero', null)
+    return clockZero() - theirs
   }
 
   /** Waits until a call to this server would leave at once. */
@@ -70,6 +72,7 @@ export class Wire {
       startMs: toMicros(answer.startMs),
       endMs: toMicros(answer.endMs),
       lagMs: answer.lagMs,
+      lateMs: answer.lateMs && toMicros(answer.lateMs),
       failure: answer.failure ? { ...answer.failure } : plainTape ? undefined : unreadable(encoding),
       abandoned: answer.abandoned,
       fake: fakeMark(headers[FAKE_HEADER]),

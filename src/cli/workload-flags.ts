@@ -1,0 +1,72 @@
+import type { Command } from 'commander'
+import { dataset, synthetic, trace } from '../measure/workloads.ts'
+import { DATASET_FORMATS, TRACE_FORMATS } from '../store/datasets/index.ts'
+import { fail } from '../support/errors.ts'
+import { isObject, type JsonObject, parseJson, withoutUndefined } from '../support/json.ts'
+import type { SyntheticOptions } from '../workload/synthetic.ts'
+import { kebab, number, once } from './flags.ts'
+
+/** `2000`, or `2000,300` for a mean and a standard deviation. */
+function length(value: string): unknown {
+  const [mean = '', stdev] = value.split(',', 2)
+  return stdev === undefined ? number(mean) : { mean: number(mean), stdev: number(stdev) }
+}
+
+export const addWorkloadFlags = (command: Command): Command =>
+  command
+    .optionsGroup('Workloads, in place of --prompt:')
+    .option(
+      '--dataset <file>',
+      'ShareGPT, an OpenAI batch, chat messages, JSON, JSON Lines, CSV or text',
+      once('--dataset'),
+    )
+    .option('--trace <file>', 'the lengths and times of a Mooncake, Bailian, BurstGPT or Azure trace', once('--trace'))
+    .option('--format <name>', `${[...DATASET_FORMATS, ...TRACE_FORMATS].join(', ')} (default: by content)`)
+    .option('--column <name>', "the dataset's column with the prompt")
+    .option('--limit <n>', 'the most rows to take from the file', number)
+    .option('--speed <n>', "2 sends a trace's calls in half the time", number)
+    .option('--max-input-tokens <n>', "cut a trace's prompts to this", number)
+    .option('--input-tokens <n[,stdev]>', 'made-up prompts of this length', length)
+    .option('--output-tokens <n[,stdev]>', "their answers' length", length)
+    .option('--shared-prefix-tokens <n>', 'how many of the input tokens all prompts share', number)
+    .option('--turns <n>', 'calls in each made-up conversation', number)
+    .option('--workload-seed <n>', 'shuffles a dataset, places a limit in a trace, or draws other prompts', number)
+
+const OPTIONS = {
+  dataset: ['format', 'column', 'limit', 'workloadSeed'],
+  trace: ['format', 'limit', 'speed', 'maxInputTokens', 'workloadSeed'],
+  inputTokens: ['outputTokens', 'sharedPrefixTokens', 'turns', 'workloadSeed'],
+}
+
+const KINDS = Object.keys(OPTIONS) as (keyof typeof OPTIONS)[]
+const ALL = [...KINDS, ...Object.values(OPTIONS).flat()]
+
+/** The flags, with those of a workload turned into that option. */
+export function withWorkload(flags: JsonObject): JsonObject {
+  const [kind, second] = KINDS.filter((name) => name in flags)
+  if (second) fail(`Give --${kebab(kind ?? '')} or --${kebab(second)}, not both.`)
+  const stray = ALL.find((name) => name in flags && name !== kind && !(kind && OPTIONS[kind].includes(name)))
+  if (stray) {
+    const owners = KINDS.filter((name) => OPTIONS[name].includes(stray)).map((name) => `--${kebab(name)}`)
+    fail(`--${kebab(stray)} goes with ${owners.join(' or ')}.`)
+  }
+  if (!kind) return flags
+  const { workloadSeed, ...own } = Object.fromEntries(OPTIONS[kind].map((name) => [name, flags[name]]))
+  const options = withoutUndefined<object>({ ...own, seed: workloadSeed })
+  const workload =
+    kind === 'inputTokens'
+      ? synthetic({ ...options, inputTokens: flags.inputTokens } as SyntheticOptions)
+      : { dataset, trace }[kind](String(flags[kind]), options)
+  return { ...Object.fromEntries(Object.entries(flags).filter(([name]) => !ALL.includes(name))), workload }
+}
+
+/** Whether a prompt is more likely a file of many. */
+export function looksLikeRows(prompt: string, argv: readonly string[]): boolean {
+  const path = argv.find(
+    (word, i) => word.startsWith('--prompt=@') || (argv[i - 1] === '--prompt' && word.startsWith('@')),
+  )
+  if (!path) return false
+  const [first = '', second] = prompt.split('\n', 2)
+  const areLines = second !== undefined && isObject(parseJson(first))
+  return areLines || Array.isArray(parseJson(prompt)) || /\.(jsonl|ndjson|csv|tsv)$/i.test(path)
+}
