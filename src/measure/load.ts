@@ -43,7 +43,7 @@ function conflictIn(load: Load): string | undefined {
     return `these rows leave at their own times, and ${serverCpu ? '"serverCpu"' : `mode '${mode}'`} is for one call at a time. Pass concurrency: 1.`
   if (isTimed && runs > material.size)
     return `the workload has times for ${count(material.size, 'row')}, and not for ${runs}. Leave out "runs", or give a "rate".`
-  const [first, second] = endpoint ? material.conversations().next().value : []
+  const [first, second] = endpoint && load.workload ? material.conversations().next().value : []
   if (second || first?.messages || first?.system || (isScoring(endpoint) && material.has.caps))
     return `endpoint '${endpoint}' takes bare prompts, and this workload has more than that.`
   const streams = (rate || isTimed ? 1 : concurrency) * (shard?.count ?? 1)

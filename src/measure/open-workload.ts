@@ -31,12 +31,11 @@ function named(rows: readonly Row[], label: string, notices: Notice[] = []): Mat
 }
 
 function fromFile(path: string, { rows, format, skipped, firstSkipped }: Rows, more = '', notices: Notice[] = []) {
-  const message = `${count(skipped, 'item')} of the file could not be sent. The first is ${firstSkipped}.`
+  // A recording holds this, and so no folder's name.
+  const name = plain(basename(path))
+  const message = `${count(skipped, 'item')} of the file could not be sent. The first is ${firstSkipped?.replace(plain(path), () => name)}.`
   const skips: Notice[] = skipped > 0 ? [{ code: 'skipped-rows', message }] : []
-  return named(rows, `${plain(basename(path))} (${format}, ${count(rows.length, 'row')}${more})`, [
-    ...skips,
-    ...notices,
-  ])
+  return named(rows, `${name} (${format}, ${count(rows.length, 'row')}${more})`, [...skips, ...notices])
 }
 
 async function openTrace(path: string, { speed = 1, maxInputTokens = Infinity, ...options }: TraceOptions) {

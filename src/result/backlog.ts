@@ -12,7 +12,7 @@ const FEWEST_TO_SHOW_GROWTH = 20
 /** A load must last this long, and this many times as long as a call. */
 const HOLD = { leastMs: 2000, calls: 10 }
 /** A wait that grows by less than this share of the time that passes, or by less than this in all, comes and goes. */
-const STEADY = { growth: 0.05, ms: 100 }
+const STEADY = { growth: 0.03, ms: 100 }
 
 const WAITS = { clientTtftMs: 'TTFT', wallMs: "A call's time" } as const
 

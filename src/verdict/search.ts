@@ -8,7 +8,7 @@ export interface Tried {
 }
 
 /** The search ends when a load that is met and one that is not are this close. */
-const CLOSE = 1.08
+const CLOSE = 1.1
 
 /** `undefined` when it is over. With `isWhole`, loads are whole numbers. */
 export function chooseLoad([lowest, highest]: readonly [number, number], tried: Tried[], isWhole: boolean) {

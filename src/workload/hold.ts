@@ -3,6 +3,8 @@ import { FEWEST_HELD_CALLS, findBacklog, holdNeededMs, type Timing } from '../re
 const LEAST_MS = 5000
 /** A queue near the server's limit comes and goes, and it takes this many calls to tell that from one that grows. */
 const AMPLE = { calls: 200, seconds: 30 }
+/** A queue that grows more slowly than this may yet drain, and is watched up to either of these limits. */
+const DOUBT = { growth: 0.25, calls: 500, ms: 45_000 }
 const MOST_CALLS = 1_000_000
 /** Calls that wait half as long as the load has lasted will not catch up. */
 const HOPELESS_GROWTH = 0.5
@@ -38,6 +40,9 @@ export class Hold {
     if (this.#isHopeless || taken >= MOST_CALLS) return false
     if (taken <= 1 || (taken - 1) % this.block !== 0) return true
     if (this.#ended.length === 0) return true
-    return !findBacklog(this.#ended) && ((taken - 1) * 1000) / this.#rate < MARGIN * holdNeededMs(this.#ended)
+    const heldMs = ((taken - 1) * 1000) / this.#rate
+    const backlog = findBacklog(this.#ended)
+    if (!backlog) return heldMs < MARGIN * holdNeededMs(this.#ended)
+    return backlog.growth < DOUBT.growth && taken < DOUBT.calls && heldMs < DOUBT.ms
   }
 }

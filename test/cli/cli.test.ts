@@ -125,7 +125,9 @@ test('sweep puts the values side by side', async () => {
     'tokPerSec.median>=1',
   )
   expect(code).toBe(0)
-  expect(stdout.replace(/\s+/g, ' ')).toContain('The highest concurrency that meets the budget is 2.')
+  expect(stdout.replace(/\s+/g, ' ')).toContain(
+    'The highest concurrency that meets the budget is 2, and no higher one was tried.',
+  )
 })
 
 test('calibrate takes all its pairs, and says what it could catch', async () => {

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { resultFrom } from '../../src/index.ts'
 import { matchers } from '../../src/matchers/standalone.ts'
 import { readBudget } from '../../src/verdict/budget.ts'
-import { meetsLimits } from '../../src/verdict/judge.ts'
+import { isStepMet } from '../../src/verdict/sweep.ts'
 import { data } from '../support/files.ts'
 import { comparisonFrom, failure, resultOf, times } from '../support/results.ts'
 
@@ -178,7 +178,7 @@ test('one limit that cannot be judged fails a negated budget too, beside one tha
 
 test('a sweep meets its budget only where it keeps every limit', () => {
   const limits = (most) => readBudget({ tokPerSec: { median: { min: 1 } }, ttftMs: { max: { max: most } } }, 'budget')
-  expect([meetsLimits(five, limits(1200)), meetsLimits(five, limits(1199))]).toEqual([true, false])
+  expect([1200, 1199].map((most) => isStepMet('model', five, limits(most)))).toEqual([true, false])
 })
 
 test.each([

@@ -143,6 +143,8 @@ export function checkCompareOptions(options: CompareOptions): CompareSettings {
     fail(
       `compare(): its sides take turns, so there is no "${misplaced}". For load, pass "concurrency", or use sweep().`,
     )
+  if ([options?.base, options?.head].some((side) => isObject(side) && 'concurrency' in side))
+    fail('compare(): both sides must be under the same load, so "concurrency" is no side\'s. Use sweep() to vary it.')
   if (all.some(({ mode }) => mode === 'cold-then-warm'))
     fail(`compare(): the pairs must be alike, so mode is 'warm' or 'cold'.`)
   const settings = withoutUndefined(validate(schema, options, 'compare()'))

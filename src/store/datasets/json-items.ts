@@ -1,15 +1,27 @@
+import { TextDecoder, TextEncoder } from 'node:util'
 import type { ParsedTokenInfo } from '@streamparser/json'
 import { fail } from '../../support/errors.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { clip, quote } from '../../support/text.ts'
 import { type Item, refuseLongItem } from './item.ts'
 
+/** The tokenizer takes these from the globals as it is made, and Jest's jsdom has neither. */
+function withEncoders<T>(make: () => T): T {
+  const lent = Object.entries({ TextDecoder, TextEncoder }).filter(([name]) => !Reflect.get(globalThis, name))
+  Object.assign(globalThis, Object.fromEntries(lent))
+  try {
+    return make()
+  } finally {
+    for (const [name] of lent) Reflect.deleteProperty(globalThis, name)
+  }
+}
+
 /** Takes JSON a line at a time, or less, so that each item and each fault has a line number. */
 class JsonReader {
   /** The items that are complete, for the caller to take. */
   readonly ready: Item[] = []
   private readonly library = onDemand('@streamparser/json')
-  private readonly tokenizer = new this.library.Tokenizer()
+  private readonly tokenizer = withEncoders(() => new this.library.Tokenizer())
   private readonly parser = new this.library.TokenParser({ paths: ['$'], separator: '' })
   private readonly name: string
   private readonly isList: boolean
