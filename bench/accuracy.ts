@@ -4,8 +4,9 @@ import { installedPeers, runPeer } from './peers.ts'
 import { machine, median, startServer, table, verdict } from './support.ts'
 
 const ROUNDS = 3
-const RUNS = { 1: 15, 64: 256, 256: 1024 }
-const STREAMS = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1, 64, 256]
+const RUNS = { 1: 15, 64: 256, 256: 1024, 1000: 3000 }
+const MOST_RATIO = { 1: 1.5, 1000: 3 }
+const STREAMS = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1, 64, 256, 1000]
 
 machine()
 const server = await startServer({ ttftMs: 100, gapMs: 20, tokens: 32, tailMs: 200 })
@@ -65,7 +66,7 @@ table('Targets', [
   [
     'streams',
     "TTFT error over the raw socket's",
-    'at most 1.5 at 1 stream, else 2',
+    'at most 1.5 at 1 stream, 3 at 1,000, else 2',
     "below every other client's",
     'rate error under 0.5%',
   ],
@@ -74,7 +75,7 @@ table('Targets', [
     return [
       streams,
       ratio.toFixed(2),
-      verdict(ratio <= (streams === 1 ? 1.5 : 2)),
+      verdict(ratio <= (MOST_RATIO[streams] ?? 2)),
       verdict(others.every((name) => ours(streams) < typical(name, streams, 'ttft'))),
       verdict(ours(streams, 'rate') < 0.005),
     ]

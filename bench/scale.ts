@@ -8,7 +8,7 @@ const root = join(import.meta.dirname, '..')
 const SIZES = [10_000, 100_000]
 
 machine()
-const server = await startServer({ ttftMs: 1, gapMs: 4, tokens: 256, tokensPerWrite: 32, keepTruths: false })
+const server = await startServer({ ttftMs: 1, gapMs: 2, tokens: 256, tokensPerWrite: 4, keepTruths: false })
 const options = (runs) =>
   JSON.stringify({
     provider: 'openai',
@@ -66,12 +66,13 @@ const growth = (what) => large[what] / small[what]
 table('Targets', [
   ['what', 'measured', ''],
   ['10,000 calls in under 300 MB', `${small.megabytes.toFixed(0)} MB`, verdict(small.megabytes < 300)],
-  ['time at ten times the calls, at most linear', `×${growth('seconds').toFixed(1)}`, verdict(growth('seconds') <= 10)],
+  ['100,000 calls in under 500 MB', `${large.megabytes.toFixed(0)} MB`, verdict(large.megabytes < 500)],
   [
-    'memory at ten times the calls, at most linear',
-    `×${growth('megabytes').toFixed(1)}`,
-    verdict(growth('megabytes') <= 10),
+    'with their gaps',
+    `${((100 * large.gaps) / large.calls / 255).toFixed(1)}%`,
+    verdict(large.gaps > 0.95 * 255 * large.calls),
   ],
+  ['time at ten times the calls, at most linear', `×${growth('seconds').toFixed(1)}`, verdict(growth('seconds') <= 10)],
   [
     'the reports of 100,000 calls',
     `HTML of ${pageKb.toFixed(0)} kB, ${rowsInCsv} CSV rows`,

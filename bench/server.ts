@@ -1,4 +1,5 @@
-// An OpenAI-compatible server that knows when it wrote each chunk. A call's number is its usage.prompt_tokens.
+// An OpenAI-compatible server that knows when it wrote each chunk. A call's number is its usage.prompt_tokens,
+// unless that is to count words.
 
 import { createServer } from 'node:http'
 import { seeded } from '../src/support/random.ts'
@@ -12,6 +13,7 @@ const {
   tailMs = 0,
   faultShare = 0,
   keepTruths = true,
+  countsWords = false,
   seed = 1,
 } = JSON.parse(process.argv[2])
 const random = seeded(seed)
@@ -48,8 +50,9 @@ const FAULTS = [
   },
 ]
 
-function stream(response, arrivedMs) {
+function stream(response, arrivedMs, bytes) {
   const id = ++calls
+  const prompt = countsWords ? Math.round(bytes / 5) : id
   const writes = []
   const next = () => {
     const text = TOKEN.repeat(tokensPerWrite)
@@ -63,9 +66,9 @@ function stream(response, arrivedMs) {
       return setTimeout(next, ttftMs + writes.length * gapMs - (performance.now() - arrivedMs))
     // A random tail keeps the streams from marching in step.
     setTimeout(() => {
-      if (keepTruths) truths.push({ id, writes })
+      if (keepTruths) truths.push({ id, arrivedMs, writes })
       response.end(
-        `${STOP}${event({ choices: [], usage: { prompt_tokens: id, completion_tokens: tokens, total_tokens: id + tokens } })}data: [DONE]\n\n`,
+        `${STOP}${event({ choices: [], usage: { prompt_tokens: prompt, completion_tokens: tokens, total_tokens: prompt + tokens } })}data: [DONE]\n\n`,
       )
     }, random() * tailMs)
   }
@@ -79,7 +82,7 @@ const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (reques
       return response.end('Some plain words for a tool that builds its prompts from a book. '.repeat(2000))
     if (request.method !== 'POST') return response.end('{"data": [{"id": "truth"}]}')
     if (calls > 64 && random() < faultShare) return FAULTS[Math.floor(random() * FAULTS.length)](response)
-    stream(response, arrivedMs)
+    stream(response, arrivedMs, request.headers['content-length'])
   })
 })
 

@@ -1,12 +1,12 @@
 import { changedFields, type Fingerprint, takeFingerprint } from '../protocol/fingerprint.ts'
 import { buildResult } from '../result/build.ts'
-import type { RawCall } from '../result/call.ts'
+import type { Call, RawCall } from '../result/call.ts'
 import { paidLoad, warmLevel } from '../result/cold.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { BenchmarkResult, Mode } from '../result/types.ts'
 import type { Track } from '../store/recording.ts'
-import type { Turn, Workload } from '../workload/workload.ts'
+import type { Made, Turn, Unread, Workload } from '../workload/workload.ts'
 import type { Driver } from './drivers/driver.ts'
 import type { CheckedCommon } from './options.ts'
 import type { Recorder } from './recorder.ts'
@@ -24,6 +24,12 @@ export interface LanePlan<Input = unknown> {
 /** Runs on several streams are added as they end. */
 const began = ({ app, number }: Run<RawCall>) => app?.startMs ?? number
 
+type Waiting = Unread<Call> & { run: Run }
+
+/** Answers wait to be decoded until the measurement is over, or they take this much memory. */
+const MOST_UNREAD_BYTES = 100e6
+const BYTES_PER_CALL = 2000
+
 /** One result in the making: its driver, its workload, and the runs so far. */
 export class Lane {
   readonly plan: LanePlan
@@ -34,6 +40,8 @@ export class Lane {
   /** All its runs were made. */
   closed = false
   #recorded: Run<RawCall>[] = []
+  #unread: Waiting[] = []
+  #unreadBytes = 0
 
   constructor(plan: LanePlan) {
     this.plan = plan
@@ -51,7 +59,23 @@ export class Lane {
     return signs.some((sign) => paidLoad(sign, this.warmLoadMs) === true)
   }
 
-  add(run: Run): void {
+  add({ unread, ...run }: Made): void {
+    if (unread) {
+      this.#unread.push({ ...unread, run })
+      this.#unreadBytes += unread.bytes + BYTES_PER_CALL
+      this.#readDownTo(MOST_UNREAD_BYTES)
+    } else this.#keep(run)
+  }
+
+  #readDownTo(most: number): void {
+    while (this.#unreadBytes > most) {
+      const { run, bytes, read } = this.#unread.pop() as Waiting
+      this.#unreadBytes -= bytes + BYTES_PER_CALL
+      this.#keep({ ...run, calls: [read()] })
+    }
+  }
+
+  #keep(run: Run): void {
     if (run.number > 0) this.runs.push(run)
     const calls = run.calls.flatMap(({ raw }) => raw ?? [])
     if (calls.length === run.calls.length) this.#recorded.push({ ...run, calls })
@@ -64,7 +88,7 @@ export class Lane {
   }
 
   /** Asks the driver until it gives a run that stands. That one is not added. */
-  async make(how: 'warmUp' | 'settle' | 'run', turn = this.plan.workload.warmUp()): Promise<Run> {
+  async make(how: 'warmUp' | 'settle' | 'run', turn = this.plan.workload.warmUp()): Promise<Made> {
     for (;;) {
       const { said, ...run } = await this.plan.driver[how](turn)
       if (run.app?.discarded) {
@@ -82,6 +106,7 @@ export class Lane {
 
   async close(): Promise<void> {
     const { driver, workload } = this.plan
+    this.#readDownTo(0)
     for (const run of await driver.close(workload.warmUp())) this.addUnmeasured(run)
     this.closed = true
   }
@@ -93,6 +118,7 @@ export class Lane {
   }
 
   result(partial = false): BenchmarkResult {
+    this.#readDownTo(0)
     return buildResult(this.#setup(), this.runs, { ...pickLabels(this.plan.options), partial })
   }
 

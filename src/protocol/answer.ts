@@ -115,7 +115,10 @@ const visible = (text: string | null | undefined) => (!text || isKeepAlive(text)
 /** Notes a frame's output, if it has any. A frame is one chunk, however many kinds of content it holds. */
 export function addOutput(answer: Answer, atMs: number, content: Content): void {
   const [text, reasoning] = [visible(content.text), visible(content.reasoning)]
-  if (text || reasoning) answer.outputs.push({ ...content, atMs, text: reasoning + text, reasoning: !text })
+  const { summary, unsized, choice } = content
+  // Written out, since spreading would be a fifth of all the time that decoding takes.
+  if (text || reasoning)
+    answer.outputs.push({ atMs, text: reasoning + text, reasoning: !text, summary, unsized, choice })
 }
 
 /** Gives a running count to the output that the same frame brought, if it brought any: there were `chunks` before it. */

@@ -12,6 +12,7 @@ export const describeGivingUp = (reason: string | null): string | null =>
 
 /** The chunks of each answer, where one call has several. */
 export function splitChoices(outputs: readonly Output[]): Output[][] {
+  if (outputs.every(({ choice }) => choice === undefined)) return outputs.length > 0 ? [outputs.slice()] : []
   const choices = [...new Set(outputs.map(({ choice }) => choice))]
   return choices.map((choice) => outputs.filter((output) => output.choice === choice))
 }

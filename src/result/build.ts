@@ -1,19 +1,18 @@
 import { isSameModel } from '../protocol/model-name.ts'
-import { median, summarise } from '../stats/summary.ts'
+import { median } from '../stats/summary.ts'
 import { withoutUndefined } from '../support/json.ts'
 import { toMicros } from '../support/micros.ts'
 import type { Call } from './call.ts'
 import { chooseClocks, onClock } from './clocks.ts'
 import { paidLoad, warmLevel } from './cold.ts'
 import { noticeLoad } from './load-notices.ts'
-import { byMetric, METRIC_NAMES } from './metrics.ts'
 import { findNotices, noticeOtherModel } from './notices.ts'
 import type { Run } from './run.ts'
 import { buildRunResult } from './run-result.ts'
 import { type Setup, unknownSetup } from './setup.ts'
 import { batchRate, computeTotals, findPhase, isOpenLoop } from './totals.ts'
 import { type BenchmarkResult, type CallError, type Conditions, RESULT_VERSION, type Sample } from './types.ts'
-import { isCounted, poolValues } from './values.ts'
+import { isCounted, summariseMetrics } from './values.ts'
 import { findWarnings } from './warnings.ts'
 
 /** What the caller says about a measurement. None of it changes a request, so a replay takes it from today's options. */
@@ -140,7 +139,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
       one.call.unfinished ? { ...one.call.unfinished, run: one.run.number, startMs: sinceRunStart(one) } : [],
     ),
     errorRate: calls.length > 0 ? errors.length / calls.length : null,
-    stats: byMetric(METRIC_NAMES, (metric) => summarise(poolValues({ samples: counted, runs }, metric))),
+    stats: summariseMetrics({ samples: counted, runs }),
     totals: computeTotals(countedCalls, counted, isOpenLoop(setup)),
     ...(share && { share: { of: share.of, beganAt: share.clockZeroAt + firstMs, lastSentMs: lastSentMs - firstMs } }),
     warnings: hasCalls ? findWarnings({ setup, conditions, calls, taken, counted, runs }) : [],

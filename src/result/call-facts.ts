@@ -37,7 +37,8 @@ export const clientTtft = (call: CallFacts): number | null => timedOutputs(call)
 /** The silence before a hang-up is a gap that had not ended. It counts once it is the longest. */
 export function gapsWithSilence(call: CallFacts): number[] {
   const outputs = timedOutputs(call)
-  const gaps = splitChoices(outputs).flatMap(listGaps)
+  // Unlike `flatMap`, this leaves no spare room in a list that is kept for every call.
+  const gaps = ([] as number[]).concat(...splitChoices(outputs).map(listGaps))
   const silenceMs = call.clock?.silenceMs ?? 0
   return gaps.length > 0 && silenceMs > findLongestGap(outputs) ? [...gaps, silenceMs] : gaps
 }

@@ -1,7 +1,6 @@
-import { median, summarise } from '../stats/summary.ts'
-import { byMetric, METRIC_NAMES } from './metrics.ts'
+import { median } from '../stats/summary.ts'
 import type { BenchmarkResult } from './types.ts'
-import { countedSamples, poolValues } from './values.ts'
+import { countedSamples, summariseMetrics } from './values.ts'
 
 /** A request's result that has been given other calls, with the figures that follow from them. Its totals are left. */
 export function recount(result: BenchmarkResult): BenchmarkResult {
@@ -16,6 +15,6 @@ export function recount(result: BenchmarkResult): BenchmarkResult {
       promptTokens: median(samples.map(({ promptTokens }) => promptTokens)),
     },
     errorRate: calls > 0 ? errors.length / calls : null,
-    stats: byMetric(METRIC_NAMES, (metric) => summarise(poolValues(counted, metric))),
+    stats: summariseMetrics(counted),
   }
 }

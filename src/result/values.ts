@@ -1,4 +1,5 @@
-import { isRunMetric, type MetricName, readValues } from './metrics.ts'
+import { sum, summarise, summariseRepeats } from '../stats/summary.ts'
+import { byMetric, isRunMetric, METRIC_NAMES, type MetricName, readValues } from './metrics.ts'
 import { wholeRuns } from './run-result.ts'
 import type { BenchmarkResult, Mode, Sample } from './types.ts'
 
@@ -18,6 +19,17 @@ export function poolValues(
   let filled = 0
   for (const sample of samples) for (const value of readValues(sample, metric)) values[filled++] = value
   return values
+}
+
+/** Past this many gaps, a sorted copy of them would take more memory than all else. */
+const MANY_GAPS = 1_000_000
+
+export function summariseMetrics(measured: Pick<BenchmarkResult, 'samples' | 'runs'>): BenchmarkResult['stats'] {
+  const gaps = measured.samples.map(({ gapsMs }) => gapsMs)
+  const areMany = sum(gaps.map(({ length }) => length)) > MANY_GAPS
+  return byMetric(METRIC_NAMES, (metric) =>
+    metric === 'itlMs' && areMany ? summariseRepeats(gaps) : summarise(poolValues(measured, metric)),
+  )
 }
 
 /** What one value of a metric is of. */

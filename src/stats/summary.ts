@@ -25,14 +25,32 @@ const rankOf = (permille: number, n: number) => Math.ceil((permille * n) / 1000)
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0)
 
-export function summarise(values: ArrayLike<number>): Stats | null {
-  const n = values.length
+export const summarise = (values: ArrayLike<number>): Stats | null =>
+  summariseSorted(Float64Array.from(values).sort(), () => 1)
+
+/** The same for values that repeat, such as millions of gaps, without a copy of them all. */
+export function summariseRepeats(lists: readonly (readonly number[])[]): Stats | null {
+  const counts = new Map<number, number>()
+  for (const list of lists) for (const value of list) counts.set(value, (counts.get(value) ?? 0) + 1)
+  return summariseSorted(Float64Array.from(counts.keys()).sort(), (value) => counts.get(value) ?? 0)
+}
+
+function summariseSorted(sorted: Float64Array, timesOf: (value: number) => number): Stats | null {
+  const total = (term: (value: number) => number) =>
+    sorted.reduce((sofar, value) => sofar + timesOf(value) * term(value), 0)
+  const n = total(() => 1)
   if (n === 0) return null
-  const sorted = Float64Array.from(values).sort()
-  const at = (permille: number) => sorted[Math.max(1, rankOf(permille, n)) - 1] as number
-  const [min, max] = [at(0), at(1000)]
-  const mean = min === max ? min : sorted.reduce((total, value) => total + value, 0) / n
-  const deviation = Math.sqrt(sorted.reduce((total, value) => total + (value - mean) ** 2, 0) / n)
+  const at = (permille: number) => {
+    let left = rankOf(permille, n)
+    for (const value of sorted) {
+      left -= timesOf(value)
+      if (left <= 0) return value
+    }
+    return Number.NaN
+  }
+  const [min, max] = [sorted[0] as number, sorted.at(-1) as number]
+  const mean = min === max ? min : total((value) => value) / n
+  const deviation = Math.sqrt(total((value) => (value - mean) ** 2) / n)
   const spread = deviation === 0 ? 0 : deviation / Math.abs(mean)
   return {
     n,
@@ -50,8 +68,10 @@ export function summarise(values: ArrayLike<number>): Stats | null {
 }
 
 /** The lower middle of an even count. */
-export const median = (values: readonly (number | null)[]): number | null =>
-  summarise(values.filter((value) => value !== null))?.median ?? null
+export function median(values: readonly (number | null)[]): number | null {
+  const sorted = Float64Array.from(values.filter((value) => value !== null)).sort()
+  return sorted[rankOf(PERMILLE.median, sorted.length) - 1] ?? null
+}
 
 /** Which extreme a tail percentile of `n` values merely is, if it is one. */
 export function tailIsExtreme(stat: StatName, n: number): 'min' | 'max' | null {

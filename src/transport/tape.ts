@@ -11,20 +11,35 @@ export interface PackedTape {
 
 const OVERLAP = 32
 
-/** Collects reads as they arrive, and does nothing else: parsing waits until the call is over. */
+const FIRST_ROOM = 8192
+
+/**
+ * Collects reads as they arrive, and does nothing else: parsing waits until the call is over. It copies them, since a
+ * kept object for each would make the garbage collector's pauses long.
+ */
 export class Tape {
   size = 0
-  #chunks: Uint8Array[] = []
+  #bytes = new Uint8Array(0)
   #index: number[] = []
 
   add(atMs: number, chunk: Uint8Array): void {
-    this.#chunks.push(chunk)
+    const size = this.size + chunk.length
+    if (size > this.#bytes.length) {
+      const old = this.#bytes
+      this.#bytes = new Uint8Array(Math.max(FIRST_ROOM, size, 2 * old.length))
+      this.#bytes.set(old)
+    }
+    this.#bytes.set(chunk, this.size)
     this.#index.push(atMs, chunk.length)
-    this.size += chunk.length
+    this.size = size
   }
 
   *[Symbol.iterator](): Generator<[atMs: number, chunk: Uint8Array]> {
-    for (const [i, chunk] of this.#chunks.entries()) yield [this.#index[2 * i] ?? 0, chunk]
+    for (let i = 0, offset = 0; i < this.#index.length; i += 2) {
+      const end = offset + (this.#index[i + 1] ?? 0)
+      yield [this.#index[i] ?? 0, this.#bytes.subarray(offset, end)]
+      offset = end
+    }
   }
 
   get lastMs(): number {
@@ -33,9 +48,7 @@ export class Tape {
 
   /** From a little before that many bytes, so that a word which was split there is whole. */
   textSince(size: number): string {
-    let from = this.#chunks.length
-    for (let at = this.size; from > 0 && at > size - OVERLAP; ) at -= this.#chunks[--from]?.length ?? 0
-    return Buffer.concat(this.#chunks.slice(from)).toString('latin1')
+    return Buffer.from(this.#bytes.buffer).toString('latin1', Math.max(0, size - OVERLAP), this.size)
   }
 
   static unpack({ bytes, index }: PackedTape): Tape {
@@ -46,13 +59,7 @@ export class Tape {
   }
 
   pack(): PackedTape {
-    const bytes = new Uint8Array(this.size)
-    let offset = 0
-    for (const chunk of this.#chunks) {
-      bytes.set(chunk, offset)
-      offset += chunk.length
-    }
-    return { bytes, index: new Float64Array(this.#index) }
+    return { bytes: this.#bytes.slice(0, this.size), index: new Float64Array(this.#index) }
   }
 }
 

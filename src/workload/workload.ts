@@ -1,3 +1,4 @@
+import type { Call } from '../result/call.ts'
 import type { Notice } from '../result/remarks.ts'
 import type { Run } from '../result/run.ts'
 import type { JsonObject } from '../support/json.ts'
@@ -11,8 +12,18 @@ export interface Turn<Input> {
   dueMs?: number
 }
 
-/** A run, with its answer's text where the workload asked for that. The text goes no further. */
-export type Made = Run & { said?: string }
+/** What is still its bytes, of which it holds this many. */
+export interface Unread<T> {
+  bytes: number
+  read(): T
+}
+
+export interface Made extends Run {
+  /** The answer's text, where the workload asked for that. It goes no further. */
+  said?: string
+  /** In place of `calls`, where decoding them now would disturb the calls in flight. */
+  unread?: Unread<Call>
+}
 
 /** What is asked, and when. */
 export interface Workload<Input> {

@@ -62,6 +62,16 @@ describe('a sweep', () => {
   })
 })
 
+test('on many streams, whose answers are decoded afterwards, every call counts, also in a recording', async () => {
+  const { url } = await mockOllama({
+    intercept: (_body, response, n) => n > 64 && n % 10 === 0 && refuse(response, 500, 'no'),
+  })
+  const options = { ...ASK, url, concurrency: 64, runs: 100, maxErrorRate: 0.1, recording: unusedPath() }
+  const { samples, errors } = await benchmark({ ...options, source: 'record' })
+  expect([samples.length, errors.length]).toEqual([90, 10])
+  expect(await benchmark({ ...options, source: 'replay' })).toMatchObject({ samples, errors })
+})
+
 describe('capacity', () => {
   // A step makes four calls on each stream, at a dollar each, so this limit is 11 streams on any machine.
   const options = {

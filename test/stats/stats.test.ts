@@ -3,7 +3,7 @@ import { coinTail, normalQuantile, studentQuantile } from '../../src/stats/distr
 import { findLopsided } from '../../src/stats/lopsided.ts'
 import { twoRegimes } from '../../src/stats/regimes.ts'
 import { typicalShift } from '../../src/stats/signed-rank.ts'
-import { summarise } from '../../src/stats/summary.ts'
+import { summarise, summariseRepeats } from '../../src/stats/summary.ts'
 import { normal, seeded } from '../../src/support/random.ts'
 import { times } from '../support/results.ts'
 
@@ -100,4 +100,15 @@ describe('the largest differences', () => {
     expect(share).toBeGreaterThan(0.02)
     expect(share).toBeLessThanOrEqual(0.05)
   })
+})
+
+test('values that repeat have the statistics of them all', () => {
+  const lists = [[3, 1, 1], [], [2, 3, 3, 9], Array(40).fill(2)]
+  const { mean, spread, ...exact } = summarise(lists.flat())
+  expect(summariseRepeats(lists)).toEqual({
+    ...exact,
+    mean: expect.closeTo(mean, 9),
+    spread: expect.closeTo(spread, 9),
+  })
+  expect(exact).toMatchObject({ n: 47, p5: 2, median: 2, p95: 3, p99: 9 })
 })

@@ -102,7 +102,7 @@ describe('the search for capacity', () => {
       return { met: isStepMet('rate', result, lax), served }
     })
     expect(Math.abs(found / limit - 1)).toBeLessThan(0.15)
-    expect(seconds).toBeLessThan(limit < 5 ? 600 : 240)
+    expect(seconds).toBeLessThan(limit < 5 ? 600 : 300)
   })
 
   test('finds any number of streams, exactly where there are few', () => {

@@ -21,6 +21,7 @@ import { fail } from '../../support/errors.ts'
 import { type JsonObject, shortHash } from '../../support/json.ts'
 import { seeded, unseeded } from '../../support/random.ts'
 import type { Request } from '../../workload/request.ts'
+import type { Unread } from '../../workload/workload.ts'
 import { listInputs, planEndpoint } from '../plan.ts'
 import type { Session } from '../session.ts'
 import { guessPreamble, PreambleGauge } from './preamble.ts'
@@ -132,7 +133,7 @@ export class Caller {
     const proven = this.#proven
     const apiPath = this.#apiPath
     const request = this.#request(order)
-    const raw = await this.#send(request, order)
+    const raw = (await this.#send(request, order)).read()
     const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
     const { failure } = decoded
     if (!failure) this.#proven = true
@@ -141,6 +142,25 @@ export class Caller {
       await this.reject(order.isWarmUp ? 'The warm-up call' : 'The first call', failure)
     const call = takeCall(raw, decoded, this.plan, this.#session)
     return order.isFollowed && decoded.answer ? { ...call, said: joinAnswer(decoded.answer) } : call
+  }
+
+  /** As `call`, but the answer is decoded later, where nothing waits for what it says. */
+  async callUnread(order: CallOrder): Promise<Unread<Call> | undefined> {
+    if (!this.#proven || order.isFollowed) return undefined
+    const request = this.#request(order)
+    const { bytes, read } = await this.#send(request, order)
+    return {
+      bytes: bytes + (typeof order.input === 'string' ? order.input : JSON.stringify(order.input)).length,
+      read: () => {
+        const raw = read()
+        return takeCall(
+          raw,
+          decodePrivately(raw, this.endpoint, this.server.dialect, request.body),
+          this.plan,
+          this.#session,
+        )
+      },
+    }
   }
 
   /** Learns from a failure how the request must change, if it says. */
@@ -169,9 +189,9 @@ export class Caller {
     return listed || isWarmUp || this.plan.warmup > 0 ? this.#gauge.read(call) : guessPreamble(this.server.preamble)
   }
 
-  async #send(call: WireCall, order: CallOrder): Promise<RawCall> {
+  async #send(call: WireCall, order: CallOrder): Promise<Unread<RawCall>> {
     const { path, query = '', body } = call
-    const { isWarmUp, listed, dueMs } = order
+    const { isWarmUp, listed, dueMs, mark } = order
     const { endpoint, server } = this
     const preamble = await this.#readPreamble(call, order)
     const sent = this.#usesPrefix
@@ -179,7 +199,7 @@ export class Caller {
       : body
     if (this.#meters.length > 0) await this.#session.wire.ready(endpoint)
     const stops = this.#meters.map((meter) => meter.start())
-    const { exchange, headers } = await this.#session.wire.send({
+    const { status, headers, bytes, unpack } = await this.#session.wire.sendPacked({
       origin: endpoint.origin,
       passage: endpoint.passage,
       path: pathOn(endpoint, path + query),
@@ -190,10 +210,11 @@ export class Caller {
       reset: server.closesSockets,
       dueMs,
     })
-    const waitMs = exchange.status === 200 ? undefined : readRetryAfter(headers, Date.parse(isoNow()))
+    const waitMs = status === 200 ? undefined : readRetryAfter(headers, Date.parse(isoNow()))
     if (waitMs !== undefined) this.readyAtMs = Math.max(this.readyAtMs, now() + waitMs)
-    const readings = Object.assign({}, preamble, ...(await Promise.all(stops.map((stop) => stop(exchange)))))
-    return { listed, maxTokens: server.dialect.settings(body).maxTokens, readings, exchange, mark: order.mark }
+    const readings = Object.assign({}, preamble, ...(await Promise.all(stops.map((stop) => stop(unpack())))))
+    const { maxTokens } = server.dialect.settings(body)
+    return { bytes, read: () => ({ listed, maxTokens, readings, exchange: unpack(), mark }) }
   }
 
   /** The conditions as they were really sent, without the server's identity. */

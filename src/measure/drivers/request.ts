@@ -26,6 +26,8 @@ const WARMUP_TRIES = 3
 const WARMUP_PAUSE_MS = 300
 /** The least that every API accepts. */
 const BRIEF_TOKENS = 16
+/** From here on, decoding takes the CPU that the timing needs. A hold and a batch are judged as they go, and cannot wait. */
+const MANY_STREAMS = 64
 
 type RequestTurn = Turn<Request>
 
@@ -141,10 +143,14 @@ export class RequestDriver implements Driver<Request> {
   }
 
   async run(turn: RequestTurn): Promise<Made> {
-    const { mode, concurrency } = this.#plan
+    const { mode, concurrency, isHeld, batches } = this.#plan
     const listed = await (shouldBeCold(mode, turn.run) ? unload(this.#caller, this.#session.signal) : this.#listed())
     const dueMs = turn.dueMs === undefined ? undefined : turn.dueMs + this.#clockOffsetMs
-    const { said, ...call } = await this.#caller.call({ ...turn.input, isWarmUp: false, listed, dueMs })
+    const order = { ...turn.input, isWarmUp: false, listed, dueMs }
+    const mayWait = concurrency >= MANY_STREAMS && !isHeld && !batches
+    const unread = mayWait && (await this.#caller.callUnread(order))
+    if (unread) return { number: turn.run, calls: [], unread }
+    const { said, ...call } = await this.#caller.call(order)
     if (call.metrics && concurrency === 1) await this.#identify()
     this.#timesLoads ||= typeof call.metrics?.loadMs === 'number'
     return { number: turn.run, calls: [call], said }

@@ -59,27 +59,35 @@ export class Wire {
   }
 
   send: Send = async (request) => {
+    const { headers, unpack } = await this.sendPacked(request)
+    return { exchange: unpack(), headers }
+  }
+
+  /** The answer stays as its bytes until it is unpacked. */
+  async sendPacked(request: WireRequest) {
     const reset = request.reset || this.#closesSockets.has(request.origin) || undefined
     const { tape, headers, ...answer } = await this.#worker().call('send', { ...request, reset })
     if (headers.server?.includes('llama.cpp')) this.#closesSockets.add(request.origin)
     const encoding = headers['content-encoding']
     const plainTape = encoding ? (await decompress(Tape.unpack(tape), encoding))?.pack() : tape
-    const exchange = withoutUndefined<Exchange>({
-      path: maskPath(request.path.replace(/\?.*/, '')),
-      streamed: !request.isUnstreamed,
-      status: answer.status,
-      contentType: headers['content-type'] ?? '',
-      startMs: toMicros(answer.startMs),
-      endMs: toMicros(answer.endMs),
-      lagMs: answer.lagMs,
-      lateMs: answer.lateMs && toMicros(answer.lateMs),
-      failure: answer.failure ? { ...answer.failure } : plainTape ? undefined : unreadable(encoding),
-      abandoned: answer.abandoned,
-      fake: fakeMark(headers[FAKE_HEADER]),
-      twin: readTwinMark(headers[TWIN_HEADER]),
-      reads: plainTape ? unpackReads(plainTape) : [],
-    })
-    return { exchange, headers }
+    const { path, isUnstreamed } = request
+    const unpack = () =>
+      withoutUndefined<Exchange>({
+        path: maskPath(path.replace(/\?.*/, '')),
+        streamed: !isUnstreamed,
+        status: answer.status,
+        contentType: headers['content-type'] ?? '',
+        startMs: toMicros(answer.startMs),
+        endMs: toMicros(answer.endMs),
+        lagMs: answer.lagMs,
+        lateMs: answer.lateMs && toMicros(answer.lateMs),
+        failure: answer.failure ? { ...answer.failure } : plainTape ? undefined : unreadable(encoding),
+        abandoned: answer.abandoned,
+        fake: fakeMark(headers[FAKE_HEADER]),
+        twin: readTwinMark(headers[TWIN_HEADER]),
+        reads: plainTape ? unpackReads(plainTape) : [],
+      })
+    return { headers, status: answer.status, bytes: plainTape?.bytes.length ?? 0, unpack }
   }
 
   /** Drops every call in flight, with its socket. */
