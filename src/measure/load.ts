@@ -21,6 +21,8 @@ export interface Load extends CallPlan {
   isTimed: boolean
   /** Its rate is held for as long as it takes to show a queue. */
   isHeld: boolean
+  /** It is a side of a comparison, which decides how many runs it needs. */
+  isPaired?: true
   /** Each of its runs is one call on every stream. */
   batches?: true
 }
@@ -43,8 +45,8 @@ function conflictIn(load: Load): string | undefined {
     return `these rows leave at their own times, and ${serverCpu ? '"serverCpu"' : `mode '${mode}'`} is for one call at a time. Pass concurrency: 1.`
   if (isTimed && runs > material.size)
     return `the workload has times for ${count(material.size, 'row')}, and not for ${runs}. Leave out "runs", or give a "rate".`
-  const [first, second] = endpoint && load.workload ? material.conversations().next().value : []
-  if (second || first?.messages || first?.system || (isScoring(endpoint) && material.has.caps))
+  const { sessions, chats, caps } = material.has
+  if (endpoint && load.workload && (sessions || chats || (caps && isScoring(endpoint))))
     return `endpoint '${endpoint}' takes bare prompts, and this workload has more than that.`
   const streams = (rate || isTimed ? 1 : concurrency) * (shard?.count ?? 1)
   const conversations = countConversations(load, streams)
@@ -87,12 +89,13 @@ function findStartMs({ startAt }: Load): number {
   return epochToNow(startAt)
 }
 
-function describeRows({ material, shard, promptCache, workload }: Load, sent: number): Notice[] {
+function describeRows({ material, shard, promptCache, workload, durationMs, isPaired }: Load, sent: number): Notice[] {
   const { size, notices = [] } = material
   const rows = count(size, workload ? 'row' : 'prompt')
   if (shard || size === Infinity || size === 1) return notices
   if (sent < size) {
-    const message = `Only ${sent} of the ${rows} were sent. To send each once, ${workload ? 'set no limit on runs or time' : `pass runs: ${size}`}.`
+    const remedy = ` To send each once, pass runs: ${size}${durationMs ? ' and no durationMs' : ''}.`
+    const message = `Only ${sent} of the ${rows} were sent.${isPaired ? '' : remedy}`
     return [...notices, { code: 'unused-rows', message }]
   }
   const message = `The ${rows} were repeated for ${count(sent, 'call')}, and the cache may have kept them. Give more, or set promptCache: 'miss'.`

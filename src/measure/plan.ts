@@ -23,7 +23,7 @@ type Defaulted =
   | 'timeoutMs'
 
 /** The options whose defaults a workload can change, as the user gave them. */
-type Given = Pick<Checked, 'runs' | 'concurrency' | 'maxInFlight' | 'maxTokens' | 'warmup'>
+type Given = Pick<Checked, 'runs' | 'concurrency' | 'maxInFlight' | 'maxTokens'>
 
 /** The options of one benchmark, checked, with the defaults filled in. Under `rate`, `concurrency` is the cap. */
 export type Plan = Checked & { [K in Defaulted]: Exclude<Checked[K], undefined> } & { given: Given }
@@ -46,8 +46,7 @@ export function makePlan(options: unknown, caller: string): Plan {
       runs: given.runs,
       concurrency: given.concurrency,
       maxInFlight,
-      maxTokens: given.maxTokens,
-      warmup: given.warmup,
+      maxTokens: given.maxTokens
     },
     concurrency: rate === undefined ? concurrency : (maxInFlight ?? DEFAULTS.maxInFlight),
   }

@@ -1,3 +1,4 @@
+import { isScoring } from '../protocol/provider-names.ts'
 import { type Comparison, listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { formatBare, formatChange, NOT_MEASURED } from '../result/format.ts'
@@ -27,13 +28,14 @@ const RUN_COLUMNS: [string, CallMetric][] = [
   ['wall', 'wallMs'],
 ]
 
-export function runsTable({ samples }: BenchmarkResult): Table {
+export function runsTable({ samples, conditions }: BenchmarkResult): Table {
+  const columns = RUN_COLUMNS.filter(([, metric]) => metric !== 'outputTokens' || !isScoring(conditions.endpoint))
   const rows = samples.map((sample) => [
     String(sample.run),
-    ...RUN_COLUMNS.map(([, metric]) => formatBare(metric, sample[metric])),
+    ...columns.map(([, metric]) => formatBare(metric, sample[metric])),
     sample.cold ? 'cold' : sample.finishReason === 'abandoned' ? 'abandoned' : '',
   ])
-  return withoutEmptyColumns([['run', ...RUN_COLUMNS.map(([heading]) => heading), ''], ...rows])
+  return withoutEmptyColumns([['run', ...columns.map(([heading]) => heading), ''], ...rows])
 }
 
 const STEP_COLUMNS: [string, CallMetric][] = [

@@ -21,8 +21,8 @@ export interface Material {
   spare: Row
   /** Sets the text of made-up prompts apart from another workload's. */
   seed?: number
-  /** Some of its rows have a length in place of a text, their own times, or a token cap. */
-  has: Record<'lengths' | 'times' | 'caps', boolean>
+  /** Some of its rows have a length in place of a text, their own times, a token cap, a session, or more than a bare prompt. */
+  has: Record<'lengths' | 'times' | 'caps' | 'sessions' | 'chats', boolean>
   /** Its prompts share prefixes on purpose. */
   sharesPrefix: boolean
   /** These are absent for a plain `prompt` or `messages`. */
@@ -53,6 +53,8 @@ export function fromRows(rows: readonly Row[]): Material {
       lengths: rows.some(({ inputTokens }) => inputTokens !== undefined),
       times: rows.some(({ atMs }) => atMs !== undefined),
       caps: rows.some(({ maxTokens }) => maxTokens !== undefined),
+      sessions: rows.some(({ session }) => session !== undefined),
+      chats: rows.some(({ messages, system }) => messages !== undefined || system !== undefined),
     },
     sharesPrefix: rows.some(({ session, blocks }) => session !== undefined || blocks !== undefined),
   }
@@ -64,8 +66,7 @@ export function withFirstTurns(material: Material): Material {
     const all = material.conversations()
     for (;;) yield all.next().value.slice(0, 1)
   }
-  const [, second] = material.conversations().next().value
+  if (!material.has.sessions) return material
   const message = 'Only the first turn of each conversation was sent, so that both sides were asked the same.'
-  const notices = [...(material.notices ?? []), ...(second ? [{ code: 'unused-rows', message } as const] : [])]
-  return { ...material, conversations, notices }
+  return { ...material, conversations, notices: [...(material.notices ?? []), { code: 'unused-rows', message }] }
 }

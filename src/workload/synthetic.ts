@@ -47,7 +47,7 @@ export function makeSynthetic(options: SyntheticOptions): Material {
     turns,
     seed,
     spare: { inputTokens: meanOf(inputTokens), maxTokens: outputTokens && Math.round(meanOf(outputTokens)) },
-    has: { lengths: true, times: false, caps: outputTokens !== undefined },
+    has: { lengths: true, times: false, caps: outputTokens !== undefined, sessions: turns > 1, chats: false },
     sharesPrefix: turns > 1 || blocks !== undefined,
   }
 }

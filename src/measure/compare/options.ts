@@ -49,7 +49,7 @@ export interface CompareOptions<Input = unknown, Chunk = Buffer>
   base: SideOptions | ((input: Input) => unknown) | RevisionOptions | { snapshot: string }
   /** @default the shared options */
   head?: SideOptions | ((input: Input) => unknown)
-  /** @default tokPerSec, ttftMs and latencyMs; under `concurrency` also totalTokPerSec; between two functions also runMs, firstByteMs and runCostUsd */
+  /** @default tokPerSec, ttftMs and latencyMs; under `concurrency` also totalTokPerSec, and under `serverCpu` serverCpuMs; latencyMs alone for embeddings; between two functions also runMs, firstByteMs and runCostUsd */
   metrics?: readonly ComparedMetric[]
   /** The change that does not matter; for a time, at least 5 ms. @default '5%' */
   tolerance?: Share

@@ -29,7 +29,8 @@ export const requestStage = (session: Session, load: Load, label?: string, step?
 export async function pairedLane(session: Session, plan: Plan, pairs: number): Promise<LanePlan> {
   const { concurrency, runs, given } = plan
   const material = withFirstTurns(await openWorkload(plan))
-  const load = planLoad({ ...plan, given: { ...given, runs, concurrency } }, material, 'compare()')
+  const planned = planLoad({ ...plan, given: { ...given, runs, concurrency } }, material, 'compare()')
+  const load: Load = { ...planned, isPaired: true }
   if (concurrency === 1) return requestLane(session, load, undefined, pairs)
   const warmup = Math.ceil(plan.warmup / concurrency)
   return inBatches(

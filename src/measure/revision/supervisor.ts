@@ -1,5 +1,5 @@
-// A program. It runs one command, and ends it with all that it has started once its own input closes. That happens
-// however the parent ends, so not even a killed test leaves a process behind.
+// A program. It runs one command, and ends it with its descendants once its own input closes. That happens however the
+// parent ends, even if it is killed. A daemon that has left the command's tree, or outlived it, is not found.
 
 import { spawn } from 'node:child_process'
 import { REPOSITORY_VARIABLES } from './git.ts'
