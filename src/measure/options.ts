@@ -126,6 +126,7 @@ export const priceEntries = {
   output: amount,
   cachedInput: v.optional(amount),
   cacheWrite: v.optional(amount),
+  cacheWrite1h: v.optional(amount),
 }
 
 export const commonEntries = v.partial(

@@ -17,7 +17,10 @@ export interface Output {
 }
 
 /** The tokens of one billed pass. `prompt` includes `cached` and `written`, and `output` any reasoning. */
-export type Pass = Record<'prompt' | 'cached' | 'written' | 'output', number | null>
+export interface Pass extends Record<'prompt' | 'cached' | 'written' | 'output', number | null> {
+  /** The part of `written` that is kept for an hour, at a higher price. */
+  writtenForHour?: number | null
+}
 
 /** Counts as a server states them, before it is known what includes what. */
 export interface Usage extends Pass {

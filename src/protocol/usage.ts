@@ -18,10 +18,15 @@ function findCount(holders: unknown[], names: string[]): number | null {
 function readCounts(usage: JsonObject, cacheBeside: boolean): Usage {
   const ofPrompt = [usage, usage.prompt_tokens_details, usage.input_tokens_details]
   const isOpenAiStyle = usage.input_tokens === undefined || findCount(ofPrompt, ['cached_tokens'])
+  const byLifetime = [usage.cache_creation, ...ofPrompt.map((holder) => asObject(holder).cache_creation_token_details)]
+  const writtenForHour = findCount(byLifetime, ['ephemeral_1h_input_tokens'])
+  const writtenInParts = (writtenForHour ?? 0) + (findCount(byLifetime, ['ephemeral_5m_input_tokens']) ?? 0)
+  const written = findCount(ofPrompt, WRITTEN)
   return {
     prompt: (cacheBeside && asAmount(usage.input_tokens)) || findCount([usage], ['prompt_tokens', 'input_tokens']),
     cached: findCount(ofPrompt, CACHED),
-    written: findCount(ofPrompt, WRITTEN),
+    written: writtenInParts > (written ?? 0) ? writtenInParts : written,
+    writtenForHour,
     output: findCount([usage], ['completion_tokens', 'output_tokens']),
     reasoning: findCount([usage, usage.completion_tokens_details, usage.output_tokens_details], REASONING),
     total: asAmount(usage.total_tokens),
@@ -36,10 +41,11 @@ function merge(before: Usage, after: Usage): Usage {
   const prompt = after.prompt ?? before.prompt
   const moved = { ...after, prompt, cached: after.cached ?? before.cached, written: after.written ?? before.written }
   const hasShrunk = (moved.prompt ?? 0) + inCache(moved) < (before.prompt ?? 0) + inCache(before)
-  const latest = (name: keyof Pass | 'reasoning' | 'total') => after[name] || (before[name] ?? after[name])
+  const latest = (name: keyof Pass | 'reasoning' | 'total') => after[name] || (before[name] ?? after[name] ?? null)
   return {
     ...moved,
     ...(hasShrunk && { prompt: latest('prompt'), cached: latest('cached'), written: latest('written') }),
+    writtenForHour: latest('writtenForHour'),
     output: latest('output'),
     reasoning: latest('reasoning'),
     // An earlier total is not that of a later count.
@@ -62,9 +68,9 @@ function sumPrompt(usage: Usage): number | null {
 
 /** The counts in common terms. Some servers count reasoning beside the output, or only in the total. */
 export function sumUsage(usage: Usage): Pass & Pick<Usage, 'reasoning'> {
-  const { cached, written, output, reasoning, total } = usage
+  const { cached, written, writtenForHour, output, reasoning, total } = usage
   const prompt = sumPrompt(usage)
-  const known = prompt === null ? { prompt, cached: null, written: null } : { prompt, cached, written }
+  const known = prompt === null ? { prompt, cached: null, written: null } : { prompt, cached, written, writtenForHour }
   const rest = prompt !== null && total ? total - prompt - (output ?? 0) : 0
   if (reasoning) {
     const isBeside = output !== null && (reasoning > output || rest >= reasoning / 2)

@@ -10,6 +10,8 @@ export interface Price {
   cachedInput?: number
   /** @default input */
   cacheWrite?: number
+  /** A write that the cache keeps for an hour. Without it, a call that has such writes has no cost. */
+  cacheWrite1h?: number
 }
 
 /** An embedding or rerank model has no output to price. */
@@ -23,12 +25,14 @@ export function findPrice(prices: Prices | undefined, model: string | null | und
   return Object.entries(prices).find(([name]) => isSameModel(name, model))?.[1]
 }
 
-function pricePass({ prompt, cached, written, output }: Pass, price: ModelPrice): number | null {
+function pricePass({ prompt, cached, written, writtenForHour, output }: Pass, price: ModelPrice): number | null {
   if (prompt === null || output === null || (output > 0 && price.output === undefined)) return null
+  if (writtenForHour && price.cacheWrite1h === undefined) return null
   const perMillion =
     Math.max(0, prompt - (cached ?? 0) - (written ?? 0)) * price.input +
     (cached ?? 0) * (price.cachedInput ?? price.input) +
-    (written ?? 0) * (price.cacheWrite ?? price.input) +
+    Math.max(0, (written ?? 0) - (writtenForHour ?? 0)) * (price.cacheWrite ?? price.input) +
+    (writtenForHour ?? 0) * (price.cacheWrite1h ?? 0) +
     output * (price.output ?? 0)
   return perMillion / 1e6
 }
@@ -38,6 +42,7 @@ export function computeCost(answer: Answer, price: ModelPrice | undefined): numb
   const { costUsd, feeUsd, hasUnpriced, promptTokens, cachedTokens, cacheWriteTokens, outputTokens } = answer
   if (costUsd || !price) return costUsd
   const own = { prompt: promptTokens, cached: cachedTokens, written: cacheWriteTokens, output: outputTokens }
-  const costs = (answer.passes ?? [own]).map((pass) => pricePass(pass, price))
+  const writtenForHour = answer.usage?.writtenForHour
+  const costs = (answer.passes ?? [{ ...own, writtenForHour }]).map((pass) => pricePass(pass, price))
   return hasUnpriced || costs.includes(null) ? null : feeUsd + sum(costs.map(Number))
 }
