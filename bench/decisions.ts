@@ -82,9 +82,10 @@ const TABLES = {
     report('On CPU time', WITH_CPU, [
       ['40 pairs: same', races('same', { metrics: CPU, maxPairs: 40 }), atMost(0.1)],
       ['10% slower', races('slower', { metrics: CPU, maxPairs: 40 }), atLeast(99)],
-      ['baseline: same', baselines(25, 1, { metrics: CPU })],
+      ['baseline: same, back to back', baselines(5, 1, { metrics: CPU }), atMost(5)],
+      ['same', baselines(25, 1, { metrics: CPU }), atMost(5)],
+      ['10% slower', baselines(25, 0.9, { metrics: CPU })],
       ['1.5 times slower', baselines(25, 1 / 1.5, { metrics: CPU }), atLeast(95)],
-      ['that, in runs of 20', baselines(25, 1 / 1.5, { metrics: CPU, calls: 20 })],
       ['half the speed', baselines(25, 0.5, { metrics: CPU })],
     ]),
 

@@ -4,6 +4,7 @@ import { decide, failsGate } from '../src/verdict/decide.ts'
 import { HISTORY_LENGTH, isPast, limitFrom } from '../src/verdict/history.ts'
 import { DEFAULT_METRICS, DEFAULT_PAIRS, DEFAULT_TOLERANCE, RULE_VERSION } from '../src/verdict/rule.ts'
 import { isLook } from '../src/verdict/schedule.ts'
+import { findLeastWork } from '../src/verdict/work.ts'
 import { median } from './support.ts'
 
 export const CPU = ['serverCpuMs']
@@ -52,13 +53,23 @@ export function race(nextPair, { metrics, maxPairs = DEFAULT_PAIRS, version = RU
   }
 }
 
-/** One run of `calls` against a full history of the runs before it, which are `stride` calls apart. */
-export function baselineRun(trace, random, { metrics, stride, speed, calls = 5 }) {
-  const start = Math.floor(random() * (trace.length - HISTORY_LENGTH * stride - calls))
+/** The calls of a baseline's run. */
+const CALLS = 5
+
+/** What a baseline keeps of a run. A trace's calls all have one prompt. */
+function takeFigure(calls, metric, speed) {
+  if (!CPU.includes(metric)) return median(calls.map((call) => metricsOf(call, speed)[metric]))
+  return findLeastWork(
+    calls.map(({ cpuMs, tokens }) => ({ cpuMs: cpuMs / speed, promptTokens: 1, outputTokens: tokens })),
+  )
+}
+
+/** One run against a full history of the runs before it, which are `stride` calls apart. */
+export function baselineRun(trace, random, { metrics, stride, speed }) {
+  const start = Math.floor(random() * (trace.length - HISTORY_LENGTH * stride - CALLS))
   const rule = { tolerance: DEFAULT_TOLERANCE, steady: false, metrics: metrics.length }
   const fails = metrics.some((metric) => {
-    const run = (i, at = 1) =>
-      median(trace.slice(start + i * stride, start + i * stride + calls).map((call) => metricsOf(call, at)[metric]))
+    const run = (i, at = 1) => takeFigure(trace.slice(start + i * stride, start + i * stride + CALLS), metric, at)
     const past = Array.from({ length: HISTORY_LENGTH }, (_, i) => run(i))
     return isPast(metric, run(HISTORY_LENGTH, speed), limitFrom(metric, past, rule))
   })

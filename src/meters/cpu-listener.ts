@@ -9,7 +9,7 @@ export const NAME_THE_PID = "Name the server's process with serverCpu: { pid }."
 /** Programs that hold a port for a server that is not their child. Linux cuts a name at 15 characters. */
 const FORWARDERS = {
   container: /^(docker-proxy|rootlesskit|rootlessport|slirp4netns|pasta(\..+)?|gvproxy|conmon|kubectl)$/,
-  proxy: /^(sshd?|sshd-session|socat|nginx|haproxy|envoy|caddy|traefik|stunnel4?|systemd-socket-)$/,
+  proxy: /^(sshd?|sshd-session|socat|nginx|haproxy|envoy|caddy|traefik|litellm|stunnel4?|systemd-socket-)$/,
 }
 
 const LISTENING = '0A'

@@ -8,9 +8,9 @@ const MOST_CORES = 1.4
 const MOST_SPREAD = 0.5
 
 /** The `unsteady-cpu` warning: the CPU time that was read is not the work of the calls. */
-export function describeUnsteadyCpu({ counted, conditions }: Evidence): string | false {
+export function describeUnsteadyCpu({ counted, conditions, runs }: Evidence): string | false {
   const read = counted.filter(({ serverCpuMs }) => serverCpuMs !== null)
-  if (read.length === 0) return false
+  if (read.length === 0 && !runs.some(({ runServerCpuMs }) => runServerCpuMs)) return false
   if (conditions.gpuShare)
     return "The model is on a GPU, whose work is not in the server's CPU time. Judge it by its times."
   const cores = median(read.map(({ serverCpuMs, wallMs }) => (wallMs ? (serverCpuMs ?? 0) / wallMs : null))) ?? 0

@@ -7,12 +7,13 @@ import { valuesPerRun } from '../result/per-run.ts'
 import { profileRuns } from '../result/profile.ts'
 import { describeRunFailure } from '../result/run-result.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { type Stats, summarise } from '../stats/summary.ts'
+import { summarise } from '../stats/summary.ts'
 import type { Finding } from './finding.ts'
 import { HISTORY_LENGTH } from './history.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
 import { metricShortfall, runShortfall } from './shortfall.ts'
 import { watchedConditions } from './watched.ts'
+import { findLeastWork } from './work.ts'
 
 const USUAL_METRICS: ComparedMetric[] = [...DEFAULT_METRICS, 'promptTokens', 'outputTokens', 'costUsd', 'serverCpuMs']
 const USUAL_RUN_METRICS: RunMetric[] = [...DEFAULT_RUN_METRICS, 'calls', 'runPromptTokens']
@@ -49,19 +50,26 @@ export function chooseUsualMetrics(result: BenchmarkResult, history: readonly Ba
   return usual.length > 0 ? usual : DEFAULT_METRICS
 }
 
-/** A busy machine only ever adds to CPU time, so of calls that do the same work, the least is the truest. */
-const ALIKE_SPREAD = 0.05
-
-function takeFigures(metrics: readonly ComparedMetric[], statsFor: (metric: ComparedMetric) => Stats | null): Figures {
-  const areAlike = (['promptTokens', 'outputTokens'] as const).every(
-    (metric) => (statsFor(metric)?.spread ?? 1) < ALIKE_SPREAD,
+function takeWork(result: BenchmarkResult, metric: ComparedMetric): number | null {
+  const isApp = result.runs.length > 0
+  const prompts = valuesPerRun(result, isApp ? 'runPromptTokens' : 'promptTokens')
+  const outputs = valuesPerRun(result, isApp ? 'runOutputTokens' : 'outputTokens')
+  return findLeastWork(
+    valuesPerRun(result, metric).flatMap((cpuMs, i) =>
+      cpuMs === null ? [] : { cpuMs, promptTokens: prompts[i] ?? null, outputTokens: outputs[i] ?? null },
+    ),
   )
+}
+
+/** `pooled` figures are over an app's calls, and the others over its runs. A request's run is one call. */
+function takeFigures(result: BenchmarkResult, metrics: readonly ComparedMetric[], pooled = false): Figures {
   const figures: Figures = { values: {}, highest: {} }
   for (const metric of metrics) {
-    const stats = statsFor(metric)
+    const stats = pooled || result.runs.length === 0 ? result.stats[metric] : statsPerRun(result, metric)
     if (!stats) continue
-    const { isWork, exact, typical = isWork && areAlike ? 'min' : 'median' } = METRICS[metric]
-    figures.values[metric] = Number(stats[typical].toPrecision(6))
+    const { isWork, exact, typical = 'median' } = METRICS[metric]
+    const work = isWork && !pooled ? takeWork(result, metric) : null
+    figures.values[metric] = Number((work ?? stats[typical]).toPrecision(6))
     if (isAmount(metric) && !exact) figures.highest[metric] = Number(stats.max.toPrecision(6))
   }
   return figures
@@ -73,13 +81,13 @@ export function summariseRun(
   history: readonly BaselineRun[],
 ): BaselineRun {
   const known = { measuredAt: result.conditions.measuredAt, conditions: watchedConditions(result.conditions) }
-  const perCall = takeFigures(metrics, (metric) => result.stats[metric])
-  if (result.runs.length === 0) return { ...known, ...perCall, unit: 'call' }
+  const figures = takeFigures(result, metrics)
+  if (result.runs.length === 0) return { ...known, ...figures, unit: 'call' }
   return {
     ...known,
-    ...takeFigures(metrics, (metric) => statsPerRun(result, metric)),
+    ...figures,
     unit: 'run',
-    perCall: poolsCalls(history) ? perCall : undefined,
+    perCall: poolsCalls(history) ? takeFigures(result, metrics, true) : undefined,
     profile: profileRuns(result),
   }
 }

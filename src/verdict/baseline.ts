@@ -9,6 +9,7 @@ import type { Finding } from './finding.ts'
 import { findGrowth } from './growth.ts'
 import { isPast, LEAST_HISTORY, liesOutside, limitFrom } from './history.ts'
 import { conditionChanges } from './watched.ts'
+import { noticeWorkOnly } from './work.ts'
 
 interface BaselineRule {
   /** As the user gave them, if at all. */
@@ -106,6 +107,7 @@ export function judgeAgainstHistory(
   const leftOut = metrics.filter(isTooNew).map((metric) => METRICS[metric].label)
   const remarks = [
     changed,
+    ...noticeWorkOnly(metrics).map(({ message }) => message),
     leftOut.length > 0 && `left out, since the baseline is older than they are: ${leftOut.join(', ')}`,
     pools &&
       (run.values.calls ?? 0) > 1 &&

@@ -1,5 +1,5 @@
 import { type Comparison, listChanges } from '../result/comparison.ts'
-import { type ComparedMetric, moreIsBetter } from '../result/metrics.ts'
+import { type ComparedMetric, METRICS, moreIsBetter } from '../result/metrics.ts'
 import { normalQuantile } from '../stats/distributions.ts'
 import { typicalShift } from '../stats/signed-rank.ts'
 import { median, sum } from '../stats/summary.ts'
@@ -49,6 +49,9 @@ export function calibration(comparison: Comparison, timesMs: number[]): Calibrat
     return { metric, betweenCalls: typical === null ? null : Math.expm1(typical), catchable }
   })
   const least = ({ catchable }: Noise) => catchable.find((share) => share !== null) ?? Infinity
-  const [best] = noise.filter((one) => least(one) < Infinity).sort((a, b) => least(a) - least(b))
+  const isUnsteady = comparison.warnings.some(({ code }) => code === 'unsteady-cpu')
+  const [best] = noise
+    .filter((one) => least(one) < Infinity && !(isUnsteady && METRICS[one.metric].isWork))
+    .sort((a, b) => least(a) - least(b))
   return { budgets, noise, sharpest: best?.metric }
 }

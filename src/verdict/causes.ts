@@ -37,7 +37,12 @@ function explainMissing(result: BenchmarkResult, metric: SampleMetric): Cause | 
     latencyMs === null && outputTokens !== null && outputTokens <= 1
   const explains: Partial<Record<WarningCode, boolean>> = {
     'buffered-stream':
-      needsGaps(metric) && lacking.some(({ clientTtftMs, gapsMs }) => clientTtftMs !== null && gapsMs.length === 0),
+      needsGaps(metric) &&
+      lacking.some(
+        ({ clientTtftMs, gapsMs, rateDoubt }) =>
+          rateDoubt === 'buffered' || (clientTtftMs !== null && gapsMs.length === 0),
+      ),
+    'unstreamed-tokens': needsGaps(metric) && lacking.some(({ rateDoubt }) => rateDoubt === 'unstreamed-tokens'),
     'no-token-counts': needsCounts(metric) && lacking.some(({ outputTokens }) => outputTokens === null),
     'short-output':
       needsStream(metric) &&
@@ -62,6 +67,9 @@ function explainValue(result: BenchmarkResult, metric: MetricName): Cause | unde
 /** For the first of the failed findings that anything explains. */
 export function findCause(result: BenchmarkResult, failed: readonly Finding[]): Cause | undefined {
   for (const { metric, unusable } of failed) {
+    const unread =
+      metric && unusable && METRICS[metric].isWork && result.warnings.find(({ code }) => code === 'no-server-cpu')
+    if (unread) return unread
     if (!metric || (unusable && isRunMetric(metric))) continue
     const cause = unusable && !isRunMetric(metric) ? explainMissing(result, metric) : explainValue(result, metric)
     if (cause) return cause

@@ -1,7 +1,7 @@
 import { isScoring } from '../protocol/provider-names.ts'
 import type { Comparison } from '../result/comparison.ts'
 import { type ComparedMetric, METRICS, type RunMetric } from '../result/metrics.ts'
-import { answerClocks } from '../result/per-run.ts'
+import { answerClocks, valuesPerRun } from '../result/per-run.ts'
 import type { Notice, Warning } from '../result/remarks.ts'
 import { describeRunFailure } from '../result/run-result.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
@@ -39,7 +39,7 @@ function sidesLacking(results: Results, metric: RunMetric): string[] {
 
 function chooseMetrics({ metrics }: Rule, results: Results): readonly ComparedMetric[] {
   if (metrics) return metrics
-  const hasCpu = results.every(({ stats }) => stats.serverCpuMs ?? stats.runServerCpuMs)
+  const hasCpu = results.every((result) => valuesPerRun(result, 'serverCpuMs').some(Boolean))
   return [
     ...(results.some(({ conditions }) => isScoring(conditions.endpoint)) ? ['latencyMs' as const] : DEFAULT_METRICS),
     ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0),

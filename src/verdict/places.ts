@@ -88,6 +88,8 @@ export function describePlace(
   value: number,
 ): string | undefined {
   if (!isRunMetric(metric)) return describeSteps(result, metric, stat)
-  const run = stat === 'spread' || value === 0 ? undefined : findRunAt(result, metric, value)
+  // A timeline shows who waited, and not who worked.
+  if (METRICS[metric].isWork || stat === 'spread' || value === 0) return undefined
+  const run = findRunAt(result, metric, value)
   return run && `In run ${run.run}, ${describeRun(run, metric)}`
 }

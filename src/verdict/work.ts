@@ -4,6 +4,33 @@ import type { Verdict } from '../result/comparison.ts'
 import { METRICS, type MetricName } from '../result/metrics.ts'
 import type { Notice } from '../result/remarks.ts'
 import type { BenchmarkResult } from '../result/types.ts'
+import { median } from '../stats/summary.ts'
+
+/** One run's CPU time, and how much it was asked to do. */
+interface Work {
+  cpuMs: number
+  promptTokens: number | null
+  outputTokens: number | null
+}
+
+/** A cache prefix moves the prompt's count by a token or two. */
+const FULL_SHARE = 0.95
+
+/**
+ * The CPU time that a baseline keeps. A busy machine only ever adds to it, so the least is the truest: the least of the
+ * runs that did the typical run's work, since a short answer would pass for a quick one.
+ */
+export function findLeastWork(runs: readonly Work[]): number | null {
+  const [typical, prompt, output] = (['cpuMs', 'promptTokens', 'outputTokens'] as const).map((field) =>
+    median(runs.map((run) => run[field])),
+  )
+  if (!typical || !prompt) return typical ?? null
+  const full = runs.filter(
+    ({ promptTokens, outputTokens }) =>
+      (promptTokens ?? 0) >= FULL_SHARE * prompt && (outputTokens ?? 0) >= FULL_SHARE * (output ?? 0),
+  )
+  return full.reduce((least, { cpuMs }) => Math.min(least, cpuMs), typical)
+}
 
 export function noticeWorkOnly(metrics: readonly MetricName[] = []): Notice[] {
   const speeds = metrics.map((metric) => METRICS[metric]).filter(({ nature }) => nature === 'speed')
@@ -19,7 +46,7 @@ const couldHaveCpu = ({
   warnings,
 }: BenchmarkResult) =>
   source === 'live' &&
-  /^https?:\/\/(localhost|127\.|\[::1\])/.test(url ?? '') &&
+  /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/.test(url ?? '') &&
   server !== null &&
   !gpuShare &&
   concurrency === 1 &&

@@ -82,6 +82,7 @@ describe('the server', () => {
     ["another user's process", { [SERVER]: {} }],
     ["is a container's, and docker-proxy only forwards", { [SERVER]: { name: 'docker-proxy', socket: 7 } }],
     ['belongs to ssh, a proxy', { [SERVER]: { name: 'ssh', socket: 7 } }],
+    ['belongs to litellm, a proxy', { [SERVER]: { name: 'litellm', socket: 7 } }],
     ['processes 100 and 200 listen', { ...server, [RUNNER]: { socket: 7 } }],
     ['there is no process 999', server, { pid: 999 }],
     ['runs in the process that measures it', { [OURS]: { socket: 7 } }],

@@ -1,10 +1,11 @@
 import { cpuMeter } from '../../meters/cpu.ts'
 import { readPid, type ServerCpu } from '../../meters/local.ts'
-import { isLoopback } from '../../providers/proxy.ts'
 import { sum } from '../../stats/summary.ts'
 import { now } from '../../support/clock.ts'
 import { toMicros } from '../../support/micros.ts'
 import type { Stopwatch } from '../../transport/tap/stopwatch.ts'
+
+type Found = ReturnType<typeof cpuMeter>
 
 /** A time in which a server had calls of the app's in flight, without a break. */
 interface Spell {
@@ -19,20 +20,24 @@ export class AppCpu {
   /** Why it was not read in a measured run, if it was not. */
   lack: string | undefined
   #pid: number | undefined
-  #find: typeof cpuMeter
-  #meters = new Map<string, ReturnType<typeof cpuMeter>>()
-  #open = new Map<string, Spell>()
+  #servers = new Map<string, Found>()
+  #open = new Map<Found, Spell>()
   #spells: Spell[] = []
   #reason: string | null = null
 
-  constructor(option: ServerCpu, find = cpuMeter) {
+  constructor(option: ServerCpu) {
     this.#pid = readPid(option)
-    this.#find = find
   }
 
-  #begin(server: string, url: URL): Spell {
-    const found = this.#meters.get(server) ?? this.#find({ url: url.origin, pid: this.#pid })
-    this.#meters.set(server, found)
+  /** One process may have several addresses, and must be counted once. */
+  #findServer({ origin }: URL): Found {
+    const found = this.#servers.get(origin) ?? cpuMeter({ url: origin, pid: this.#pid })
+    const server = [...this.#servers.values()].find(({ meter }) => meter && meter.pid === found.meter?.pid) ?? found
+    this.#servers.set(origin, server)
+    return server
+  }
+
+  #begin(found: Found): Spell {
     const [stop, startMs] = [found.meter?.start(), now()]
     const spell: Spell = {
       calls: [],
@@ -41,18 +46,18 @@ export class AppCpu {
       end: () => {
         spell.usedMs = stop?.({ endMs: now() - startMs }).serverCpuMs ?? null
         if (spell.usedMs === null) this.#reason = found.meter?.reason ?? found.reason
-        this.#open.delete(server)
+        this.#open.delete(found)
       },
     }
-    this.#open.set(server, spell)
+    this.#open.set(found, spell)
     this.#spells.push(spell)
     return spell
   }
 
   /** Reads the server's CPU time before the call's clock starts. */
   around(url: URL, startCall: () => Stopwatch): Stopwatch {
-    const server = this.#pid ? 'named' : `${url.protocol}${url.port}${isLoopback(url) ? '' : url.hostname}`
-    const spell = this.#open.get(server) ?? this.#begin(server, url)
+    const server = this.#findServer(url)
+    const spell = this.#open.get(server) ?? this.#begin(server)
     const stopwatch = startCall()
     spell.calls.push(stopwatch)
     spell.inFlight++
