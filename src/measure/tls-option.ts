@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto'
 import * as v from 'valibot'
-import { readText } from '../store/text-file.ts'
+import { decodeText, readText } from '../store/text-file.ts'
 import { messageOf } from '../support/errors.ts'
 import { onDemand } from '../support/on-demand.ts'
 import { matching, strict } from '../support/validate.ts'
@@ -11,7 +11,7 @@ export type TlsOptions = { [K in keyof Tls]?: string | Uint8Array }
 
 /** No message shows the value: it may be a key that has lost its first line. */
 function readPem(given: string | Uint8Array): string {
-  if (typeof given !== 'string') return Buffer.from(given).toString()
+  if (typeof given !== 'string') return decodeText(Buffer.from(given))
   // A secret of a CI service often has its line breaks written out.
   if (given.includes('-----BEGIN')) return given.replaceAll('\\n', '\n')
   try {

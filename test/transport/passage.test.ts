@@ -1,5 +1,6 @@
 // The way to a server: proxies, private authorities and compression.
 
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { constants, createBrotliCompress, createDeflate, createGzip } from 'node:zlib'
@@ -100,6 +101,7 @@ describe('tls', () => {
       Buffer.from(`\ufeff${identity.cert.replaceAll('\n', '\r\n')}`, 'utf16le'),
     )
     expectStamps(await benchmark({ ...CALL, url, tls: { ca: file } }))
+    expect((await benchmark({ ...CALL, url, tls: { ca: readFileSync(file) } })).errors).toEqual([])
     for (const tls of [undefined, { ca: selfSigned().cert }])
       expect(await failure(benchmark({ ...CALL, url, tls }))).toMatch(/failed \(.*(certificate|signature)/)
   })
