@@ -83,7 +83,7 @@ const TABLES = {
       ['40 pairs: same', races('same', { metrics: CPU, maxPairs: 40 }), atMost(0.1)],
       ['10% slower', races('slower', { metrics: CPU, maxPairs: 40 }), atLeast(99)],
       ['baseline: same, back to back', baselines(5, 1, { metrics: CPU }), atMost(5)],
-      ['same', baselines(25, 1, { metrics: CPU }), atMost(5)],
+      ['same, 25 calls apart', baselines(25, 1, { metrics: CPU }), atMost(5)],
       ['10% slower', baselines(25, 0.9, { metrics: CPU })],
       ['1.5 times slower', baselines(25, 1 / 1.5, { metrics: CPU }), atLeast(95)],
       ['half the speed', baselines(25, 0.5, { metrics: CPU })],

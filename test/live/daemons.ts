@@ -33,7 +33,7 @@ export async function launch(command, args, { env, url, ready, log }) {
         () => false,
       )
     )
-      return { url, log, stop }
+      return { url, log, stop, pid: child.pid }
     await setTimeout(100)
   }
   await stop()
@@ -43,16 +43,16 @@ export async function launch(command, args, { env, url, ready, log }) {
 export const LONG_SYSTEM = 'always answer with care and cite the policy that applies. '.repeat(8)
 
 /** Random weights: both daemons really run them, and they never stop before the token cap. */
+export function writeWeights(folder, name, layers, width, ...more) {
+  const args = [join(folder, `${name}.gguf`), String(layers), '1', String(width), ...more]
+  execFileSync(process.execPath, [join(import.meta.dirname, 'tiny-gguf.mjs'), ...args])
+}
+
 export function makeModels(folder, width = 512) {
   mkdirSync(join(folder, 'gguf'), { recursive: true })
-  for (const [name, layers, ...more] of [
-    ['gguf/tiny', '8'],
-    ['gguf/larger', '16'],
-    ['embedder', '2', 'pooled'],
-  ]) {
-    const args = [join(folder, `${name}.gguf`), layers, '1', String(width), ...more]
-    execFileSync(process.execPath, [join(import.meta.dirname, 'tiny-gguf.mjs'), ...args])
-  }
+  writeWeights(folder, 'gguf/tiny', 8, width)
+  writeWeights(folder, 'gguf/larger', 16, width)
+  writeWeights(folder, 'embedder', 2, width, 'pooled')
 }
 
 /** More threads spin while they wait for each other, which on a small machine makes every call slow and erratic. */
@@ -67,7 +67,7 @@ const THINKING =
  * With the models tiny and larger, and on tiny's weights: persona, with a built-in system prompt; preamble, whose
  * template has that text; and thinker. embedder pools its output.
  */
-export async function startOllama(folder, name = 'ollama', parameters = ONE_THREAD) {
+export async function startOllama(folder, name = 'ollama') {
   const host = `127.0.0.1:${await freePort()}`
   const env = { OLLAMA_HOST: host, OLLAMA_NO_CLOUD: '1', OLLAMA_MODELS: join(folder, 'models'), HOME: folder }
   const daemon = await launch('ollama', ['serve'], {
@@ -76,23 +76,22 @@ export async function startOllama(folder, name = 'ollama', parameters = ONE_THRE
     ready: '/api/version',
     log: join(folder, `${name}.log`),
   })
-  for (const [model, weights, template, extra = ''] of [
-    ['tiny', 'gguf/tiny', PLAIN],
-    ['larger', 'gguf/larger', PLAIN],
-    ['persona', 'gguf/tiny', PLAIN, `SYSTEM ${LONG_SYSTEM}`],
-    ['preamble', 'gguf/tiny', `${LONG_SYSTEM}\n${PLAIN}`],
-    ['thinker', 'gguf/tiny', THINKING],
-    ['embedder', 'embedder', PLAIN],
-  ]) {
+  function create(model, weights, template = PLAIN, extra = '') {
     const modelfile = join(folder, `${model}.Modelfile`)
     // Without a TEMPLATE, Ollama drops the system message.
     writeFileSync(
       modelfile,
-      `FROM ${join(folder, `${weights}.gguf`)}\nTEMPLATE """${template}"""\n${parameters}\n${extra}\n`,
+      `FROM ${join(folder, `${weights}.gguf`)}\nTEMPLATE """${template}"""\n${ONE_THREAD}\n${extra}\n`,
     )
     execFileSync('ollama', ['create', model, '-f', modelfile], { env: { ...process.env, ...env }, stdio: 'ignore' })
   }
-  return daemon
+  create('tiny', 'gguf/tiny')
+  create('larger', 'gguf/larger')
+  create('persona', 'gguf/tiny', PLAIN, `SYSTEM ${LONG_SYSTEM}`)
+  create('preamble', 'gguf/tiny', `${LONG_SYSTEM}\n${PLAIN}`)
+  create('thinker', 'gguf/tiny', THINKING)
+  create('embedder', 'embedder')
+  return { ...daemon, create }
 }
 
 export async function startLlama(folder, name, router = false, more = []) {

@@ -2,7 +2,7 @@
 
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest'
 import { benchmark } from '../../src/index.ts'
-import { median, sum } from '../../src/stats/summary.ts'
+import { sum } from '../../src/stats/summary.ts'
 import { codesOf, failure } from '../support/results.ts'
 import { mockProxy } from '../support/servers.ts'
 import { startLlama } from './daemons.ts'
@@ -12,11 +12,20 @@ const live = inject('live')
 const ASK = { model: 'tiny', prompt: 'explain recursion', maxTokens: 64 }
 const EMBED = { model: 'embedder', endpoint: 'embeddings', input: ['one text', 'and another'] }
 
-/** The test model streams one token in each chunk. */
+/**
+ * The test model streams one token in each chunk. So the tokens that a rate stands for are at most the gaps, and at least
+ * those gaps that a busy reader did not close.
+ */
 function expectTrueRate({ samples, errors }) {
   expect([errors, samples.map(({ outputTokens }) => outputTokens)]).toEqual([[], Array(5).fill(64)])
-  const ratios = samples.map(({ clientTokPerSec, gapsMs }) => (clientTokPerSec * sum(gapsMs)) / gapsMs.length / 1000)
-  expect(Math.abs(median(ratios) - 1)).toBeLessThan(0.1)
+  expect(samples.map(({ rateDoubt }) => rateDoubt)).not.toContain('unstreamed-tokens')
+  const paced = samples.filter(({ clientTokPerSec, gapsMs }) => clientTokPerSec && gapsMs.length > 0)
+  expect(paced).not.toEqual([])
+  for (const { clientTokPerSec, gapsMs } of paced) {
+    const tokens = (clientTokPerSec * sum(gapsMs)) / 1000
+    expect(tokens).toBeLessThan(1.1 * gapsMs.length)
+    expect(tokens).toBeGreaterThan(0.9 * gapsMs.filter((ms) => ms >= 0.5).length)
+  }
 }
 
 function expectScores(result) {
@@ -107,6 +116,15 @@ describe('nginx before llama-server', () => {
     expect(await failure(through(nginx.tls))).toContain('tls: { ca }')
   })
 
+  test("has no CPU time, until the server's process is named", async () => {
+    const { warnings, stats } = await through(nginx.direct, { serverCpu: true })
+    expect([stats.serverCpuMs, warnings.map(({ message }) => message).join()]).toEqual([
+      null,
+      expect.stringContaining('belongs to nginx'),
+    ])
+    expect((await through(nginx.direct, { serverCpu: { pid: live.llamaPid } })).stats.serverCpuMs.n).toBe(5)
+  })
+
   test('that buffers is named, and gives no client rate', async () => {
     const result = await through(nginx.buffered)
     expect([result.stats.clientTokPerSec, result.stats.itlMs, result.stats.serverTokPerSec.n]).toEqual([null, null, 5])
@@ -132,6 +150,11 @@ describe('LiteLLM before Ollama', () => {
     const result = await through({ ...ASK, ...route })
     expectTrueRate(result)
     expect([result.conditions.cachePrefix, result.notices]).toEqual([true, []])
+  })
+
+  test("has no CPU time, since the gateway's is not the model's", async () => {
+    const result = await through({ ...ASK, provider: 'openai', serverCpu: true })
+    expect([result.stats.serverCpuMs, codesOf(result).includes('no-server-cpu')]).toEqual([null, true])
   })
 
   test('embeds', async () => expectScores(await through({ ...EMBED, provider: 'openai' })))

@@ -25,6 +25,13 @@ export default async function setup({ provide }) {
     throw error
   }
   const [ollama, llama, router] = started
-  provide('live', { folder, ollama: ollama.url, ollamaLog: ollama.log, llama: llama.url, router: router.url })
+  provide('live', {
+    folder,
+    ollama: ollama.url,
+    ollamaLog: ollama.log,
+    llama: llama.url,
+    llamaPid: llama.pid,
+    router: router.url,
+  })
   return teardown
 }

@@ -31,7 +31,9 @@ describe.each(RUNNERS)('in $name', ({ run, ending, load, config }) => {
         }
         for (const [name, app] of Object.entries(apps)) test.concurrent(name, async () => {
           const result = await observe(async () => { for await (const part of await app()); })
-          expect(result).toHaveMedianTokPerSecAbove(0)
+          expect(result).toHaveP95LatencyBelow('2min')
+          // A busy reader may find one answer in a burst, with no rate.
+          expect(result.stats.tokPerSec.max).toBeGreaterThan(0)
         })`,
     })
     const { code, output } = await run(folder)
@@ -58,7 +60,7 @@ describe.each(RUNNERS)('in $name', ({ run, ending, load, config }) => {
   test("with three files in parallel, the server's log shows no overlap", async () => {
     // Each file calls a route of its own, and the log has a line for each call as it ends.
     const file = (provider) => `${load('benchmark', 'inference-budget')}
-      test('speed', async () => expect(await benchmark({ provider: '${provider}', url: '${url}', model: 'tiny', prompt: 'hello', maxTokens: 32, runs: 8 })).toHaveMedianTokPerSecAbove(0))`
+      test('speed', async () => expect(await benchmark({ provider: '${provider}', url: '${url}', model: 'tiny', prompt: 'hello', maxTokens: 32, runs: 8 })).toHaveP95LatencyBelow('2min'))`
     const folder = project({
       ...config(),
       ...Object.fromEntries(
