@@ -1,5 +1,6 @@
 import { isRegExp } from 'node:util/types'
 import * as v from 'valibot'
+import { TOKEN_FEATURES } from '../protocol/token-estimate.ts'
 import type { Identity } from '../providers/provider.ts'
 import type { FitConditions, FittedProfile, Scaling } from '../result/server-pace.ts'
 import { asPath } from '../store/json-values.ts'
@@ -77,7 +78,7 @@ const profileSchema = strict({
       ...v.entriesFromList(['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'], positive),
       prefixCache: flag,
       sharing: amount,
-      tokens: strict(v.entriesFromList(['perCall', 'perTurn', 'withoutSystem', 'perByte', 'perSymbol'], amount)),
+      tokens: strict(v.entriesFromList(TOKEN_FEATURES, amount)),
     }),
   ).entries,
 })

@@ -1,19 +1,7 @@
 // How long a server takes over a call. The fake daemon plays this, and fitProfile finds its numbers.
 
-import type { Prompt } from '../protocol/dialect.ts'
-import { layOutPrompt } from '../protocol/prompt-text.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
-
-/** A prompt's tokens are these, each times its count. */
-export interface TokenWeights {
-  perCall: number
-  perTurn: number
-  /** For a call with no system prompt, where a template may put in its own. */
-  withoutSystem: number
-  perByte: number
-  /** Further, for each digit and mark of punctuation. */
-  perSymbol: number
-}
+import type { TokenWeights } from '../protocol/token-estimate.ts'
 
 /** What was measured, where, and how far. */
 export interface FitConditions {
@@ -63,47 +51,6 @@ export interface FittedProfile extends Pace {
   loadMs: number
   slots: number
   fit: FitConditions
-}
-
-export interface PromptText {
-  text: string
-  turns: number
-  hasSystem: boolean
-}
-
-export function readPromptText(prompt: Prompt): PromptText {
-  const [system, input] = prompt
-  const parts = layOutPrompt(prompt)
-  const turns = (Array.isArray(input) ? input.length : 1) + (system ? 1 : 0)
-  return { text: parts.filter(Boolean).join('\n'), turns, hasSystem: parts[0] !== '' }
-}
-
-/** How many a prompt has of each thing that `TokenWeights` weighs. */
-export const countFeatures = ({ text, turns, hasSystem }: PromptText): TokenWeights => ({
-  perCall: 1,
-  perTurn: turns,
-  withoutSystem: hasSystem ? 0 : 1,
-  perByte: Buffer.byteLength(text),
-  perSymbol: text.length - text.replace(/[!-@[-`{-~]/g, '').length,
-})
-
-export function weighTokens(prompt: PromptText, weights: TokenWeights): number {
-  const features = Object.entries(countFeatures(prompt)) as [keyof TokenWeights, number][]
-  return Math.max(1, Math.round(features.reduce((tokens, [name, n]) => tokens + n * weights[name], 0)))
-}
-
-/** Of a prompt of `tokens` whose first `shared` characters are cached. Its last token is always evaluated. */
-export function countCached(
-  prompt: PromptText,
-  tokens: number,
-  shared: number,
-  weights: TokenWeights | undefined,
-): number {
-  if (shared === prompt.text.length) return tokens - 1
-  if (!weights) return Math.min(tokens - 1, Math.floor((tokens * shared) / prompt.text.length))
-  // What follows the shared text has the template's end too: that of its turn, and the opening of the answer.
-  const rest = { text: prompt.text.slice(shared), turns: shared > 0 ? 2 : prompt.turns, hasSystem: true }
-  return Math.max(0, tokens - weighTokens(rest, shared > 0 ? { ...weights, perCall: 0 } : weights))
 }
 
 /** Each token attends to all before it, so the time for a stretch of tokens grows with its mean depth. */

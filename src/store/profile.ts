@@ -1,5 +1,6 @@
 import * as v from 'valibot'
 import type { ProviderName } from '../protocol/provider-names.ts'
+import { TOKEN_FEATURES } from '../protocol/token-estimate.ts'
 import type { FittedProfile } from '../result/server-pace.ts'
 import { asObject } from '../support/json.ts'
 import { plain } from '../support/text.ts'
@@ -29,9 +30,7 @@ const format: Format<FittedProfile> = {
     ...v.entriesFromList(['sharing', 'jitter', 'seed'], v.optional(amount)),
     prefixCache: v.optional(v.boolean()),
     cachedPrompts: v.optional(whole),
-    tokens: v.optional(
-      v.looseObject(v.entriesFromList(['perCall', 'perTurn', 'withoutSystem', 'perByte', 'perSymbol'], amount)),
-    ),
+    tokens: v.optional(v.looseObject(v.entriesFromList(TOKEN_FEATURES, amount))),
     fit: v.looseObject({
       provider: openName<ProviderName>(),
       ...v.entriesFromList(['model', 'measuredAt'], v.string()),

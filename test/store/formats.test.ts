@@ -66,7 +66,7 @@ describe("an app's files of format 1", () => {
     const options = { model: 'big', maxPairs: 10, source: 'replay', recording: ofApp('comparison-recording') }
     const { verdict, metrics, notices } = await compare({ base: one, head: two, ...options })
     expect({ verdict, metrics }).toEqual(expected.comparison)
-    expect(notices.map(({ code }) => code)).toEqual(['left-out', 'left-out'])
+    expect(notices.map(({ code }) => code)).toEqual(['left-out', 'left-out', 'stand-in-text'])
   })
 
   test('a comparison replays under the default maxPairs, whatever that was when it was recorded', async () => {
@@ -89,7 +89,10 @@ describe("an app's files of format 1", () => {
       source: 'replay',
       recording: ofApp('filtered-recording'),
     })
-    expect(result).toMatchObject({ ...expected.filtered, notices: [{ code: 'unrecorded-calls' }] })
+    expect(result).toMatchObject({
+      ...expected.filtered,
+      notices: [{ code: 'unrecorded-calls' }, { code: 'stand-in-text' }],
+    })
     expect(calls.map(({ model }) => model)).toEqual(times(6, 'search'))
   })
 

@@ -197,7 +197,11 @@ describe.each(Object.entries(CLIENTS))('%s', (_name, client) => {
     const options = { runs: 4, recording: unusedPath() }
     const recorded = await observe(app, { ...options, source: 'record' })
     const replay = () => observe(app, { ...options, source: 'replay' })
-    expect(await replay()).toStrictEqual({ ...recorded, conditions: { ...recorded.conditions, source: 'replay' } })
+    expect(await replay()).toStrictEqual({
+      ...recorded,
+      conditions: { ...recorded.conditions, source: 'replay' },
+      notices: [{ code: 'stand-in-text', message: expect.any(String) }],
+    })
     expect(server.calls).toHaveLength(5)
     server.stop()
     await replay()

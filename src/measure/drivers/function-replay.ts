@@ -23,7 +23,7 @@ import type { Returned } from './returned.ts'
 import { listAnswerOutputs, timeRun } from './run-times.ts'
 
 const KEEP_TEXT = 'If the app acts on what a model says, record with keepText: true.'
-const STAND_INS = "The answers' text in this replay is a stand-in of the same size and shape"
+const STAND_INS = "The answers' text in this replay is a stand-in"
 
 const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecordedCall(call, {}))
 

@@ -1,6 +1,7 @@
 // From the calls of a fit to the numbers of a profile.
 
-import { countCached, countFeatures, meanDepth, type Pace, type TokenWeights } from '../../result/server-pace.ts'
+import { countCached, countFeatures, TOKEN_FEATURES, type TokenWeights } from '../../protocol/token-estimate.ts'
+import { meanDepth, type Pace } from '../../result/server-pace.ts'
 import { fitWeights } from '../../stats/least-squares.ts'
 import type { Span } from '../../stats/spans.ts'
 import { median } from '../../stats/summary.ts'
@@ -12,12 +13,12 @@ export const round = (value: number): number => Number(value.toPrecision(4))
 const middle = (values: (number | null)[]) => median(values) ?? 0
 
 export function estimateTokens(all: readonly Sounding[]): TokenWeights {
-  const points = all.map(({ prompt, promptTokens }) => ({
-    features: Object.values(countFeatures(prompt)),
-    value: promptTokens,
-  }))
-  const [perCall = 0, perTurn = 0, withoutSystem = 0, perByte = 0, perSymbol = 0] = fitWeights(points).map(round)
-  return { perCall, perTurn, withoutSystem, perByte, perSymbol }
+  const points = all.map(({ prompt, promptTokens }) => {
+    const counts = countFeatures(prompt)
+    return { features: TOKEN_FEATURES.map((name) => counts[name]), value: promptTokens }
+  })
+  const weights = fitWeights(points)
+  return Object.fromEntries(TOKEN_FEATURES.map((name, i) => [name, round(weights[i] ?? 0)])) as TokenWeights
 }
 
 /** A term that never adds this share of a time is noise. */

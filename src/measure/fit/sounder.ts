@@ -1,6 +1,6 @@
 import type { Message } from '../../protocol/dialect.ts'
+import { type PromptText, readPromptText } from '../../protocol/token-estimate.ts'
 import type { Metrics } from '../../result/metrics.ts'
-import { type PromptText, readPromptText } from '../../result/server-pace.ts'
 import type { Span } from '../../stats/spans.ts'
 import { fail } from '../../support/errors.ts'
 import { seeded, unseeded } from '../../support/random.ts'

@@ -5,6 +5,7 @@ import { median } from '../../stats/summary.ts'
 import { now } from '../../support/clock.ts'
 import { countAtOnce, round } from './estimate.ts'
 import type { Sounder, Sounding } from './sounder.ts'
+import { SPECIMENS } from './specimens.ts'
 
 /** In tokens. Beyond the fourth, a length is tried only on a server that is quick enough. */
 const LENGTHS = [40, 200, 700, 2100, 4200, 8400]
@@ -20,10 +21,9 @@ const ROOM_TOKENS = 160
 export async function surveyTokens(sounder: Sounder): Promise<number> {
   const system = sounder.newText(60)
   const exchange = ['user', 'assistant'].map((role) => ({ role, content: 'Yes, please.' }))
-  const records = Array.from({ length: 4 }, (_, i) => ({ id: 1042 + 37 * i, price: 19.5 * i, tags: ['new'] }))
   await sounder.ask({})
   await sounder.ask({ system, earlier: [...exchange, ...exchange] })
-  await sounder.ask({ system, text: JSON.stringify(records) })
+  for (const text of SPECIMENS) await sounder.ask({ system, text })
   const [short, long] = [await sounder.ask({ system }), await sounder.ask({ system, text: sounder.newText(900) })]
   return (long.prompt.text.length - short.prompt.text.length) / Math.max(1, long.promptTokens - short.promptTokens)
 }

@@ -1,0 +1,62 @@
+// Fits a twin of a real server, and asks both what the fit never asked. Run it on a quiet machine:
+//   npm run bench:twin -- ollama http://127.0.0.1:11434 smollm2:135m [PROFILE]
+// PROFILE is a saved fit of that server, to use in place of a new one.
+import { readFileSync } from 'node:fs'
+import { benchmark, fakeDaemon, fitProfile } from '../dist/index.mjs'
+import { machine, table, verdict } from './support.ts'
+
+const TARGET = 0.15
+
+const [provider, url, model, saved] = process.argv.slice(2)
+if (!model)
+  throw new Error('Give a provider, an address and a model, as in: ollama http://127.0.0.1:11434 smollm2:135m')
+
+const opening = (path, bytes) => readFileSync(new URL(`../${path}`, import.meta.url), 'utf8').slice(0, bytes)
+
+const CASES = [
+  { text: 'a manual', system: opening('docs/budget.md', 300), maxTokens: 100, runs: 5 },
+  { text: 'source code', system: opening('src/stats/signed-rank.ts', 1200), maxTokens: 10, runs: 5 },
+  { text: 'a manual', system: opening('docs/reference/races.md', 1900), maxTokens: 64, runs: 5 },
+  { text: 'a manual', system: opening('docs/reference/regressions.md', 4800), maxTokens: 40, runs: 3 },
+]
+
+/** They differ from their first word on, so a cache holds only the system prompt. */
+const QUESTIONS = [
+  'Explain all of this to a beginner, step by step and at length.',
+  'Write a detailed review of the text above, in five paragraphs.',
+  'List twenty things that a reader could learn from it, with a reason for each.',
+  'Compose a long letter to a colleague about what it says.',
+  'Describe in great detail who might need this, and why they would.',
+  'Give a lecture on this subject for an audience of engineers.',
+]
+
+machine()
+const beganMs = performance.now()
+const profile = saved ?? (await fitProfile({ provider, url, model }))
+if (!saved) console.log(`Fitted in ${Math.round((performance.now() - beganMs) / 1000)} s: ${JSON.stringify(profile)}`)
+const twin = await fakeDaemon({ profile })
+
+const rows = [['system prompt', 'prompt tokens', 'output', 'cache', 'TTFT, ms', 'latency, ms', '']]
+let name
+for (const { text, ...request } of CASES) {
+  for (const promptCache of ['miss', 'allow']) {
+    const ask = (at) => benchmark({ ...request, provider, url: at, model, prompt: QUESTIONS, promptCache })
+    // The twin only sleeps, so it takes nothing from the server.
+    const [real, fake] = await Promise.all([ask(url), ask(twin.url)])
+    const medians = (metric) => [real, fake].map(({ stats }) => stats[metric].median)
+    const error = (metric) => medians(metric)[1] / medians(metric)[0] - 1
+    const both = (metric) => medians(metric).map(Math.round).join(' / ')
+    const timed = ['clientTtftMs', 'latencyMs']
+    name = fake.conditions.twin
+    rows.push([
+      text,
+      both('promptTokens'),
+      both('outputTokens'),
+      promptCache === 'miss' ? 'missed' : 'hit',
+      ...timed.map((metric) => `${both(metric)} (${error(metric) < 0 ? '' : '+'}${Math.round(100 * error(metric))}%)`),
+      verdict(timed.every((metric) => Math.abs(error(metric)) <= TARGET)),
+    ])
+  }
+}
+table(`Medians of the server / of its twin: ${name}`, rows)
+await twin.close()
