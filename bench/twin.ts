@@ -14,10 +14,10 @@ if (!model)
 const opening = (path, bytes) => readFileSync(new URL(`../${path}`, import.meta.url), 'utf8').slice(0, bytes)
 
 const CASES = [
-  { text: 'a manual', system: opening('docs/budget.md', 300), maxTokens: 100, runs: 5 },
+  { text: 'a manual', system: opening('docs/budget.md', 300), maxTokens: 80, runs: 5 },
   { text: 'source code', system: opening('src/stats/signed-rank.ts', 1200), maxTokens: 10, runs: 5 },
-  { text: 'a manual', system: opening('docs/reference/races.md', 1900), maxTokens: 64, runs: 5 },
-  { text: 'a manual', system: opening('docs/reference/regressions.md', 4800), maxTokens: 40, runs: 3 },
+  { text: 'a manual', system: opening('docs/reference/races.md', 1900), maxTokens: 40, runs: 5 },
+  { text: 'a manual', system: opening('docs/reference/regressions.md', 4800), maxTokens: 20, runs: 3 },
 ]
 
 /** They differ from their first word on, so a cache holds only the system prompt. */
@@ -27,7 +27,6 @@ const QUESTIONS = [
   'List twenty things that a reader could learn from it, with a reason for each.',
   'Compose a long letter to a colleague about what it says.',
   'Describe in great detail who might need this, and why they would.',
-  'Give a lecture on this subject for an audience of engineers.',
 ]
 
 machine()
@@ -39,10 +38,12 @@ const twin = await fakeDaemon({ profile })
 const rows = [['system prompt', 'prompt tokens', 'output', 'cache', 'TTFT, ms', 'latency, ms', '']]
 let name
 for (const { text, ...request } of CASES) {
-  for (const promptCache of ['miss', 'allow']) {
-    const ask = (at) => benchmark({ ...request, provider, url: at, model, prompt: QUESTIONS, promptCache })
-    // The twin only sleeps, so it takes nothing from the server.
-    const [real, fake] = await Promise.all([ask(url), ask(twin.url)])
+  // The twin only sleeps, so it takes nothing from the server.
+  const askBoth = (more) =>
+    Promise.all([url, twin.url].map((at) => benchmark({ ...request, provider, url: at, model, warmup: 0, ...more })))
+  await askBoth({ prompt: 'Hello.', promptCache: 'allow', runs: 1, maxTokens: 2 })
+  for (const promptCache of ['allow', 'miss']) {
+    const [real, fake] = await askBoth({ prompt: QUESTIONS, promptCache })
     const medians = (metric) => [real, fake].map(({ stats }) => stats[metric].median)
     const error = (metric) => medians(metric)[1] / medians(metric)[0] - 1
     const both = (metric) => medians(metric).map(Math.round).join(' / ')

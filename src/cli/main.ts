@@ -132,7 +132,7 @@ addFlags(
     .requiredOption('--out <file>', 'where to save it')
     .option(
       '--max-prompt-tokens <n>',
-      'the longest prompt to cover (default: 2100, and more on a quick server)',
+      'the longest prompt to cover (default: 2200, and more on a quick server)',
       number,
     )
     .option('--no-lock', 'do not take turns with other measurements of the server'),
@@ -151,7 +151,9 @@ command(
     `a fitted profile's file, or fields such as tokPerSec and ttftMs (default: ${JSON.stringify(DEFAULT_PROFILE)})`,
     (value) => (/^\s*[{@]/.test(value) ? json(value) : value),
   )
-  .option('--replies <json|@file>', 'a list of { when, text | json | toolCalls }', json)
+  .option('--replies <json|file>', 'a list of { when, text | json | toolCalls }', (value) =>
+    json(/^\s*[[{@]/.test(value) ? value : `@${value}`),
+  )
   .option('--recording <file>', "serve a recording's calls")
   .option('--finals <file>', "serve Ollama's final objects")
   .option('--model <name>', 'the one model that exists')

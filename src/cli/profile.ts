@@ -2,6 +2,7 @@ import { type FitOptions, fitProfile } from '../measure/fit/fit-profile.ts'
 import { AbortError } from '../measure/session.ts'
 import { formatMs, formatNumber } from '../result/format.ts'
 import { describeFit, type FittedProfile, timePrompt } from '../result/server-pace.ts'
+import { checkReplaceable } from '../store/profile.ts'
 import { writeJson } from '../store/write-json.ts'
 import { fail } from '../support/errors.ts'
 import { count, plain } from '../support/text.ts'
@@ -25,6 +26,7 @@ function describeProfile(profile: FittedProfile): string {
 export async function profileCommand({ out, ...options }: FitOptions & { out: string }): Promise<number> {
   if (!options.model) fail('profile needs --model NAME.')
   checkPath('--out', out)
+  checkReplaceable(out)
   const { onProgress, clear } = progressDisplay('profile')
   try {
     const profile = await fitProfile({ ...options, onProgress, signal: interruption() }).finally(clear)

@@ -33,8 +33,8 @@ export class Daemon {
 
   constructor(config: FakeConfig) {
     this.#config = config
-    this.#slots = new Slots(config.profile?.slots ?? 1)
     this.models = new Models(config)
+    this.#slots = new Slots(this.models.slots)
     this.#profiled = config.profile && new Profiled(config.profile, config.replies)
   }
 

@@ -87,7 +87,7 @@ export const IDENTITY_ROUTES: Route[] = [
     path: '/props',
     answer: withModel((model, models) => ({
       build_info: models.version,
-      total_slots: 1,
+      total_slots: models.slots,
       default_generation_settings: { n_ctx: models.contextOf(model) },
     })),
   },

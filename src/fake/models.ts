@@ -24,6 +24,10 @@ export class Models {
     return [...this.#installed.values()]
   }
 
+  get slots(): number {
+    return this.#config.profile?.slots ?? 1
+  }
+
   get version(): string {
     return this.#config.conditions.serverVersion ?? this.all[0]?.serverVersion ?? '0.0.0'
   }

@@ -78,6 +78,7 @@ const profileSchema = strict({
       ...v.entriesFromList(['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'], positive),
       prefixCache: flag,
       sharing: amount,
+      smallBatch: strict({ under: wholeNumber(1), tokPerSec: positive, halvedAt: v.optional(positive) }),
       tokens: strict(v.entriesFromList(TOKEN_FEATURES, amount)),
     }),
   ).entries,

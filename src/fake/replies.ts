@@ -25,13 +25,17 @@ const MOST_TOKENS = 200_000
 export const listFiller = (length: number): Token[] =>
   Array.from({ length: Math.min(length, MOST_TOKENS) }, (_, i) => ({ text: `${WORDS[i % WORDS.length]} ` }))
 
-/** A tool's result may be a JSON value, whose numbers are part of what it says. */
+/** They say who speaks, or which call is answered. */
+const LABELS = [...DESCRIPTIVE, 'name', 'tool_name', 'tool_call_id', 'tool_use_id']
+
 function listSaid(value: unknown): string[] {
+  if (typeof value === 'string') return [value]
   if (Array.isArray(value)) return value.flatMap(listSaid)
-  if (!isObject(value)) return value === undefined || value === null ? [] : [String(value)]
-  return Object.entries(value).flatMap(([key, inner]) =>
-    [...DESCRIPTIVE, 'tool_call_id', 'tool_use_id'].includes(key) ? [] : listSaid(inner),
-  )
+  return Object.entries(asObject(value)).flatMap(([key, inner]) => {
+    // Gemini takes a tool's result as a value, where the others take its JSON.
+    if (key === 'response') return JSON.stringify(inner)
+    return LABELS.includes(key) ? [] : listSaid(inner)
+  })
 }
 
 function matches({ when: { model, includes = '' } = {} }: Reply, asked: string, lastMessage: string): boolean {
@@ -56,14 +60,20 @@ function callTools(calls: NonNullable<Reply['toolCalls']>, { tools }: Wanted, bo
   })
 }
 
+/** A tool that must be called is how some clients ask for JSON. */
+function chooseReply(replies: readonly Reply[], { forced }: Wanted, model: string, input: unknown): Reply {
+  const lastMessage = listSaid([input].flat().at(-1)).join('\n')
+  const reply = replies.find((one) => matches(one, model, lastMessage))
+  if (!forced || (reply && !isObject(reply.json))) return reply ?? {}
+  return { toolCalls: [{ name: forced, arguments: reply && asObject(reply.json) }] }
+}
+
 /** Only a text is ever cut by the cap, since an app could do nothing with half of a JSON value. */
 export function chooseWords(replies: readonly Reply[], dialect: Dialect, { model, body }: Asking): Said {
   const given = Math.floor(dialect.settings(body).maxTokens ?? 0)
   const [cap, length] = [given || Infinity, given || DEFAULT_TOKENS]
   const wanted = readWanted(body)
-  const lastMessage = replies.length > 0 ? listSaid([dialect.prompt(body)[1]].flat().at(-1)).join('\n') : ''
-  const forced: Reply | undefined = wanted.forced ? { toolCalls: [{ name: wanted.forced }] } : undefined
-  const { text, json, toolCalls } = replies.find((reply) => matches(reply, model, lastMessage)) ?? forced ?? {}
+  const { text, json, toolCalls } = chooseReply(replies, wanted, model, dialect.prompt(body)[1])
   if (toolCalls) return { tokens: [...split(text ?? ''), ...callTools(toolCalls, wanted, body, cap)], isCut: false }
   if (json !== undefined) return { tokens: split(JSON.stringify(json), cap), isCut: false }
   if (text !== undefined) return { tokens: split(text).slice(0, cap), isCut: split(text).length > cap }

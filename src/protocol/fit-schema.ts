@@ -19,12 +19,25 @@ function listTypes(schema: JsonObject): string[] {
 const allows = (types: string[], like: unknown) =>
   types.includes(typeOf(like)) || (typeof like === 'number' && types.includes('integer'))
 
-const combine = (a: JsonObject, b: JsonObject): JsonObject => ({
-  ...a,
-  ...b,
-  ...(a.properties && b.properties ? { properties: { ...asObject(a.properties), ...asObject(b.properties) } } : {}),
-  required: [...asList(a.required), ...asList(b.required)],
-})
+function combine(a: JsonObject, b: JsonObject): JsonObject {
+  const [first, second] = [asObject(a.properties), asObject(b.properties)]
+  const both = Object.keys({ ...first, ...second }).map((key) => [key, { allOf: [first[key], second[key]] }])
+  const join = (name: string) => [a[name] ?? [], b[name] ?? []].flat()
+  return {
+    ...a,
+    ...b,
+    ...(a.properties && b.properties ? { properties: Object.fromEntries(both) } : {}),
+    required: join('required'),
+    pattern: join('pattern'),
+  }
+}
+
+/** A step of a reference is escaped as in a JSON pointer, and perhaps as in an address too. */
+const readStep = (step: string) =>
+  step
+    .replace(/(%[\da-f]{2})+/gi, (bytes) => Buffer.from(bytes.replaceAll('%', ''), 'hex').toString())
+    .replaceAll('~1', '/')
+    .replaceAll('~0', '~')
 
 class Fitter {
   #root: unknown
@@ -39,7 +52,7 @@ class Fitter {
     const { $ref, allOf, anyOf, oneOf, ...own } = asObject(given)
     if (hops > DEPTH.most || ++this.#made > MOST_VALUES) return own
     const steps = asText($ref)?.split('/').slice(1)
-    const target = steps?.reduce((at, step) => Object(at)[step.replaceAll('~1', '/').replaceAll('~0', '~')], this.#root)
+    const target = steps?.reduce((at, step) => Object(at)[readStep(step)], this.#root)
     const flatten = (schema: unknown) => this.#flatten(schema, like, depth, hops + 1)
     const choices = asList(anyOf ?? oneOf).map(flatten)
     const [chosen = {}] = choices.sort((a, b) => suitability(b, like, depth) - suitability(a, like, depth))
@@ -52,6 +65,7 @@ class Fitter {
     // Which one the answer chose is a word of it. The shortest takes no more room.
     const listed = asList(schema.enum).filter((value) => value !== null)
     if (listed.length > 0) return listed.toSorted((a, b) => JSON.stringify(a).length - JSON.stringify(b).length)[0]
+    if (Array.isArray(schema.enum)) return null
     const types = listTypes(schema)
     const mayEnd = types.includes('null') && (like === null || (like === undefined && depth > DEPTH.optional))
     if (mayEnd || depth > DEPTH.most || this.#made > MOST_VALUES) return null
@@ -68,29 +82,50 @@ class Fitter {
     const properties = asObject(schema.properties)
     const optional = Object.keys(properties).filter((key) => (isObject(like) ? key in like : depth < DEPTH.optional))
     const keys = [...new Set([...optional, ...asList(schema.required).map(String)])]
-    return Object.fromEntries(keys.map((key) => [key, this.fit(properties[key], asObject(like)[key], depth + 1)]))
+    const spare = [...Object.keys(properties), ...asList(asObject(schema.propertyNames).enum).map(String)]
+    const least = Math.min(asAmount(schema.minProperties) ?? 0, MOST_LENGTH)
+    while (keys.length < least) keys.push(spare.find((key) => !keys.includes(key)) ?? `x${keys.length}`)
+    const fitValue = (key: string) =>
+      this.fit(
+        Object.hasOwn(properties, key) ? properties[key] : schema.additionalProperties,
+        asObject(like)[key],
+        depth + 1,
+      )
+    return Object.fromEntries(keys.map((key) => [key, fitValue(key)]))
   }
 
   #fitList(schema: JsonObject, like: unknown, depth: number): unknown[] {
     const tuple = asList(schema.prefixItems ?? schema.items)
     const usual = Array.isArray(like) ? like.length : tuple.length || Number(depth < DEPTH.optional)
     const length = Math.min(
+      Math.max(0, MOST_VALUES - this.#made),
       Math.max(usual, Number(schema.minItems ?? 0)),
       Number(schema.maxItems ?? MOST_LENGTH),
+      tuple.length > 0 && (schema.items === false || schema.additionalItems === false) ? tuple.length : Infinity,
       MOST_LENGTH,
     )
     return Array.from({ length }, (_, i) => {
-      const item = this.#flatten(tuple[i] ?? schema.items, asList(like)[i], depth + 1)
-      return this.fit(schema.uniqueItems ? setApart(item, i) : item, asList(like)[i], depth + 1)
+      const item = tuple[i] ?? schema.items
+      return this.fit(schema.uniqueItems ? this.#setApart(item, i, depth + 1) : item, asList(like)[i], depth + 1)
     })
   }
-}
 
-/** The schema of the item of this index, in a list whose items must all differ. */
-function setApart(item: JsonObject, index: number): JsonObject {
-  if (Array.isArray(item.enum)) return { const: item.enum[index % item.enum.length] }
-  const minimum = plainNumber(item, true) + index * (asAmount(item.multipleOf) ?? 1)
-  return { ...item, minimum, minLength: (asAmount(item.minLength) ?? 1) + index }
+  /** The schema of the item of this index, in a list whose items must all differ. */
+  #setApart(given: unknown, index: number, depth: number): JsonObject {
+    const item = this.#flatten(given, undefined, depth)
+    if (Array.isArray(item.enum)) return { const: item.enum[index % item.enum.length] }
+    if (isObject(item.properties) && depth <= DEPTH.optional) {
+      const apart = Object.entries(item.properties).map(([key, one]) => [key, this.#setApart(one, index, depth + 1)])
+      return { ...item, properties: Object.fromEntries(apart) }
+    }
+    const next = plainNumber(item, true) + index * (asAmount(item.multipleOf) ?? 1)
+    const minimum = Math.min(next, Number(item.maximum ?? next))
+    return {
+      ...item,
+      minimum,
+      minLength: Math.min((asAmount(item.minLength) ?? 1) + index, asAmount(item.maxLength) ?? Infinity),
+    }
+  }
 }
 
 /** How well one of a schema's choices suits: it has the type and the keys of `like`, or else is no null until it must be. */

@@ -18,6 +18,9 @@ const FORMATS: Record<string, string> = {
   uuid: '00000000-0000-4000-8000-000000000000',
   ipv4: '0.0.0.0',
   ipv6: '::',
+  byte: 'eHh4',
+  'json-pointer': '/x',
+  emoji: '🙂',
 }
 
 /** Each takes the first choice and as few repeats as it may, and the later ones take more. */
@@ -30,17 +33,21 @@ function* matchPattern(pattern: string, least: number): Generator<string> {
   }
 }
 
+/** Its `pattern` may be a list, of which all must match. */
 export function plainString(schema: JsonObject): string {
   const most = asAmount(schema.maxLength) ?? Infinity
   const least = Math.min(asAmount(schema.minLength) ?? Math.min(1, most), MOST_LENGTH)
   const format = String(schema.format)
   const usual = (Object.hasOwn(FORMATS, format) && FORMATS[format]) || 'x'.repeat(least)
-  const pattern = asText(schema.pattern)
-  if (!pattern) return usual
+  const patterns = [schema.pattern].flat().flatMap((pattern) => asText(pattern) ?? [])
+  if (patterns.length === 0) return usual
   try {
-    const fits = (text: string) => new RegExp(pattern).test(text) && text.length >= least && text.length <= most
+    const tests = patterns.map((pattern) => new RegExp(pattern, /\\p\{/i.test(pattern) ? 'u' : ''))
+    const fits = (text: string) => tests.every((test) => test.test(text)) && text.length >= least && text.length <= most
     if (fits(usual)) return usual
-    const matches = [...matchPattern(pattern, least)]
+    const ofEach = patterns.map((pattern) => [...matchPattern(pattern, least)])
+    // One pattern may be for the start, and another for the end.
+    const matches = [...ofEach.flat(), ofEach.map(([first]) => first).join('')]
     return [...matches, ...matches.map((text) => text.padEnd(least, 'x'))].find(fits) ?? usual
   } catch {
     // It is a pattern of another language's.

@@ -45,10 +45,11 @@ const DIMENSIONS = { usual: 64, most: 16_384 }
 export function madeUpVector(text: unknown, asked?: unknown): number[] {
   const dimensions = Math.min(Math.floor(asAmount(asked) ?? 0) || DIMENSIONS.usual, DIMENSIONS.most)
   const vector = Array<number>(dimensions).fill(0)
-  for (const word of splitWords(text)) {
+  const words = splitWords(text)
+  for (const word of words.length > 0 ? words : ['']) {
     const place = Number.parseInt(shortHash(word), 16) % dimensions
     vector[place] = (vector[place] ?? 0) + 1
   }
-  const length = Math.hypot(...vector) || 1
+  const length = Math.hypot(...vector)
   return vector.map((value) => value / length)
 }

@@ -1,6 +1,6 @@
 // What the dialects share in writing answers.
 
-import type { JsonObject } from '../support/json.ts'
+import { type JsonObject, shortHash } from '../support/json.ts'
 import type { Answer, Output } from './answer.ts'
 import { frameText } from './frames.ts'
 import type { WireCall } from './wire-call.ts'
@@ -67,6 +67,9 @@ export const joinText = ({ outputs }: Script, reasoning = false): string =>
 export const callsTools = ({ outputs }: Script): boolean => outputs.some(({ tool }) => tool)
 
 export const wasCut = ({ finishReason }: Script): boolean => /length|max_/i.test(finishReason ?? '')
+
+/** Each answer in a conversation has its own, since an agent may keep its messages by id. */
+export const makeId = (prefix: string, { body }: Asking): string => `${prefix}fake${shortHash(body)}`
 
 export const unixTime = ({ createdAt }: Asking): number => Math.floor(Date.parse(createdAt) / 1000)
 

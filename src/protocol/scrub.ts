@@ -48,9 +48,8 @@ export function scrub(
 
   const { frames, whole } = splitFrames(exchange, dialect.framing)
   const scrubber = new Scrubber({
-    // The only text in an answer of scores is an echo of the request.
-    text: keepText && generates(dialect) ? privacy.redactAnswer : undefined,
-    numbers: keepText || !generates(dialect),
+    text: keepText ? privacy.redactAnswer : undefined,
+    isScoring: !generates(dialect),
     fields: [...DESCRIPTIVE, ...LISTED, ...dialect.descriptive],
     wanted: readWanted(privacy.body),
   })

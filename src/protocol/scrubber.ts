@@ -9,13 +9,18 @@ const ECHOES = /^(context|prompt(_token_ids|_logprobs)?|instructions|input|tools
 /** Further forms of the answer's text, and the app's own labels. */
 const PRIVATE = /^(tokens|token_ids|logprobs(Result)?|metadata|user|safety_identifier|prompt_cache_key|error)$/
 
+/** The paths of an answer's own fields. Deeper ones may be the model's, as in a tool's arguments. */
+const OF_THE_ANSWER = /^$|\/(response|choices\/\d+)$/
+/** Where a rerank repeats what it ranked. */
+const RANKED = /^(documents?|text|query)$/
+
 const ARGUMENTS = /^(arguments|partial_json|args|input)$/
 
 interface Keeping {
   /** Where the text is kept: takes the keys out of it. */
   text: Redact | undefined
-  /** Lists of numbers: vectors, on which retrieval depends; but in generated output, token ids. */
-  numbers: boolean
+  /** Its lists of numbers are vectors, on which retrieval depends. In generated output they are token ids. */
+  isScoring: boolean
   fields: readonly string[]
   wanted: Wanted
 }
@@ -30,6 +35,11 @@ const isToolCall = (holder: JsonObject) => typeof holder.name === 'string' || /t
 
 /** An empty value that a client's schema still takes. */
 const emptyLike = (value: unknown) => (Array.isArray(value) ? [] : null)
+
+const standInStrings = (value: unknown): unknown =>
+  JSON.parse(JSON.stringify(value), (_key, inner: unknown) =>
+    typeof inner === 'string' ? standInPieces([inner])[0] : inner,
+  )
 
 /** Takes the private parts out of an answer's frames. A text may be spread over many, so it is replaced at the end. */
 export class Scrubber {
@@ -47,12 +57,12 @@ export class Scrubber {
     if (typeof value === 'string') return this.#keep.text?.(value) ?? standInPieces([value])[0]
     if (!Array.isArray(value)) return isObject(value) ? this.#cleanObject(value, path) : value
     return value
-      .filter((item) => this.#keep.numbers || typeof item !== 'number')
+      .filter((item) => this.#keep.isScoring || this.#keep.text || typeof item !== 'number')
       .map((item, i) => this.clean(item, `${path}/${asAmount(asObject(item).index) ?? i}`))
   }
 
   #cleanObject(holder: JsonObject, path: string): JsonObject {
-    const { text: keepsText, fields, wanted } = this.#keep
+    const { text: keepsText, isScoring, fields, wanted } = this.#keep
     const own = path || JSON.stringify([holder.type, holder.index, holder.output_index])
     const isTool = wanted.tools.has(asText(holder.name) ?? '')
     if (asText(holder.name)) this.#toolSchema = wanted.tools.get(String(holder.name))
@@ -62,14 +72,12 @@ export class Scrubber {
       const areArguments =
         isInput || (key !== 'input' && ARGUMENTS.test(key)) || (key === 'delta' && /arguments/.test(own))
       const isEcho =
-        ECHOES.test(key) &&
-        !isInput &&
-        !/\/(usage|cost)/.test(path) &&
-        (!keepsText || /^$|\/(response|choices\/\d+)$/.test(path))
+        ECHOES.test(key) && !isInput && !/\/(usage|cost)/.test(path) && (!keepsText || OF_THE_ANSWER.test(path))
       if (isEcho || (!keepsText && PRIVATE.test(key))) kept[key] = emptyLike(value)
       // The Responses API echoes the request's output schema under `text`.
-      else if (key === 'text' && isObject(value) && 'format' in value)
-        kept[key] = { ...value, format: { type: 'text' } }
+      else if (key === 'text' && isObject(value) && 'format' in value && OF_THE_ANSWER.test(path))
+        kept[key] = { ...value, format: { type: asObject(value.format).type } }
+      else if (keepsText && isScoring && RANKED.test(key)) kept[key] = standInStrings(value)
       else if (keepsText) kept[key] = this.clean(value, `${own}/${key}`)
       else if (areArguments && isObject(value)) kept[key] = this.#standInArguments(value, key)
       else if (typeof value !== 'string') kept[key] = this.clean(value, `${own}/${key}`)

@@ -5,7 +5,7 @@ import { isKeepAlive } from './answer.ts'
 import { fitSchema } from './fit-schema.ts'
 import { THINK_TAG } from './think-tags.ts'
 
-const FENCED = /^(\s*```(?:json)?\s)(.*)(```\s*)$/s
+const FENCED = /^(\s*```(?:json)?\s)(.*?)(\n?```\s*)$/s
 
 const sizeOf = (text: string) => Buffer.byteLength(text)
 
@@ -29,8 +29,9 @@ export function standInPieces(pieces: readonly string[], schema?: unknown): stri
   return pieces.map((piece) => {
     if (!piece || isKeepAlive(piece)) return piece
     const from = at
-    for (owed += --left === 0 ? Infinity : sizeOf(piece); owed > 0 && at < letters.length; )
-      owed -= sizeOf(letters[at++] ?? '')
+    owed += --left === 0 ? Infinity : sizeOf(piece)
+    // Even a piece that is owed nothing takes a letter, since a space could fall inside a key.
+    while ((owed > 0 || at === from) && at < letters.length) owed -= sizeOf(letters[at++] ?? '')
     return letters.slice(from, at).join('') || ' '
   })
 }

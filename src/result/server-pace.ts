@@ -33,6 +33,8 @@ export interface Scaling {
   /** The depth in tokens at which the prompt rate, and `tokPerSec`, have fallen to half. @default they never fall */
   promptHalvedAt?: number
   outputHalvedAt?: number
+  /** Another rate, for a prompt with fewer than `under` tokens to evaluate. llama.cpp on a CPU has a slower one. */
+  smallBatch?: { under: number; tokPerSec: number; halvedAt?: number }
   /** How much of a call's time each other call in a slot adds to it: 1 where they share one processor. @default 0 */
   sharing?: number
   /** @default a token for every four characters of the prompt as JSON */
@@ -56,9 +58,11 @@ export interface FittedProfile extends Pace {
 /** Each token attends to all before it, so the time for a stretch of tokens grows with its mean depth. */
 export const meanDepth = (from: number, to: number): number => (from + to) / 2
 
-export function timePrompt(pace: Pace, tokens: number, cached: number): number {
-  const { promptTokPerSec = Infinity, cachedTokPerSec = Infinity, promptHalvedAt = Infinity } = pace
-  const evaluating = ((tokens - cached) / promptTokPerSec) * (1 + meanDepth(cached, tokens) / promptHalvedAt)
+export function timePrompt(pace: Omit<Pace, 'tokPerSec'>, tokens: number, cached: number): number {
+  const { smallBatch, cachedTokPerSec = Infinity } = pace
+  const usual = { tokPerSec: pace.promptTokPerSec, halvedAt: pace.promptHalvedAt }
+  const { tokPerSec = Infinity, halvedAt = Infinity } = smallBatch && tokens - cached < smallBatch.under ? smallBatch : usual
+  const evaluating = ((tokens - cached) / tokPerSec) * (1 + meanDepth(cached, tokens) / halvedAt)
   return pace.ttftMs + 1000 * (evaluating + cached / cachedTokPerSec)
 }
 

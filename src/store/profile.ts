@@ -1,11 +1,14 @@
+import { existsSync } from 'node:fs'
 import * as v from 'valibot'
 import type { ProviderName } from '../protocol/provider-names.ts'
 import { TOKEN_FEATURES } from '../protocol/token-estimate.ts'
 import type { FittedProfile } from '../result/server-pace.ts'
-import { asObject } from '../support/json.ts'
+import { fail } from '../support/errors.ts'
+import { asObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { maybeNumber, maybeText, number, openName } from './schemas.ts'
-import { type Format, parseVersioned, readStored } from './versioned.ts'
+import { decodeText, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
+import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
 
 export const PROFILE_VERSION = 1
 
@@ -28,6 +31,7 @@ const format: Format<FittedProfile> = {
       v.optional(positive),
     ),
     ...v.entriesFromList(['sharing', 'jitter', 'seed'], v.optional(amount)),
+    smallBatch: v.optional(v.looseObject({ under: whole, tokPerSec: positive, halvedAt: v.optional(positive) })),
     prefixCache: v.optional(v.boolean()),
     cachedPrompts: v.optional(whole),
     tokens: v.optional(v.looseObject(v.entriesFromList(TOKEN_FEATURES, amount))),
@@ -49,4 +53,13 @@ export const parseFitted = (profile: unknown, name: string): FittedProfile => pa
 export function readProfile(path: string): unknown {
   const stored = readStored(format, path)
   return isFitted(stored) ? parseFitted(stored, plain(path)) : stored
+}
+
+/** Refuses a path that holds something which a new fit must not destroy. A damaged profile may go. */
+export function checkReplaceable(path: string): void {
+  if (!existsSync(path)) return
+  const text = decodeText(readBytes(path, MAX_TEXT_BYTES))
+  if (text.trim() && !/"kind"\s*:\s*"profile"/.test(text))
+    fail(`${plain(path)} is not a fitted profile, so it was not replaced. Choose another path, or delete it.`)
+  refuseNewer(format, parseJson(text), plain(path))
 }

@@ -1,16 +1,15 @@
 // From the calls of a fit to the numbers of a profile.
 
 import { countCached, countFeatures, TOKEN_FEATURES, type TokenWeights } from '../../protocol/token-estimate.ts'
-import { meanDepth, type Pace } from '../../result/server-pace.ts'
+import { meanDepth, type Pace, timePrompt } from '../../result/server-pace.ts'
 import { fitWeights } from '../../stats/least-squares.ts'
 import type { Span } from '../../stats/spans.ts'
 import { median } from '../../stats/summary.ts'
 import { fail } from '../../support/errors.ts'
+import { withoutUndefined } from '../../support/json.ts'
 import type { Sounding } from './sounder.ts'
 
 export const round = (value: number): number => Number(value.toPrecision(4))
-
-const middle = (values: (number | null)[]) => median(values) ?? 0
 
 export function estimateTokens(all: readonly Sounding[]): TokenWeights {
   const points = all.map(({ prompt, promptTokens }) => {
@@ -24,47 +23,83 @@ export function estimateTokens(all: readonly Sounding[]): TokenWeights {
 /** A term that never adds this share of a time is noise. */
 const LEAST_SHARE = 0.01
 
-/** Each group is of like calls. Its middle one stands for it, so that a stall moves nothing. */
-export function estimatePace(groups: readonly Sounding[][], tokens: TokenWeights, prefixCache: boolean): Pace {
-  const typical = groups.flatMap(
-    (group) => group.toSorted((a, b) => a.ttftMs - b.ttftMs)[Math.floor((group.length - 1) / 2)] ?? [],
-  )
-  const deepest = Math.max(...typical.map(({ promptTokens }) => promptTokens))
-  const [ttftMs = 0, perToken = 0, perDepth = 0, perCached = 0] = fitWeights(
-    typical.map(({ prompt, promptTokens: all, shared, ttftMs }) => {
-      const cached = prefixCache ? countCached(prompt, all, shared, tokens) : 0
-      return { features: [1, all - cached, (all - cached) * meanDepth(cached, all), cached], value: ttftMs }
+/** From the time of a token at no depth, and what each token of depth adds to it. */
+function toRate(tokenMs: number, growthMs: number, deepest: number) {
+  // A rate needs a time at no depth, however small.
+  const ms = tokenMs || growthMs
+  const halvedAt = growthMs * deepest > LEAST_SHARE * ms ? round(ms / growthMs) : undefined
+  return ms ? { tokPerSec: round(1000 / ms), halvedAt } : undefined
+}
+
+interface Point {
+  tokens: number
+  cached: number
+  ttftMs: number
+}
+
+type PromptPace = Omit<Pace, 'tokPerSec'>
+
+/** Prompts with fewer than `under` tokens to evaluate get a rate of their own. */
+function fitPrompts(points: readonly Point[], under: number, deepest: number): PromptPace {
+  const [ttftMs = 0, perCached = 0, perToken = 0, perDepth = 0, perSmall = 0, perSmallDepth = 0] = fitWeights(
+    points.map(({ tokens, cached, ttftMs }) => {
+      const work = [tokens - cached, (tokens - cached) * meanDepth(cached, tokens)]
+      return { features: tokens - cached < under ? [1, cached, 0, 0, ...work] : [1, cached, ...work, 0, 0], value: ttftMs }
     }),
   )
+  const [usual, small] = [toRate(perToken, perDepth, deepest), toRate(perSmall, perSmallDepth, deepest)]
+  return {
+    ttftMs: round(ttftMs),
+    promptTokPerSec: usual?.tokPerSec,
+    promptHalvedAt: usual?.halvedAt,
+    smallBatch: small && withoutUndefined({ under, ...small }),
+    cachedTokPerSec: perCached ? round(1000 / perCached) : undefined,
+  }
+}
 
-  const timed = groups.filter((group) => group.some(({ tokenMs }) => tokenMs))
-  if (timed.length === 0)
+/** The survey has calls on either side of each. */
+const SMALL_BATCHES = [32, 64]
+/** One rate is enough where it is this near, as a root mean square. */
+const NEAR_ENOUGH = 0.1
+
+function estimatePrompts(points: readonly Point[], deepest: number): PromptPace {
+  const attempt = (under: number) => {
+    const pace = fitPrompts(points, under, deepest)
+    const errors = points.map(({ tokens, cached, ttftMs }) => timePrompt(pace, tokens, cached) / ttftMs - 1)
+    return { pace, error: Math.hypot(...errors) / Math.sqrt(errors.length) }
+  }
+  const single = attempt(0)
+  const [best = single] = SMALL_BATCHES.map(attempt).sort((a, b) => a.error - b.error)
+  return single.error > NEAR_ENOUGH && best.error < single.error / 2 ? best.pace : single.pace
+}
+
+function estimateOutput(groups: readonly Sounding[][], deepest: number) {
+  const points = groups.flatMap((group) => {
+    const value = median(group.map(({ tokenMs }) => tokenMs))
+    const depths = group.map(({ promptTokens, outputTokens }) => meanDepth(promptTokens, promptTokens + outputTokens))
+    return value ? { features: [1, median(depths) ?? 0], value } : []
+  })
+  const [tokenMs = 0, growthMs = 0] = fitWeights(points)
+  return (
+    toRate(tokenMs, growthMs, deepest) ??
     fail(
       'fitProfile(): no answer was streamed for long enough to time its tokens. A proxy may be buffering, or the model stops at once.',
     )
-  const [tokenMs = 0, tokenPerDepth = 0] = fitWeights(
-    timed.map((group) => ({
-      features: [
-        1,
-        middle(group.map(({ promptTokens, outputTokens }) => meanDepth(promptTokens, promptTokens + outputTokens))),
-      ],
-      value: middle(group.map((one) => one.tokenMs)),
-    })),
   )
-  // A rate needs a time at no depth, however small.
-  const [promptMs, outputMs] = [perToken || perDepth, tokenMs || tokenPerDepth]
-  const halvedAt = (ms: number, growth: number) =>
-    growth * deepest > LEAST_SHARE * ms ? round(ms / growth) : undefined
-  return {
-    tokPerSec: round(1000 / outputMs),
-    outputHalvedAt: halvedAt(outputMs, tokenPerDepth),
-    ttftMs: round(ttftMs),
-    promptTokPerSec: promptMs ? round(1000 / promptMs) : undefined,
-    promptHalvedAt: halvedAt(promptMs, perDepth),
-    cachedTokPerSec: perCached ? round(1000 / perCached) : undefined,
-    prefixCache,
-    tokens,
-  }
+}
+
+/** Each group is of like calls. Its middle one stands for it, so that a stall moves nothing. */
+export function estimatePace(groups: readonly Sounding[][], weights: TokenWeights, prefixCache: boolean): Pace {
+  const points = groups
+    .flatMap((group) => group.toSorted((a, b) => a.ttftMs - b.ttftMs)[Math.floor((group.length - 1) / 2)] ?? [])
+    .map(({ prompt, promptTokens: tokens, shared, ttftMs }) => ({
+      tokens,
+      cached: prefixCache ? countCached(prompt, tokens, shared, weights) : 0,
+      ttftMs,
+    }))
+  const deepest = Math.max(...points.map(({ tokens }) => tokens))
+  const { tokPerSec, halvedAt } = estimateOutput(groups, deepest)
+  return { tokPerSec, outputHalvedAt: halvedAt, ...estimatePrompts(points, deepest), prefixCache, tokens: weights }
 }
 
 /** The most answers that were flowing at once. Only the middle of each counts, since one ends as the next begins. */

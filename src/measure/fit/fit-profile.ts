@@ -19,7 +19,7 @@ export const FIT_OPTIONS = [
 ]
 
 export interface FitOptions extends Pick<BenchmarkOptions, (typeof FIT_OPTIONS)[number]> {
-  /** The longest prompt to cover. @default 2,100 tokens, and up to 8,400 on a quick server */
+  /** The longest prompt to cover. @default 2,200 tokens, and up to 8,450 on a quick server */
   maxPromptTokens?: number
 }
 
@@ -57,7 +57,7 @@ async function fit(session: Session, plan: ReturnType<typeof check>): Promise<Fi
       first && repeated.filter((again) => isHit(again, first)).length > repeated.length / 2,
   )
   const prefixCache = cached.at(-1) === depths.at(-1)
-  const groups = depths.flatMap(({ cold, repeated, extended }) => [cold, repeated, extended])
+  const groups = depths.flatMap(({ cold, repeated, longer, long }) => [cold, repeated, longer, long])
   const pace = estimatePace(groups, estimateTokens(sounder.all), prefixCache)
   const telling = cached.find((depth) => depth !== depths[0]) ?? cached[0]
   const cachedPrompts = prefixCache && telling ? await surveyCache(sounder, telling.bytes) : undefined

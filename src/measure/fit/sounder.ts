@@ -32,7 +32,7 @@ interface Question {
 }
 
 /** The least that every API accepts. */
-const BRIEF_TOKENS = 16
+export const BRIEF_TOKENS = 16
 const LEAST_TIMED_TOKENS = 8
 
 /** Makes the calls of a fit, and keeps what each shows. */

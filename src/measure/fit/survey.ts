@@ -4,18 +4,21 @@ import { type Pace, timeOutput } from '../../result/server-pace.ts'
 import { median } from '../../stats/summary.ts'
 import { now } from '../../support/clock.ts'
 import { countAtOnce, round } from './estimate.ts'
-import type { Sounder, Sounding } from './sounder.ts'
+import { BRIEF_TOKENS, type Sounder, type Sounding } from './sounder.ts'
 import { SPECIMENS } from './specimens.ts'
 
-/** In tokens. Beyond the fourth, a length is tried only on a server that is quick enough. */
-const LENGTHS = [40, 200, 700, 2100, 4200, 8400]
-const ALWAYS_TRIED = 2100
+/**
+ * In tokens. Beyond the fourth, a length is tried only on a server that is quick enough. None lies just past a multiple
+ * of 512, which would leave a server a small last batch.
+ */
+const LENGTHS = [40, 200, 700, 2200, 4350, 8450]
+const ALWAYS_TRIED = 2000
 const QUICK_MS = 3000
 /** A length is measured up to three times, while that takes no longer than this. */
 const REPEATS = { most: 3, withinMs: 6000 }
-const ANSWER_TOKENS = 24
+const ANSWER_TOKENS = 32
 /** For the question, the template and the answer. */
-const ROOM_TOKENS = 160
+const ROOM_TOKENS = 200
 
 /** Prompts that differ in all that their tokens depend on. Gives the bytes to a token of prose. */
 export async function surveyTokens(sounder: Sounder): Promise<number> {
@@ -30,27 +33,38 @@ export async function surveyTokens(sounder: Sounder): Promise<number> {
 
 interface Depth {
   bytes: number
-  /** With a new system prompt; and then with the same one, before a short question and before a long one. */
+  /** With a new system prompt; and then with the same one, before a short question, a longer and a long one. */
   cold: Sounding[]
   repeated: Sounding[]
-  extended: Sounding[]
+  longer: Sounding[]
+  long: Sounding[]
+}
+
+/** As many as take about a second, by the latest call. */
+function chooseAnswerTokens({ all }: Sounder): number {
+  const tokens = Math.round(1000 / (all.at(-1)?.tokenMs ?? 1))
+  return Math.max(BRIEF_TOKENS, Math.min(ANSWER_TOKENS, tokens))
 }
 
 /** `undefined` if the server refuses so long a prompt. */
 async function surveyDepth(sounder: Sounder, bytes: number, mayRefuse: boolean): Promise<Depth | undefined> {
-  const depth: Depth = { bytes, cold: [], repeated: [], extended: [] }
+  const depth: Depth = { bytes, cold: [], repeated: [], longer: [], long: [] }
   const beganMs = now()
   do {
-    const question = { system: sounder.newText(bytes), maxTokens: ANSWER_TOKENS }
+    const question = { system: sounder.newText(bytes), maxTokens: chooseAnswerTokens(sounder) }
     const cold = mayRefuse && depth.cold.length === 0 ? await sounder.attempt(question) : await sounder.ask(question)
     if ('kind' in cold) return undefined
     depth.cold.push(cold)
     const again = { ...question, isRepeat: true }
-    depth.repeated.push(await sounder.ask(again))
+    const repeated = await sounder.ask(again)
+    depth.repeated.push(repeated)
     // Without a cache, each of these would take as long as the first.
-    if (cold.ttftMs > QUICK_MS && !isHit(depth.repeated[0], cold)) break
-    depth.repeated.push(await sounder.ask(again), await sounder.ask(again))
-    depth.extended.push(await sounder.ask({ ...again, text: sounder.newText(250) }))
+    if (cold.ttftMs > QUICK_MS && !isHit(repeated, cold)) break
+    if (repeated.ttftMs < QUICK_MS) {
+      depth.repeated.push(await sounder.ask(again), await sounder.ask(again))
+      depth.longer.push(await sounder.ask({ ...again, text: sounder.newText(140) }))
+    }
+    depth.long.push(await sounder.ask({ ...again, text: sounder.newText(380) }))
   } while (depth.cold.length < REPEATS.most && now() - beganMs < REPEATS.withinMs)
   return depth
 }
@@ -64,7 +78,7 @@ export async function surveyDepths(sounder: Sounder, bytesPerToken: number, most
   const depths: Depth[] = []
   for (const tokens of lengths) {
     const isSlow = (depths.at(-1)?.cold[0]?.ttftMs ?? 0) > QUICK_MS
-    const isCovered = (depths.at(-1)?.cold[0]?.promptTokens ?? 0) >= 0.95 * ALWAYS_TRIED
+    const isCovered = (depths.at(-1)?.cold[0]?.promptTokens ?? 0) >= ALWAYS_TRIED
     if (!asked && isCovered && (isSlow || tokens > Math.max(...LENGTHS))) break
     const depth = await surveyDepth(sounder, Math.max(1, tokens) * bytesPerToken, depths.length > 1)
     if (!depth) break
@@ -102,7 +116,7 @@ export async function surveySlots(sounder: Sounder, pace: Pace) {
   let found = { slots: 1, sharing: 0, streams: 1 }
   for (const streams of BATCHES) {
     const outcomes = await Promise.all(
-      Array.from({ length: streams }, () => sounder.attempt({ maxTokens: 2 * ANSWER_TOKENS })),
+      Array.from({ length: streams }, () => sounder.attempt({ maxTokens: ANSWER_TOKENS })),
     )
     const batch = outcomes.flatMap((outcome) => ('kind' in outcome ? [] : outcome))
     const slots = Math.max(found.slots, countAtOnce(batch))

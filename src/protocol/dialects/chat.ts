@@ -10,6 +10,7 @@ import {
   type Encoding,
   joinText,
   listBlocks,
+  makeId,
   type Script,
   unixTime,
   wasCut,
@@ -41,7 +42,7 @@ export const chatDialect: Dialect = {
 }
 
 function write(script: Script, asking: Asking): Encoding {
-  const head = { id: 'chatcmpl-fake', created: unixTime(asking), model: asking.model }
+  const head = { id: makeId('chatcmpl-', asking), created: unixTime(asking), model: asking.model }
   const event = (frame: JsonObject) =>
     frameText('sse', JSON.stringify({ ...head, object: 'chat.completion.chunk', ...frame }))
   const delta = (content: JsonObject, finish_reason: string | null = null) =>

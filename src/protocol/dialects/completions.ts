@@ -4,7 +4,7 @@ import { CHOICES, writeCounts } from '../choices.ts'
 import type { Dialect } from '../dialect.ts'
 import { frameText } from '../frames.ts'
 import { hasInput, modelInBody } from '../request-parts.ts'
-import { joinText, unixTime, wasCut } from '../script.ts'
+import { joinText, makeId, unixTime, wasCut } from '../script.ts'
 
 /** OpenAI's older completions, which take a bare prompt. llama-server's own /completions is another format. */
 export const completionsDialect: Dialect = {
@@ -34,7 +34,12 @@ export const completionsDialect: Dialect = {
   },
 
   write(script, asking) {
-    const head = { id: 'cmpl-fake', object: 'text_completion', created: unixTime(asking), model: asking.model }
+    const head = {
+      id: makeId('cmpl-', asking),
+      object: 'text_completion',
+      created: unixTime(asking),
+      model: asking.model,
+    }
     const frame = (text: string, finish_reason: string | null = null) => ({
       ...head,
       choices: [{ index: 0, text, logprobs: null, finish_reason }],

@@ -4,7 +4,7 @@ import { readContent } from '../content.ts'
 import type { Dialect, Message } from '../dialect.ts'
 import { frameText } from '../frames.ts'
 import { hasInput, isSystemTurn, readSettings, turnsWithSystem } from '../request-parts.ts'
-import { type Asking, atItsEnd, type Block, type Encoding, listBlocks, type Script, wasCut } from '../script.ts'
+import { type Asking, atItsEnd, type Block, type Encoding, listBlocks, makeId, type Script, wasCut } from '../script.ts'
 import { readUsage } from '../usage.ts'
 
 const ROUTE = /\/models\/([^/]+)(?::|%3[Aa])(?:streamG|g)enerateContent$/
@@ -115,12 +115,13 @@ function writePart({ text, reasoning, tool }: Omit<Block, 'pieces'>): JsonObject
   return tool ? { functionCall: { ...tool, args: parseJson(text) } } : { text, thought: reasoning || undefined }
 }
 
-function write(script: Script, { model }: Asking): Encoding {
+function write(script: Script, asking: Asking): Encoding {
+  const responseId = makeId('', asking)
   const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
   const frame = (parts: JsonObject[], finishReason?: string) => ({
     candidates: [{ content: { role: 'model', parts }, finishReason, index: 0 }],
-    modelVersion: model,
-    responseId: 'fake',
+    modelVersion: asking.model,
+    responseId,
   })
   const last = (parts: JsonObject[]) => ({
     ...frame(parts, wasCut(script) ? 'MAX_TOKENS' : 'STOP'),

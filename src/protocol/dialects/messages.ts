@@ -11,6 +11,7 @@ import {
   type Encoding,
   enclose,
   listBlocks,
+  makeId,
   type Script,
   typedError,
   typedEvent,
@@ -114,9 +115,15 @@ function writeBlock({ text, reasoning, tool }: Block) {
   return { empty, delta: [`${key}_delta`, key] as const, whole: { ...empty, [key]: text } }
 }
 
-function write(script: Script, { model }: Asking): Encoding {
+function write(script: Script, asking: Asking): Encoding {
   const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
-  const head = { id: 'msg_fake', type: 'message', role: 'assistant', model, stop_sequence: null }
+  const head = {
+    id: makeId('msg_', asking),
+    type: 'message',
+    role: 'assistant',
+    model: asking.model,
+    stop_sequence: null,
+  }
   const input = {
     input_tokens: promptTokens && promptTokens - (cachedTokens ?? 0),
     cache_read_input_tokens: cachedTokens,

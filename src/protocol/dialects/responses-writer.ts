@@ -5,6 +5,7 @@ import {
   type Encoding,
   enclose,
   listBlocks,
+  makeId,
   type Script,
   typedEvent,
   unixTime,
@@ -12,8 +13,8 @@ import {
 } from '../script.ts'
 
 /** One item of the output, and its events at the time of each of its pieces. */
-function writeItem({ text, pieces, reasoning, tool }: Block, output_index: number, status: string) {
-  const id = `${tool ? 'fc' : reasoning ? 'rs' : 'msg'}_fake${output_index || ''}`
+function writeItem({ text, pieces, reasoning, tool }: Block, output_index: number, status: string, answerId: string) {
+  const id = `${tool ? 'fc' : reasoning ? 'rs' : 'msg'}_${answerId}${output_index}`
   const event = (type: string, frame: JsonObject) => typedEvent(`response.${type}`, { output_index, ...frame })
   const itemOf = (item: JsonObject, empty: JsonObject, [opening, closing]: string[], deltas: string[]) => ({
     item,
@@ -48,8 +49,16 @@ function writeItem({ text, pieces, reasoning, tool }: Block, output_index: numbe
 export function writeResponse(script: Script, asking: Asking): Encoding {
   const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
   const status = wasCut(script) ? 'incomplete' : 'completed'
-  const head = { id: 'resp_fake', object: 'response', created_at: unixTime(asking), model: asking.model }
-  const items = listBlocks(script).map((block, index) => writeItem(block, index, status))
+  const id = makeId('', asking)
+  // LangChain parses an answer only if the format that it asked for comes back.
+  const head = {
+    id: `resp_${id}`,
+    object: 'response',
+    created_at: unixTime(asking),
+    model: asking.model,
+    text: asking.body.text,
+  }
+  const items = listBlocks(script).map((block, index) => writeItem(block, index, status, id))
   const whole = {
     ...head,
     status,
