@@ -1,4 +1,4 @@
-// What the three tests share.
+// What the tests share.
 import type { RequestBody } from 'inference-budget'
 
 export const QUESTIONS = ['Where is my order 1042?', 'How do I export my invoices?', 'I forgot my password. What now?']

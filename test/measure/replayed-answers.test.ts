@@ -41,7 +41,7 @@ describe.each(SDKS)('%s', (_name, { agent, json }) => {
     const url = await fake({ replies: AGENT_REPLIES })
     const lookedUp = []
     const { replay, kept } = await record(() =>
-      agent(url, 'Where is it?', (order) => lookedUp.push(order) && 'shipped'),
+      agent(url, 'Where is it?', (order) => lookedUp.push(order) && `${order.order} shipped`),
     )
     expect(await failure(replay())).toContain('record with keepText: true')
     expect(lookedUp.slice(2)).toEqual(Array(2).fill({ order: 1000, speed: 'slow', note: 'x' }))

@@ -10,6 +10,7 @@ import { run } from '../support/process.ts'
 import { commitBase } from '../support/repository.ts'
 import { oneLine } from '../support/results.ts'
 import { FAULTS, PULL_REQUESTS, writeApps, writePullRequests } from './apps.ts'
+import { NEWER_CLIENTS } from './newer-clients.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'budget-packed-'))
 afterAll(() => rmSync(folder, { recursive: true }))
@@ -35,7 +36,7 @@ const CLIENTS = [
 /** Each is installed once, by the first test that needs it. */
 const INSTALLS = {
   older: { node: 20, packages: [tarball, 'vitest@4', 'msw@2', ...jestAt(29), ...CLIENTS, 'undici@6'] },
-  newer: { node: 24, packages: [tarball, 'vitest@5', 'msw@3', ...jestAt(30), ...CLIENTS, 'undici@8'] },
+  newer: { node: 24, packages: [tarball, 'vitest@5', 'msw@3', ...jestAt(30), ...CLIENTS, 'undici@8', '@google/genai@3', 'openai-7@npm:openai@7'] },
   small: { node: 20, packages: [tarball, 'vitest@4'], tools: [] },
   git: { node: 20, packages: [`git+file://${root}`, 'vitest@4'] },
 }
@@ -221,6 +222,16 @@ test.concurrent.each([
       expect(blocks.filter((block) => block.startsWith(fault)).join('\n'), output).toMatch(FAULTS[fault].says)
   },
 )
+
+test.concurrent("on Node 24, the fake daemon serves @google/genai, and reasoning to openai 7's responses.stream()", async () => {
+  const { cwd, attempt } = await inProject('newer', 24)
+  const { code, stdout, output } = await attempt('node', [write(join(cwd, 'newer-clients.mjs'), NEWER_CLIENTS)])
+  expect(code, output).toBe(0)
+  expect(JSON.parse(stdout)).toEqual({
+    gemini: { args: { order: 7 }, said: 'It has left.', json: { order: 1 }, sizes: [8, 8], parts: [{ text: 'Let me see.', thought: true }, { text: 'Four.' }] },
+    openai: { thought: 'Let me see.', items: [['reasoning', 'Let me see.'], ['message', 'Four.']] },
+  })
+})
 
 // These are decided by a clock, so they run last and alone.
 test.each([

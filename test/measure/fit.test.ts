@@ -1,0 +1,128 @@
+import { describe, expect, test } from 'vitest'
+import { Profiled } from '../../src/fake/profiled.ts'
+import { fakeDaemon, fitProfile } from '../../src/index.ts'
+import { countAtOnce, estimatePace, estimateTokens } from '../../src/measure/fit/estimate.ts'
+import { Sounder } from '../../src/measure/fit/sounder.ts'
+import { surveyCache, surveyDepths, surveySlots, surveyTokens } from '../../src/measure/fit/survey.ts'
+import { chatDialect } from '../../src/protocol/dialects/chat.ts'
+import { timeOutput, timePrompt } from '../../src/result/server-pace.ts'
+import { data, read, readJson, scratchFile, unusedPath } from '../support/files.ts'
+import { cli } from '../support/process.ts'
+import { event, failure } from '../support/results.ts'
+import { closedPort, fake, handled, mockOpenAi } from '../support/servers.ts'
+
+const { tokens } = readJson(data('profile-1.json'))
+const CPU = { tokPerSec: 80, outputHalvedAt: 1500, ttftMs: 40, promptTokPerSec: 300, promptHalvedAt: 500, prefixCache: true, tokens }
+const GPU = { tokPerSec: 120, ttftMs: 30, promptTokPerSec: 6000, prefixCache: true, tokens }
+
+/** A made-up server that takes no real time, and reports neither its timings nor its cache. */
+function soundOut(profile, { stallsAt = 0, context = Infinity } = {}) {
+  const server = new Profiled(profile, [])
+  const { slots = 1 } = profile
+  const freeAtMs = Array(slots).fill(0)
+  let calls = 0
+  async function call({ input, maxTokens }) {
+    const asking = { model: 'm', body: { messages: input, max_tokens: maxTokens } }
+    const { promptTokens, outputTokens, promptEvalMs, evalMs } = server.script(chatDialect, asking, { loaded: true, streams: slots })
+    if (promptTokens > context) return { failure: { kind: 'http', message: 'too long' } }
+    const clientTtftMs = promptEvalMs + (++calls === stallsAt ? 2500 : 0)
+    const latencyMs = clientTtftMs + evalMs
+    const span = [freeAtMs[calls % slots], (freeAtMs[calls % slots] += latencyMs)]
+    return { span, metrics: { promptTokens, outputTokens, clientTtftMs, latencyMs, clientTokPerSec: (1000 * outputTokens) / evalMs } }
+  }
+  return new Sounder({ call }, () => {})
+}
+
+async function fitPace(sounder, prefixCache = true, context = Infinity) {
+  const depths = await surveyDepths(sounder, await surveyTokens(sounder), context)
+  const groups = depths.flatMap(({ bytes, ...kinds }) => Object.values(kinds))
+  return estimatePace(groups, estimateTokens(sounder.all), prefixCache)
+}
+
+const longest = ({ all }) => Math.max(...all.map(({ promptTokens }) => promptTokens))
+
+describe('a fit', () => {
+  test.each([
+    ['prompt time that grows with depth', CPU, {}],
+    ['a stall in one call', CPU, { stallsAt: 25 }],
+    ['a slow small batch', { ...CPU, smallBatch: { under: 64, tokPerSec: 70, halvedAt: 130 } }, {}],
+    ['linear prompt time', GPU, {}],
+    ['no cache', { ...CPU, prefixCache: false }, {}],
+  ])('of a server with %s is within 10% on other requests', async (_what, profile, quirks) => {
+    const pace = await fitPace(soundOut(profile, quirks), profile.prefixCache)
+    const cases = [[120, 0], [450, 0], [1500, 0], ...(profile.prefixCache ? [[450, 430], [1500, 1450], [1500, 1200]] : [])]
+    const ratios = cases.flatMap(([all, cached]) => [
+      timePrompt(pace, all, cached) / timePrompt(profile, all, cached),
+      timeOutput(pace, all, 200) / timeOutput(profile, all, 200),
+    ])
+    expect(ratios.filter((ratio) => !(Math.abs(ratio - 1) < 0.1))).toEqual([])
+    expect(pace.smallBatch?.under).toBe(profile.smallBatch?.under)
+  })
+
+  test.each([
+    ['2,000 tokens on a slow server', CPU, {}, Infinity, [2000, 2500]],
+    ['8,000 on a quick one', GPU, {}, Infinity, [8000, 9000]],
+    ['what a short context allows', GPU, { context: 1024 }, 1024, [800, 1024]],
+    ['what a server takes that does not tell its context', GPU, { context: 4096 }, Infinity, [2000, 4096]],
+  ])('covers %s', async (_what, profile, quirks, context, [least, most]) => {
+    const sounder = soundOut(profile, quirks)
+    await fitPace(sounder, true, context)
+    expect(longest(sounder)).toSatisfy((covered) => covered >= least && covered <= most)
+  })
+
+  test.each([[1, 1], [4, 4], [100, 64]])('finds a cache of %i prompts by its times alone', async (cachedPrompts, expected) => {
+    expect(await surveyCache(soundOut({ ...CPU, cachedPrompts }), 2000)).toBe(expected)
+  })
+
+  test.each([[1, 0], [4, 0.5], [16, 0]])('finds %i slots, and how they share', async (slots, sharing) => {
+    const found = await surveySlots(soundOut({ ...GPU, slots, sharing }), GPU)
+    expect(found).toMatchObject({ slots, sharing: expect.closeTo(sharing, 1) })
+  })
+
+  test('does not take answers that barely touch for two slots', () => {
+    expect(countAtOnce([{ flowing: [0, 102] }, { flowing: [100, 200] }])).toBe(1)
+  })
+})
+
+describe('fitProfile', () => {
+  const profile = { tokPerSec: 1000, ttftMs: 1, prefixCache: true, tokens }
+
+  test('needs only an address and a model, on a route with no timings, and gives what the fake daemon takes', async () => {
+    const url = await fake({ profile, speed: 1 })
+    const fitted = await fitProfile({ provider: 'openai', url, model: 'm' })
+    expect(fitted).toMatchObject({ formatVersion: 1, kind: 'profile', prefixCache: true, fit: { provider: 'openai', model: 'm' } })
+    expect(fitted.fit.promptTokens).toBeGreaterThan(2000)
+    expect(fitted.tokens.perPiece).toBeCloseTo(tokens.perPiece, 0)
+    await (await fakeDaemon({ profile: fitted })).close()
+  })
+
+  test('says why a server cannot be fitted', async () => {
+    const said = (url, more) => failure(fitProfile({ url, model: 'gpt-demo', ...more }))
+    const uncounted = event({ choices: [{ delta: { content: 'a' }, finish_reason: 'stop' }] }) + event('[DONE]')
+    const [silent, buffering] = [await mockOpenAi((_request, response) => handled(response.end(uncounted))), await mockOpenAi()]
+    expect(await said(await closedPort())).toContain('No Ollama server')
+    expect(await said(await fake())).toContain('no pace to fit')
+    expect(await said(silent.url, { provider: 'openai' })).toContain('sent no token counts')
+    expect(await said(buffering.url, { provider: 'openai' })).toContain('no answer was streamed for long enough')
+    expect(await said(silent.url, { prompt: 'Hi' })).toContain('"prompt"')
+  })
+
+  test('the command saves a profile with its load time, and without the key', async () => {
+    const url = await fake({ profile: { ...profile, loadMs: 2000 }, speed: 1 })
+    const out = unusedPath()
+    const flags = ['--url', url, '--model', 'm', '--api-key', 'my-secret-key', '--max-prompt-tokens', '100']
+    const { code, output } = await cli(['profile', ...flags, '--out', out])
+    expect([code, output]).toEqual([0, expect.stringContaining(`serve --profile ${out}`)])
+    expect(readJson(out).loadMs).toBeGreaterThan(500)
+    expect(read(out) + output).not.toContain('my-secret-key')
+  })
+
+  test.each([
+    ['{"name": "my-package"}', 'is not a fitted profile'],
+    ['{"formatVersion": 2, "kind": "profile"}', 'Upgrade the package'],
+  ])('the command never replaces %s', async (content, expected) => {
+    const out = scratchFile(content)
+    const { code, stderr } = await cli(['profile', '--url', await closedPort(), '--model', 'm', '--out', out])
+    expect([code, stderr, read(out)]).toEqual([2, expect.stringContaining(expected), content])
+  })
+})
