@@ -35,7 +35,9 @@ const profile = saved ?? (await fitProfile({ provider, url, model }))
 if (!saved) console.log(`Fitted in ${Math.round((performance.now() - beganMs) / 1000)} s: ${JSON.stringify(profile)}`)
 const twin = await fakeDaemon({ profile })
 
-const rows = [['system prompt', 'prompt tokens', 'output', 'cache', 'TTFT, ms', 'latency, ms', '']]
+const rows = [
+  ['system prompt', 'prompt tokens', 'output', 'cache', 'TTFT, ms', 'latency, ms', "the server's own TTFTs", ''],
+]
 let name
 for (const { text, ...request } of CASES) {
   // The twin only sleeps, so it takes nothing from the server.
@@ -55,6 +57,7 @@ for (const { text, ...request } of CASES) {
       both('outputTokens'),
       promptCache === 'miss' ? 'missed' : 'hit',
       ...timed.map((metric) => `${both(metric)} (${error(metric) < 0 ? '' : '+'}${Math.round(100 * error(metric))}%)`),
+      [real.stats.clientTtftMs.min, real.stats.clientTtftMs.max].map(Math.round).join(' to '),
       verdict(timed.every((metric) => Math.abs(error(metric)) <= TARGET)),
     ])
   }

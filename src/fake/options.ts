@@ -78,7 +78,10 @@ const profileSchema = strict({
       ...v.entriesFromList(['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'], positive),
       prefixCache: flag,
       sharing: amount,
-      smallBatch: strict({ under: wholeNumber(1), tokPerSec: positive, halvedAt: v.optional(positive) }),
+      smallBatches: v.array(
+        strict({ under: wholeNumber(1), tokPerSec: positive, halvedAt: v.optional(positive) }),
+        'must be a list',
+      ),
       tokens: strict(v.entriesFromList(TOKEN_FEATURES, amount)),
     }),
   ).entries,

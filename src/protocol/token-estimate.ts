@@ -29,20 +29,26 @@ export function readPromptText(prompt: Prompt): PromptText {
   return { text: parts.filter(Boolean).join('\n'), turns, hasSystem: parts[0] !== '' }
 }
 
-/** Where most tokenizers cut: a word or ten letters of it, a digit, one or two marks, a line's end. */
-const PIECES = /[A-Z]?[a-z]{1,10}|[A-Z]{1,6}|\d|[!-/:-@[-`{-~]{1,2}|\n/g
+/** Where most tokenizers cut: a word or ten letters of it, a digit, one or two marks, a line's end, padding. */
+const PIECES = /[A-Z]?[a-z]{1,10}|[A-Z]{1,6}|\d|[!-/:-@[-`{-~]{1,2}|\n| {2}/g
 /** A word with no space before it, as in code. A vocabulary has fewer of those. */
 const JOINS = /(?<![ A-Z])[A-Z]|(?<![ A-Za-z])[a-z]/g
 
-export const countFeatures = ({ text, turns, hasSystem }: PromptText): TokenWeights => ({
-  perCall: 1,
-  perTurn: turns,
-  withoutSystem: hasSystem ? 0 : 1,
-  perByte: Buffer.byteLength(text),
-  perPiece: text.match(PIECES)?.length ?? 0,
-  perJoin: text.match(JOINS)?.length ?? 0,
-  perWideByte: Buffer.byteLength(text.replace(/\p{ASCII}+/gu, '')),
-})
+/** Padding and rules take a token or two, however long they are. */
+const RUNS = /([ \t=_*#.-])\1{2,}/g
+
+export function countFeatures({ text: whole, turns, hasSystem }: PromptText): TokenWeights {
+  const text = whole.replace(RUNS, '$1$1')
+  return {
+    perCall: 1,
+    perTurn: turns,
+    withoutSystem: hasSystem ? 0 : 1,
+    perByte: Buffer.byteLength(text),
+    perPiece: text.match(PIECES)?.length ?? 0,
+    perJoin: text.match(JOINS)?.length ?? 0,
+    perWideByte: Buffer.byteLength(text.replace(/\p{ASCII}+/gu, '')),
+  }
+}
 
 export function weighTokens(prompt: PromptText, weights: TokenWeights): number {
   const counts = countFeatures(prompt)

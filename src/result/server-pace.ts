@@ -33,8 +33,8 @@ export interface Scaling {
   /** The depth in tokens at which the prompt rate, and `tokPerSec`, have fallen to half. @default they never fall */
   promptHalvedAt?: number
   outputHalvedAt?: number
-  /** Another rate, for a prompt with fewer than `under` tokens to evaluate. llama.cpp on a CPU has a slower one. */
-  smallBatch?: { under: number; tokPerSec: number; halvedAt?: number }
+  /** Other rates, for a prompt with fewer than `under` tokens to evaluate. The first that applies counts. */
+  smallBatches?: readonly { under: number; tokPerSec: number; halvedAt?: number }[]
   /** How much of a call's time each other call in a slot adds to it: 1 where they share one processor. @default 0 */
   sharing?: number
   /** @default a token for every four characters of the prompt as JSON */
@@ -59,9 +59,10 @@ export interface FittedProfile extends Pace {
 export const meanDepth = (from: number, to: number): number => (from + to) / 2
 
 export function timePrompt(pace: Omit<Pace, 'tokPerSec'>, tokens: number, cached: number): number {
-  const { smallBatch, cachedTokPerSec = Infinity } = pace
+  const { smallBatches, cachedTokPerSec = Infinity } = pace
   const usual = { tokPerSec: pace.promptTokPerSec, halvedAt: pace.promptHalvedAt }
-  const { tokPerSec = Infinity, halvedAt = Infinity } = smallBatch && tokens - cached < smallBatch.under ? smallBatch : usual
+  const { tokPerSec = Infinity, halvedAt = Infinity } =
+    smallBatches?.find(({ under }) => tokens - cached < under) ?? usual
   const evaluating = ((tokens - cached) / tokPerSec) * (1 + meanDepth(cached, tokens) / halvedAt)
   return pace.ttftMs + 1000 * (evaluating + cached / cachedTokPerSec)
 }

@@ -31,7 +31,9 @@ const format: Format<FittedProfile> = {
       v.optional(positive),
     ),
     ...v.entriesFromList(['sharing', 'jitter', 'seed'], v.optional(amount)),
-    smallBatch: v.optional(v.looseObject({ under: whole, tokPerSec: positive, halvedAt: v.optional(positive) })),
+    smallBatches: v.optional(
+      v.array(v.looseObject({ under: whole, tokPerSec: positive, halvedAt: v.optional(positive) })),
+    ),
     prefixCache: v.optional(v.boolean()),
     cachedPrompts: v.optional(whole),
     tokens: v.optional(v.looseObject(v.entriesFromList(TOKEN_FEATURES, amount))),
@@ -48,7 +50,11 @@ const format: Format<FittedProfile> = {
 /** One that was written by hand has no version, and is checked as options are. */
 export const isFitted = (profile: unknown): boolean => 'formatVersion' in asObject(profile)
 
-export const parseFitted = (profile: unknown, name: string): FittedProfile => parseVersioned(format, profile, name)
+export function parseFitted(profile: unknown, name: string): FittedProfile {
+  // Each kind of file has versions of its own, so another kind's says nothing.
+  if (asObject(profile).kind !== 'profile') fail(`${name} is not a profile. Check the path.`)
+  return parseVersioned(format, profile, name)
+}
 
 export function readProfile(path: string): unknown {
   const stored = readStored(format, path)

@@ -15,7 +15,10 @@ const tokens = { perCall: 0, perTurn: 0, withoutSystem: 0, perByte: 1, perPiece:
 const PLAIN = { tokPerSec: 100, ttftMs: 10, promptTokPerSec: 1000, tokens }
 
 const send = (url, prompt, more = {}) =>
-  fetch(`${url}/api/generate`, { method: 'POST', body: JSON.stringify({ model: 'm', prompt, stream: false, options: { num_predict: 10 }, ...more }) })
+  fetch(`${url}/api/generate`, {
+    method: 'POST',
+    body: JSON.stringify({ model: 'm', prompt, stream: false, options: { num_predict: 10 }, ...more }),
+  })
 
 /** The prompt time and the generation time of each prompt, in turn. */
 async function listTimes(profile, prompts) {
@@ -38,10 +41,25 @@ test.each([
   ['leaves out a cached start', { prefixCache: true }, [A, A + B, A + B, `c${A}`], [1010, 1010, 11, 1011]],
   ['counts cached tokens at their rate', { prefixCache: true, cachedTokPerSec: 1e5 }, [A, A + B], [1010, 1020]],
   ['is paid again once another prompt has had the slot', { prefixCache: true }, [A, B, A], [1010, 1010, 1010]],
-  ['is spared for as many prompts as are held', { prefixCache: true, cachedPrompts: 2 }, [A, B, A, C, B], [1010, 1010, 11, 1010, 1010]],
+  [
+    'is spared for as many prompts as are held',
+    { prefixCache: true, cachedPrompts: 2 },
+    [A, B, A, C, B],
+    [1010, 1010, 11, 1010, 1010],
+  ],
   ['is paid again under cache_prompt: false', { prefixCache: true }, [A, [A, { cache_prompt: false }]], [1010, 1010]],
-  ['is paid again by another model, and after an unload', { prefixCache: true }, [[A, { keep_alive: 0 }], A, [A, { model: 'n' }], A], [1010, 1010, 1010, 11]],
-  ['has its own rate for a small batch', { smallBatch: { under: 64, tokPerSec: 100 } }, ['a'.repeat(63), 'a'.repeat(64)], [640, 74]],
+  [
+    'is paid again by another model, and after an unload',
+    { prefixCache: true },
+    [[A, { keep_alive: 0 }], A, [A, { model: 'n' }], A],
+    [1010, 1010, 1010, 11],
+  ],
+  [
+    'has its own rate for a small batch',
+    { smallBatches: [{ under: 64, tokPerSec: 100 }] },
+    ['a'.repeat(63), 'a'.repeat(64)],
+    [640, 74],
+  ],
 ])("a prompt's time %s", async (_what, profile, prompts, expected) => {
   expect((await listTimes(profile, prompts)).promptMs).toEqual(expected)
 })
@@ -75,7 +93,10 @@ describe('a twin', () => {
   })
 
   test.each([
-    [{ prompt: 'word '.repeat(4000) }, /3 calls: a prompt had [\d,]+ tokens, and the longest that was fitted had 2,\d+ tokens/],
+    [
+      { prompt: 'word '.repeat(4000) },
+      /3 calls: a prompt had [\d,]+ tokens, and the longest that was fitted had 2,\d+ tokens/,
+    ],
     [{ maxTokens: 4000 }, /a prompt with its answer had/],
     [{ model: 'other' }, /the model was other, and smollm2:135m was fitted/],
   ])('warns on a request outside its fit: %#', async (more, expected) => {
@@ -107,9 +128,24 @@ describe("a profile's file", () => {
   test('of format 1 opens whole, and gives the times that it gave then', async () => {
     expect(readProfile(FITTED)).toEqual(readJson(FITTED))
     const prompt = 'Explain recursion to a new programmer, with an example. '.repeat(40)
-    const { samples } = await benchmark({ ...ASK, prompt, promptCache: 'allow', warmup: 0, url: await fake({ profile: FITTED }) })
-    const figures = samples.slice(0, 2).map(({ promptTokens, loadMs, promptEvalMs, evalMs }) => [promptTokens, loadMs, promptEvalMs, evalMs].map(Math.round).join())
-    expect(figures).toMatchInlineSnapshot()
+    const { samples } = await benchmark({
+      ...ASK,
+      prompt,
+      promptCache: 'allow',
+      warmup: 0,
+      url: await fake({ profile: FITTED }),
+    })
+    const figures = samples
+      .slice(0, 2)
+      .map(({ promptTokens, loadMs, promptEvalMs, evalMs }) =>
+        [promptTokens, loadMs, promptEvalMs, evalMs].map(Math.round).join(),
+      )
+    expect(figures).toMatchInlineSnapshot(`
+      [
+        "440,686,2117,72",
+        "440,0,73,72",
+      ]
+    `)
   })
 
   test('may be written by hand, and saved as Windows saves it', async () => {

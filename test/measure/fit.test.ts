@@ -12,7 +12,15 @@ import { event, failure } from '../support/results.ts'
 import { closedPort, fake, handled, mockOpenAi } from '../support/servers.ts'
 
 const { tokens } = readJson(data('profile-1.json'))
-const CPU = { tokPerSec: 80, outputHalvedAt: 1500, ttftMs: 40, promptTokPerSec: 300, promptHalvedAt: 500, prefixCache: true, tokens }
+const CPU = {
+  tokPerSec: 80,
+  outputHalvedAt: 1500,
+  ttftMs: 40,
+  promptTokPerSec: 300,
+  promptHalvedAt: 500,
+  prefixCache: true,
+  tokens,
+}
 const GPU = { tokPerSec: 120, ttftMs: 30, promptTokPerSec: 6000, prefixCache: true, tokens }
 
 /** A made-up server that takes no real time, and reports neither its timings nor its cache. */
@@ -20,15 +28,26 @@ function soundOut(profile, { stallsAt = 0, context = Infinity } = {}) {
   const server = new Profiled(profile, [])
   const { slots = 1 } = profile
   const freeAtMs = Array(slots).fill(0)
-  let calls = 0
+  let [calls, nowMs] = [0, 0]
   async function call({ input, maxTokens }) {
     const asking = { model: 'm', body: { messages: input, max_tokens: maxTokens } }
-    const { promptTokens, outputTokens, promptEvalMs, evalMs } = server.script(chatDialect, asking, { loaded: true, streams: slots })
+    const { promptTokens, outputTokens, promptEvalMs, evalMs } = server.script(chatDialect, asking, {
+      loaded: true,
+      streams: slots,
+    })
     if (promptTokens > context) return { failure: { kind: 'http', message: 'too long' } }
     const clientTtftMs = promptEvalMs + (++calls === stallsAt ? 2500 : 0)
     const latencyMs = clientTtftMs + evalMs
-    const span = [freeAtMs[calls % slots], (freeAtMs[calls % slots] += latencyMs)]
-    return { span, metrics: { promptTokens, outputTokens, clientTtftMs, latencyMs, clientTokPerSec: (1000 * outputTokens) / evalMs } }
+    const startMs = Math.max(nowMs, freeAtMs[calls % slots])
+    const span = [startMs, startMs + latencyMs]
+    freeAtMs[calls % slots] = span[1]
+    // The calls of one batch are all sent before any ends.
+    await Promise.resolve()
+    nowMs = Math.max(nowMs, span[1])
+    return {
+      span,
+      metrics: { promptTokens, outputTokens, clientTtftMs, latencyMs, clientTokPerSec: (1000 * outputTokens) / evalMs },
+    }
   }
   return new Sounder({ call }, () => {})
 }
@@ -45,18 +64,39 @@ describe('a fit', () => {
   test.each([
     ['prompt time that grows with depth', CPU, {}],
     ['a stall in one call', CPU, { stallsAt: 25 }],
-    ['a slow small batch', { ...CPU, smallBatch: { under: 64, tokPerSec: 70, halvedAt: 130 } }, {}],
+    [
+      'slow small batches',
+      {
+        ...CPU,
+        smallBatches: [
+          { under: 32, tokPerSec: 70, halvedAt: 140 },
+          { under: 64, tokPerSec: 300, halvedAt: 33 },
+        ],
+      },
+      {},
+    ],
     ['linear prompt time', GPU, {}],
     ['no cache', { ...CPU, prefixCache: false }, {}],
   ])('of a server with %s is within 10% on other requests', async (_what, profile, quirks) => {
     const pace = await fitPace(soundOut(profile, quirks), profile.prefixCache)
-    const cases = [[120, 0], [450, 0], [1500, 0], ...(profile.prefixCache ? [[450, 430], [1500, 1450], [1500, 1200]] : [])]
+    const cases = [
+      [120, 0],
+      [450, 0],
+      [1500, 0],
+      ...(profile.prefixCache
+        ? [
+            [450, 430],
+            [1500, 1450],
+            [1500, 1200],
+          ]
+        : []),
+    ]
     const ratios = cases.flatMap(([all, cached]) => [
       timePrompt(pace, all, cached) / timePrompt(profile, all, cached),
       timeOutput(pace, all, 200) / timeOutput(profile, all, 200),
     ])
     expect(ratios.filter((ratio) => !(Math.abs(ratio - 1) < 0.1))).toEqual([])
-    expect(pace.smallBatch?.under).toBe(profile.smallBatch?.under)
+    expect(pace.smallBatches?.length).toBe(profile.smallBatches?.length)
   })
 
   test.each([
@@ -70,11 +110,19 @@ describe('a fit', () => {
     expect(longest(sounder)).toSatisfy((covered) => covered >= least && covered <= most)
   })
 
-  test.each([[1, 1], [4, 4], [100, 64]])('finds a cache of %i prompts by its times alone', async (cachedPrompts, expected) => {
+  test.each([
+    [1, 1],
+    [4, 4],
+    [100, 64],
+  ])('finds a cache of %i prompts by its times alone', async (cachedPrompts, expected) => {
     expect(await surveyCache(soundOut({ ...CPU, cachedPrompts }), 2000)).toBe(expected)
   })
 
-  test.each([[1, 0], [4, 0.5], [16, 0]])('finds %i slots, and how they share', async (slots, sharing) => {
+  test.each([
+    [1, 0],
+    [4, 0.5],
+    [16, 0],
+  ])('finds %i slots, and how they share', async (slots, sharing) => {
     const found = await surveySlots(soundOut({ ...GPU, slots, sharing }), GPU)
     expect(found).toMatchObject({ slots, sharing: expect.closeTo(sharing, 1) })
   })
@@ -90,7 +138,12 @@ describe('fitProfile', () => {
   test('needs only an address and a model, on a route with no timings, and gives what the fake daemon takes', async () => {
     const url = await fake({ profile, speed: 1 })
     const fitted = await fitProfile({ provider: 'openai', url, model: 'm' })
-    expect(fitted).toMatchObject({ formatVersion: 1, kind: 'profile', prefixCache: true, fit: { provider: 'openai', model: 'm' } })
+    expect(fitted).toMatchObject({
+      formatVersion: 1,
+      kind: 'profile',
+      prefixCache: true,
+      fit: { provider: 'openai', model: 'm' },
+    })
     expect(fitted.fit.promptTokens).toBeGreaterThan(2000)
     expect(fitted.tokens.perPiece).toBeCloseTo(tokens.perPiece, 0)
     await (await fakeDaemon({ profile: fitted })).close()
@@ -99,7 +152,10 @@ describe('fitProfile', () => {
   test('says why a server cannot be fitted', async () => {
     const said = (url, more) => failure(fitProfile({ url, model: 'gpt-demo', ...more }))
     const uncounted = event({ choices: [{ delta: { content: 'a' }, finish_reason: 'stop' }] }) + event('[DONE]')
-    const [silent, buffering] = [await mockOpenAi((_request, response) => handled(response.end(uncounted))), await mockOpenAi()]
+    const [silent, buffering] = [
+      await mockOpenAi((_request, response) => handled(response.end(uncounted))),
+      await mockOpenAi(),
+    ]
     expect(await said(await closedPort())).toContain('No Ollama server')
     expect(await said(await fake())).toContain('no pace to fit')
     expect(await said(silent.url, { provider: 'openai' })).toContain('sent no token counts')

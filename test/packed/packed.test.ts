@@ -36,7 +36,19 @@ const CLIENTS = [
 /** Each is installed once, by the first test that needs it. */
 const INSTALLS = {
   older: { node: 20, packages: [tarball, 'vitest@4', 'msw@2', ...jestAt(29), ...CLIENTS, 'undici@6'] },
-  newer: { node: 24, packages: [tarball, 'vitest@5', 'msw@3', ...jestAt(30), ...CLIENTS, 'undici@8', '@google/genai@3', 'openai-7@npm:openai@7'] },
+  newer: {
+    node: 24,
+    packages: [
+      tarball,
+      'vitest@5',
+      'msw@3',
+      ...jestAt(30),
+      ...CLIENTS,
+      'undici@8',
+      '@google/genai@3',
+      'openai-7@npm:openai@7',
+    ],
+  },
   small: { node: 20, packages: [tarball, 'vitest@4'], tools: [] },
   git: { node: 20, packages: [`git+file://${root}`, 'vitest@4'] },
 }
@@ -228,8 +240,20 @@ test.concurrent("on Node 24, the fake daemon serves @google/genai, and reasoning
   const { code, stdout, output } = await attempt('node', [write(join(cwd, 'newer-clients.mjs'), NEWER_CLIENTS)])
   expect(code, output).toBe(0)
   expect(JSON.parse(stdout)).toEqual({
-    gemini: { args: { order: 7 }, said: 'It has left.', json: { order: 1 }, sizes: [8, 8], parts: [{ text: 'Let me see.', thought: true }, { text: 'Four.' }] },
-    openai: { thought: 'Let me see.', items: [['reasoning', 'Let me see.'], ['message', 'Four.']] },
+    gemini: {
+      args: { order: 7 },
+      said: 'It has left.',
+      json: { order: 1 },
+      sizes: [8, 8],
+      parts: [{ text: 'Let me see.', thought: true }, { text: 'Four.' }],
+    },
+    openai: {
+      thought: 'Let me see.',
+      items: [
+        ['reasoning', 'Let me see.'],
+        ['message', 'Four.'],
+      ],
+    },
   })
 })
 

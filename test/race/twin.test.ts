@@ -12,13 +12,26 @@ const files = Object.fromEntries(names.map((name) => [name, read(join(EXAMPLE, n
 
 // Quick generation shortens the runs, and leaves the prompts at the fitted pace.
 const profile = JSON.stringify({ ...JSON.parse(files['smollm2.profile.json']), tokPerSec: 2000 })
-const racing = files['twin.test.ts'].replace("'origin/main' },", "'main', timeoutMs: '100s' }, metrics: ['ttftMs'], maxPairs: 30,")
+const racing = files['twin.test.ts'].replace(
+  "'origin/main' },",
+  "'main', timeoutMs: '100s' }, metrics: ['ttftMs'], maxPairs: 30,",
+)
 
 test.each([
   ['doubles its system prompt', 'miss', "...orders].join('\\n')", '$&.repeat(2)', /system prompt/],
-  ['breaks its prefix cache', 'allow', '[RULES,', '[new Date().toISOString(), RULES,', /prefix that a cache can reuse fell/],
+  [
+    'breaks its prefix cache',
+    'allow',
+    '[RULES,',
+    '[new Date().toISOString(), RULES,',
+    /prefix that a cache can reuse fell/,
+  ],
 ])('a pull request that %s regresses on the twin', async (_what, promptCache, from, to, cause) => {
-  const base = { ...files, 'smollm2.profile.json': profile, 'twin.test.ts': racing.replace("['miss', 'allow']", `['${promptCache}']`) }
+  const base = {
+    ...files,
+    'smollm2.profile.json': profile,
+    'twin.test.ts': racing.replace("['miss', 'allow']", `['${promptCache}']`),
+  }
   const { race } = repository(RUNNERS[0], base, { 'bot.ts': files['bot.ts'].replace(from, to) })
 
   const { code, output, of } = await race()

@@ -39,37 +39,54 @@ interface Point {
 
 type PromptPace = Omit<Pace, 'tokPerSec'>
 
-/** Prompts with fewer than `under` tokens to evaluate get a rate of their own. */
-function fitPrompts(points: readonly Point[], under: number, deepest: number): PromptPace {
-  const [ttftMs = 0, perCached = 0, perToken = 0, perDepth = 0, perSmall = 0, perSmallDepth = 0] = fitWeights(
-    points.map(({ tokens, cached, ttftMs }) => {
-      const work = [tokens - cached, (tokens - cached) * meanDepth(cached, tokens)]
-      return { features: tokens - cached < under ? [1, cached, 0, 0, ...work] : [1, cached, ...work, 0, 0], value: ttftMs }
-    }),
-  )
-  const [usual, small] = [toRate(perToken, perDepth, deepest), toRate(perSmall, perSmallDepth, deepest)]
-  return {
-    ttftMs: round(ttftMs),
-    promptTokPerSec: usual?.tokPerSec,
-    promptHalvedAt: usual?.halvedAt,
-    smallBatch: small && withoutUndefined({ under, ...small }),
-    cachedTokPerSec: perCached ? round(1000 / perCached) : undefined,
-  }
-}
-
 /** The survey has calls on either side of each. */
 const SMALL_BATCHES = [32, 64]
 /** One rate is enough where it is this near, as a root mean square. */
 const NEAR_ENOUGH = 0.1
 
+/**
+ * A server may take a slower way through a small batch: llama.cpp on a CPU does so for the weights below one size, and
+ * for attention below another. So each of the two terms has a second weight, below its own number of new tokens.
+ */
+function fitPrompts(points: readonly Point[], tokenUnder: number, depthUnder: number, deepest: number): PromptPace {
+  const split = (amount: number, isSmall: boolean) => (isSmall ? [0, amount] : [amount, 0])
+  const [ttftMs = 0, perCached = 0, perToken = 0, perSmallToken = 0, perDepth = 0, perSmallDepth = 0] = fitWeights(
+    points.map(({ tokens, cached, ttftMs }) => {
+      const fresh = tokens - cached
+      const depths = fresh * meanDepth(cached, tokens)
+      return {
+        features: [1, cached, ...split(fresh, fresh < tokenUnder), ...split(depths, fresh < depthUnder)],
+        value: ttftMs,
+      }
+    }),
+  )
+  const rateUnder = (under: number) =>
+    toRate(under <= tokenUnder ? perSmallToken : perToken, under <= depthUnder ? perSmallDepth : perDepth, deepest)
+  const smallBatches = SMALL_BATCHES.filter((under) => under === tokenUnder || under === depthUnder).flatMap(
+    (under) => {
+      const rate = rateUnder(under)
+      return rate ? withoutUndefined({ under, ...rate }) : []
+    },
+  )
+  const usual = rateUnder(Infinity)
+  return {
+    ttftMs: round(ttftMs),
+    promptTokPerSec: usual?.tokPerSec,
+    promptHalvedAt: usual?.halvedAt,
+    smallBatches: smallBatches.length > 0 ? smallBatches : undefined,
+    cachedTokPerSec: perCached ? round(1000 / perCached) : undefined,
+  }
+}
+
 function estimatePrompts(points: readonly Point[], deepest: number): PromptPace {
-  const attempt = (under: number) => {
-    const pace = fitPrompts(points, under, deepest)
+  const attempt = (tokenUnder: number, depthUnder: number) => {
+    const pace = fitPrompts(points, tokenUnder, depthUnder, deepest)
     const errors = points.map(({ tokens, cached, ttftMs }) => timePrompt(pace, tokens, cached) / ttftMs - 1)
     return { pace, error: Math.hypot(...errors) / Math.sqrt(errors.length) }
   }
-  const single = attempt(0)
-  const [best = single] = SMALL_BATCHES.map(attempt).sort((a, b) => a.error - b.error)
+  const single = attempt(0, 0)
+  const others = SMALL_BATCHES.flatMap((one) => SMALL_BATCHES.map((other) => attempt(one, other)))
+  const [best = single] = others.sort((a, b) => a.error - b.error)
   return single.error > NEAR_ENOUGH && best.error < single.error / 2 ? best.pace : single.pace
 }
 

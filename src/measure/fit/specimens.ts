@@ -7,6 +7,11 @@ export const SPECIMENS = [
 
 Respond concisely and professionally. Cite the relevant knowledge-base article, if one exists.`,
 
+  `| plan   | seats | \`limit\` | support                          |
+| ------ | ----- | ------- | -------------------------------- |
+| \`free\` | 3     | 10%     | [The forum](forum.md#questions)  |
+| \`team\` | 25    | 80%     | By e-mail (\`help\`), **weekdays** |`,
+
   `The scheduler partitions incoming transactions across replicas, and retries idempotent operations with exponential backoff.
 Latency deteriorates noticeably whenever compaction coincides with a checkpoint, although throughput remains acceptable.
 Maria Okafor, who maintains the Lisbon cluster, recommends provisioning additional storage before the migration in September.`,

@@ -64,7 +64,7 @@ async function surveyDepth(sounder: Sounder, bytes: number, mayRefuse: boolean):
       depth.repeated.push(await sounder.ask(again), await sounder.ask(again))
       depth.longer.push(await sounder.ask({ ...again, text: sounder.newText(140) }))
     }
-    depth.long.push(await sounder.ask({ ...again, text: sounder.newText(380) }))
+    depth.long.push(await sounder.ask({ ...again, text: sounder.newText(480) }))
   } while (depth.cold.length < REPEATS.most && now() - beganMs < REPEATS.withinMs)
   return depth
 }
