@@ -33,34 +33,43 @@ machine()
 const beganMs = performance.now()
 const profile = saved ?? (await fitProfile({ provider, url, model }))
 if (!saved) console.log(`Fitted in ${Math.round((performance.now() - beganMs) / 1000)} s: ${JSON.stringify(profile)}`)
-const twin = await fakeDaemon({ profile })
 
-const rows = [
-  ['system prompt', 'prompt tokens', 'output', 'cache', 'TTFT, ms', 'latency, ms', "the server's own TTFTs", ''],
-]
-let name
-for (const { text, ...request } of CASES) {
-  // The twin only sleeps, so it takes nothing from the server.
-  const askBoth = (more) =>
-    Promise.all([url, twin.url].map((at) => benchmark({ ...request, provider, url: at, model, warmup: 0, ...more })))
-  await askBoth({ prompt: 'Hello.', promptCache: 'allow', runs: 1, maxTokens: 2 })
-  for (const promptCache of ['allow', 'miss']) {
-    const [real, fake] = await askBoth({ prompt: QUESTIONS, promptCache })
-    const medians = (metric) => [real, fake].map(({ stats }) => stats[metric].median)
+/** With the system prompt cached, and then without. */
+async function ask(at, { text, ...request }) {
+  const run = (more) => benchmark({ ...request, provider, url: at, model, warmup: 0, prompt: QUESTIONS, ...more })
+  await run({ prompt: 'Hello.', promptCache: 'allow', runs: 1, maxTokens: 2 })
+  return { hit: await run({ promptCache: 'allow' }), missed: await run({ promptCache: 'miss' }) }
+}
+
+const ofServer = []
+for (const one of CASES) ofServer.push(await ask(url, one))
+// Twins only sleep, so they can all answer at once.
+const ofTwin = await Promise.all(
+  CASES.map(async (one) => {
+    const twin = await fakeDaemon({ profile })
+    return ask(twin.url, one).finally(twin.close)
+  }),
+)
+
+const TIMED = ['clientTtftMs', 'latencyMs']
+const rows = CASES.flatMap(({ text }, i) =>
+  ['hit', 'missed'].map((cache) => {
+    const medians = (metric) => [ofServer, ofTwin].map((results) => results[i][cache].stats[metric].median)
     const error = (metric) => medians(metric)[1] / medians(metric)[0] - 1
     const both = (metric) => medians(metric).map(Math.round).join(' / ')
-    const timed = ['clientTtftMs', 'latencyMs']
-    name = fake.conditions.twin
-    rows.push([
+    const { min, max } = ofServer[i][cache].stats.clientTtftMs
+    return [
       text,
       both('promptTokens'),
       both('outputTokens'),
-      promptCache === 'miss' ? 'missed' : 'hit',
-      ...timed.map((metric) => `${both(metric)} (${error(metric) < 0 ? '' : '+'}${Math.round(100 * error(metric))}%)`),
-      [real.stats.clientTtftMs.min, real.stats.clientTtftMs.max].map(Math.round).join(' to '),
-      verdict(timed.every((metric) => Math.abs(error(metric)) <= TARGET)),
-    ])
-  }
-}
-table(`Medians of the server / of its twin: ${name}`, rows)
-await twin.close()
+      cache,
+      ...TIMED.map((metric) => `${both(metric)} (${error(metric) < 0 ? '' : '+'}${Math.round(100 * error(metric))}%)`),
+      `${Math.round(min)} to ${Math.round(max)}`,
+      verdict(TIMED.every((metric) => Math.abs(error(metric)) <= TARGET)),
+    ]
+  }),
+)
+table(`Medians of the server / of its twin: ${ofTwin[0].hit.conditions.twin}`, [
+  ['system prompt', 'prompt tokens', 'output', 'cache', 'TTFT, ms', 'latency, ms', "the server's own TTFTs", ''],
+  ...rows,
+])

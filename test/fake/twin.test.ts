@@ -142,8 +142,8 @@ describe("a profile's file", () => {
       )
     expect(figures).toMatchInlineSnapshot(`
       [
-        "440,686,2117,72",
-        "440,0,73,72",
+        "443,713,1991,67",
+        "443,0,81,67",
       ]
     `)
   })
