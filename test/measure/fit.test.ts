@@ -151,15 +151,18 @@ describe('fitProfile', () => {
 
   test('says why a server cannot be fitted', async () => {
     const said = (url, more) => failure(fitProfile({ url, model: 'gpt-demo', ...more }))
-    const uncounted = event({ choices: [{ delta: { content: 'a' }, finish_reason: 'stop' }] }) + event('[DONE]')
-    const [silent, buffering] = [
-      await mockOpenAi((_request, response) => handled(response.end(uncounted))),
-      await mockOpenAi(),
-    ]
+    const answering = (count) =>
+      mockOpenAi(({ raw }, response) => {
+        const choices = [{ delta: { content: 'a'.repeat(40) }, finish_reason: 'stop' }]
+        const usage = count && { prompt_tokens: count(raw), completion_tokens: 16 }
+        return handled(response.end(event({ choices, usage }) + event('[DONE]')))
+      })
+    const [silent, constant, buffering] = await Promise.all([undefined, () => 9, ({ length }) => length].map(answering))
     expect(await said(await closedPort())).toContain('No Ollama server')
     expect(await said(await fake())).toContain('no pace to fit')
     expect(await said(silent.url, { provider: 'openai' })).toContain('sent no token counts')
-    expect(await said(buffering.url, { provider: 'openai' })).toContain('no answer was streamed for long enough')
+    expect(await said(constant.url, { provider: 'openai' })).toContain('its counts are not real')
+    expect(await said(buffering.url, { provider: 'openai', maxPromptTokens: 100 })).toContain('no answer was streamed for long enough')
     expect(await said(silent.url, { prompt: 'Hi' })).toContain('"prompt"')
   })
 

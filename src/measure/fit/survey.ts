@@ -3,6 +3,7 @@
 import { type Pace, timeOutput } from '../../result/server-pace.ts'
 import { median } from '../../stats/summary.ts'
 import { now } from '../../support/clock.ts'
+import { fail } from '../../support/errors.ts'
 import { countAtOnce, round } from './estimate.ts'
 import { BRIEF_TOKENS, type Sounder, type Sounding } from './sounder.ts'
 import { SPECIMENS } from './specimens.ts'
@@ -16,6 +17,7 @@ const ALWAYS_TRIED = 2000
 const QUICK_MS = 3000
 /** A length is measured up to three times, while that takes no longer than this. */
 const REPEATS = { most: 3, withinMs: 6000 }
+const MOST_BYTES_PER_TOKEN = 20
 const ANSWER_TOKENS = 32
 /** For the question, the template and the answer. */
 const ROOM_TOKENS = 200
@@ -28,7 +30,13 @@ export async function surveyTokens(sounder: Sounder): Promise<number> {
   await sounder.ask({ system, earlier: [...exchange, ...exchange] })
   for (const text of SPECIMENS) await sounder.ask({ system, text })
   const [short, long] = [await sounder.ask({ system }), await sounder.ask({ system, text: sounder.newText(900) })]
-  return (long.prompt.text.length - short.prompt.text.length) / Math.max(1, long.promptTokens - short.promptTokens)
+  const [bytes, tokens] = [long.prompt.text.length - short.prompt.text.length, long.promptTokens - short.promptTokens]
+  // Prompts sized by such counts would run to megabytes.
+  if (tokens * MOST_BYTES_PER_TOKEN < bytes)
+    fail(
+      `fitProfile(): the server counted ${short.promptTokens} prompt tokens, and ${long.promptTokens} for ${bytes} more bytes, so its counts are not real. Fit the server behind it, or another route.`,
+    )
+  return bytes / tokens
 }
 
 interface Depth {
