@@ -162,7 +162,9 @@ describe('fitProfile', () => {
     expect(await said(await fake())).toContain('no pace to fit')
     expect(await said(silent.url, { provider: 'openai' })).toContain('sent no token counts')
     expect(await said(constant.url, { provider: 'openai' })).toContain('its counts are not real')
-    expect(await said(buffering.url, { provider: 'openai', maxPromptTokens: 100 })).toContain('no answer was streamed for long enough')
+    expect(await said(buffering.url, { provider: 'openai', maxPromptTokens: 100 })).toContain(
+      'no answer was streamed for long enough',
+    )
     expect(await said(silent.url, { prompt: 'Hi' })).toContain('"prompt"')
   })
 
