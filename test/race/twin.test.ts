@@ -38,5 +38,7 @@ test.each([
   const [comparison] = Object.values(of)
   expect([code, comparison.verdict], output).toEqual([1, 'regressed'])
   expect(comparison.differences.join('\n')).toMatch(cause)
+  const readsCache = ({ samples }) => samples.some(({ step, cachedTokens }) => step === 'answer' && cachedTokens > 50)
+  expect([comparison.base, comparison.head].map(readsCache)).toEqual([promptCache === 'allow', false])
   expect(output).toContain('FAKE DAEMON, twin of smollm2:135m')
 })
