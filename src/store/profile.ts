@@ -1,10 +1,14 @@
+import { existsSync } from 'node:fs'
 import * as v from 'valibot'
 import type { ProviderName } from '../protocol/provider-names.ts'
+import { TOKEN_FEATURES } from '../protocol/token-estimate.ts'
 import type { FittedProfile } from '../result/server-pace.ts'
-import { asObject } from '../support/json.ts'
+import { fail } from '../support/errors.ts'
+import { asObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { maybeNumber, maybeText, number, openName } from './schemas.ts'
-import { type Format, parseVersioned, readStored } from './versioned.ts'
+import { decodeText, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
+import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
 
 export const PROFILE_VERSION = 1
 
@@ -27,11 +31,12 @@ const format: Format<FittedProfile> = {
       v.optional(positive),
     ),
     ...v.entriesFromList(['sharing', 'jitter', 'seed'], v.optional(amount)),
+    smallBatches: v.optional(
+      v.array(v.looseObject({ under: whole, tokPerSec: positive, halvedAt: v.optional(positive) })),
+    ),
     prefixCache: v.optional(v.boolean()),
     cachedPrompts: v.optional(whole),
-    tokens: v.optional(
-      v.looseObject(v.entriesFromList(['perCall', 'perTurn', 'withoutSystem', 'perByte', 'perSymbol'], amount)),
-    ),
+    tokens: v.optional(v.looseObject(v.entriesFromList(TOKEN_FEATURES, amount))),
     fit: v.looseObject({
       provider: openName<ProviderName>(),
       ...v.entriesFromList(['model', 'measuredAt'], v.string()),
@@ -45,9 +50,22 @@ const format: Format<FittedProfile> = {
 /** One that was written by hand has no version, and is checked as options are. */
 export const isFitted = (profile: unknown): boolean => 'formatVersion' in asObject(profile)
 
-export const parseFitted = (profile: unknown, name: string): FittedProfile => parseVersioned(format, profile, name)
+export function parseFitted(profile: unknown, name: string): FittedProfile {
+  // Each kind of file has versions of its own, so another kind's says nothing.
+  if (asObject(profile).kind !== 'profile') fail(`${name} is not a profile. Check the path.`)
+  return parseVersioned(format, profile, name)
+}
 
 export function readProfile(path: string): unknown {
   const stored = readStored(format, path)
   return isFitted(stored) ? parseFitted(stored, plain(path)) : stored
+}
+
+/** Refuses a path that holds something which a new fit must not destroy. A damaged profile may go. */
+export function checkReplaceable(path: string): void {
+  if (!existsSync(path)) return
+  const text = decodeText(readBytes(path, MAX_TEXT_BYTES))
+  if (text.trim() && !/"kind"\s*:\s*"profile"/.test(text))
+    fail(`${plain(path)} is not a fitted profile, so it was not replaced. Choose another path, or delete it.`)
+  refuseNewer(format, parseJson(text), plain(path))
 }
