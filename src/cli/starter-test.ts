@@ -4,7 +4,19 @@ import type { Stats } from '../stats/summary.ts'
 import { asObject, type JsonObject } from '../support/json.ts'
 
 /** Options that hold secrets, or that belong to one run of the command and not to a test. */
-const LEFT_OUT = ['apiKey', 'headers', 'tls', 'signal', 'onProgress', 'source', 'recording', 'keepText', 'lock', 'serverCpu', 'startAt']
+const LEFT_OUT = [
+  'apiKey',
+  'headers',
+  'tls',
+  'signal',
+  'onProgress',
+  'source',
+  'recording',
+  'keepText',
+  'lock',
+  'serverCpu',
+  'startAt',
+]
 
 /** Three spreads, and at least a quarter: one short run shows less than a machine drifts over a day. */
 const headroom = ({ spread }: Stats) => 1 + Math.max(0.25, 3 * (spread ?? 0))

@@ -46,7 +46,7 @@ export function makePlan(options: unknown, caller: string): Plan {
       runs: given.runs,
       concurrency: given.concurrency,
       maxInFlight,
-      maxTokens: given.maxTokens
+      maxTokens: given.maxTokens,
     },
     concurrency: rate === undefined ? concurrency : (maxInFlight ?? DEFAULTS.maxInFlight),
   }

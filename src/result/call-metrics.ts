@@ -196,7 +196,8 @@ export const CALL_ROWS = {
   costUsd: {
     ...COST,
     label: 'cost',
-    needs: 'token counts and the `price` option (with `cacheWrite1h` for such a write), or a server that states the cost',
+    needs:
+      'token counts and the `price` option (with `cacheWrite1h` for such a write), or a server that states the cost',
     combine: 'sum',
     formula: ({ answer, price }) => computeCost(answer, price),
   },
@@ -212,7 +213,8 @@ export const CALL_ROWS = {
     ...ENERGY,
     label: 'energy per token',
     unit: 'J/token',
-    needs: 'token counts, and bankML or a single stream to a loopback server whose process can be found, with a readable RAPL counter',
+    needs:
+      'token counts, and bankML or a single stream to a loopback server whose process can be found, with a readable RAPL counter',
     combine: 'per-output-token',
     formula: energyPerToken,
   },

@@ -248,7 +248,10 @@ test.each([
   [{ workload: [9, 3].map((atMs) => ({ prompt: 'a', atMs })) }, 'Sort the rows'],
   [{ workload: [{ prompt: 'a', atMs: 0 }], runs: 2 }, 'has times for 1 row'],
   [{ workload: times(4, { prompt: 'a', session: 1 }), concurrency: 2 }, '1 conversation cannot fill 2 streams'],
-  [{ provider: 'openai', endpoint: 'completions', workload: [{ prompt: 'a' }, { prompt: 'b', system: 'c' }] }, 'takes bare prompts'],
+  [
+    { provider: 'openai', endpoint: 'completions', workload: [{ prompt: 'a' }, { prompt: 'b', system: 'c' }] },
+    'takes bare prompts',
+  ],
   [{ workload: dataset('no-such-file.json') }, 'no-such-file.json'],
   [{ prompt: 'a', arrivals: 'constant' }, 'spaces the calls of "rate"'],
   [{ prompt: 'a', shard: '0/4' }, 'counted from 1'],
