@@ -15,7 +15,11 @@ export default defineConfig({
         testTimeout: 120_000,
         unstubEnvs: true,
       }),
-      project('race', 'test/race/*.test.ts', { setupFiles: ['test/support/setup.ts'], testTimeout: 300_000 }),
+      project('race', 'test/race/*.test.ts', {
+        setupFiles: ['test/support/setup.ts'],
+        fileParallelism: false,
+        testTimeout: 300_000,
+      }),
       project('live', 'test/live/*.test.ts', {
         globalSetup: ['test/live/servers.ts'],
         setupFiles: ['test/support/setup.ts'],

@@ -8,6 +8,7 @@ const root = join(import.meta.dirname, '..')
 const SIZES = [10_000, 100_000]
 
 machine()
+// With many more tokens to a write, the stream would count as buffered and have no gaps to keep.
 const server = await startServer({ ttftMs: 1, gapMs: 2, tokens: 256, tokensPerWrite: 4, keepTruths: false })
 const options = (runs) =>
   JSON.stringify({
@@ -16,7 +17,7 @@ const options = (runs) =>
     model: 'truth',
     prompt: 'Hi',
     maxTokens: 256,
-    concurrency: 32,
+    concurrency: 48,
     runs,
   })
 
@@ -53,7 +54,7 @@ const pageKb = statSync(join(folder, 'r.html')).size / 1000
 rmSync(folder, { recursive: true })
 await server.stop()
 
-table('Calls of 256 tokens on 32 streams', [
+table('Calls of 256 tokens on 48 streams', [
   ['calls', 'gaps kept', 'time', 'peak memory'],
   ...[small, large].map(({ calls, gaps, seconds, megabytes }) => [
     calls,

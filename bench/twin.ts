@@ -17,7 +17,7 @@ const CASES = [
   { text: 'a manual', system: opening('docs/budget.md', 300), maxTokens: 80, runs: 5 },
   { text: 'source code', system: opening('src/stats/signed-rank.ts', 1200), maxTokens: 10, runs: 5 },
   { text: 'a manual', system: opening('docs/reference/races.md', 1900), maxTokens: 40, runs: 5 },
-  { text: 'a manual', system: opening('docs/reference/regressions.md', 4800), maxTokens: 20, runs: 3 },
+  { text: 'a manual', system: opening('docs/reference/compare.md', 4800), maxTokens: 20, runs: 3 },
 ]
 
 /** They differ from their first word on, so a cache holds only the system prompt. */

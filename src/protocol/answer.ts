@@ -137,6 +137,10 @@ export function noteFinish(answer: Answer, choice: number, reason: string | null
   answer.finishReason = reason ?? answer.finishReason
 }
 
+/** What a conversation carries on: the first answer, without its reasoning. */
+export const joinAnswer = ({ outputs }: Answer): string =>
+  outputs.map(({ text, reasoning, choice }) => (reasoning || choice ? '' : text)).join('')
+
 export const countBytes = (outputs: readonly Output[]): number =>
   outputs.reduce((bytes, { text }) => bytes + Buffer.byteLength(text), 0)
 

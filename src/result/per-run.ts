@@ -80,6 +80,7 @@ export function valuesPerRun(result: BenchmarkResult, metric: ComparedMetric): (
   if (ofRun && result.runs.some((run) => run[ofRun] !== null)) return valuesPerRun(result, ofRun)
   const source = hasTwoClocks(metric) ? onClock(metric, answerClocks(result)[metric]) : metric
   // Only in a batch has a request's run several calls.
-  const combine = result.conditions.callsPerRun === null ? averageCalls : combineCalls
+  const { callsPerRun, concurrency } = result.conditions
+  const combine = callsPerRun === null && (concurrency ?? 1) > 1 ? averageCalls : combineCalls
   return groupByRun(result).map((group) => (group ? combine(group, source) : null))
 }

@@ -308,7 +308,11 @@ test('a whole app replays with its embeddings, inputs and lazily made calls', as
   const recorded = await observe(app, { ...options, source: 'record' })
   server.stop()
   const replay = (more) => observe(app, { ...options, source: 'replay', ...more })
-  expect(await replay()).toStrictEqual({ ...recorded, conditions: { ...recorded.conditions, source: 'replay' } })
+  expect(await replay()).toStrictEqual({
+    ...recorded,
+    conditions: { ...recorded.conditions, source: 'replay' },
+    notices: [...recorded.notices, expect.objectContaining({ code: 'stand-in-text' })],
+  })
   expect([vectors, read(options.recording).includes('PRIVATE')]).toEqual([times(12, [0.6, 0.8]), false])
   expect(await failure(replay({ inputs: ['PRIVATE one', 'other'] }))).toContain('"input" has other content')
 })

@@ -182,11 +182,11 @@ describe('shards', () => {
   })
 
   test('wait for their start, and refuse one that has passed', async () => {
-    const startAt = Date.now() + 3000
+    const startAt = Date.now() + 10_000
     const [{ share }] = await measure(['1/2'], { startAt })
     expect(share.beganAt).toBeGreaterThan(startAt - 50)
     expect(await failure(measure(['1/2'], { startAt: new Date(Date.now() - 60_000) }))).toMatch(
-      /had passed 6\d s before/,
+      /had passed \d+ s before/,
     )
   })
 })

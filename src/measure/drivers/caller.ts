@@ -1,9 +1,8 @@
 import { thisMachine } from '../../meters/hardware.ts'
 import { type LocalMeter, localMeter } from '../../meters/local.ts'
 import type { Meter } from '../../meters/meter.ts'
-import type { Answer } from '../../protocol/answer.ts'
+import { joinAnswer } from '../../protocol/answer.ts'
 import { cachePrefix } from '../../protocol/cache-prefix.ts'
-import type { Dialect } from '../../protocol/dialect.ts'
 import { generates } from '../../protocol/dialects/index.ts'
 import { bodyText, type Exchange, type Failure, WARMUP_HEADER } from '../../protocol/exchange.ts'
 import { describeRefusal, refusedIn, withoutRefused } from '../../protocol/refusals.ts'
@@ -27,7 +26,7 @@ import type { Session } from '../session.ts'
 import { guessPreamble, PreambleGauge } from './preamble.ts'
 import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-faults.ts'
 import { decodePrivately, takeCall } from './take-call.ts'
-import { type CallPlan, wordRequest } from './wording.ts'
+import { type CallPlan, onRoute, wordRequest } from './wording.ts'
 
 interface CallOrder extends Request {
   isWarmUp: boolean
@@ -35,17 +34,6 @@ interface CallOrder extends Request {
   /** On the timing worker's clock. */
   dueMs?: number
 }
-
-/** The server as it is on another route than its chat, where no system prompt applies. */
-function onRoute(server: Server, dialect: Dialect | undefined): Server {
-  if (!dialect) return server
-  const cacheSwitch = generates(dialect) ? server.cacheSwitch : undefined
-  const extraBody = dialect.provider === server.dialect.provider ? server.extraBody : undefined
-  return { ...server, dialect, cacheSwitch, extraBody, builtInSystem: null, preamble: undefined }
-}
-
-const joinAnswer = ({ outputs }: Answer) =>
-  outputs.map(({ text, reasoning, choice }) => (reasoning || choice ? '' : text)).join('')
 
 /** Makes one plan's calls to its server. */
 export class Caller {
@@ -144,7 +132,7 @@ export class Caller {
     return order.isFollowed && decoded.answer ? { ...call, said: joinAnswer(decoded.answer) } : call
   }
 
-  /** As `call`, but the answer is decoded later, where nothing waits for what it says. */
+  /** As `call`, but the answer is decoded later. Where it cannot wait, nothing is sent and this gives `undefined`. */
   async callUnread(order: CallOrder): Promise<Unread<Call> | undefined> {
     if (!this.#proven || order.isFollowed) return undefined
     const request = this.#request(order)
@@ -153,12 +141,8 @@ export class Caller {
       bytes: bytes + (typeof order.input === 'string' ? order.input : JSON.stringify(order.input)).length,
       read: () => {
         const raw = read()
-        return takeCall(
-          raw,
-          decodePrivately(raw, this.endpoint, this.server.dialect, request.body),
-          this.plan,
-          this.#session,
-        )
+        const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
+        return takeCall(raw, decoded, this.plan, this.#session)
       },
     }
   }

@@ -1,3 +1,5 @@
+import type { Dialect } from '../../protocol/dialect.ts'
+import { generates } from '../../protocol/dialects/index.ts'
 import type { WireCall } from '../../protocol/wire-call.ts'
 import type { Server } from '../../providers/provider.ts'
 import { deepMerge, type JsonObject } from '../../support/json.ts'
@@ -10,6 +12,14 @@ export type CallPlan = Plan & {
   sharesPrefix?: boolean
   /** A row's token cap is a length to reach. */
   fillsCaps?: boolean
+}
+
+/** The server as it is on another route than its chat, where no system prompt applies. */
+export function onRoute(server: Server, dialect: Dialect | undefined): Server {
+  if (!dialect) return server
+  const cacheSwitch = generates(dialect) ? server.cacheSwitch : undefined
+  const extraBody = dialect.provider === server.dialect.provider ? server.extraBody : undefined
+  return { ...server, dialect, cacheSwitch, extraBody, builtInSystem: null, preamble: undefined }
 }
 
 /** A request in the server's format, before the cache prefix and the server's refusals are applied. */
