@@ -12,6 +12,7 @@ export interface PackedTape {
 const OVERLAP = 32
 
 const FIRST_ROOM = 8192
+const NO_BYTES = new Uint8Array(0)
 
 /**
  * Collects reads as they arrive, and does nothing else: parsing waits until the call is over. It copies them, since a
@@ -19,7 +20,7 @@ const FIRST_ROOM = 8192
  */
 export class Tape {
   size = 0
-  #bytes = new Uint8Array(0)
+  #bytes: Uint8Array = NO_BYTES
   #index: number[] = []
 
   add(atMs: number, chunk: Uint8Array): void {
@@ -40,6 +41,17 @@ export class Tape {
       yield [this.#index[i] ?? 0, this.#bytes.subarray(offset, end)]
       offset = end
     }
+  }
+
+  /** Empties this tape, which keeps its room, and gives one with what it held. */
+  takeAll(): Tape {
+    const taken = new Tape()
+    taken.size = this.size
+    taken.#bytes = Buffer.from(this.#bytes.subarray(0, this.size))
+    taken.#index = this.#index
+    this.size = 0
+    this.#index = []
+    return taken
   }
 
   get lastMs(): number {

@@ -1,14 +1,14 @@
-import { type buildConnector, Client } from 'undici'
+import { Client } from 'undici'
 import { now } from '../../support/clock.ts'
 import { codeOf } from '../../support/errors.ts'
-import { buildConnectors } from './connector.ts'
+import { buildConnectors, type NewConnector } from './connector.ts'
+import { Inlet } from './inlet.ts'
 import type { Passage } from './passage.ts'
 
 interface Connection {
   client: Client
   open: boolean
-  /** When its socket last had bytes to read. */
-  readMs: number
+  inlet: Inlet
   /** How long it took to connect. */
   connectMs: number
   /** When its last answer ended, while it has no call. */
@@ -26,7 +26,9 @@ export const isClosedByServer = (error: unknown): boolean =>
   ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '')
 
 /** It has no timeouts: the caller's is the only one. */
-function newConnection(origin: string, connect: buildConnector.connector, onEarlyClose: () => void): Connection {
+function newConnection(origin: string, newConnector: NewConnector, onEarlyClose: () => void): Connection {
+  const inlet = new Inlet()
+  const connect = newConnector(inlet.onread)
   const client = new Client(origin, {
     headersTimeout: 0,
     bodyTimeout: 0,
@@ -34,13 +36,12 @@ function newConnection(origin: string, connect: buildConnector.connector, onEarl
       const beganMs = now()
       connect(options, (...outcome) => {
         connection.connectMs = now() - beganMs
-        // Ahead of undici's own listener, so that parsing the headers is not part of the first token's time.
-        outcome[1]?.prependListener('readable', () => (connection.readMs = now()))
+        if (outcome[1]) inlet.attach(outcome[1])
         done(...outcome)
       })
     },
   })
-  const connection: Connection = { client, open: false, readMs: 0, connectMs: 0, idleSinceMs: undefined, calls: 0 }
+  const connection: Connection = { client, inlet, open: false, connectMs: 0, idleSinceMs: undefined, calls: 0 }
   client.on('connect', () => (connection.open = true))
   client.on('disconnect', (_origin, _clients, error) => {
     connection.open = false
@@ -54,7 +55,7 @@ class Pool {
   /** One connection has served two model calls. */
   keepsSockets = false
   #origin: string
-  #newConnector: () => buildConnector.connector
+  #newConnector: NewConnector
   #idle: Connection[] = []
   #closesEarly = false
   /** When the first probe was answered, and when the first model call was. */
@@ -79,7 +80,7 @@ class Pool {
   take(mayReuse: boolean): Connection {
     return (
       (mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined) ??
-      newConnection(this.#origin, this.#newConnector(), this.stopReusing)
+      newConnection(this.#origin, this.#newConnector, this.stopReusing)
     )
   }
 

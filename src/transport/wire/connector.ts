@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs'
-import type { Socket } from 'node:net'
+import type { OnReadOpts, Socket } from 'node:net'
 import * as tls from 'node:tls'
 import { buildConnector, Client } from 'undici'
 import { codeOf, messageOf } from '../../support/errors.ts'
 import type { Passage } from './passage.ts'
+
+export type NewConnector = (onread?: OnReadOpts) => buildConnector.connector
 
 /** A `ca` option replaces all of these, so they are given again. */
 function listTrusted(): readonly string[] {
@@ -18,10 +20,11 @@ function listTrusted(): readonly string[] {
 }
 
 /** Reading the roots takes tens of milliseconds, so one context serves all of a pool's connections. */
-function buildDirect({ tls: given }: Passage): () => buildConnector.connector {
+function buildDirect({ tls: given }: Passage): NewConnector {
   const secureContext = given && tls.createSecureContext({ ...given, ca: given.ca && [...listTrusted(), given.ca] })
   // The read stamps assume one answer at a time on a socket.
-  return () => buildConnector({ timeout: 0, autoSelectFamily: true, allowH2: false, ...(given && { secureContext }) })
+  const options = { timeout: 0, autoSelectFamily: true, allowH2: false, ...(given && { secureContext }) }
+  return (onread) => buildConnector({ ...options, onread })
 }
 
 async function openTunnel(proxy: NonNullable<Passage['proxy']>, host: string, connect: buildConnector.connector) {
@@ -40,7 +43,7 @@ async function openTunnel(proxy: NonNullable<Passage['proxy']>, host: string, co
 }
 
 /** undici's ProxyAgent keeps its sockets to itself, and their reads could then not be stamped. */
-export function buildConnectors(passage: Passage): () => buildConnector.connector {
+export function buildConnectors(passage: Passage): NewConnector {
   const { proxy } = passage
   const direct = buildDirect(passage)
   if (!proxy) return direct

@@ -69,6 +69,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   const isProbe = connectTimeoutMs !== undefined
   const pool = findPool(request)
   const connection = pool.take(mayReuse)
+  const { inlet } = connection
   const idleMs = now() - (connection.idleSinceMs ?? Infinity)
   connection.idleSinceMs = undefined
   const stopWatching = watchLag()
@@ -102,9 +103,11 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   }
 
   function finish(failure?: Failure, error?: unknown): void {
+    // What was held back may end the call first.
+    inlet.release()
     if (finished) return
     finished = true
-    const endMs = abandoned ? tape.lastMs : now() - startMs
+    const endMs = abandoned ? tape.lastMs : (failure ? now() : inlet.readMs) - startMs
     const isSpent = failure || abandoned
     stopLooking()
     clearTimeout(deadline)
@@ -139,7 +142,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
       },
       onResponseData(_controller, chunk) {
         if (finished) return
-        tape.add(connection.readMs - startMs, chunk)
+        tape.add(inlet.readMs - startMs, chunk)
         if (tape.size <= MAX_ANSWER_BYTES) return
         tape = new Tape()
         finish(TOO_LARGE)
