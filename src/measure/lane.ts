@@ -2,6 +2,7 @@ import { changedFields, type Fingerprint, takeFingerprint } from '../protocol/fi
 import { buildResult } from '../result/build.ts'
 import type { Call, RawCall } from '../result/call.ts'
 import { paidLoad, warmLevel } from '../result/cold.ts'
+import { MANY_GAPS, withPackedGaps } from '../result/packed-gaps.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { BenchmarkResult, Mode } from '../result/types.ts'
@@ -42,6 +43,7 @@ export class Lane {
   #recorded: Run<RawCall>[] = []
   #unread: Waiting[] = []
   #unreadBytes = 0
+  #gaps = 0
 
   constructor(plan: LanePlan) {
     this.plan = plan
@@ -77,8 +79,14 @@ export class Lane {
 
   #keep(run: Run): void {
     if (run.number > 0) this.runs.push(run)
+    for (const call of run.calls) this.#slim(call)
     const calls = run.calls.flatMap(({ raw }) => raw ?? [])
     if (calls.length === run.calls.length) this.#recorded.push({ ...run, calls })
+  }
+
+  #slim(call: Call): void {
+    this.#gaps += call.metrics?.gapsMs.length ?? 0
+    if (call.metrics && this.#gaps > MANY_GAPS) call.metrics = withPackedGaps(call.metrics)
   }
 
   /** Adds an unmeasured run, and says whether it paid for a load. */

@@ -6,7 +6,9 @@ import type { Call } from './call.ts'
 import { chooseClocks, onClock } from './clocks.ts'
 import { paidLoad, warmLevel } from './cold.ts'
 import { noticeLoad } from './load-notices.ts'
+import type { Metrics } from './metrics.ts'
 import { findNotices, noticeOtherModel } from './notices.ts'
+import { sharePackedGaps } from './packed-gaps.ts'
 import type { Run } from './run.ts'
 import { buildRunResult } from './run-result.ts'
 import { type Setup, unknownSetup } from './setup.ts'
@@ -32,16 +34,18 @@ interface Sampled {
   call: Call
 }
 
+const isAnswered = (one: Sampled): one is Sampled & { call: { metrics: Metrics } } => one.call.metrics !== undefined
+
 const sinceRunStart = ({ run: { app }, call: { place } }: Sampled) =>
   place && app ? toMicros(place.span[0] - app.startMs) : null
 
 function takeSamples(setup: Setup, sampled: Sampled[], firstMs: number | undefined) {
-  const answered = sampled.flatMap(({ run, call }) => (call.metrics ? [{ run, call, metrics: call.metrics }] : []))
-  const timedBy = chooseClocks(answered.map(({ metrics }) => metrics))
-  const signs = answered.map(({ call, metrics }) => ({ listed: call.listed, loadMs: metrics.loadMs }))
+  const answered = sampled.filter(isAnswered)
+  const timedBy = chooseClocks(answered.map(({ call }) => call.metrics))
+  const signs = answered.map(({ call }) => ({ listed: call.listed, loadMs: call.metrics.loadMs }))
   const warmLoadMs = warmLevel(signs, setup.warmLoadMs)
-  const taken = answered.map(({ run, call, metrics }) => {
-    const { place, listed, mark, span, cold = paidLoad({ listed, loadMs: metrics.loadMs }, warmLoadMs) } = call
+  const taken = answered.map(({ run, call }) => {
+    const { metrics, place, listed, mark, span, cold = paidLoad({ listed, loadMs: metrics.loadMs }, warmLoadMs) } = call
     const sample: Sample = {
       run: run.number,
       ...metrics,
@@ -59,6 +63,7 @@ function takeSamples(setup: Setup, sampled: Sampled[], firstMs: number | undefin
       askedPromptTokens: mark?.askedPromptTokens ?? null,
       askedOutputTokens: mark?.askedOutputTokens ?? null,
     }
+    sharePackedGaps(metrics, sample)
     return { call, sample }
   })
   return { taken, timedBy }

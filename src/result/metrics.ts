@@ -56,11 +56,12 @@ export function measureCall(facts: CallFacts): Metrics {
   const { done, finishReason, outputTokens, outputs } = answer
   const call = { ...facts, clientRate: clock?.streamed ? (unsized ? unsizedRate : clientRate)(answer) : null }
   const cap = (maxTokens || Infinity) * Math.max(1, splitChoices(outputs).length)
-  return {
-    ...byMetric(CALL_METRICS, (metric) => CALL_ROWS[metric].formula(call)),
+  const values = byMetric(CALL_METRICS, (metric) => CALL_ROWS[metric].formula(call))
+  // Spread into a literal, each call's values would get a hidden class of their own, at 800 bytes.
+  return Object.assign(values, {
     gapsMs: CALL_ROWS.itlMs.formula(call),
     finishReason: done ? finishReason : 'abandoned',
     cut: WAS_CUT.test(finishReason ?? '') || (outputTokens ?? 0) >= cap,
     ...(typeof call.clientRate === 'string' && { rateDoubt: call.clientRate }),
-  }
+  })
 }

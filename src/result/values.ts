@@ -1,5 +1,6 @@
 import { sum, summarise, summariseRepeats } from '../stats/summary.ts'
 import { byMetric, isRunMetric, METRIC_NAMES, type MetricName, readValues } from './metrics.ts'
+import { MANY_GAPS } from './packed-gaps.ts'
 import { wholeRuns } from './run-result.ts'
 import type { BenchmarkResult, Mode, Sample } from './types.ts'
 
@@ -21,14 +22,15 @@ export function poolValues(
   return values
 }
 
-/** Past this many gaps, a sorted copy of them would take more memory than all else. */
-const MANY_GAPS = 1_000_000
+function* eachGaps(samples: readonly Sample[]) {
+  for (const { gapsMs } of samples) yield gapsMs
+}
 
 export function summariseMetrics(measured: Pick<BenchmarkResult, 'samples' | 'runs'>): BenchmarkResult['stats'] {
-  const gaps = measured.samples.map(({ gapsMs }) => gapsMs)
-  const areMany = sum(gaps.map(({ length }) => length)) > MANY_GAPS
+  const { samples } = measured
+  const areMany = sum(samples.map(({ gapsMs }) => gapsMs.length)) > MANY_GAPS
   return byMetric(METRIC_NAMES, (metric) =>
-    metric === 'itlMs' && areMany ? summariseRepeats(gaps) : summarise(poolValues(measured, metric)),
+    metric === 'itlMs' && areMany ? summariseRepeats(eachGaps(samples)) : summarise(poolValues(measured, metric)),
   )
 }
 

@@ -29,7 +29,7 @@ export const summarise = (values: ArrayLike<number>): Stats | null =>
   summariseSorted(Float64Array.from(values).sort(), () => 1)
 
 /** The same for values that repeat, such as millions of gaps, without a copy of them all. */
-export function summariseRepeats(lists: readonly (readonly number[])[]): Stats | null {
+export function summariseRepeats(lists: Iterable<readonly number[]>): Stats | null {
   const counts = new Map<number, number>()
   for (const list of lists) for (const value of list) counts.set(value, (counts.get(value) ?? 0) + 1)
   return summariseSorted(Float64Array.from(counts.keys()).sort(), (value) => counts.get(value) ?? 0)

@@ -17,9 +17,17 @@ export interface Thread<M extends Methods> {
   stop(): Promise<void>
 }
 
+/** A quarter of the default. The rest would only add to a long run's memory. */
+const resourceLimits = { maxYoungGenerationSizeMb: 12 }
+
 /** Starts a built worker. The host's flags stay out of it: loaders and preloads would slow it or patch its sockets. */
 export const spawnWorker = (name: string, workerData?: unknown): Worker =>
-  new Worker(distFile(`${name}.mjs`), { workerData, execArgv: [], env: { ...process.env, NODE_OPTIONS: '' } })
+  new Worker(distFile(`${name}.mjs`), {
+    workerData,
+    resourceLimits,
+    execArgv: [],
+    env: { ...process.env, NODE_OPTIONS: '' },
+  })
 
 export function startThread<M extends Methods>(name: string): Thread<M> {
   const worker = spawnWorker(name)

@@ -43,14 +43,19 @@ export class Tape {
     }
   }
 
-  /** Empties this tape, which keeps its room, and gives one with what it held. */
+  /** It keeps its room. */
+  clear(): void {
+    this.size = 0
+    this.#index = []
+  }
+
+  /** Clears this tape, and gives one with what it held. */
   takeAll(): Tape {
     const taken = new Tape()
     taken.size = this.size
     taken.#bytes = Buffer.from(this.#bytes.subarray(0, this.size))
     taken.#index = this.#index
-    this.size = 0
-    this.#index = []
+    this.clear()
     return taken
   }
 

@@ -1,6 +1,7 @@
 import { Client } from 'undici'
 import { now } from '../../support/clock.ts'
 import { codeOf } from '../../support/errors.ts'
+import { Tape } from '../tape.ts'
 import { buildConnectors, type NewConnector } from './connector.ts'
 import { Inlet } from './inlet.ts'
 import type { Passage } from './passage.ts'
@@ -9,6 +10,8 @@ interface Connection {
   client: Client
   open: boolean
   inlet: Inlet
+  /** The body of its latest answer. */
+  tape: Tape
   /** How long it took to connect. */
   connectMs: number
   /** When its last answer ended, while it has no call. */
@@ -41,7 +44,15 @@ function newConnection(origin: string, newConnector: NewConnector, onEarlyClose:
       })
     },
   })
-  const connection: Connection = { client, inlet, open: false, connectMs: 0, idleSinceMs: undefined, calls: 0 }
+  const connection: Connection = {
+    client,
+    inlet,
+    tape: new Tape(),
+    open: false,
+    connectMs: 0,
+    idleSinceMs: undefined,
+    calls: 0,
+  }
   client.on('connect', () => (connection.open = true))
   client.on('disconnect', (_origin, _clients, error) => {
     connection.open = false

@@ -3,7 +3,7 @@ import { now } from '../../support/clock.ts'
 import { codeOf, messageOf } from '../../support/errors.ts'
 import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
-import { type PackedTape, Tape } from '../tape.ts'
+import type { PackedTape } from '../tape.ts'
 import { type Destination, findPool, isClosedByServer } from './connections.ts'
 
 export interface WireRequest extends Destination {
@@ -69,12 +69,12 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   const isProbe = connectTimeoutMs !== undefined
   const pool = findPool(request)
   const connection = pool.take(mayReuse)
-  const { inlet } = connection
+  const { inlet, tape } = connection
+  tape.clear()
   const idleMs = now() - (connection.idleSinceMs ?? Infinity)
   connection.idleSinceMs = undefined
   const stopWatching = watchLag()
   const answerHeaders: Record<string, string> = {}
-  let tape = new Tape()
   let status: number | null = null
   let finished = false
   let abandoned: true | undefined
@@ -144,7 +144,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
         if (finished) return
         tape.add(inlet.readMs - startMs, chunk)
         if (tape.size <= MAX_ANSWER_BYTES) return
-        tape = new Tape()
+        tape.clear()
         finish(TOO_LARGE)
       },
       onResponseEnd: () => finish(),

@@ -1,0 +1,47 @@
+import fc from 'fast-check'
+import { expect, test, vi } from 'vitest'
+import { benchmark, select } from '../../src/index.ts'
+import { withPackedGaps } from '../../src/result/packed-gaps.ts'
+import { unusedPath } from '../support/files.ts'
+import { fuzzing } from '../support/fuzz.ts'
+import { finalOf, line } from '../support/results.ts'
+import { ASK, mockOllama } from '../support/servers.ts'
+
+vi.mock('../../src/result/packed-gaps.ts', async (original) => ({ ...(await original()), MANY_GAPS: 3 }))
+
+const isPacked = (holder) => 'get' in Object.getOwnPropertyDescriptor(holder, 'gapsMs')
+
+test('gaps come back as they were, and are packed if they are whole microseconds', () => {
+  const whole = fc.oneof(fc.nat(300), fc.nat(2 ** 31 - 1), fc.constant(2 ** 40)).map((micros) => micros / 1000)
+  fc.assert(
+    fc.property(fc.array(whole), fc.constantFrom([], [-1], [1 / 3]), (gaps, odd) => {
+      const packed = withPackedGaps({ gapsMs: [...gaps, ...odd] })
+      expect([packed.gapsMs, isPacked(packed)]).toEqual([[...gaps, ...odd], odd.length === 0])
+    }),
+    fuzzing(200),
+  )
+})
+
+test('a long run’s samples read, copy, save and change like any others', async () => {
+  const intercept = async (_body, response) => {
+    for (let i = 0; i < 3; i++) {
+      response.write(line({ response: 'a', done: false }))
+      await new Promise((resolve) => setTimeout(resolve, 60))
+    }
+    return Boolean(response.end(line(finalOf({ eval_count: 3 }))))
+  }
+  const { url } = await mockOllama({ intercept })
+  const { prompt, ...ask } = ASK
+  const options = { ...ask, url, workload: [{ prompt, tag: 'all' }], runs: 8, recording: unusedPath() }
+  const result = await benchmark({ ...options, source: 'record' })
+  const plain = await benchmark({ ...options, source: 'replay' })
+  const last = result.samples.at(-1)
+
+  expect([isPacked(last), isPacked(plain.samples.at(-1))]).toEqual([true, false])
+  for (const samples of [result.samples, structuredClone(result.samples), JSON.parse(JSON.stringify(result.samples))])
+    expect(samples).toEqual(plain.samples)
+  expect(result.stats).toEqual(plain.stats)
+
+  last.gapsMs = [7]
+  expect(select(result, { tag: 'all' }).samples.at(-1).gapsMs).toEqual([7])
+})
