@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
-import { benchmark, select } from '../../src/index.ts'
-import { withPackedGaps } from '../../src/result/packed-gaps.ts'
+import { benchmark } from '../../src/index.ts'
+import { sharePackedGaps, withPackedGaps } from '../../src/result/packed-gaps.ts'
 import { unusedPath } from '../support/files.ts'
 import { fuzzing } from '../support/fuzz.ts'
 import { finalOf, line } from '../support/results.ts'
@@ -31,8 +31,7 @@ test('a long run’s samples read, copy, save and change like any others', async
     return Boolean(response.end(line(finalOf({ eval_count: 3 }))))
   }
   const { url } = await mockOllama({ intercept })
-  const { prompt, ...ask } = ASK
-  const options = { ...ask, url, workload: [{ prompt, tag: 'all' }], runs: 8, recording: unusedPath() }
+  const options = { ...ASK, url, runs: 8, recording: unusedPath() }
   const result = await benchmark({ ...options, source: 'record' })
   const plain = await benchmark({ ...options, source: 'replay' })
   const last = result.samples.at(-1)
@@ -43,5 +42,7 @@ test('a long run’s samples read, copy, save and change like any others', async
   expect(result.stats).toEqual(plain.stats)
 
   last.gapsMs = [7]
-  expect(select(result, { tag: 'all' }).samples.at(-1).gapsMs).toEqual([7])
+  const rebuilt = { ...last }
+  sharePackedGaps(last, rebuilt)
+  expect(rebuilt.gapsMs).toEqual([7])
 })
