@@ -29,7 +29,14 @@ const QUESTIONS = [
   'Describe in great detail who might need this, and why they would.',
 ]
 
+/** One and the same call, to show how far the machine itself drifts. */
+async function control() {
+  const { stats } = await benchmark({ provider, url, model, prompt: QUESTIONS[0], maxTokens: 24, runs: 3 })
+  return `${Math.round(stats.latencyMs.median)} ms`
+}
+
 machine()
+const controls = [await control()]
 const beganMs = performance.now()
 const profile = saved ?? (await fitProfile({ provider, url, model }))
 if (!saved) console.log(`Fitted in ${Math.round((performance.now() - beganMs) / 1000)} s: ${JSON.stringify(profile)}`)
@@ -42,7 +49,11 @@ async function ask(at, { text, ...request }) {
 }
 
 const ofServer = []
-for (const one of CASES) ofServer.push(await ask(url, one))
+for (const one of CASES) {
+  controls.push(await control())
+  ofServer.push(await ask(url, one))
+}
+console.log(`A control call before the fit, and before each case: ${controls.join(', ')}`)
 // Twins only sleep, so they can all answer at once.
 const ofTwin = await Promise.all(
   CASES.map(async (one) => {
