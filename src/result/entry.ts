@@ -1,4 +1,5 @@
 import type { MetricName } from './metrics.ts'
+import { withoutGaps } from './packed-gaps.ts'
 import { byKind, type Subject } from './subject.ts'
 import type { BenchmarkResult } from './types.ts'
 
@@ -50,7 +51,7 @@ const MOST_GAPS = 200_000
 
 function withoutManyGaps(result: BenchmarkResult): BenchmarkResult {
   if ((result.stats.itlMs?.n ?? 0) <= MOST_GAPS) return result
-  return { ...result, samples: result.samples.map((sample) => ({ ...sample, gapsMs: [] })) }
+  return { ...result, samples: result.samples.map(withoutGaps) }
 }
 
 export const lightened = (subject: Subject): Subject =>

@@ -3,6 +3,7 @@ import type { CallFacts } from './call-facts.ts'
 import { CALL_ROWS } from './call-metrics.ts'
 import { clientRate, type RateDoubt, unsizedRate } from './client-rate.ts'
 import type { Metric } from './metric.ts'
+import { readGaps } from './packed-gaps.ts'
 import { RUN_ROWS } from './run-metrics.ts'
 
 /** A metric with one value for each call. `itlMs` has many: they are the sample's `gapsMs`. */
@@ -43,7 +44,7 @@ export interface Metrics extends Record<CallMetric, number | null> {
 }
 
 export function readValues(sample: Metrics, metric: SampleMetric): number[] {
-  if (metric === 'itlMs') return sample.gapsMs
+  if (metric === 'itlMs') return readGaps(sample)
   const value = sample[metric] ?? null
   return value === null ? [] : [value]
 }

@@ -1,7 +1,6 @@
-// A long run's gaps would take more memory than all else. Packed, they take a quarter to a third of that.
+// A long run's gaps would take more memory than all else. Packed, a gap takes 1 to 3 bytes, and not 8.
 
 import { toMicros } from '../support/micros.ts'
-import type { Metrics } from './metrics.ts'
 
 /** Past this many gaps in a measurement, those of its later calls are packed. */
 export const MANY_GAPS = 1_000_000
@@ -10,7 +9,10 @@ const PACKED = Symbol('packed gaps')
 /** A character holds a digit in this base, and has this added if more follow. */
 const BASE = 128
 
-type Holder = Pick<Metrics, 'gapsMs'> & { [PACKED]?: string }
+interface Holder {
+  gapsMs: number[]
+  [PACKED]?: string
+}
 
 function pack(gapsMs: readonly number[]): string {
   const digits: number[] = []
@@ -36,17 +38,25 @@ function unpack(text: string): number[] {
   return gapsMs
 }
 
-/** So that a loop over one call's gaps unpacks them once. */
-let latest: { holder: Holder; gapsMs: number[] } | undefined
+/** For a pass over all samples: it leaves packed gaps packed. */
+export const readGaps = (holder: Holder): number[] =>
+  holder[PACKED] === undefined ? holder.gapsMs : unpack(holder[PACKED])
 
+/** On a frozen sample it does nothing. */
+function keepUnpacked(holder: Holder, value: number[]): number[] {
+  Reflect.set(holder, PACKED, undefined)
+  Reflect.defineProperty(holder, 'gapsMs', { value, writable: true })
+  return value
+}
+
+/** Once it is read or set, the field is a plain one. */
 const ON_DEMAND = {
   configurable: true,
   get(this: Holder): number[] {
-    if (latest?.holder !== this) latest = { holder: this, gapsMs: unpack(this[PACKED] ?? '') }
-    return latest.gapsMs
+    return keepUnpacked(this, unpack(this[PACKED] ?? ''))
   },
   set(this: Holder, value: number[]): void {
-    Object.defineProperties(this, { [PACKED]: { value: undefined }, gapsMs: { value, writable: true } })
+    keepUnpacked(this, value)
   },
 }
 
@@ -58,14 +68,18 @@ function giveGaps(target: object, text: string, enumerable: boolean): void {
  * A copy whose `gapsMs` is unpacked when it is read, and is left out when the copy is spread. Gaps that would not come
  * back the same stay as they are.
  */
-export function withPackedGaps(metrics: Metrics): Metrics {
+export function withPackedGaps<T extends Holder>(metrics: T): T {
   const { gapsMs, ...rest } = metrics
   if (!gapsMs.every((ms) => ms >= 0 && toMicros(ms) === ms)) return metrics
   giveGaps(rest, pack(gapsMs), false)
-  return rest as Metrics
+  return rest as T
 }
 
 /** Gives a sample the gaps that spreading its metrics left out. To its users they are a field like any other. */
 export function sharePackedGaps({ [PACKED]: text }: Holder, sample: Holder): void {
   if (text !== undefined) giveGaps(sample, text, true)
 }
+
+/** Spreading the sample would unpack them. */
+export const withoutGaps = <T extends Holder>(sample: T): T =>
+  Object.fromEntries(Object.keys(sample).map((key) => [key, key === 'gapsMs' ? [] : Reflect.get(sample, key)])) as T

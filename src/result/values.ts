@@ -1,6 +1,6 @@
 import { sum, summarise, summariseRepeats } from '../stats/summary.ts'
 import { byMetric, isRunMetric, METRIC_NAMES, type MetricName, readValues } from './metrics.ts'
-import { MANY_GAPS } from './packed-gaps.ts'
+import { MANY_GAPS, readGaps } from './packed-gaps.ts'
 import { wholeRuns } from './run-result.ts'
 import type { BenchmarkResult, Mode, Sample } from './types.ts'
 
@@ -23,12 +23,12 @@ export function poolValues(
 }
 
 function* eachGaps(samples: readonly Sample[]) {
-  for (const { gapsMs } of samples) yield gapsMs
+  for (const sample of samples) yield readGaps(sample)
 }
 
 export function summariseMetrics(measured: Pick<BenchmarkResult, 'samples' | 'runs'>): BenchmarkResult['stats'] {
   const { samples } = measured
-  const areMany = sum(samples.map(({ gapsMs }) => gapsMs.length)) > MANY_GAPS
+  const areMany = sum(samples.map((sample) => readGaps(sample).length)) > MANY_GAPS
   return byMetric(METRIC_NAMES, (metric) =>
     metric === 'itlMs' && areMany ? summariseRepeats(eachGaps(samples)) : summarise(poolValues(measured, metric)),
   )
@@ -40,7 +40,10 @@ export function nounFor(metric: MetricName): string {
   return metric === 'itlMs' ? 'gap' : 'call'
 }
 
+/** It was streamed, and yet has none. */
+export const lacksGaps = (sample: Sample): boolean => sample.clientTtftMs !== null && readGaps(sample).length === 0
+
 /** So much of it came at once that it lacks its client rate or its gaps. */
-export const cameInBurst = ({ clientTtftMs, gapsMs, outputTokens, reasoningTokens, rateDoubt }: Sample): boolean =>
-  rateDoubt === 'buffered' ||
-  (clientTtftMs !== null && gapsMs.length === 0 && (outputTokens ?? 0) - (reasoningTokens ?? 0) > 2)
+export const cameInBurst = (sample: Sample): boolean =>
+  sample.rateDoubt === 'buffered' ||
+  (lacksGaps(sample) && (sample.outputTokens ?? 0) - (sample.reasoningTokens ?? 0) > 2)

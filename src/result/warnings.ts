@@ -13,7 +13,7 @@ import { hasSeveralSteps } from './run-result.ts'
 import { isOpenLoop } from './totals.ts'
 import type { Sample } from './types.ts'
 import { describeUnsteadyCpu } from './unsteady-cpu.ts'
-import { cameInBurst } from './values.ts'
+import { cameInBurst, lacksGaps } from './values.ts'
 
 const FEW_RUNS = 5
 const SHORT_TOKENS = 32
@@ -111,8 +111,7 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
   'buffered-stream'(evidence) {
     const burst = samplesWhere(
       evidence,
-      (sample, { chunks }) =>
-        cameInBurst(sample) || (chunks > 2 && sample.clientTtftMs !== null && sample.gapsMs.length === 0),
+      (sample, { chunks }) => cameInBurst(sample) || (chunks > 2 && lacksGaps(sample)),
     )
     return (
       burst.length > 0 &&

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
 import { benchmark } from '../../src/index.ts'
-import { sharePackedGaps, withPackedGaps } from '../../src/result/packed-gaps.ts'
+import { readGaps, withoutGaps, withPackedGaps } from '../../src/result/packed-gaps.ts'
 import { unusedPath } from '../support/files.ts'
 import { fuzzing } from '../support/fuzz.ts'
 import { finalOf, line } from '../support/results.ts'
@@ -16,13 +16,13 @@ test('gaps come back as they were, and are packed if they are whole microseconds
   fc.assert(
     fc.property(fc.array(whole), fc.constantFrom([], [-1], [1 / 3]), (gaps, odd) => {
       const packed = withPackedGaps({ gapsMs: [...gaps, ...odd] })
-      expect([packed.gapsMs, isPacked(packed)]).toEqual([[...gaps, ...odd], odd.length === 0])
+      expect([isPacked(packed), packed.gapsMs]).toEqual([odd.length === 0, [...gaps, ...odd]])
     }),
     fuzzing(200),
   )
 })
 
-test('a long run’s samples read, copy, save and change like any others', async () => {
+test('a long run’s samples stay packed, and read, copy and save like any others', async () => {
   const intercept = async (_body, response) => {
     for (let i = 0; i < 3; i++) {
       response.write(line({ response: 'a', done: false }))
@@ -36,13 +36,17 @@ test('a long run’s samples read, copy, save and change like any others', async
   const plain = await benchmark({ ...options, source: 'replay' })
   const last = result.samples.at(-1)
 
+  expect(withoutGaps(last)).toEqual({ ...plain.samples.at(-1), gapsMs: [] })
   expect([isPacked(last), isPacked(plain.samples.at(-1))]).toEqual([true, false])
   for (const samples of [result.samples, structuredClone(result.samples), JSON.parse(JSON.stringify(result.samples))])
     expect(samples).toEqual(plain.samples)
   expect(result.stats).toEqual(plain.stats)
+})
 
-  last.gapsMs = [7]
-  const rebuilt = { ...last }
-  sharePackedGaps(last, rebuilt)
-  expect(rebuilt.gapsMs).toEqual([7])
+test('packed gaps can be edited, replaced and frozen', () => {
+  const [edited, replaced, frozen] = [1, 2, 3].map((ms) => withPackedGaps({ gapsMs: [ms] }))
+  edited.gapsMs.push(7)
+  replaced.gapsMs = [8]
+  expect([edited, replaced].map(readGaps)).toEqual([[1, 7], [8]])
+  expect([Object.freeze(frozen).gapsMs, frozen.gapsMs]).toEqual([[3], [3]])
 })
