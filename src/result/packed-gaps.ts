@@ -81,5 +81,7 @@ export function sharePackedGaps({ [PACKED]: text }: Holder, sample: Holder): voi
 }
 
 /** Spreading the sample would unpack them. */
-export const withoutGaps = <T extends Holder>(sample: T): T =>
-  Object.fromEntries(Object.keys(sample).map((key) => [key, key === 'gapsMs' ? [] : Reflect.get(sample, key)])) as T
+export function withoutGaps<T extends Holder>(sample: T): T {
+  const keys = Object.keys(sample) as (keyof T)[]
+  return Object.fromEntries(keys.map((key) => [key, key === 'gapsMs' ? [] : sample[key]])) as unknown as T
+}
