@@ -5,7 +5,7 @@ import { isRunMetric, METRICS, type MetricName, readValues, type SampleMetric } 
 import { describeRegimes } from '../result/regimes.ts'
 import type { WarningCode } from '../result/remarks.ts'
 import type { BenchmarkResult, Sample } from '../result/types.ts'
-import { countedSamples } from '../result/values.ts'
+import { countedSamples, lacksGaps } from '../result/values.ts'
 import type { Finding } from './finding.ts'
 
 interface Cause {
@@ -37,11 +37,7 @@ function explainMissing(result: BenchmarkResult, metric: SampleMetric): Cause | 
     latencyMs === null && outputTokens !== null && outputTokens <= 1
   const explains: Partial<Record<WarningCode, boolean>> = {
     'buffered-stream':
-      needsGaps(metric) &&
-      lacking.some(
-        ({ clientTtftMs, gapsMs, rateDoubt }) =>
-          rateDoubt === 'buffered' || (clientTtftMs !== null && gapsMs.length === 0),
-      ),
+      needsGaps(metric) && lacking.some((sample) => sample.rateDoubt === 'buffered' || lacksGaps(sample)),
     'unstreamed-tokens': needsGaps(metric) && lacking.some(({ rateDoubt }) => rateDoubt === 'unstreamed-tokens'),
     'no-token-counts': needsCounts(metric) && lacking.some(({ outputTokens }) => outputTokens === null),
     'short-output':
