@@ -22,9 +22,9 @@ const esmOnly = {
 const programs = {
   cli: 'src/cli/main.ts',
   'timing-worker': 'src/transport/wire/timing-worker.ts',
-  'lock-worker': 'src/support/lock-worker.ts',
+  'lock-worker': 'src/support/locks/lock-worker.ts',
   'reach-worker': 'src/transport/wire/reach-worker.ts',
-  supervisor: 'src/measure/revision/supervisor.ts',
+  supervisor: 'src/revision/supervisor.ts',
   'fake-worker': 'src/fake/fake-worker.ts',
 }
 

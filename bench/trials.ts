@@ -1,10 +1,10 @@
 // One comparison or one baseline run on a trace, judged by the package's own rules.
 
-import { decide, failsGate } from '../src/verdict/decide.ts'
-import { HISTORY_LENGTH, isPast, limitFrom } from '../src/verdict/history.ts'
-import { DEFAULT_METRICS, DEFAULT_PAIRS, DEFAULT_TOLERANCE, RULE_VERSION } from '../src/verdict/rule.ts'
-import { isLook } from '../src/verdict/schedule.ts'
-import { findLeastWork } from '../src/verdict/work.ts'
+import { HISTORY_LENGTH, isPast, limitFrom } from '../src/verdict/baselines/history.ts'
+import { decide, failsGate } from '../src/verdict/comparisons/decide.ts'
+import { DEFAULT_METRICS, DEFAULT_PAIRS, DEFAULT_TOLERANCE, RULE_VERSION } from '../src/verdict/comparisons/rule.ts'
+import { isLook } from '../src/verdict/comparisons/schedule.ts'
+import { findLeastWork } from '../src/verdict/comparisons/work.ts'
 import { median } from './support.ts'
 
 export const CPU = ['serverCpuMs']

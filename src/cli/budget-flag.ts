@@ -1,7 +1,7 @@
 import { fail } from '../support/errors.ts'
 import { asObject, type JsonObject } from '../support/json.ts'
 import { quote } from '../support/text.ts'
-import { type Limit, readBudget } from '../verdict/budget.ts'
+import { type Limit, readBudget } from '../verdict/budgets/budget.ts'
 import { json, number } from './flags.ts'
 
 export const BUDGET_HELP = "a limit such as 'ttftMs.p95<=400', or a budget as JSON or @file; repeatable"

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander'
 import { PROVIDER_NAMES, ROUTE_NAMES } from '../protocol/provider-names.ts'
-import { readText } from '../store/text-file.ts'
+import { readText } from '../store/files/text-file.ts'
 import { fail } from '../support/errors.ts'
 import { type JsonObject, parseJson } from '../support/json.ts'
 import { quote, suggest } from '../support/text.ts'

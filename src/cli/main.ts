@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs'
 import { Command, CommanderError, Option } from 'commander'
+import { FIT_OPTIONS } from '../commands/fit/fit-profile.ts'
 import { DEFAULT_PROFILE } from '../fake/options.ts'
-import { FIT_OPTIONS } from '../measure/fit/fit-profile.ts'
 import { distFile } from '../support/dist-file.ts'
 import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'

@@ -1,5 +1,5 @@
+import { AbortError } from '../engine/session.ts'
 import { fakeDaemon } from '../fake/fake-daemon.ts'
-import { AbortError } from '../measure/session.ts'
 import type { ReportFiles } from '../report/files.ts'
 import { type Check, makeEntry } from '../result/entry.ts'
 import { listResults, type Subject } from '../result/subject.ts'

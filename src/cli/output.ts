@@ -11,7 +11,7 @@ import { isCi } from '../support/ci.ts'
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
-import type { Finding } from '../verdict/finding.ts'
+import type { Finding } from '../verdict/budgets/finding.ts'
 
 export const EXIT = { ok: 0, brokenBudget: 1, setupFault: 2, interrupted: 130 }
 

@@ -1,4 +1,4 @@
-import { listSecrets, withoutSecrets } from '../protocol/secrets.ts'
+import { listSecrets, withoutSecrets } from '../protocol/privacy/secrets.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import type { Stats } from '../stats/summary.ts'
 import { asObject, type JsonObject } from '../support/json.ts'

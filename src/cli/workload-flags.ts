@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import { dataset, synthetic, trace } from '../measure/workloads.ts'
-import { DATASET_FORMATS, TRACE_FORMATS } from '../store/datasets/index.ts'
+import { DATASET_FORMATS, TRACE_FORMATS } from '../datasets/index.ts'
+import { dataset, synthetic, trace } from '../request/workloads.ts'
 import { fail } from '../support/errors.ts'
 import { isObject, type JsonObject, parseJson, withoutUndefined } from '../support/json.ts'
 import type { SyntheticOptions } from '../workload/synthetic.ts'

@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { startThread } from '../support/thread.ts'
+import { startThread } from '../support/threads/thread.ts'
 import { wholeNumber } from '../support/validate.ts'
 import { loadFakeConfig } from './config.ts'
 import type { FakeMethods } from './fake-worker.ts'

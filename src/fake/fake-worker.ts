@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers'
 import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
 import { now } from '../support/clock.ts'
 import { codeOf, fail } from '../support/errors.ts'
-import { serveMethods } from '../support/thread.ts'
+import { serveMethods } from '../support/threads/thread.ts'
 import type { FakeConfig } from './config.ts'
 import { createRoutes, type FakeRoute } from './routes.ts'
 

@@ -1,8 +1,8 @@
 import type { Dialect } from '../protocol/dialect.ts'
 import { findRoute } from '../protocol/dialects/index.ts'
 import type { Exchange, Read } from '../protocol/exchange.ts'
+import type { Asking, Script } from '../protocol/fake-answers/script.ts'
 import { frameText } from '../protocol/frames.ts'
-import type { Asking, Script } from '../protocol/script.ts'
 import type { JsonObject } from '../support/json.ts'
 import type { CheckedFault } from './fault-options.ts'
 

@@ -1,11 +1,11 @@
 // What the fake daemon says: a scripted reply, what the request's form demands, or filler.
 
 import type { Dialect } from '../protocol/dialect.ts'
-import { fitSchema } from '../protocol/fit-schema.ts'
+import { readWanted, type Wanted } from '../protocol/fake-answers/answer-constraints.ts'
+import { fitSchema } from '../protocol/fake-answers/fit-schema.ts'
+import type { Asking, ScriptedOutput } from '../protocol/fake-answers/script.ts'
 import { isSameModel } from '../protocol/model-name.ts'
-import { DESCRIPTIVE } from '../protocol/prompt-text.ts'
-import type { Asking, ScriptedOutput } from '../protocol/script.ts'
-import { readWanted, type Wanted } from '../protocol/wanted.ts'
+import { DESCRIPTIVE } from '../protocol/prompt/prompt-text.ts'
 import { asObject, isObject, shortHash } from '../support/json.ts'
 import type { Reply } from './options.ts'
 

@@ -1,5 +1,5 @@
 import { type Answer, emptyAnswer } from '../protocol/answer.ts'
-import type { Script } from '../protocol/script.ts'
+import type { Script } from '../protocol/fake-answers/script.ts'
 import type { Stock } from './config.ts'
 import { listFiller, type Said } from './replies.ts'
 

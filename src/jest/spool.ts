@@ -3,9 +3,9 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Entry } from '../result/entry.ts'
-import { parseLarge } from '../store/large-json.ts'
-import { MAX_TEXT_BYTES } from '../store/text-file.ts'
-import { writeJson } from '../store/write-json.ts'
+import { parseLarge } from '../store/files/large-json.ts'
+import { MAX_TEXT_BYTES } from '../store/files/text-file.ts'
+import { writeJson } from '../store/files/write-json.ts'
 import { shortHash } from '../support/json.ts'
 
 export const SPOOL_VARIABLE = 'INFERENCE_BUDGET_SPOOL'

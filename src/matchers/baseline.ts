@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { thisMachine } from '../meters/hardware.ts'
 import type { BaselineRun } from '../result/baseline-run.ts'
-import { type ComparedMetric, isMetric } from '../result/metrics.ts'
+import { type ComparedMetric, isMetric } from '../result/metrics/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { findHistory, type History, readHistories, updateHistory } from '../store/baseline.ts'
 import { canonical } from '../support/json.ts'
@@ -9,7 +9,7 @@ import type { Share } from '../support/quantities.ts'
 import { plain, quote } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
 import { currentScope } from '../test-scope/bridge.ts'
-import { chooseUpdate, judgeAgainstHistory } from '../verdict/baseline.ts'
+import { chooseUpdate, judgeAgainstHistory } from '../verdict/baselines/baseline.ts'
 import {
   baselineShortfall,
   chooseUsualMetrics,
@@ -17,9 +17,9 @@ import {
   findLikeRun,
   isPortable,
   summariseRun,
-} from '../verdict/baseline-figures.ts'
-import { type Finding, unusable } from '../verdict/finding.ts'
-import { DEFAULT_TOLERANCE, metricList, tolerance } from '../verdict/rule.ts'
+} from '../verdict/baselines/baseline-figures.ts'
+import { type Finding, unusable } from '../verdict/budgets/finding.ts'
+import { DEFAULT_TOLERANCE, metricList, tolerance } from '../verdict/comparisons/rule.ts'
 import type { MatcherContext } from './define.ts'
 import { inconclusiveOption, type RegressionOptions } from './regression.ts'
 import { defineStored, locateEntry, readUpdateMode } from './stored.ts'

@@ -1,8 +1,8 @@
 import * as v from 'valibot'
 import { formatMetric, formatMs } from '../result/format.ts'
-import { METRIC_NAMES, type MetricName } from '../result/metrics.ts'
+import { METRIC_NAMES, type MetricName } from '../result/metrics/metrics.ts'
+import { countedSamples } from '../result/metrics/values.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { countedSamples } from '../result/values.ts'
 import { median, type StatName } from '../stats/summary.ts'
 import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
@@ -15,11 +15,11 @@ import {
   quantitySchema,
   readBudget,
   readCallLimits,
-} from '../verdict/budget.ts'
-import { against, type Finding, unusable } from '../verdict/finding.ts'
-import { judgeGoodput } from '../verdict/goodput.ts'
-import { judgeLimit } from '../verdict/judge.ts'
-import { callsWith, coldShortfall, shortfall } from '../verdict/shortfall.ts'
+} from '../verdict/budgets/budget.ts'
+import { against, type Finding, unusable } from '../verdict/budgets/finding.ts'
+import { judgeGoodput } from '../verdict/budgets/goodput.ts'
+import { judgeLimit } from '../verdict/budgets/judge.ts'
+import { callsWith, coldShortfall, shortfall } from '../verdict/budgets/shortfall.ts'
 import { define } from './define.ts'
 
 const above = (value: number): Bound => ({ side: 'min', value, strict: true })

@@ -1,4 +1,6 @@
 import * as v from 'valibot'
+import { isComparison, listResults } from '../result/subject.ts'
+import type { BenchmarkResult } from '../result/types.ts'
 import {
   NOTICE_CODES,
   type Notice,
@@ -6,14 +8,12 @@ import {
   WARNING_CODES,
   type Warning,
   type WarningCode,
-} from '../result/remarks.ts'
-import { isComparison, listResults } from '../result/subject.ts'
-import type { BenchmarkResult } from '../result/types.ts'
+} from '../result/warnings/codes.ts'
 import { asResult, asSubject } from '../store/given.ts'
 import { plain } from '../support/text.ts'
 import { choice, validate } from '../support/validate.ts'
-import { type Finding, unusable } from '../verdict/finding.ts'
-import { INTERRUPTED } from '../verdict/shortfall.ts'
+import { type Finding, unusable } from '../verdict/budgets/finding.ts'
+import { INTERRUPTED } from '../verdict/budgets/shortfall.ts'
 import { define } from './define.ts'
 import { agrees, describeExpected, type ExpectedConditions, listExpectations } from './expected-conditions.ts'
 

@@ -3,7 +3,7 @@ import { fail } from '../support/errors.ts'
 import { refuseExtra } from '../support/validate.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentScope } from '../test-scope/bridge.ts'
-import type { Finding } from '../verdict/finding.ts'
+import type { Finding } from '../verdict/budgets/finding.ts'
 import { failureMessage } from './message.ts'
 
 /** The part of a matcher's `this` that Vitest, Jest and standalone expect all give. */

@@ -4,12 +4,12 @@ import { comparisonBlock } from '../report/terminal/comparison.ts'
 import { itemLines, loadColours, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
 import { waterfallLines } from '../report/terminal/waterfall.ts'
 import { listWaterfalls } from '../report/waterfall.ts'
-import { isRunMetric } from '../result/metrics.ts'
+import { isRunMetric } from '../result/metrics/metrics.ts'
 import { byKind, isComparison, type Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { plain } from '../support/text.ts'
-import { findCause } from '../verdict/causes.ts'
-import type { Finding } from '../verdict/finding.ts'
+import { findCause } from '../verdict/budgets/causes.ts'
+import type { Finding } from '../verdict/budgets/finding.ts'
 
 const WIDTH = 80
 

@@ -8,7 +8,7 @@ import { refuseExtra } from '../support/validate.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentScope } from '../test-scope/bridge.ts'
 import { readSnapshotMode, updateMode } from '../test-scope/update-mode.ts'
-import type { Finding } from '../verdict/finding.ts'
+import type { Finding } from '../verdict/budgets/finding.ts'
 import { conclude, type MatcherContext, type MatcherOutcome, waive } from './define.ts'
 
 export const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'

@@ -1,7 +1,7 @@
 import { readBankmlRecord } from '../protocol/bankml-record.ts'
 import { decode } from '../protocol/decode.ts'
 import type { Exchange } from '../protocol/exchange.ts'
-import type { Readings } from '../result/call-facts.ts'
+import type { Readings } from '../result/metrics/call-facts.ts'
 import { asAmount, asList, asObject, canonical, type JsonObject } from '../support/json.ts'
 import type { Meter } from './meter.ts'
 

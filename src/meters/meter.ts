@@ -1,5 +1,5 @@
 import type { Exchange } from '../protocol/exchange.ts'
-import type { Readings } from '../result/call-facts.ts'
+import type { Readings } from '../result/metrics/call-facts.ts'
 
 /** Reads something of the server's machine around a call. */
 export interface Meter {

@@ -4,8 +4,8 @@ import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '.
 import { type Answer, addOutput, errorText, learn, noteCount, noteFinish } from './answer.ts'
 import { isSummary, readContent } from './content.ts'
 import type { Dialect } from './dialect.ts'
-import { modelInBody, readSettings, streamsWhenAsked } from './request-parts.ts'
-import { type Asking, type Script, typedError } from './script.ts'
+import { type Asking, type Script, typedError } from './fake-answers/script.ts'
+import { modelInBody, readSettings, streamsWhenAsked } from './prompt/request-parts.ts'
 import { describeGivingUp } from './settle.ts'
 import { readUsage } from './usage.ts'
 

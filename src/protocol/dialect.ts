@@ -1,8 +1,8 @@
 import type { JsonObject } from '../support/json.ts'
 import type { Answer } from './answer.ts'
+import type { Asking, Encoding, Script } from './fake-answers/script.ts'
 import type { Framing } from './frames.ts'
 import type { ProviderName } from './provider-names.ts'
-import type { Asking, Encoding, Script } from './script.ts'
 import type { WireCall } from './wire-call.ts'
 
 /** A chat message in the provider's own format. */

@@ -3,9 +3,9 @@
 import { asAmount, asObject, asText, type JsonObject, shortHash } from '../support/json.ts'
 import { type Answer, addOutput, fromNs, learn } from './answer.ts'
 import type { Dialect } from './dialect.ts'
-import { splitWords } from './prompt-text.ts'
-import { modelInBody, readSettings } from './request-parts.ts'
-import { type Encoding, type Script, typedError } from './script.ts'
+import { type Encoding, type Script, typedError } from './fake-answers/script.ts'
+import { splitWords } from './prompt/prompt-text.ts'
+import { modelInBody, readSettings } from './prompt/request-parts.ts'
 import { readUsage } from './usage.ts'
 
 export const SCORING = {

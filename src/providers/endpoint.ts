@@ -1,14 +1,14 @@
 import { URL } from 'node:url'
 import type { Redact } from '../protocol/decode.ts'
 import { withoutRoute } from '../protocol/dialects/index.ts'
-import { listPathTokens, listSecrets, maskPath } from '../protocol/secrets.ts'
+import { redactor } from '../protocol/privacy/redact.ts'
+import { listPathTokens, listSecrets, maskPath } from '../protocol/privacy/secrets.ts'
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
 import type { Passage, Tls } from '../transport/wire/passage.ts'
 import type { Provider } from './provider.ts'
 import { isLoopback, proxyFromEnv, resolveProxy } from './proxy.ts'
-import { redactor } from './redact.ts'
 
 /** Where a server is, and how to be let in. */
 export interface Endpoint {

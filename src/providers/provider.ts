@@ -2,6 +2,7 @@ import type { Meter } from '../meters/meter.ts'
 import type { Dialect } from '../protocol/dialect.ts'
 import type { RouteName } from '../protocol/provider-names.ts'
 import type { WireCall } from '../protocol/wire-call.ts'
+import type { Readings } from '../result/metrics/call-facts.ts'
 import type { JsonObject } from '../support/json.ts'
 
 /** An unmeasured request beside the calls. It never rejects once the server has been reached. */
@@ -112,3 +113,7 @@ export interface Provider {
 }
 
 export const REPEATABLE = { temperature: 0, seed: 42 }
+
+/** Where it cannot be counted, a long preamble leaves the prompt rate unknown. */
+export const guessPreamble = (preamble: Preamble | undefined): Readings =>
+  preamble?.isLong ? { preambleTokens: null } : {}

@@ -7,9 +7,9 @@ import {
   type SlowTail,
 } from '../result/comparison.ts'
 import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
-import { type ComparedMetric, METRICS } from '../result/metrics.ts'
+import { type ComparedMetric, METRICS } from '../result/metrics/metrics.ts'
 import { count, plain } from '../support/text.ts'
-import { failsGate } from '../verdict/decide.ts'
+import { failsGate } from '../verdict/comparisons/decide.ts'
 
 export const intervalText = ({ interval }: MetricChange): string =>
   interval ? interval.map(formatChange).join(' to ') : NOT_MEASURED

@@ -1,5 +1,5 @@
 import type { Entry } from '../result/entry.ts'
-import { CALL_METRICS, RUN_METRICS } from '../result/metrics.ts'
+import { CALL_METRICS, RUN_METRICS } from '../result/metrics/metrics.ts'
 import { listParts } from '../result/subject.ts'
 import type { Conditions } from '../result/types.ts'
 import { plain } from '../support/text.ts'

@@ -1,5 +1,5 @@
 import { formatBare, formatNumber, formatShare, NOT_MEASURED } from '../result/format.ts'
-import type { CallMetric } from '../result/metrics.ts'
+import type { CallMetric } from '../result/metrics/metrics.ts'
 import { isLoadOption, type SweepResult } from '../result/sweep.ts'
 import type { BenchmarkResult, Sample } from '../result/types.ts'
 import { median, sum } from '../stats/summary.ts'

@@ -1,5 +1,5 @@
 import { isScoring } from '../protocol/provider-names.ts'
-import { hasTwoClocks } from '../result/clocks.ts'
+import { hasSeveralSteps } from '../result/build/run-result.ts'
 import {
   extremeNote,
   formatBare,
@@ -10,10 +10,10 @@ import {
   formatShort,
   statLabel,
 } from '../result/format.ts'
-import { compareLengths } from '../result/load-notices.ts'
-import { METRICS, type MetricName } from '../result/metrics.ts'
-import { hasSeveralSteps } from '../result/run-result.ts'
+import { hasTwoClocks } from '../result/metrics/clocks.ts'
+import { METRICS, type MetricName } from '../result/metrics/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
+import { compareLengths } from '../result/warnings/load-notices.ts'
 import { type StatName, tailIsExtreme } from '../stats/summary.ts'
 import { count } from '../support/text.ts'
 

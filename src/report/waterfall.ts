@@ -1,5 +1,5 @@
+import { findTypicalRun } from '../result/build/run-result.ts'
 import { formatMs } from '../result/format.ts'
-import { findTypicalRun } from '../result/run-result.ts'
 import { listParts, type Part, type Subject } from '../result/subject.ts'
 import { criticalPath, lengthMs } from '../result/timeline.ts'
 import { clip, plain } from '../support/text.ts'

@@ -1,5 +1,32 @@
-import type { MetricName } from './metrics.ts'
-import type { RunProfile } from './profile.ts'
+import type { StepAmount } from './metrics/metric.ts'
+import type { MetricName } from './metrics/metrics.ts'
+
+/** What one step typically does in a run. Its amounts are means over all runs, and its times medians. */
+export interface StepProfile extends Record<StepAmount, number | null> {
+  step: string
+  key: string
+  streamed: boolean
+  /** From the run's start. */
+  startMs: number
+  endMs: number
+  /** The time in which it was in flight, and from its start to its first output. */
+  ms: number
+  firstOutputMs: number | null
+  cachedTokens: number | null
+  /** The app's own time just before it. */
+  gapMs: number
+  /** In most runs, the end of the run waited for it. */
+  awaited: boolean
+}
+
+/** Where an app's time, tokens and money go: enough to name the place that has grown. A baseline stores one. */
+export interface RunProfile {
+  steps: StepProfile[]
+  /** The app's own time after its last call. */
+  tailMs: number
+  /** From the answer's first output to the run's first byte. */
+  holdMs: number | null
+}
 
 export interface Figures {
   /** The median of each metric; the mean for cost. */

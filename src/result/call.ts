@@ -1,13 +1,13 @@
 import { type Decoded, decode, listPartialOutputs } from '../protocol/decode.ts'
 import type { CallKind } from '../protocol/dialect.ts'
 import type { Exchange, Failure } from '../protocol/exchange.ts'
-import type { Fingerprint } from '../protocol/fingerprint.ts'
 import { measureSilence } from '../protocol/hang-up.ts'
+import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
 import type { Span } from '../stats/spans.ts'
-import type { Readings } from './call-facts.ts'
-import { findPrice, type Price, type Prices } from './cost.ts'
-import { type Metrics, measureCall } from './metrics.ts'
-import { describeUnfinished, type Unfinished } from './unfinished.ts'
+import type { Readings } from './metrics/call-facts.ts'
+import { findPrice, type Price, type Prices } from './metrics/cost.ts'
+import { type Metrics, measureCall } from './metrics/metrics.ts'
+import { describeUnfinished, type Unfinished } from './metrics/unfinished.ts'
 
 /** A call's place in an app's run. */
 export interface Place {

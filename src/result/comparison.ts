@@ -1,7 +1,7 @@
 import { plain } from '../support/text.ts'
-import { type ComparedMetric, isMetric } from './metrics.ts'
-import type { Notice, Warning } from './remarks.ts'
+import { type ComparedMetric, isMetric } from './metrics/metrics.ts'
 import type { BenchmarkResult } from './types.ts'
+import type { Notice, Warning } from './warnings/codes.ts'
 
 /** In order of precedence: a comparison's verdict is the first that any of its metrics has. */
 export const VERDICTS = ['regressed', 'inconclusive', 'improved', 'unchanged'] as const

@@ -1,5 +1,5 @@
-import type { MetricName } from './metrics.ts'
-import { withoutGaps } from './packed-gaps.ts'
+import type { MetricName } from './metrics/metrics.ts'
+import { withoutGaps } from './metrics/packed-gaps.ts'
 import { byKind, type Subject } from './subject.ts'
 import type { BenchmarkResult } from './types.ts'
 

@@ -1,6 +1,6 @@
 import { type StatName, tailIsExtreme } from '../stats/summary.ts'
-import type { Unit } from './metric.ts'
-import { METRICS, type MetricName } from './metrics.ts'
+import type { Unit } from './metrics/metric.ts'
+import { METRICS, type MetricName } from './metrics/metrics.ts'
 
 /** Stands for a value that was not measured. */
 export const NOT_MEASURED = '–'

@@ -1,5 +1,5 @@
 import type { Exchange, Failure } from '../protocol/exchange.ts'
-import type { Fingerprint } from '../protocol/fingerprint.ts'
+import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
 import type { Call } from './call.ts'
 
 /** An HTTP call that is no model's, with its whole answer. */

@@ -1,7 +1,7 @@
 // How long a server takes over a call. The fake daemon plays this, and fitProfile finds its numbers.
 
+import type { TokenWeights } from '../protocol/prompt/token-estimate.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
-import type { TokenWeights } from '../protocol/token-estimate.ts'
 
 /** What was measured, where, and how far. */
 export interface FitConditions {

@@ -1,7 +1,7 @@
 import type { ProviderName } from '../protocol/provider-names.ts'
-import type { Notice } from './remarks.ts'
 import type { CallShape } from './shape.ts'
 import type { Conditions, Step, StepConditions } from './types.ts'
+import type { Notice } from './warnings/codes.ts'
 
 type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy' | 'twin'
 type Label = 'task' | 'maxErrorRate' | 'source' | 'pace' | 'partial'

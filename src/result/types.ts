@@ -3,11 +3,11 @@ import type { Failure } from '../protocol/exchange.ts'
 import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
 import type { RowMark } from './call.ts'
-import type { MetricName, Metrics, RunMetric } from './metrics.ts'
-import type { Notice, Warning } from './remarks.ts'
+import type { MetricName, Metrics, RunMetric } from './metrics/metrics.ts'
+import type { Unfinished } from './metrics/unfinished.ts'
 import type { CallShape } from './shape.ts'
 import type { TimelineCall } from './timeline.ts'
-import type { Unfinished } from './unfinished.ts'
+import type { Notice, Warning } from './warnings/codes.ts'
 
 /** The `formatVersion` of results, comparisons and sweeps. */
 export const RESULT_VERSION = 1

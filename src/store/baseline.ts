@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
 import type { BaselineRun } from '../result/baseline-run.ts'
-import type { MetricName } from '../result/metrics.ts'
+import type { MetricName } from '../result/metrics/metrics.ts'
+import { withFileLock } from './files/shared-file.ts'
+import { type Format, readVersioned } from './files/versioned.ts'
+import { writeJson } from './files/write-json.ts'
 import { maybeNumber, maybeText, number, openName } from './schemas.ts'
-import { withFileLock } from './shared-file.ts'
-import { type Format, readVersioned } from './versioned.ts'
-import { writeJson } from './write-json.ts'
 
 interface BaselineKey {
   name: string

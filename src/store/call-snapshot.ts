@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs'
 import * as v from 'valibot'
 import type { CallShape, Extent } from '../result/shape.ts'
 import { isObject } from '../support/json.ts'
+import { withFileLock } from './files/shared-file.ts'
+import { type Format, readVersioned } from './files/versioned.ts'
+import { writeJson } from './files/write-json.ts'
 import { callShape, number, openName } from './schemas.ts'
-import { withFileLock } from './shared-file.ts'
-import { type Format, readVersioned } from './versioned.ts'
-import { writeJson } from './write-json.ts'
 
 export interface CallSnapshotKey {
   name: string

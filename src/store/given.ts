@@ -1,14 +1,14 @@
 // The subjects that users hand to a matcher or to `headline`. One may have been parsed from a file of any release.
 
 import type { Comparison } from '../result/comparison.ts'
-import { METRIC_NAMES } from '../result/metrics.ts'
+import { METRIC_NAMES } from '../result/metrics/metrics.ts'
 import { byKind, isComparison, listResults, type Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, isObject } from '../support/json.ts'
 import { describeValue } from '../support/validate.ts'
+import { refuseNewer } from './files/versioned.ts'
 import { parseSubject, subjectFormat } from './results.ts'
-import { refuseNewer } from './versioned.ts'
 
 const isResult = (value: unknown) =>
   isObject(value) &&

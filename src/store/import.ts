@@ -2,12 +2,12 @@ import { type Answer, emptyAnswer, errorText } from '../protocol/answer.ts'
 import { readBankmlRecord } from '../protocol/bankml-record.ts'
 import { ollamaDialect } from '../protocol/dialects/ollama.ts'
 import type { Failure } from '../protocol/exchange.ts'
-import { type Metrics, measureCall } from '../result/metrics.ts'
+import { type Metrics, measureCall } from '../result/metrics/metrics.ts'
 import { fail } from '../support/errors.ts'
 import { asAmount, asList, isObject, type JsonObject } from '../support/json.ts'
 import { clip } from '../support/text.ts'
 import { describeValue } from '../support/validate.ts'
-import type { Located } from './json-values.ts'
+import type { Located } from './files/json-values.ts'
 
 /** One call that someone else made, as its server summed it up. */
 type Imported =

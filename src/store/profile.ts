@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
+import { TOKEN_FEATURES } from '../protocol/prompt/token-estimate.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
-import { TOKEN_FEATURES } from '../protocol/token-estimate.ts'
 import type { FittedProfile } from '../result/server-pace.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
+import { decodeText, MAX_TEXT_BYTES, readBytes } from './files/text-file.ts'
+import { type Format, parseVersioned, readStored, refuseNewer } from './files/versioned.ts'
 import { maybeNumber, maybeText, number, openName } from './schemas.ts'
-import { decodeText, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
-import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
 
 export const PROFILE_VERSION = 1
 

@@ -2,15 +2,18 @@ import { existsSync } from 'node:fs'
 import * as v from 'valibot'
 import type { CallKind } from '../protocol/dialect.ts'
 import type { Failure } from '../protocol/exchange.ts'
-import type { Fingerprint } from '../protocol/fingerprint.ts'
+import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
 import type { RawCall } from '../result/call.ts'
-import type { NoticeCode } from '../result/remarks.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
+import type { NoticeCode } from '../result/warnings/codes.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, isObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
-import { hashLarge } from './large-json.ts'
+import { hashLarge } from './files/large-json.ts'
+import { decodeText, MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './files/text-file.ts'
+import { type Format, parseVersioned, readStored, refuseNewer } from './files/versioned.ts'
+import { writeJson } from './files/write-json.ts'
 import { groupCallsIntoRuns } from './recording-migrations.ts'
 import {
   failureEntries,
@@ -24,9 +27,6 @@ import {
   steps,
   texts,
 } from './schemas.ts'
-import { decodeText, MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
-import { type Format, parseVersioned, readStored, refuseNewer } from './versioned.ts'
-import { writeJson } from './write-json.ts'
 
 /** The runs behind one result. A comparison has two tracks, and a sweep one for each value. */
 export interface Track {

@@ -1,8 +1,8 @@
 import * as v from 'valibot'
 import type { CallKind } from '../protocol/dialect.ts'
-import { byMetric, CALL_METRICS, METRIC_NAMES, RUN_METRICS } from '../result/metrics.ts'
-import type { NoticeCode, WarningCode } from '../result/remarks.ts'
+import { byMetric, CALL_METRICS, METRIC_NAMES, RUN_METRICS } from '../result/metrics/metrics.ts'
 import type { BenchmarkResult, CallError } from '../result/types.ts'
+import type { NoticeCode, WarningCode } from '../result/warnings/codes.ts'
 import {
   callShape,
   failureEntries,

@@ -1,14 +1,14 @@
 import * as v from 'valibot'
 import type { Comparison } from '../result/comparison.ts'
 import type { Entry } from '../result/entry.ts'
-import type { ComparedMetric, MetricName } from '../result/metrics.ts'
+import type { ComparedMetric, MetricName } from '../result/metrics/metrics.ts'
 import type { Subject } from '../result/subject.ts'
 import type { SweepResult } from '../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { asObject } from '../support/json.ts'
+import { type Format, parseVersioned } from './files/versioned.ts'
 import { notices, resultSchema, warnings } from './result-schema.ts'
 import { maybeNumber, maybeText, number, openName, texts } from './schemas.ts'
-import { type Format, parseVersioned } from './versioned.ts'
 
 const metricName = openName<MetricName>()
 const verdict = v.picklist(['regressed', 'inconclusive', 'improved', 'unchanged'])

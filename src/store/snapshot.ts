@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
-import { withoutSecrets } from '../protocol/secrets.ts'
+import { withoutSecrets } from '../protocol/privacy/secrets.ts'
 import { isObject, type JsonObject, withoutUndefined } from '../support/json.ts'
+import { type Format, readVersioned } from './files/versioned.ts'
+import { writeJson } from './files/write-json.ts'
 import { number, texts } from './schemas.ts'
-import { type Format, readVersioned } from './versioned.ts'
-import { writeJson } from './write-json.ts'
 
 const requestFields = {
   provider: v.optional(v.string()),

@@ -1,4 +1,4 @@
-import { FEWEST_HELD_CALLS, findBacklog, holdNeededMs, type Timing } from '../result/backlog.ts'
+import { FEWEST_HELD_CALLS, findBacklog, holdNeededMs, type Timing } from '../result/warnings/backlog.ts'
 
 const LEAST_MS = 5000
 /** A queue near the server's limit comes and goes, and it takes this many calls to tell that from one that grows. */

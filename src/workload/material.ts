@@ -1,6 +1,6 @@
 // What a measurement has to send, as conversations. A row that stands alone is a conversation of one turn.
 
-import type { Notice } from '../result/remarks.ts'
+import type { Notice } from '../result/warnings/codes.ts'
 import type { Row } from './row.ts'
 
 export interface Listed extends Row {

@@ -1,5 +1,5 @@
 import type { Message } from '../protocol/dialect.ts'
-import type { Notice } from '../result/remarks.ts'
+import type { Notice } from '../result/warnings/codes.ts'
 import { now, sleepUntil } from '../support/clock.ts'
 import type { JsonObject } from '../support/json.ts'
 import { count } from '../support/text.ts'

@@ -1,6 +1,6 @@
 import type { Call } from '../result/call.ts'
-import type { Notice } from '../result/remarks.ts'
 import type { Run } from '../result/run.ts'
+import type { Notice } from '../result/warnings/codes.ts'
 import type { JsonObject } from '../support/json.ts'
 
 /** One run to make. */

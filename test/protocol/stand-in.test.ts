@@ -3,8 +3,8 @@ import addFormats from 'ajv-formats'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
-import { fitSchema } from '../../src/protocol/fit-schema.ts'
-import { standInPieces } from '../../src/protocol/stand-in.ts'
+import { fitSchema } from '../../src/protocol/fake-answers/fit-schema.ts'
+import { standInPieces } from '../../src/protocol/privacy/stand-in.ts'
 import { fuzzing } from '../support/fuzz.ts'
 
 const ajv = addFormats(new Ajv({ strict: false }))

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { decode } from '../../src/protocol/decode.ts'
-import { scrub } from '../../src/protocol/scrub.ts'
+import { scrub } from '../../src/protocol/privacy/scrub.ts'
 import { Tape, unpackReads } from '../../src/transport/tape.ts'
 import { data, readJson } from '../support/files.ts'
 import { fuzzing } from '../support/fuzz.ts'

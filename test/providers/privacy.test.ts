@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { benchmark, compare, observe } from '../../src/index.ts'
-import { maskPath } from '../../src/protocol/secrets.ts'
+import { maskPath } from '../../src/protocol/privacy/secrets.ts'
 import { chatBody } from '../support/apps.ts'
 import { read, unusedPath } from '../support/files.ts'
 import { cli } from '../support/process.ts'

@@ -1,13 +1,13 @@
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
 import { benchmark } from '../../src/index.ts'
-import { readGaps, withoutGaps, withPackedGaps } from '../../src/result/packed-gaps.ts'
+import { readGaps, withoutGaps, withPackedGaps } from '../../src/result/metrics/packed-gaps.ts'
 import { unusedPath } from '../support/files.ts'
 import { fuzzing } from '../support/fuzz.ts'
 import { finalOf, line } from '../support/results.ts'
 import { ASK, mockOllama } from '../support/servers.ts'
 
-vi.mock('../../src/result/packed-gaps.ts', async (original) => ({ ...(await original()), MANY_GAPS: 3 }))
+vi.mock('../../src/result/metrics/packed-gaps.ts', async (original) => ({ ...(await original()), MANY_GAPS: 3 }))
 
 const isPacked = (holder) => 'get' in Object.getOwnPropertyDescriptor(holder, 'gapsMs')
 

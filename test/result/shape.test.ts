@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
-import { findClockText } from '../../src/protocol/clock-text.ts'
-import { layOutPrompt } from '../../src/protocol/prompt-text.ts'
-import { ShapeBuilder } from '../../src/result/shape-builder.ts'
-import { listShapeChanges } from '../../src/verdict/shape-changes.ts'
+import { findClockText } from '../../src/protocol/prompt/clock-text.ts'
+import { layOutPrompt } from '../../src/protocol/prompt/prompt-text.ts'
+import { ShapeBuilder } from '../../src/steps/shape-builder.ts'
+import { listShapeChanges } from '../../src/steps/shape-changes.ts'
 
 const NOW = new Date('2030-03-04T15:06:07.890Z')
 

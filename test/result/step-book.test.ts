@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { StepBook } from '../../src/result/step-book.ts'
+import { StepBook } from '../../src/steps/step-book.ts'
 import { times } from '../support/results.ts'
 
 const GUARD = 'Say whether the message is abusive. Answer yes or no.'

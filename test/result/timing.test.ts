@@ -2,7 +2,7 @@
 
 import { expect, test } from 'vitest'
 import { measure } from '../../src/index.ts'
-import { paidLoad } from '../../src/result/cold.ts'
+import { paidLoad } from '../../src/result/build/cold.ts'
 import { event, exchangeOf, finalOf, PATHS, resultOf, resultOfExchanges, times } from '../support/results.ts'
 
 const sampleOf = (call) => resultOf([call]).samples[0]

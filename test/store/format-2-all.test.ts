@@ -28,8 +28,8 @@ test('the recordings of a benchmark, a sweep and a comparison replay to their ol
   expect({ samples, stats }).toMatchObject({ samples: saved('benchmark').samples, stats: saved('benchmark').stats })
 
   const swept = await sweep({ ...ASK, runs: 2, vary: { concurrency: [1, 2] }, ...replayOf('sweep') })
-  expect(swept.steps.map(({ result }) => result.stats)).toMatchObject(
-    saved('sweep').steps.map(({ result }) => result.stats),
+  expect(swept.results.map((result) => result.stats)).toMatchObject(
+    saved('sweep').results.map((result) => result.stats),
   )
 
   const compared = await compare({ ...ASK, base: {}, head: { maxTokens: 8 }, maxPairs: 10, ...replayOf('comparison') })

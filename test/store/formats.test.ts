@@ -1,8 +1,8 @@
 // What a released version wrote must open, whole, in every later one.
 
 import { describe, expect, test, vi } from 'vitest'
+import { replayTrack } from '../../src/engine/track.ts'
 import { benchmark, compare, observe, resultFrom } from '../../src/index.ts'
-import { replayTrack } from '../../src/measure/track.ts'
 import { readHistories } from '../../src/store/baseline.ts'
 import { readCallSnapshots, writeCallSnapshot } from '../../src/store/call-snapshot.ts'
 import { readRecording } from '../../src/store/recording.ts'

@@ -2,10 +2,10 @@
 
 import { setTimeout } from 'node:timers/promises'
 import { decode } from '../../src/protocol/decode.ts'
-import { buildResult } from '../../src/result/build.ts'
+import { buildResult } from '../../src/result/build/build.ts'
 import { readCall } from '../../src/result/call.ts'
 import { mergeConditions } from '../../src/result/setup.ts'
-import { buildComparison } from '../../src/verdict/comparison.ts'
+import { buildComparison } from '../../src/verdict/comparisons/comparison.ts'
 import { event, exchangeOf, PATHS, times } from './results.ts'
 import { serve } from './servers.ts'
 

@@ -1,4 +1,4 @@
-import { readDataset, readTrace } from '../../src/store/datasets/index.ts'
+import { readDataset, readTrace } from '../../src/datasets/index.ts'
 import { scratchFile } from './files.ts'
 
 export const jsonLines = (...items) => items.map((item) => `${JSON.stringify(item)}\n`).join('')

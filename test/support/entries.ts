@@ -3,7 +3,7 @@
 import { regressionFindings } from '../../src/matchers/regression.ts'
 import { makeEntry } from '../../src/result/entry.ts'
 import { normal, seeded } from '../../src/support/random.ts'
-import { judgeLimit } from '../../src/verdict/judge.ts'
+import { judgeLimit } from '../../src/verdict/budgets/judge.ts'
 import { appResult, botCalls, botResult, PRICES, raceOf } from './apps.ts'
 import { comparisonFrom, resultOf, times } from './results.ts'
 

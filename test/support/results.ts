@@ -1,10 +1,10 @@
 // Results from made-up timestamps, through the product's own decoders and arithmetic.
 
 import { decode } from '../../src/protocol/decode.ts'
-import { buildResult } from '../../src/result/build.ts'
+import { buildResult } from '../../src/result/build/build.ts'
 import { readCall } from '../../src/result/call.ts'
 import { unknownSetup } from '../../src/result/setup.ts'
-import { buildComparison } from '../../src/verdict/comparison.ts'
+import { buildComparison } from '../../src/verdict/comparisons/comparison.ts'
 
 export const PATHS = {
   ollama: '/api/generate',

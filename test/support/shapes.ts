@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
+import { listShapeChanges } from '../../src/steps/shape-changes.ts'
 import { readCallSnapshots } from '../../src/store/call-snapshot.ts'
-import { listShapeChanges } from '../../src/verdict/shape-changes.ts'
 import { times } from './results.ts'
 
 /** A made-up system prompt of 1,100 bytes. */

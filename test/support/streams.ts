@@ -2,7 +2,7 @@
 
 import { expect } from 'vitest'
 import { decode } from '../../src/protocol/decode.ts'
-import { scrub } from '../../src/protocol/scrub.ts'
+import { scrub } from '../../src/protocol/privacy/scrub.ts'
 import { event, exchangeOf, line, PATHS, resultOfExchanges } from './results.ts'
 
 const choice = (more) => event({ choices: [{ index: 0, ...more }] })

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest'
-import { valuesPerRun } from '../../src/result/per-run.ts'
+import { valuesPerRun } from '../../src/result/metrics/per-run.ts'
 import { normal, seeded } from '../../src/support/random.ts'
-import { calibration } from '../../src/verdict/calibrate.ts'
-import { decide, failsGate } from '../../src/verdict/decide.ts'
-import { isPast, limitFrom } from '../../src/verdict/history.ts'
-import { pairRuns } from '../../src/verdict/pairs.ts'
-import { alphaAt } from '../../src/verdict/schedule.ts'
+import { isPast, limitFrom } from '../../src/verdict/baselines/history.ts'
+import { calibration } from '../../src/verdict/comparisons/calibrate.ts'
+import { decide, failsGate } from '../../src/verdict/comparisons/decide.ts'
+import { pairRuns } from '../../src/verdict/comparisons/pairs.ts'
+import { alphaAt } from '../../src/verdict/comparisons/schedule.ts'
 import { comparisonFrom, failure, resultOf, times } from '../support/results.ts'
 
 /** Pairs whose head is `factor` times the base, give or take `noise`, on a machine that drifts wildly. */

@@ -1,7 +1,7 @@
 // Runs are the unit of a comparison of functions, and of a function's baseline.
 
 import { describe, expect, test, vi } from 'vitest'
-import { valuesPerRun } from '../../src/result/per-run.ts'
+import { valuesPerRun } from '../../src/result/metrics/per-run.ts'
 import { findAnswer } from '../../src/result/timeline.ts'
 import { appResult, botCalls, botResult, raceOf } from '../support/apps.ts'
 import { unusedPath } from '../support/files.ts'

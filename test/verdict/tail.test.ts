@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { normal, seeded } from '../../src/support/random.ts'
-import { decide } from '../../src/verdict/decide.ts'
+import { decide } from '../../src/verdict/comparisons/decide.ts'
 import { comparisonFrom, failure, oneLine, times } from '../support/results.ts'
 
 /** Pairs around `level`, each call off by `noise`, in which the head's i-th is also `factor(i)` times as much. */

@@ -1,9 +1,6 @@
 import type { JsonObject } from '../../support/json.ts'
-import { prefixing } from '../cache-prefix.ts'
 import { CHOICES, writeCounts } from '../choices.ts'
 import type { Dialect } from '../dialect.ts'
-import { frameText } from '../frames.ts'
-import { isChatCall, turnsWithSystem } from '../request-parts.ts'
 import {
   type Asking,
   callsTools,
@@ -14,7 +11,10 @@ import {
   type Script,
   unixTime,
   wasCut,
-} from '../script.ts'
+} from '../fake-answers/script.ts'
+import { frameText } from '../frames.ts'
+import { prefixing } from '../prompt/cache-prefix.ts'
+import { isChatCall, turnsWithSystem } from '../prompt/request-parts.ts'
 
 /** OpenAI's chat completions, with what llama-server, Groq, OpenRouter and bankML add to them. */
 export const chatDialect: Dialect = {

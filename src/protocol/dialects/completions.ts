@@ -1,10 +1,10 @@
 import type { JsonObject } from '../../support/json.ts'
-import { prefixing } from '../cache-prefix.ts'
 import { CHOICES, writeCounts } from '../choices.ts'
 import type { Dialect } from '../dialect.ts'
+import { joinText, makeId, unixTime, wasCut } from '../fake-answers/script.ts'
 import { frameText } from '../frames.ts'
-import { hasInput, modelInBody } from '../request-parts.ts'
-import { joinText, makeId, unixTime, wasCut } from '../script.ts'
+import { prefixing } from '../prompt/cache-prefix.ts'
+import { hasInput, modelInBody } from '../prompt/request-parts.ts'
 
 /** OpenAI's older completions, which take a bare prompt. llama-server's own /completions is another format. */
 export const completionsDialect: Dialect = {

@@ -1,8 +1,8 @@
 import { asList, asObject, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
-import { hasInput, modelInBody, readSettings } from '../request-parts.ts'
+import type { Asking } from '../fake-answers/script.ts'
+import { hasInput, modelInBody, readSettings } from '../prompt/request-parts.ts'
 import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from '../scoring.ts'
-import type { Asking } from '../script.ts'
 import { geminiDialect } from './gemini.ts'
 
 /** llama-server's own route says `content`, and Ollama's older one `prompt`. */

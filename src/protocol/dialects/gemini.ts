@@ -2,9 +2,18 @@ import { asAmount, asList, asObject, asText, isObject, type JsonObject, parseJso
 import { type Answer, addOutput, noteCount, noteFinish } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect, Message } from '../dialect.ts'
+import {
+  type Asking,
+  atItsEnd,
+  type Block,
+  type Encoding,
+  listBlocks,
+  makeId,
+  type Script,
+  wasCut,
+} from '../fake-answers/script.ts'
 import { frameText } from '../frames.ts'
-import { hasInput, isSystemTurn, readSettings, turnsWithSystem } from '../request-parts.ts'
-import { type Asking, atItsEnd, type Block, type Encoding, listBlocks, makeId, type Script, wasCut } from '../script.ts'
+import { hasInput, isSystemTurn, readSettings, turnsWithSystem } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
 
 const ROUTE = /\/models\/([^/]+)(?::|%3[Aa])(?:streamG|g)enerateContent$/

@@ -1,9 +1,7 @@
 import { asList, asObject, asText, type JsonObject, parseJson } from '../../support/json.ts'
 import { type Answer, addOutput, learn } from '../answer.ts'
-import { prefixing } from '../cache-prefix.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
-import { isChatCall, modelInBody, readSettings, streamsWhenAsked, turns } from '../request-parts.ts'
 import {
   type Asking,
   type Block,
@@ -16,7 +14,9 @@ import {
   typedError,
   typedEvent,
   wasCut,
-} from '../script.ts'
+} from '../fake-answers/script.ts'
+import { prefixing } from '../prompt/cache-prefix.ts'
+import { isChatCall, modelInBody, readSettings, streamsWhenAsked, turns } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
 
 /** Anthropic's Messages API. */

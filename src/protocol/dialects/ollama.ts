@@ -1,10 +1,7 @@
 import { asAmount, asObject, asText, type JsonObject, parseJson } from '../../support/json.ts'
 import { addOutput, fromNs, learn } from '../answer.ts'
-import { prefixing } from '../cache-prefix.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
-import { frameText } from '../frames.ts'
-import { hasInput, modelInBody, readSettings, turnsWithSystem } from '../request-parts.ts'
 import {
   type Asking,
   atItsEnd,
@@ -14,7 +11,10 @@ import {
   listBlocks,
   type Script,
   wasCut,
-} from '../script.ts'
+} from '../fake-answers/script.ts'
+import { frameText } from '../frames.ts'
+import { prefixing } from '../prompt/cache-prefix.ts'
+import { hasInput, modelInBody, readSettings, turnsWithSystem } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
 
 /** Ollama's /api/generate and /api/chat, which bankML speaks too. */

@@ -1,12 +1,12 @@
 import { asList, asObject, asText, type JsonObject } from '../../support/json.ts'
 import { type Answer, addOutput, type Content, errorText, learn } from '../answer.ts'
-import { prefixing } from '../cache-prefix.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
-import { hasInput, modelInBody, readSettings, streamsWhenAsked } from '../request-parts.ts'
-import { typedError } from '../script.ts'
+import { writeResponse } from '../fake-answers/responses-writer.ts'
+import { typedError } from '../fake-answers/script.ts'
+import { prefixing } from '../prompt/cache-prefix.ts'
+import { hasInput, modelInBody, readSettings, streamsWhenAsked } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
-import { writeResponse } from './responses-writer.ts'
 
 const storedPrompt = (body: JsonObject) => asText(asObject(body.prompt).id)
 

@@ -1,6 +1,6 @@
 // Calls are timed here, away from the test's thread: its fake timers, its jsdom and its busy spells.
 import { clockZero, sleep } from '../../support/clock.ts'
-import { serveMethods } from '../../support/thread.ts'
+import { serveMethods } from '../../support/threads/thread.ts'
 import { closePools, type Destination, findPool } from './connections.ts'
 import { timedCall } from './timed-call.ts'
 

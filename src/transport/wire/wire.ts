@@ -6,12 +6,12 @@ import {
   readTwinMark,
   TWIN_HEADER,
 } from '../../protocol/exchange.ts'
-import { maskPath } from '../../protocol/secrets.ts'
+import { maskPath } from '../../protocol/privacy/secrets.ts'
 import { clockZero } from '../../support/clock.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
-import { type Borrowed, borrowThread } from '../../support/spare-threads.ts'
 import { quote } from '../../support/text.ts'
+import { type Borrowed, borrowThread } from '../../support/threads/spare-threads.ts'
 import { decompress } from '../decompress.ts'
 import { Tape, unpackReads } from '../tape.ts'
 import type { Destination } from './connections.ts'

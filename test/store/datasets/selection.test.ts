@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { refuseTooMuch } from '../../../src/store/datasets/item.ts'
+import { refuseTooMuch } from '../../../src/datasets/item.ts'
 import { datasetOf, jsonLines, refusal } from '../../support/datasets.ts'
 
 const numbers = (length) => Array.from({ length }, (_, i) => i)

@@ -1,0 +1,163 @@
+import type { Session } from '../../engine/session.ts'
+import { decodePrivately, type Heard, takeCall } from '../../engine/take-call.ts'
+import { generates } from '../../protocol/dialects/index.ts'
+import { isSameModel } from '../../protocol/model-name.ts'
+import { splitPrompt } from '../../protocol/prompt/prompt-text.ts'
+import type { Endpoint } from '../../providers/endpoint.ts'
+import type { Call, Place, RawCall } from '../../result/call.ts'
+import type { Span } from '../../stats/spans.ts'
+import type { Asked } from '../../steps/shape-builder.ts'
+import type { NameSteps } from '../../steps/step-book.ts'
+import { fail } from '../../support/errors.ts'
+import type { JsonObject } from '../../support/json.ts'
+import { plain, quote } from '../../support/text.ts'
+import type { Timed } from '../../transport/tap/stopwatch.ts'
+import type { ObservePlan } from '../plan.ts'
+import { listAnswerOutputs } from '../run-times.ts'
+import { describeAsked, spanToAnswer } from './asked.ts'
+import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
+import type { Flight } from './run-watcher.ts'
+import { Targets } from './targets.ts'
+
+/** A call that has ended, and has no step yet. */
+interface Landed extends Timed, Omit<Flight, 'stopwatch'> {
+  endpoint: Endpoint
+  decoded: Heard
+}
+
+/** The calls of one run. */
+interface Reading {
+  calls: Call[]
+  /** Those that were answered, by what they asked for. */
+  asked: Asked[]
+  /** When the streamed call that ended last gave its output. */
+  outputsMs: number[]
+  /** The routes of the calls whose answers could not be read. */
+  unreadable: string[]
+}
+
+/** Turns the flights of a function's runs into calls, each with its step, and learns the conditions from them. */
+export class CallReader {
+  readonly targets: Targets
+  #session: Session
+  #plan: ObservePlan
+  #nameSteps: NameSteps
+  /** The model whose calls are the samples, where it is not all of them. */
+  #model: string | undefined
+  #calledModels = new Set<string>()
+  #usedLabels = new Set<string>()
+
+  constructor(session: Session, plan: ObservePlan, nameSteps: NameSteps) {
+    this.targets = new Targets(session.wire.send, plan.timeoutMs)
+    this.#session = session
+    this.#plan = plan
+    this.#nameSteps = nameSteps
+    this.#model = plan.model
+  }
+
+  #label({ body }: ModelCall): string | undefined {
+    const accepts = (test: (body: JsonObject) => unknown) => {
+      try {
+        return test(body)
+      } catch {
+        // A test on `messages` meets embeddings too, which have none.
+        return false
+      }
+    }
+    const [label] = Object.entries(this.#plan.steps ?? {}).find(([, test]) => accepts(test)) ?? []
+    if (label) this.#usedLabels.add(label)
+    return label
+  }
+
+  async #place(landed: Landed[]): Promise<Place[]> {
+    const signs = landed.map(({ call, exchange, decoded }) => ({
+      kind: call.dialect.kind,
+      model: call.model,
+      servedModel: decoded.answer?.model,
+      ...splitPrompt(call.dialect.prompt(call.body)),
+      span: [exchange.startMs, exchange.startMs + exchange.endMs] satisfies Span,
+      failed: decoded.failure !== undefined,
+      label: this.#label(call),
+    }))
+    const steps = await this.#nameSteps(signs)
+    return signs.map(({ kind, model, servedModel }, i) => ({
+      kind,
+      model: model ?? servedModel ?? null,
+      step: steps[i] ?? '',
+    }))
+  }
+
+  #isOfModel(model: string | null): boolean {
+    return !this.#model || (model !== null && isSameModel(this.#model, model))
+  }
+
+  async #read(
+    { call, endpoint, decoded, exchange, answeredBy, serverCpuMs }: Landed,
+    place: Place,
+    isMeasured: boolean,
+  ): Promise<Call> {
+    const { dialect, body } = call
+    const sampled = generates(dialect) && this.#isOfModel(place.model)
+    if (decoded.answer && answeredBy !== 'mock' && (sampled || !generates(dialect)))
+      await this.targets.identify(call, endpoint, answeredBy === 'handlers')
+    if (isMeasured) this.targets.note(call, endpoint, place, sampled)
+    const raw: RawCall = {
+      listed: null,
+      maxTokens: dialect.settings(body).maxTokens,
+      readings: { ...this.targets.readings(call), ...(serverCpuMs !== undefined && { serverCpuMs }) },
+      request: this.#session.recorder.source === 'record' ? fingerprintCall(call, this.#plan.normalize) : undefined,
+      place,
+      ignored: !sampled || undefined,
+      exchange,
+    }
+    return takeCall(raw, decoded, this.#plan, this.#session)
+  }
+
+  /** The flights must all have stopped. */
+  async read(flights: Flight[], isMeasured: boolean): Promise<Reading> {
+    const timed = await Promise.all(
+      flights.map(async ({ stopwatch, ...flight }) => ({ ...flight, ...(await stopwatch.read()) })),
+    )
+    const landed = timed
+      .filter(({ voided }) => !voided)
+      .map((flight): Landed => {
+        const endpoint = callEndpoint(flight.call)
+        return {
+          ...flight,
+          endpoint,
+          decoded: decodePrivately(flight, endpoint, flight.call.dialect, flight.call.body),
+        }
+      })
+    const places = await this.#place(landed)
+    for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)
+    if (this.#plan.sharesModel && this.#calledModels.size > 0 && !this.#hasCalledModel) this.#model = undefined
+
+    const calls: Call[] = []
+    for (const [i, one] of landed.entries()) calls.push(await this.#read(one, places[i] as Place, isMeasured))
+    const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
+    const asked = landed.flatMap(({ call, wave, exchange, decoded: { answer } }, i) =>
+      answer ? describeAsked(call, { step: places[i]?.step ?? '', wave, span: spanToAnswer(exchange, answer) }) : [],
+    )
+    return {
+      calls,
+      asked,
+      outputsMs: listAnswerOutputs(landed),
+      unreadable: unreadable.map(({ call }) => `${nameRoute(call.request.url)} (compressed in an unknown way)`),
+    }
+  }
+
+  get #hasCalledModel(): boolean {
+    return [...this.#calledModels].some((model) => this.#isOfModel(model))
+  }
+
+  /** Fails if the `model` option has left no call to be a sample. */
+  checkModel(): void {
+    if (!this.#model || this.#hasCalledModel || this.#plan.sharesModel) return
+    const others = plain([...this.#calledModels].join(', ')) || 'embedding or rerank models, which select() can pick'
+    fail(`The function made no call to ${quote(this.#model)}, only to ${others}. Correct the "model" option.`)
+  }
+
+  get unusedLabels(): string[] {
+    return Object.keys(this.#plan.steps ?? {}).filter((label) => !this.#usedLabels.has(label))
+  }
+}

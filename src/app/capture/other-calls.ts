@@ -1,0 +1,76 @@
+// The HTTP calls that `alsoRecord` names. They are no model's, so they are part of the app's own time.
+
+import { Buffer, isUtf8 } from 'node:buffer'
+import { redactor } from '../../protocol/privacy/redact.ts'
+import { listPathTokens, listSecrets, maskPath, withoutSecrets } from '../../protocol/privacy/secrets.ts'
+import { type Fingerprint, takeFingerprint } from '../../protocol/prompt/fingerprint.ts'
+import type { OtherCall } from '../../result/run.ts'
+import { asObject, isObject, type JsonObject, parseJson, withoutUndefined } from '../../support/json.ts'
+import { toMicros } from '../../support/micros.ts'
+import type { Timed } from '../../transport/tap/stopwatch.ts'
+import type { AppRequest } from '../../transport/tap/watcher.ts'
+import type { ObservePlan } from '../plan.ts'
+
+const CREDENTIAL = /auth|key|token|secret|cookie|session|signature|^sig$/i
+/** These describe one connection, or bytes that have been decompressed. */
+const OF_THE_WIRE = /^(content-(type|length|encoding)|transfer-encoding|connection|keep-alive|date)$/
+/** Anything shorter may be an ordinary word of the answer. */
+const LEAST_KEY_LENGTH = 8
+
+export const isAlsoRecorded = ({ alsoRecord = [] }: Pick<ObservePlan, 'alsoRecord'>, { href }: URL): boolean =>
+  alsoRecord.some((address) => (typeof address === 'string' ? href.includes(address) : href.search(address) >= 0))
+
+export const nameOtherCall = ({ method, url }: AppRequest): string => `${method} ${url.host}${maskPath(url.pathname)}`
+
+const listFields = (text: string): JsonObject => Object.fromEntries(new URLSearchParams(text))
+
+/** A form may name a field twice, so it stays a list. */
+const withoutKeys = (text: string) =>
+  [...new URLSearchParams(text)]
+    .filter(([name, value]) => listSecrets({ [name]: value }).length === 0)
+    .map((pair) => pair.join('='))
+
+function readBody({ body, headers }: AppRequest): unknown {
+  const value = parseJson(body ?? '')
+  if (isObject(value)) return withoutSecrets(value)
+  return headers['content-type']?.includes('x-www-form-urlencoded') ? withoutKeys(body ?? '') : body || undefined
+}
+
+/** As for a model's call, the host and the keys are not part of the request. */
+export function fingerprintOther(request: AppRequest, patterns?: readonly RegExp[]): Fingerprint {
+  const { method, url } = request
+  return takeFingerprint(
+    { method, path: url.pathname, query: withoutKeys(url.search).join('&'), content: readBody(request) },
+    patterns,
+  )
+}
+
+function listKeys({ url, headers, body }: AppRequest): string[] {
+  const named = [...Object.entries(headers), ...url.searchParams].filter(([name]) => CREDENTIAL.test(name))
+  const inBody = listSecrets(asObject(parseJson(body ?? '') ?? listFields(body ?? '')))
+  const inPath = /\/(keys?|tokens?)\//i.test(url.pathname) ? listPathTokens(url.pathname) : []
+  return [...named.map(([, value]) => value), url.password, ...inBody, ...inPath]
+}
+
+/** Its answer whole, but for the keys that the request had and the cookies that the answer sets. */
+export function keepOtherCall(request: AppRequest, { exchange, headers, tape }: Timed, plan: ObservePlan): OtherCall {
+  const { status, contentType, endMs, failure } = exchange
+  const redact = redactor(listKeys(request), LEAST_KEY_LENGTH)
+  const chunks = [...(tape ?? [])]
+  const isText = isUtf8(Buffer.concat(chunks.map(([, bytes]) => bytes)))
+  const whole = exchange.reads.map(([, text]) => text).join('')
+  const redacted = isText ? redact(whole) : whole
+  // A key may be split between two reads, so an answer that holds one is kept in one piece.
+  const asText: OtherCall['reads'] = redacted === whole ? exchange.reads : [[exchange.reads.at(-1)?.[0] ?? 0, redacted]]
+  const kept = Object.entries(headers).filter(([name]) => !OF_THE_WIRE.test(name) && !CREDENTIAL.test(name))
+  return withoutUndefined({
+    request: fingerprintOther(request, plan.normalize),
+    status,
+    contentType,
+    headers: Object.fromEntries(kept.map(([name, value]) => [name, redact(value)])),
+    endMs,
+    failure: failure && { ...failure, message: redact(failure.message) },
+    encoding: isText ? undefined : 'base64',
+    reads: isText ? asText : chunks.map(([atMs, bytes]) => [toMicros(atMs), Buffer.from(bytes).toString('base64')]),
+  })
+}

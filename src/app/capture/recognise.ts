@@ -1,0 +1,61 @@
+import type { Dialect } from '../../protocol/dialect.ts'
+import { findDialect, findRoute, generates } from '../../protocol/dialects/index.ts'
+import { findOtherRoute } from '../../protocol/other-routes.ts'
+import { type Fingerprint, takeFingerprint } from '../../protocol/prompt/fingerprint.ts'
+import { type Endpoint, resolveEndpoint } from '../../providers/endpoint.ts'
+import { PROVIDERS } from '../../providers/index.ts'
+import { asObject, type JsonObject, parseJson } from '../../support/json.ts'
+import type { AppRequest } from '../../transport/tap/watcher.ts'
+
+/** A request of the app's that asks a model for an answer. */
+export interface ModelCall {
+  request: AppRequest
+  dialect: Dialect
+  /** `null` where the request names none. */
+  model: string | null
+  body: JsonObject
+  streamed: boolean
+}
+
+/** A route's name in a warning. It has no query, and so no key. */
+export const nameRoute = (url: URL): string =>
+  url.host + (findRoute(url.pathname) ?? findOtherRoute(url.pathname)?.name)
+
+/** What the address alone says: a model call that no dialect reads, or a request whose body must tell. */
+export function classifyRoute(method: string, { pathname }: URL): 'undecodable' | 'maybe' | undefined {
+  if (method !== 'POST') return undefined
+  if (findDialect(pathname)) return 'maybe'
+  const other = findOtherRoute(pathname)
+  return other && (other.field ? 'maybe' : 'undecodable')
+}
+
+/** `undefined` for a request that is no model call, such as one to an app's own /api/chat. */
+export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | undefined {
+  const path = request.url.pathname
+  const dialect = findDialect(path)
+  const route = classifyRoute(request.method, request.url)
+  if (route !== 'maybe') return route
+  if (request.body === null || request.headers['content-encoding']) return dialect && 'undecodable'
+  const body = asObject(parseJson(request.body))
+  if (!dialect) return (findOtherRoute(path)?.field ?? '') in body ? 'undecodable' : undefined
+  const call = { path, body }
+  return dialect.isCall(call)
+    ? { request, dialect, model: dialect.model(call), body, streamed: dialect.isStreamed(call) }
+    : undefined
+}
+
+/** The call's server, with the app's own credentials: for probes, and to keep them out of errors. */
+export function callEndpoint({ request: { url, headers }, dialect, body }: ModelCall): Endpoint {
+  const credentials = Object.entries(headers).filter(
+    ([name, value]) => /auth|key|token|secret|cookie|anthropic-version/.test(name) && /^[\t -~]*$/.test(value),
+  )
+  const path = generates(dialect) ? url.pathname : url.pathname.replace(dialect.route, '')
+  return resolveEndpoint(PROVIDERS[dialect.provider], {
+    url: url.origin + path + url.search,
+    headers: Object.fromEntries(credentials),
+    body,
+  })
+}
+
+export const fingerprintCall = ({ request, body }: ModelCall, patterns?: readonly RegExp[]): Fingerprint =>
+  takeFingerprint({ route: findRoute(request.url.pathname), ...body }, patterns)

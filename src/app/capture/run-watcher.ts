@@ -1,0 +1,107 @@
+import type { Attempt } from '../../engine/turn-taking.ts'
+import { generates } from '../../protocol/dialects/index.ts'
+import { findOtherRoute } from '../../protocol/other-routes.ts'
+import { maskPath } from '../../protocol/privacy/secrets.ts'
+import { nameLock } from '../../providers/endpoint.ts'
+import { isLoopback, readPort } from '../../providers/proxy.ts'
+import { Stopwatch } from '../../transport/tap/stopwatch.ts'
+import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
+import type { AppCpu } from '../app-cpu.ts'
+import { classifyRoute, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
+import { Waves } from './waves.ts'
+
+/** A model call under way. */
+export interface Flight {
+  call: ModelCall
+  stopwatch: Stopwatch
+  wave: number
+  serverCpuMs?: number | null
+}
+
+interface Watching {
+  timeoutMs: number
+  signal: AbortSignal
+  attempt: Attempt
+  cpu: AppCpu | undefined
+  /** The body to send in a call's place, where the prompt cache is to be defeated. */
+  rewrite?(call: ModelCall): string
+  /** Whether a call to this address is to be recorded, though it is no model's. */
+  keeps(url: URL): boolean
+}
+
+/** Watches one live run: it times each model call, and notes those that it cannot. */
+export class RunWatcher implements Watcher {
+  readonly power: Watcher['power']
+  readonly flights: Flight[] = []
+  readonly others: { request: AppRequest; stopwatch: Stopwatch }[] = []
+  /** A call went out as it was, though it should have been rewritten. */
+  missedRewrite = false
+  #watching: Watching
+  #closed = false
+  #waves = new Waves()
+  #undecodable = new Set<string>()
+  #overHttp2 = new Set<string>()
+  #strays = new Set<string>()
+  #calledPorts = new Set<number>()
+  #servedPorts = new Set<number>()
+
+  constructor(watching: Watching) {
+    this.#watching = watching
+    this.power = watching.rewrite && 'rewrite'
+  }
+
+  wants(method: string, url: URL): boolean {
+    if (isLoopback(url)) this.#calledPorts.add(readPort(url))
+    const route = classifyRoute(method, url)
+    if (route === 'undecodable') this.#undecodable.add(nameRoute(url))
+    return route === 'maybe' || this.#watching.keeps(url)
+  }
+
+  #takeOther(request: AppRequest): Handling | undefined {
+    if (this.#closed || request.client === 'http2' || !this.#watching.keeps(request.url)) return undefined
+    const stopwatch = new Stopwatch({ path: '', streamed: false }, this.#watching)
+    this.others.push({ request, stopwatch })
+    return { stopwatch }
+  }
+
+  take(request: AppRequest): Handling | undefined {
+    const call = this.#closed ? undefined : recogniseCall(request)
+    if (call === 'undecodable')
+      (request.client === 'http2' ? this.#overHttp2 : this.#undecodable).add(nameRoute(request.url))
+    if (typeof call !== 'object') return this.#takeOther(request)
+    const { attempt, rewrite } = this.#watching
+    attempt.claim(nameLock(request.url))
+    const wave = this.#waves.join()
+    const rewrites = rewrite && generates(call.dialect)
+    if (rewrites && !request.rewritable) this.missedRewrite = true
+    const body = rewrites && request.rewritable ? rewrite(call) : undefined
+    const start = () => new Stopwatch({ path: maskPath(request.url.pathname), streamed: call.streamed }, this.#watching)
+    const stopwatch = this.#watching.cpu?.around(request.url, start) ?? start()
+    this.flights.push({ call, stopwatch, wave })
+    attempt.onCall?.(stopwatch.stopped())
+    return { stopwatch, body }
+  }
+
+  onStray(method: string, url: URL): void {
+    if (classifyRoute(method, url) && !findOtherRoute(url.pathname)?.field) this.#strays.add(nameRoute(url))
+  }
+
+  onServed(port: number): void {
+    this.#servedPorts.add(port)
+  }
+
+  /** Ends the watch, and says what it missed. */
+  close(): { unseen: string[]; outside: string[] } {
+    this.#closed = true
+    const urls = this.flights.map(({ call }) => call.request.url)
+    // undici's own calls can go over HTTP/2, and those were timed.
+    for (const url of urls) this.#overHttp2.delete(nameRoute(url))
+    for (const url of urls) this.#calledPorts.delete(readPort(url))
+    const unseen = [...this.#undecodable, ...[...this.#overHttp2].map((route) => `${route} (over HTTP/2)`)]
+    const strays = [...this.#strays]
+    const calledOwnServer = [...this.#calledPorts].some((port) => this.#servedPorts.has(port))
+    if (!calledOwnServer) return { unseen, outside: strays }
+    const remedy = "by a server that was already listening; pass scope: 'process'"
+    return { unseen: [...unseen, ...strays.map((route) => `${route} (${remedy})`)], outside: [] }
+  }
+}

@@ -1,0 +1,124 @@
+import { thisMachine } from '../../meters/hardware.ts'
+import { withoutRoute } from '../../protocol/dialects/index.ts'
+import { splitPrompt } from '../../protocol/prompt/prompt-text.ts'
+import type { Endpoint } from '../../providers/endpoint.ts'
+import { PROVIDERS } from '../../providers/index.ts'
+import { prober } from '../../providers/probe.ts'
+import type { Identity, Preamble } from '../../providers/provider.ts'
+import { guessPreamble } from '../../providers/provider.ts'
+import type { Place } from '../../result/call.ts'
+import type { Readings } from '../../result/metrics/call-facts.ts'
+import { mergeConditions, type Setup } from '../../result/setup.ts'
+import type { Step, StepConditions } from '../../result/types.ts'
+import { shortHash } from '../../support/json.ts'
+import { unwatched } from '../../transport/tap/context.ts'
+import type { Send } from '../../transport/wire/wire.ts'
+import type { ModelCall } from './recognise.ts'
+
+/** Probes a fake daemon that exists only inside the app's msw. */
+const sendThroughFetch: Send = async ({ origin, path, headers, body }) => {
+  const response = await unwatched(async () =>
+    fetch(origin + path, { method: body ? 'POST' : 'GET', headers, body }),
+  ).catch(() => undefined)
+  const text = (await response?.text().catch(() => '')) ?? ''
+  const status = response?.status ?? null
+  return {
+    headers: {},
+    exchange: { path, streamed: false, status, contentType: '', startMs: 0, endMs: 0, lagMs: 0, reads: [[0, text]] },
+  }
+}
+
+const targetKey = ({ request, model }: ModelCall) =>
+  `${request.url.origin}${withoutRoute(request.url.pathname).replace(/\/v1$/, '')} ${model}`
+
+interface Noted extends Omit<Step, 'conditions'> {
+  target: string
+  sampled: boolean
+  asked: Omit<StepConditions, keyof Identity | 'promptHash'>
+  prompts: Set<string>
+}
+
+const UNKNOWN: Identity = {
+  server: null,
+  serverVersion: null,
+  digest: null,
+  quantization: null,
+  contextLength: null,
+  gpuShare: null,
+}
+
+const hashPrompts = (prompts: Iterable<string>) => shortHash([...new Set(prompts)].sort())
+
+/** What is known of the models that an app calls, and of the steps that call them. */
+export class Targets {
+  #send: Send
+  #timeoutMs: number
+  #known = new Map<string, { identity: Partial<Identity>; builtInSystem?: string | null; preamble?: Preamble }>()
+  #noted = new Map<string, Noted>()
+
+  constructor(send: Send, timeoutMs: number) {
+    this.#send = send
+    this.#timeoutMs = timeoutMs
+  }
+
+  builtInSystem(call: ModelCall): string | null | undefined {
+    return this.#known.get(targetKey(call))?.builtInSystem
+  }
+
+  readings(call: ModelCall): Readings {
+    return guessPreamble(this.#known.get(targetKey(call))?.preamble)
+  }
+
+  /** Asks a self-hosted server who it is, once for each model. A hosted API has nothing to tell. */
+  async identify(call: ModelCall, endpoint: Endpoint, isInMsw: boolean): Promise<void> {
+    const { dialect, model } = call
+    const selfHosted = endpoint.selfHosted || dialect.provider === 'ollama'
+    if (!selfHosted || this.#known.has(targetKey(call))) return
+    this.#known.set(targetKey(call), { identity: {} })
+    const provider = PROVIDERS[dialect.provider]
+    const { probe } = prober(isInMsw ? sendThroughFetch : this.#send, provider, endpoint, this.#timeoutMs, false)
+    const server = await provider.connect(probe, { model: model ?? '', apiPath: endpoint.apiPaths[0], selfHosted })
+    this.#known.set(targetKey(call), { ...server, identity: await server.identity() })
+  }
+
+  /** Counts a measured call towards the conditions. */
+  note(call: ModelCall, { display: url, loopback }: Endpoint, { step, kind, model }: Place, sampled: boolean): void {
+    const { dialect, body } = call
+    const prompt = dialect.prompt(body)
+    const asked = { provider: dialect.provider, url, model, loopback, ...dialect.settings(body) }
+    const id = JSON.stringify([step, kind, asked])
+    const noted = this.#noted.get(id) ?? {
+      step,
+      kind,
+      key: shortHash([kind, model, splitPrompt(prompt).system]),
+      target: targetKey(call),
+      sampled,
+      asked,
+      prompts: new Set(),
+    }
+    this.#noted.set(id, noted)
+    noted.prompts.add(shortHash(prompt))
+  }
+
+  #conditions({ asked, target, prompts }: Noted): StepConditions {
+    return { ...asked, ...UNKNOWN, ...this.#known.get(target)?.identity, promptHash: hashPrompts(prompts) }
+  }
+
+  /** The conditions of the samples, or of all the calls where none is a sample. */
+  setup(): Setup {
+    const all = [...this.#noted.values()]
+    const described = all.some(({ sampled }) => sampled) ? all.filter(({ sampled }) => sampled) : all
+    const merged = mergeConditions(described.map((noted) => this.#conditions(noted)))
+    return {
+      ...merged,
+      hardware: merged.loopback ? thisMachine() : null,
+      promptHash: described.length > 0 ? hashPrompts(described.flatMap(({ prompts }) => [...prompts])) : null,
+      steps: all.map((noted) => ({
+        step: noted.step,
+        kind: noted.kind,
+        key: noted.key,
+        conditions: this.#conditions(noted),
+      })),
+    }
+  }
+}

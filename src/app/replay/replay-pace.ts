@@ -1,0 +1,42 @@
+import { decode } from '../../protocol/decode.ts'
+import type { Exchange } from '../../protocol/exchange.ts'
+import type { RawCall } from '../../result/call.ts'
+import type { Span } from '../../stats/spans.ts'
+import { allowManyListeners } from '../../support/abort.ts'
+import { now, sleepUntil } from '../../support/clock.ts'
+import { toMicros } from '../../support/micros.ts'
+import type { Canned } from '../../transport/tap/watcher.ts'
+import { spanToAnswer } from '../capture/asked.ts'
+import type { Order } from './replay-order.ts'
+
+/** Gives each answer of one run at its recorded times, counted from when today's code asks for it. */
+export class RecordedPace implements Order {
+  /** The recorded calls, with today's starts, in today's order. */
+  readonly calls = new Map<RawCall, RawCall>()
+  #over = new AbortController()
+
+  constructor() {
+    allowManyListeners(this.#over.signal)
+  }
+
+  pace({ reads, endMs, headMs }: Pick<Exchange, 'reads' | 'endMs' | 'headMs'>, startMs = now()): Canned['whenDue'] {
+    const ends = { head: headMs ?? reads[0]?.[0] ?? endMs, end: endMs }
+    return (part) =>
+      sleepUntil(startMs + (typeof part === 'number' ? (reads[part]?.[0] ?? 0) : ends[part]), this.#over.signal)
+  }
+
+  begin(call: RawCall): Canned['whenDue'] {
+    const startMs = toMicros(now())
+    this.calls.set(call, { ...call, exchange: { ...call.exchange, startMs } })
+    return this.pace(call.exchange, startMs)
+  }
+
+  end(): void {
+    this.#over.abort(true)
+  }
+
+  spans(call: RawCall): { span: Span } {
+    const { exchange } = this.calls.get(call) ?? call
+    return { span: spanToAnswer(exchange, decode(exchange).answer) }
+  }
+}

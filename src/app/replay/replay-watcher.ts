@@ -1,0 +1,148 @@
+import { chatDialect } from '../../protocol/dialects/chat.ts'
+import { messagesDialect } from '../../protocol/dialects/messages.ts'
+import { ollamaDialect } from '../../protocol/dialects/ollama.ts'
+import { responsesDialect } from '../../protocol/dialects/responses.ts'
+import { changedFields, type Fingerprint } from '../../protocol/prompt/fingerprint.ts'
+import type { RawCall } from '../../result/call.ts'
+import type { OtherCall, Run } from '../../result/run.ts'
+import type { Asked } from '../../steps/shape-builder.ts'
+import { isObject } from '../../support/json.ts'
+import { count, plain, quote } from '../../support/text.ts'
+import type { AppRequest, Canned, Handling, Watcher } from '../../transport/tap/watcher.ts'
+import { describeAsked } from '../capture/asked.ts'
+import { fingerprintOther, isAlsoRecorded, nameOtherCall } from '../capture/other-calls.ts'
+import { classifyRoute, fingerprintCall, type ModelCall, nameRoute, recogniseCall } from '../capture/recognise.ts'
+import { Waves } from '../capture/waves.ts'
+import type { ObservePlan } from '../plan.ts'
+import type { Order } from './replay-order.ts'
+import { RecordedPace } from './replay-pace.ts'
+
+/** A status that no SDK retries. The mismatch itself is thrown later, whatever the app makes of this. */
+const NOT_RECORDED: Canned = {
+  status: 400,
+  contentType: 'application/json',
+  reads: [[0, JSON.stringify({ error: { message: 'This request is not in the recording.' } })]],
+}
+
+const FORMAT_1_DIALECTS = [ollamaDialect, chatDialect, responsesDialect, messagesDialect]
+
+/** Format 1 held only calls in those dialects that named their model and went through the global fetch. */
+const fitsFormat1 = ({ request, dialect, model, body }: ModelCall) =>
+  request.client === 'fetch' && FORMAT_1_DIALECTS.includes(dialect) && model !== null && !isObject(body.prompt)
+
+/** Takes the recorded call that today's is, in either of its forms; or says how the nearest differs. */
+function takeMatch<C extends { request?: Fingerprint }>(waiting: C[], forms: [Fingerprint, Fingerprint]) {
+  const compared = waiting.map((call) => ({ call, changes: changedFields(call.request ?? {}, ...forms) }))
+  const [nearest] = compared.sort((a, b) => a.changes.length - b.changes.length)
+  if (nearest?.changes.length !== 0) return { nearest }
+  waiting.splice(waiting.indexOf(nearest.call), 1)
+  return { match: nearest.call }
+}
+
+/** Answers one run of a function from its recorded calls. */
+export class ReplayWatcher implements Watcher {
+  readonly power = 'answer'
+  /** How the first call that was not recorded differs. */
+  mismatch: string[] | undefined
+  /** The routes of the model calls that a recording of format 1 let go on to their servers. */
+  readonly live = new Set<string>()
+  #waiting: RawCall[]
+  #others: OtherCall[]
+  #run: Run<RawCall>
+  #plan: ObservePlan
+  #order: Order | undefined
+  #waves = new Waves()
+  #made: { call: ModelCall; match: RawCall; wave: number }[] = []
+
+  constructor(run: Run<RawCall>, plan: ObservePlan, order: Order | undefined) {
+    this.#order = order
+    this.#waiting = [...run.calls]
+    this.#others = [...(run.app?.others ?? [])]
+    this.#run = run
+    this.#plan = plan
+  }
+
+  wants(method: string, url: URL): boolean {
+    return classifyRoute(method, url) !== undefined || isAlsoRecorded(this.#plan, url)
+  }
+
+  take(request: AppRequest): Handling | undefined {
+    const call = recogniseCall(request)
+    const isHeld = typeof call === 'object' && (this.#run.app || fitsFormat1(call))
+    if (isHeld) return this.#answerModel(call)
+    if (isAlsoRecorded(this.#plan, request.url) && request.client !== 'http2') return this.#answerOther(request)
+    if (!call) return undefined
+    if (!this.#run.app) return void this.live.add(nameRoute(request.url))
+    const remedy =
+      request.client === 'http2'
+        ? 'which no recording holds over HTTP/2'
+        : 'which a recording holds only if "alsoRecord" names it'
+    return this.#refuse([`the function calls ${plain(nameRoute(request.url))}, ${remedy}`])
+  }
+
+  #refuse(changes: string[]): Handling {
+    this.#order?.end()
+    this.mismatch ??= changes
+    return { canned: NOT_RECORDED }
+  }
+
+  #answerModel(call: ModelCall): Handling {
+    const { match, nearest } = takeMatch(this.#waiting, [
+      fingerprintCall(call, this.#plan.normalize),
+      fingerprintCall(call),
+    ])
+    if (match) {
+      this.#made.push({ call, match, wave: this.#waves.join() })
+      return { canned: { ...match.exchange, whenDue: this.#order?.begin(match) } }
+    }
+    const name = plain(`${call.model ?? 'a model'} at ${nameRoute(call.request.url)}`)
+    if (!nearest)
+      return this.#refuse([
+        `the function made more than the ${count(this.#run.calls.length, 'call')} recorded: one to ${name}`,
+      ])
+    const step = nearest.call.place ? `the step ${quote(nearest.call.place.step)}` : 'the nearest that was recorded'
+    return this.#refuse([`a call to ${name} differs from ${step}`, ...nearest.changes])
+  }
+
+  #answerOther(request: AppRequest): Handling {
+    const { match, nearest } = takeMatch(this.#others, [
+      fingerprintOther(request, this.#plan.normalize),
+      fingerprintOther(request),
+    ])
+    if (!match) return this.#refuse([`${plain(nameOtherCall(request))} was not recorded`, ...(nearest?.changes ?? [])])
+    return { canned: { ...match, whenDue: this.#order instanceof RecordedPace ? this.#order.pace(match) : undefined } }
+  }
+
+  /** What today's code asked for, in the calls that were answered. */
+  listAsked(order: Order): Asked[] {
+    return this.#made.flatMap(({ call, match, wave }) =>
+      match.failure ? [] : describeAsked(call, { step: match.place?.step ?? '', wave, ...order.spans(match) }),
+    )
+  }
+
+  listMismatches(): string[] {
+    const recorded = this.#run.calls.length
+    const steps = this.#waiting.flatMap(({ place }) => (place ? quote(place.step) : []))
+    const lacking = `the function made ${recorded - this.#waiting.length} of the ${count(recorded, 'call')} recorded`
+    return (
+      this.mismatch ??
+      (this.#waiting.length > 0 ? [lacking + (steps.length > 0 ? `, and not ${steps.join(', ')}` : '')] : [])
+    )
+  }
+}
+
+/** Stops the model calls that no run of a replay has caused, as from a server that was already listening. */
+export class Fence implements Watcher {
+  readonly power = 'answer'
+  readonly stopped = new Set<string>()
+
+  wants(method: string, url: URL): boolean {
+    return classifyRoute(method, url) !== undefined
+  }
+
+  take(request: AppRequest): Handling | undefined {
+    if (!recogniseCall(request)) return undefined
+    this.stopped.add(nameRoute(request.url))
+    return { canned: NOT_RECORDED }
+  }
+}

@@ -1,0 +1,96 @@
+import * as v from 'valibot'
+import { conduct, type Stage } from '../engine/conduct.ts'
+import { streams } from '../engine/options.ts'
+import { Session } from '../engine/session.ts'
+import { planLoad } from '../request/load.ts'
+import { openWorkload } from '../request/open-workload.ts'
+import { type BenchmarkOptions, benchmarkEntries } from '../request/options.ts'
+import { makePlan } from '../request/plan.ts'
+import { requestStage } from '../request/request-lane.ts'
+import { refuseShards } from '../request/shard-options.ts'
+import type { SweepResult } from '../result/sweep.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { fail } from '../support/errors.ts'
+import { onlyOptions, positive, strict, validate } from '../support/validate.ts'
+import type { Budget } from '../verdict/budgets/budget.ts'
+import { chooseLoad, type Tried } from '../verdict/budgets/search.ts'
+import { isStepMet, readBudgets, summariseSweep } from '../verdict/budgets/sweep.ts'
+
+type Span = readonly [lowest: number, highest: number]
+
+export interface CapacityOptions extends Omit<BenchmarkOptions, 'rate' | 'concurrency' | 'shard' | 'startAt'> {
+  /** The range to search, in calls a second. Give this or `concurrency`. */
+  rate?: Span
+  concurrency?: Span
+  /** What a load must meet, or a list of such. */
+  budget: Budget | readonly Budget[]
+}
+
+/** A step over `concurrency` makes this many calls on each stream, and at least this many in all. */
+const CALLS = { each: 4, least: 20 }
+
+const range = (end: v.GenericSchema<number>) =>
+  v.optional(
+    v.pipe(
+      v.strictTuple([end, end], 'must be a range such as [1, 64]'),
+      v.check(([lowest, highest]) => lowest < highest, 'must have its lower end first.'),
+    ),
+  )
+
+const schema = strict({ ...benchmarkEntries, rate: range(positive), concurrency: range(streams), budget: v.unknown() })
+
+function check(options: CapacityOptions) {
+  const { rate, concurrency, budget, ...checked } = validate(schema, options, 'capacity()')
+  const { budget: _budget, ...common } = options
+  const span = (!rate || !concurrency) && (rate ?? concurrency)
+  if (!span) return fail('capacity(): give one range to search, as in rate: [1, 64] or concurrency: [1, 32].')
+  refuseShards(checked, 'capacity()')
+  const option = rate ? 'rate' : 'concurrency'
+  const isSized = rate || checked.runs || checked.durationMs
+  const planAt = (load: number) =>
+    makePlan(
+      { ...common, [option]: load, ...(!isSized && { runs: Math.max(CALLS.least, CALLS.each * load) }) },
+      'capacity()',
+    )
+  return {
+    ...checked,
+    option,
+    span,
+    planAt,
+    highest: planAt(span[1]),
+    limits: readBudgets(budget, 'capacity()'),
+  } as const
+}
+
+/** Finds the highest `rate` or `concurrency` in a range that meets a budget. It gives the steps that it tried, as `sweep` does. */
+export function capacity(...args: [options: CapacityOptions]): Promise<SweepResult> {
+  return Session.start(
+    'capacity',
+    () => check(onlyOptions('capacity()', args)),
+    async (session, { name, option, span, planAt, highest, limits }) => {
+      const material = await openWorkload(highest)
+      // What the top of the range would refuse is refused now, and not minutes later.
+      planLoad(highest, material, 'capacity()', true)
+      const step = { common: {}, mayFail: true }
+      const readLoad = ({ conditions }: BenchmarkResult) => conditions[option] ?? 0
+      const judge = (result: BenchmarkResult): Tried => ({
+        load: readLoad(result),
+        met: isStepMet(option, result, limits),
+        served: result.warnings.some(({ code }) => code === 'saturated') ? (result.totals.callsPerSec ?? 0) : undefined,
+      })
+      const more = (results: BenchmarkResult[]): Stage | undefined => {
+        const load = chooseLoad(span, results.map(judge), option === 'concurrency')
+        if (load === undefined) return undefined
+        return requestStage(session, planLoad(planAt(load), material, 'capacity()', true), `${option} ${load}`, step)
+      }
+      return conduct(session, {
+        stages: [more([]) ?? []].flat(),
+        more,
+        summarise(results) {
+          const inOrder = results.toSorted((a, b) => readLoad(a) - readLoad(b))
+          return summariseSweep({ name, option, limits }, inOrder.map(readLoad), inOrder)
+        },
+      })
+    },
+  )
+}

@@ -1,0 +1,47 @@
+import { Session } from '../../engine/session.ts'
+import { resolveSource } from '../../engine/source.ts'
+import type { Comparison } from '../../result/comparison.ts'
+import { isRevision } from '../../revision/options.ts'
+import { StepBook } from '../../steps/step-book.ts'
+import { onlyOptions } from '../../support/validate.ts'
+import { readBaseRole, refuseMissingImports } from '../../test-scope/base-role.ts'
+import { type CompareOptions, type CompareSettings, checkCompareOptions } from './options.ts'
+import { sideLane, takePairs, withoutPairs } from './pairs.ts'
+import { planSides } from './sides.ts'
+
+/**
+ * Runs two variants now, in pairs of random order, until it can tell whether the head is worse than the base.
+ * Drift hits both sides of a pair alike, so the verdict holds on a noisy machine.
+ */
+export const compare = <Input = undefined, Chunk = Buffer>(
+  ...args: [options: CompareOptions<Input, Chunk>]
+): Promise<Comparison> => runComparison(args as [CompareOptions], true)
+
+async function compareSides(session: Session, settings: CompareSettings, stopEarly: boolean): Promise<Comparison> {
+  const sides = planSides(settings, session.scope)
+  // A request cannot be slower than itself.
+  if (sides.snapshot && sides.snapshot.state !== 'raced') return withoutPairs(settings, sides.head, sides, 'unchanged')
+  const book = new StepBook()
+  const base = await sideLane(session, sides.base, book, settings.maxPairs)
+  const head = await sideLane(session, sides.head, book, settings.maxPairs)
+  return takePairs(session, settings, { ...sides, base, head, stopEarly })
+}
+
+/** Without `stopEarly` it takes every pair that its limits allow, which is how noise is measured. */
+export function runComparison(args: [CompareOptions], stopEarly: boolean): Promise<Comparison> {
+  const check = (): CompareSettings => {
+    const options = onlyOptions('compare()', args)
+    const role = readBaseRole()
+    if (role && isRevision(options?.base)) refuseMissingImports({ ...options }, role)
+    const settings = checkCompareOptions(options)
+    // A race has no recording, whatever the source.
+    return isRevision(settings.base) ? { ...settings, source: 'live' } : settings
+  }
+  return Session.start('compare', check, async (session, settings) => {
+    const { base } = settings
+    if (!isRevision(base)) return compareSides(session, settings, stopEarly)
+    // Few test files race, and all would pay for loading it.
+    const { race } = await import('./race.ts')
+    return race(session, settings, base, resolveSource(args[0].source) === 'replay')
+  })
+}

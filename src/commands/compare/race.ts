@@ -1,0 +1,146 @@
+// A race against a revision: this same test is started on the base's source, and serves that side's runs.
+
+import { inputWorkload } from '../../app/function-lane.ts'
+import type { LanePlan } from '../../engine/lane.ts'
+import type { Session } from '../../engine/session.ts'
+import { listInputs, makePlan } from '../../request/plan.ts'
+import { type Comparison, describeRevision } from '../../result/comparison.ts'
+import { blameAddedImport, findAddedImport, listImportedOptions } from '../../revision/additions.ts'
+import { BaseProcess, isBaseFailure } from '../../revision/base-process.ts'
+import { type Checkout, checkOut } from '../../revision/checkout.ts'
+import { RevisionDriver } from '../../revision/driver.ts'
+import { describeInputs } from '../../revision/methods.ts'
+import type { RevisionSettings } from '../../revision/options.ts'
+import { openProject } from '../../revision/project.ts'
+import type { SidePlan } from '../../revision/serve.ts'
+import { serveBase } from '../../revision/serve.ts'
+import { checkOwnCode, startBase } from '../../revision/start-base.ts'
+import { StepBook } from '../../steps/step-book.ts'
+import { fail } from '../../support/errors.ts'
+import { shared } from '../../support/shared.ts'
+import { plain } from '../../support/text.ts'
+import { type BaseRole, readBaseRole } from '../../test-scope/base-role.ts'
+import { describeRelaunch } from '../../test-scope/bridge.ts'
+import type { CompareSettings } from './options.ts'
+import { sideLane, takePairs, withoutPairs } from './pairs.ts'
+import { changedOptions, planHead } from './sides.ts'
+
+/** For a runner to start on a busy machine. */
+const START_MS = 30_000
+
+interface Race {
+  session: Session
+  settings: CompareSettings
+  head: SidePlan
+  revision: NonNullable<Comparison['revision']>
+}
+
+const notRaced = ({ settings, head, revision }: Race, why: string): Comparison => ({
+  ...withoutPairs(settings, head, { changed: [], snapshot: null, revision }, 'inconclusive'),
+  notices: [{ code: 'not-raced', message: plain(`Nothing was raced against ${revision.ref}: ${why}.`) }],
+})
+
+/** With the cache allowed, a side would find the other's question in it, or find its own prompt pushed out. */
+function guardCache(inputs: number, [base, head]: [LanePlan, LanePlan]): (() => boolean) | undefined {
+  if (head.options.promptCache !== 'allow') return undefined
+  return () => {
+    const [before, after] = [base, head].map(({ driver }) => driver.setup().promptHash)
+    return inputs > 1 || before === null || before !== after
+  }
+}
+
+async function runRace(race: Race, baseProcess: BaseProcess, checkout: Checkout): Promise<Comparison> {
+  const { session, settings, head, revision } = race
+  const { maxPairs } = settings
+  const checkCode = () => checkOwnCode(baseProcess, checkout)
+  await checkCode()
+  const { request, inputs } = await baseProcess.ask('describe', null)
+  const book = new StepBook()
+  const ours = await sideLane(session, head, book, maxPairs)
+  const pairWith = (base: LanePlan, changed: string[], inputCount: number) => {
+    const switchEvicts = guardCache(inputCount, [base, ours])
+    return takePairs(session, settings, {
+      base,
+      head: ours,
+      changed,
+      snapshot: null,
+      revision,
+      switchEvicts,
+      stopEarly: true,
+    })
+  }
+  if (!head.fn) {
+    const plan = makePlan(request, 'compare(), on the base')
+    return pairWith(
+      await sideLane(session, { plan }, book, maxPairs),
+      changedOptions(plan, head.plan),
+      head.plan.workload ? Infinity : listInputs(head.plan).length,
+    )
+  }
+
+  const today = describeInputs(head.plan.inputs)
+  if (inputs?.count !== today?.count)
+    return notRaced(
+      race,
+      `its "inputs" are ${inputs?.count ?? 0}, and today's ${today?.count ?? 0}, so a pair cannot share one. Write them in the test file`,
+    )
+  const driver = new RevisionDriver(session, baseProcess, book.newSide(), checkCode)
+  const base = { driver, workload: inputWorkload(head.plan, maxPairs), options: head.plan }
+  return pairWith(base, inputs?.hash === today?.hash ? [] : ['inputs'], today?.count ?? 1)
+}
+
+/** Which of its test's races this is. A base whose configuration lacks our set-up has no tests to go by. */
+function identify({ scope }: Session): Pick<BaseRole, 'race' | 'nth'> {
+  if (scope) return { race: scope.nextName('race', null), nth: scope.count('races') }
+  return { race: '', nth: ++shared('races', () => ({ count: 0 })).count }
+}
+
+function isWanted(role: BaseRole, { scope }: Session, { race, nth }: Pick<BaseRole, 'race' | 'nth'>): boolean {
+  return scope ? scope.identity.file === role.file && race === role.race : nth === role.nth
+}
+
+export async function race(
+  session: Session,
+  settings: CompareSettings,
+  base: RevisionSettings,
+  isReplay: boolean,
+): Promise<Comparison> {
+  const { ref } = base
+  const { scope } = session
+  const head = planHead(settings)
+  const race: Race = { session, settings, head, revision: { ref, commit: null } }
+  const which = identify(session)
+  const role = readBaseRole()
+  if (role && isWanted(role, session, which)) return serveBase(session, role.socket, head)
+  if (role) return withoutPairs(settings, head, { changed: [], snapshot: null }, 'unchanged')
+  if (isReplay) return notRaced(race, 'this is a replay, and a race is not recorded. Run it live')
+
+  const relaunch = scope && describeRelaunch(scope)
+  if (!scope?.identity.file || !relaunch)
+    return fail(
+      `compare(): a race against a revision starts this test again, so it needs the inferenceBudget() plugin in Vitest, or 'inference-budget/jest' in Jest's setupFilesAfterEnv.`,
+    )
+  const silenceMs = base.timeoutMs ?? START_MS + 2 * scope.elapsedMs
+  const project = await openProject(scope.identity.file, ref)
+  const { commit, testFile } = project
+  race.revision.commit = commit
+  const lacking = (added: string) => notRaced(race, `the test imports ${added}, which this change adds`)
+  const added = await findAddedImport(project)
+  if (added) return lacking(added)
+
+  const checkout = await checkOut(session, project, base)
+  const baseProcess = new BaseProcess(`the base (${describeRevision(race.revision)})`, silenceMs)
+  try {
+    await startBase(session, baseProcess, checkout, {
+      relaunch,
+      testFile,
+      ...which,
+      imported: listImportedOptions(project, settings),
+    })
+    return await runRace(race, baseProcess, checkout)
+  } catch (error) {
+    const blamed = isBaseFailure(error) && blameAddedImport(project, checkout.trees, error.evidence)
+    if (blamed) return lacking(blamed)
+    throw error
+  }
+}

@@ -1,0 +1,126 @@
+// From the calls of a fit to the numbers of a profile.
+
+import { countCached, countFeatures, TOKEN_FEATURES, type TokenWeights } from '../../protocol/prompt/token-estimate.ts'
+import { meanDepth, type Pace, timePrompt } from '../../result/server-pace.ts'
+import { fitWeights } from '../../stats/least-squares.ts'
+import type { Span } from '../../stats/spans.ts'
+import { median } from '../../stats/summary.ts'
+import { fail } from '../../support/errors.ts'
+import { withoutUndefined } from '../../support/json.ts'
+import type { Sounding } from './sounder.ts'
+
+export const round = (value: number): number => Number(value.toPrecision(4))
+
+export function estimateTokens(all: readonly Sounding[]): TokenWeights {
+  const points = all.map(({ prompt, promptTokens }) => {
+    const counts = countFeatures(prompt)
+    return { features: TOKEN_FEATURES.map((name) => counts[name]), value: promptTokens }
+  })
+  const weights = fitWeights(points)
+  return Object.fromEntries(TOKEN_FEATURES.map((name, i) => [name, round(weights[i] ?? 0)])) as TokenWeights
+}
+
+/** A term that never adds this share of a time is noise. */
+const LEAST_SHARE = 0.01
+
+/** From the time of a token at no depth, and what each token of depth adds to it. */
+function toRate(tokenMs: number, growthMs: number, deepest: number) {
+  // A rate needs a time at no depth, however small.
+  const ms = tokenMs || growthMs
+  const halvedAt = growthMs * deepest > LEAST_SHARE * ms ? round(ms / growthMs) : undefined
+  return ms ? { tokPerSec: round(1000 / ms), halvedAt } : undefined
+}
+
+interface Point {
+  tokens: number
+  cached: number
+  ttftMs: number
+}
+
+type PromptPace = Omit<Pace, 'tokPerSec'>
+
+/** The survey has calls on either side of each. */
+const SMALL_BATCHES = [32, 64]
+/** One rate is enough where it is this near, as a root mean square. */
+const NEAR_ENOUGH = 0.1
+
+/**
+ * A server may take a slower way through a small batch: llama.cpp on a CPU does so for the weights below one size, and
+ * for attention below another. So each of the two terms has a second weight, below its own number of new tokens.
+ */
+function fitPrompts(points: readonly Point[], tokenUnder: number, depthUnder: number, deepest: number): PromptPace {
+  const split = (amount: number, isSmall: boolean) => (isSmall ? [0, amount] : [amount, 0])
+  const [ttftMs = 0, perCached = 0, perToken = 0, perSmallToken = 0, perDepth = 0, perSmallDepth = 0] = fitWeights(
+    points.map(({ tokens, cached, ttftMs }) => {
+      const fresh = tokens - cached
+      const depths = fresh * meanDepth(cached, tokens)
+      return {
+        features: [1, cached, ...split(fresh, fresh < tokenUnder), ...split(depths, fresh < depthUnder)],
+        value: ttftMs,
+      }
+    }),
+  )
+  const rateUnder = (under: number) =>
+    toRate(under <= tokenUnder ? perSmallToken : perToken, under <= depthUnder ? perSmallDepth : perDepth, deepest)
+  const smallBatches = SMALL_BATCHES.filter((under) => under === tokenUnder || under === depthUnder).flatMap(
+    (under) => {
+      const rate = rateUnder(under)
+      return rate ? withoutUndefined({ under, ...rate }) : []
+    },
+  )
+  const usual = rateUnder(Infinity)
+  return {
+    ttftMs: round(ttftMs),
+    promptTokPerSec: usual?.tokPerSec,
+    promptHalvedAt: usual?.halvedAt,
+    smallBatches: smallBatches.length > 0 ? smallBatches : undefined,
+    cachedTokPerSec: perCached ? round(1000 / perCached) : undefined,
+  }
+}
+
+function estimatePrompts(points: readonly Point[], deepest: number): PromptPace {
+  const attempt = (tokenUnder: number, depthUnder: number) => {
+    const pace = fitPrompts(points, tokenUnder, depthUnder, deepest)
+    const errors = points.map(({ tokens, cached, ttftMs }) => timePrompt(pace, tokens, cached) / ttftMs - 1)
+    return { pace, error: Math.hypot(...errors) / Math.sqrt(errors.length) }
+  }
+  const single = attempt(0, 0)
+  const others = SMALL_BATCHES.flatMap((one) => SMALL_BATCHES.map((other) => attempt(one, other)))
+  const [best = single] = others.sort((a, b) => a.error - b.error)
+  return single.error > NEAR_ENOUGH && best.error < single.error / 2 ? best.pace : single.pace
+}
+
+function estimateOutput(groups: readonly Sounding[][], deepest: number) {
+  const points = groups.flatMap((group) => {
+    const value = median(group.map(({ tokenMs }) => tokenMs))
+    const depths = group.map(({ promptTokens, outputTokens }) => meanDepth(promptTokens, promptTokens + outputTokens))
+    return value ? { features: [1, median(depths) ?? 0], value } : []
+  })
+  const [tokenMs = 0, growthMs = 0] = fitWeights(points)
+  return (
+    toRate(tokenMs, growthMs, deepest) ??
+    fail(
+      'fitProfile(): no answer was streamed for long enough to time its tokens. A proxy may be buffering, or the model stops at once.',
+    )
+  )
+}
+
+/** Each group is of like calls. Its middle one stands for it, so that a stall moves nothing. */
+export function estimatePace(groups: readonly Sounding[][], weights: TokenWeights, prefixCache: boolean): Pace {
+  const points = groups
+    .flatMap((group) => group.toSorted((a, b) => a.ttftMs - b.ttftMs)[Math.floor((group.length - 1) / 2)] ?? [])
+    .map(({ prompt, promptTokens: tokens, shared, ttftMs }) => ({
+      tokens,
+      cached: prefixCache ? countCached(prompt, tokens, shared, weights) : 0,
+      ttftMs,
+    }))
+  const deepest = Math.max(...points.map(({ tokens }) => tokens))
+  const { tokPerSec, halvedAt } = estimateOutput(groups, deepest)
+  return { tokPerSec, outputHalvedAt: halvedAt, ...estimatePrompts(points, deepest), prefixCache, tokens: weights }
+}
+
+/** The most answers that were flowing at once. Only the middle of each counts, since one ends as the next begins. */
+export function countAtOnce(batch: readonly Sounding[]): number {
+  const spans = batch.map(({ flowing: [from, to] }): Span => [from + (to - from) / 10, to - (to - from) / 10])
+  return Math.max(1, ...spans.map(([at]) => spans.filter(([from, to]) => from <= at && at < to).length))
+}

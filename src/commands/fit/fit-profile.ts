@@ -1,0 +1,85 @@
+import * as v from 'valibot'
+import { Session } from '../../engine/session.ts'
+import { Caller } from '../../request/caller.ts'
+import { type BenchmarkOptions, benchmarkEntries } from '../../request/options.ts'
+import { makePlan, type Plan } from '../../request/plan.ts'
+import { unload } from '../../request/unload.ts'
+import { type FittedProfile, timePrompt } from '../../result/server-pace.ts'
+import { PROFILE_VERSION } from '../../store/profile.ts'
+import { isoNow } from '../../support/clock.ts'
+import { withoutUndefined } from '../../support/json.ts'
+import { onlyOptions, strict, validate, wholeNumber } from '../../support/validate.ts'
+import { estimatePace, estimateTokens, round } from './estimate.ts'
+import { Sounder } from './sounder.ts'
+import { isHit, surveyCache, surveyDepths, surveySlots, surveyTokens } from './survey.ts'
+
+export const FIT_OPTIONS = [
+  ...(['model', 'provider', 'url', 'apiKey', 'headers', 'proxy', 'tls', 'contextLength', 'body'] as const),
+  ...(['timeoutMs', 'hardware', 'lock', 'signal', 'onProgress'] as const),
+]
+
+export interface FitOptions extends Pick<BenchmarkOptions, (typeof FIT_OPTIONS)[number]> {
+  /** The longest prompt to cover. @default 2,200 tokens, and up to 8,450 on a quick server */
+  maxPromptTokens?: number
+}
+
+const schema = strict({
+  ...Object.fromEntries(FIT_OPTIONS.map((option) => [option, benchmarkEntries[option]])),
+  maxPromptTokens: v.optional(wholeNumber(100)),
+})
+
+/** For the progress line. The count depends on the server. */
+const USUAL_CALLS = 80
+
+function check(options: FitOptions): Plan & Pick<FitOptions, 'maxPromptTokens'> {
+  const { maxPromptTokens, ...access } = validate(schema, options, 'fitProfile()')
+  const plan = makePlan({ ...access, prompt: 'Hi', promptCache: 'allow', source: 'live' }, 'fitProfile()')
+  return { ...plan, maxPromptTokens }
+}
+
+async function fit(session: Session, plan: ReturnType<typeof check>): Promise<FittedProfile> {
+  const caller = await Caller.connect(session, plan)
+  await session.turns.takeServers(caller.endpoint.lockName)
+  const measuredAt = isoNow()
+  let calls = 0
+  const sounder = new Sounder(caller, () =>
+    session.progress.report('measuring', ++calls, Math.max(USUAL_CALLS, calls + 1)),
+  )
+  const bytesPerToken = await surveyTokens(sounder)
+  const { server, serverVersion, digest, quantization, contextLength, hardware } = {
+    ...caller.setup(),
+    ...(await caller.server.identity()),
+  }
+
+  const depths = await surveyDepths(sounder, bytesPerToken, contextLength ?? Infinity, plan.maxPromptTokens)
+  const cached = depths.filter(
+    ({ cold: [first], repeated }) =>
+      first && repeated.filter((again) => isHit(again, first)).length > repeated.length / 2,
+  )
+  const prefixCache = cached.at(-1) === depths.at(-1)
+  const groups = depths.flatMap(({ cold, repeated, longer, long }) => [cold, repeated, longer, long])
+  const pace = estimatePace(groups, estimateTokens(sounder.all), prefixCache)
+  const telling = cached.find((depth) => depth !== depths[0]) ?? cached[0]
+  const cachedPrompts = prefixCache && telling ? await surveyCache(sounder, telling.bytes) : undefined
+  const { slots, sharing, streams } = await surveySlots(sounder, pace)
+
+  const cold = caller.server.residency?.unload && (await unload(caller, session.signal).then(() => sounder.ask({})))
+  const loadMs = cold ? round(Math.max(0, cold.ttftMs - timePrompt(pace, cold.promptTokens, 0))) : 0
+  const promptTokens = Math.max(...sounder.all.map((one) => one.promptTokens))
+  const identity = { server, serverVersion, digest, quantization, contextLength, hardware: plan.hardware ?? hardware }
+  return withoutUndefined({
+    formatVersion: PROFILE_VERSION,
+    kind: 'profile',
+    ...pace,
+    cachedPrompts,
+    loadMs,
+    slots,
+    sharing,
+    fit: { provider: plan.provider, model: plan.model, ...identity, measuredAt, calls, promptTokens, streams },
+  })
+}
+
+/** Measures a server, and gives the profile with which the fake daemon answers any request as it would. It unloads the model once. */
+export function fitProfile(...args: [options: FitOptions]): Promise<FittedProfile> {
+  return Session.start('fitProfile', () => check(onlyOptions('fitProfile()', args)), fit)
+}

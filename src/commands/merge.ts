@@ -1,0 +1,45 @@
+import { poolShards, type Shard } from '../result/build/merge.ts'
+import type { BenchmarkResult } from '../result/types.ts'
+import { asResult } from '../store/given.ts'
+import { resultFrom } from '../store/result-from.ts'
+import { fail } from '../support/errors.ts'
+import { plain } from '../support/text.ts'
+import { describeValue } from '../support/validate.ts'
+import { conditionChanges, watchedConditions } from '../verdict/comparisons/watched.ts'
+
+function readShard(given: BenchmarkResult | string, i: number): Shard {
+  const result = typeof given === 'string' ? resultFrom(given) : asResult(given, 'merge()')
+  const { share } = result
+  if (share) return { ...result, share }
+  const name = typeof given === 'string' ? plain(given) : `result ${i + 1}`
+  return fail(`merge(): ${name} is not a shard. Measure each part with an option such as shard: '1/4'.`)
+}
+
+const readPlace = ({ conditions }: Shard) => (conditions.shard ?? '').split('/').map(Number)
+
+function refuseStranger(first: Shard, other: Shard): void {
+  const watch = ({ conditions }: Shard) => watchedConditions({ ...conditions, hardware: null, proxy: null })
+  const changes = [...conditionChanges(watch(first), watch(other)).values()]
+  if (other.conditions.source !== first.conditions.source) changes.push('the source')
+  if (changes.length === 0 && other.share.of === first.share.of && readPlace(other)[1] === readPlace(first)[1]) return
+  const how = changes.length > 0 ? changes.join(', ') : 'their workload, load, number or "startAt"'
+  fail(
+    `merge(): shards ${plain(`${first.conditions.shard} and ${other.conditions.shard}`)} are of different measurements: they differ in ${how}. Give every shard the same options.`,
+  )
+}
+
+/** One result from all the shards of a measurement, or from their saved files. It pools their samples. */
+export function merge(results: readonly (BenchmarkResult | string)[]): BenchmarkResult {
+  const [first, ...others] = (Array.isArray(results) ? results : []).map(readShard)
+  if (!first) return fail(`merge(): give a list of the shards' results, not ${describeValue(results)}.`)
+  for (const other of others) refuseStranger(first, other)
+  const [, count = 1] = readPlace(first)
+  const inOrder = Array.from({ length: count }, (_, i) => {
+    const [shard, twin] = [first, ...others].filter((one) => readPlace(one)[0] === i + 1)
+    if (twin) fail(`merge(): shard ${i + 1}/${count} is given twice. Leave one out.`)
+    return (
+      shard ?? fail(`merge(): shard ${i + 1}/${count} is missing, so the load would be understated. Add its result.`)
+    )
+  })
+  return poolShards(inOrder as [Shard, ...Shard[]])
+}

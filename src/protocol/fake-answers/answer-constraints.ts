@@ -1,0 +1,55 @@
+// The form that a request wants its answer in, under the names of every API.
+
+import { asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
+
+export interface Wanted {
+  /** The answer's JSON Schema, where it must be JSON. */
+  schema?: unknown
+  /** The schema of each tool's arguments, by its name. */
+  tools: Map<string, unknown>
+  /** The tool that must be called. */
+  forced?: string
+}
+
+const ANY_OBJECT = { type: 'object' }
+
+function readSchema(body: JsonObject): unknown {
+  const config = asObject(body.generationConfig)
+  const given =
+    body.response_format ?? asObject(body.text).format ?? asObject(body.output_config).format ?? body.output_format
+  const format = asObject(given)
+  const schemas = [
+    asObject(format.json_schema).schema,
+    format.schema,
+    config.responseJsonSchema,
+    config.responseSchema,
+    body.format,
+    body.json_schema,
+  ]
+  const isJson = /^json/.test(String(format.type ?? body.format)) || config.responseMimeType === 'application/json'
+  return schemas.find(isObject) ?? (isJson ? ANY_OBJECT : undefined)
+}
+
+function readTools(body: JsonObject): Map<string, unknown> {
+  const declared = asList(body.tools ?? body.functions)
+    .map(asObject)
+    .flatMap((tool) => tool.functionDeclarations ?? tool.function ?? tool.custom ?? tool)
+    .map(asObject)
+  const named = declared.filter(({ name }) => asText(name))
+  return new Map(
+    named.map((tool) => [String(tool.name), tool.parameters ?? tool.input_schema ?? tool.parametersJsonSchema]),
+  )
+}
+
+function readForced(body: JsonObject, [first]: Iterable<string>): string | undefined {
+  const choice = asObject(body.tool_choice ?? body.function_call)
+  const config = asObject(asObject(body.toolConfig).functionCallingConfig)
+  const isAny = body.tool_choice === 'required' || choice.type === 'any' || config.mode === 'ANY'
+  const named = asObject(choice.function).name ?? choice.name ?? (isAny && asList(config.allowedFunctionNames)[0])
+  return asText(named) ?? (isAny ? first : undefined)
+}
+
+export function readWanted(body: JsonObject): Wanted {
+  const tools = readTools(body)
+  return { schema: readSchema(body), tools, forced: readForced(body, tools.keys()) }
+}

@@ -1,0 +1,69 @@
+// The plainest string and number that a JSON Schema allows.
+
+import { asAmount, asText, type JsonObject } from '../../support/json.ts'
+import { onDemand } from '../../support/on-demand.ts'
+
+/** No request needs more, and a slip in a schema must not exhaust the memory. */
+export const MOST_LENGTH = 10_000
+
+const FORMATS: Record<string, string> = {
+  'date-time': '2000-01-01T00:00:00Z',
+  date: '2000-01-01',
+  time: '00:00:00Z',
+  duration: 'P1D',
+  email: 'x@x.test',
+  hostname: 'x.test',
+  uri: 'http://x.test',
+  url: 'http://x.test',
+  uuid: '00000000-0000-4000-8000-000000000000',
+  ipv4: '0.0.0.0',
+  ipv6: '::',
+  byte: 'eHh4',
+  'json-pointer': '/x',
+  emoji: '🙂',
+}
+
+/** Each takes the first choice and as few repeats as it may, and the later ones take more. */
+function* matchPattern(pattern: string, least: number): Generator<string> {
+  const library = onDemand('randexp')
+  const maker = new (library.default ?? library)(pattern)
+  for (const extra of [0, 1, least - 1, least].filter((n) => n >= 0)) {
+    maker.randInt = (from, to) => Math.min(from + extra, to, MOST_LENGTH)
+    yield maker.gen()
+  }
+}
+
+/** Its `pattern` may be a list, of which all must match. */
+export function plainString(schema: JsonObject): string {
+  const most = asAmount(schema.maxLength) ?? Infinity
+  const least = Math.min(asAmount(schema.minLength) ?? Math.min(1, most), MOST_LENGTH)
+  const format = String(schema.format)
+  const usual = (Object.hasOwn(FORMATS, format) && FORMATS[format]) || 'x'.repeat(least)
+  const patterns = [schema.pattern].flat().flatMap((pattern) => asText(pattern) ?? [])
+  if (patterns.length === 0) return usual
+  try {
+    const tests = patterns.map((pattern) => new RegExp(pattern, /\\p\{/i.test(pattern) ? 'u' : ''))
+    const fits = (text: string) => tests.every((test) => test.test(text)) && text.length >= least && text.length <= most
+    if (fits(usual)) return usual
+    const ofEach = patterns.map((pattern) => [...matchPattern(pattern, least)])
+    // One pattern may be for the start, and another for the end.
+    const matches = [...ofEach.flat(), ofEach.map(([first]) => first).join('')]
+    return [...matches, ...matches.map((text) => text.padEnd(least, 'x'))].find(fits) ?? usual
+  } catch {
+    // It is a pattern of another language's.
+    return usual
+  }
+}
+
+const asNumber = (value: unknown) => (typeof value === 'number' ? value : undefined)
+
+export function plainNumber(schema: JsonObject, isWhole: boolean): number {
+  const [above = -Infinity, below = Infinity] = [schema.exclusiveMinimum, schema.exclusiveMaximum].map(asNumber)
+  const low = Math.max(asNumber(schema.minimum) ?? -Infinity, above)
+  const high = Math.min(asNumber(schema.maximum) ?? Infinity, below)
+  const step = asNumber(schema.multipleOf) || 1
+  const [up, down] = [Math.ceil(low / step) * step, Math.floor(high / step) * step]
+  const fits = (n: number) => n >= low && n <= high && n > above && n < below && (!isWhole || Number.isInteger(n))
+  const nearest = low >= 0 ? [up, up + step] : [down, down - step]
+  return [0, ...nearest, (low + high) / 2].find(fits) ?? 0
+}

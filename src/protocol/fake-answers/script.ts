@@ -1,0 +1,80 @@
+// What the dialects share in writing answers.
+
+import { type JsonObject, shortHash } from '../../support/json.ts'
+import type { Answer, Output } from '../answer.ts'
+import { frameText } from '../frames.ts'
+import type { WireCall } from '../wire-call.ts'
+
+export interface ScriptedOutput extends Output {
+  /** The text is a piece of this call's arguments. */
+  tool?: { id: string; name: string }
+}
+
+/** An answer to play, in no format yet. Times count from the moment that the call has its slot. */
+export interface Script extends Answer {
+  outputs: ScriptedOutput[]
+  endMs: number
+  /** Ollama's final object, to be sent as it is. */
+  final?: JsonObject
+}
+
+/** The request that a script answers. */
+export interface Asking extends WireCall {
+  model: string
+  /** When it was received, in ISO 8601. */
+  createdAt: string
+}
+
+/** A script in one wire format: the frames of a stream, or one whole body. */
+export interface Encoding {
+  opening: string
+  /** What is sent at the time of each output. */
+  chunks: string[]
+  closing: string
+  whole: JsonObject
+}
+
+/** Consecutive outputs of one kind: reasoning, text, or one tool call. */
+export interface Block extends Pick<ScriptedOutput, 'text' | 'reasoning' | 'tool'> {
+  pieces: string[]
+}
+
+export function listBlocks({ outputs }: Script): Block[] {
+  const blocks: Block[] = []
+  for (const { text, reasoning, tool } of outputs) {
+    const last = blocks.at(-1)
+    if (last?.reasoning === reasoning && last.tool?.id === tool?.id) last.pieces.push(text)
+    else blocks.push({ text: '', reasoning, tool, pieces: [text] })
+  }
+  return blocks.map((block) => ({ ...block, text: block.pieces.join('') }))
+}
+
+/** A block's chunks, with what opens it before the first and what closes it after the last. */
+export const enclose = (opening: string, chunks: string[], closing: string): string[] =>
+  chunks.map((chunk, i) => (i === 0 ? opening : '') + chunk + (i === chunks.length - 1 ? closing : ''))
+
+/** For a format that sends a tool call whole, when its last token is written. */
+export const atItsEnd = ({ pieces }: Block, chunk: string): string[] =>
+  enclose(
+    '',
+    pieces.map(() => ''),
+    chunk,
+  )
+
+export const joinText = ({ outputs }: Script, reasoning = false): string =>
+  outputs.flatMap((output) => (output.reasoning === reasoning && !output.tool ? output.text : [])).join('')
+
+export const callsTools = ({ outputs }: Script): boolean => outputs.some(({ tool }) => tool)
+
+export const wasCut = ({ finishReason }: Script): boolean => /length|max_/i.test(finishReason ?? '')
+
+/** Each answer in a conversation has its own, since an agent may keep its messages by id. */
+export const makeId = (prefix: string, { body }: Asking): string => `${prefix}fake${shortHash(body)}`
+
+export const unixTime = ({ createdAt }: Asking): number => Math.floor(Date.parse(createdAt) / 1000)
+
+/** An event that is named by its type. */
+export const typedEvent = (type: string, frame: JsonObject): string =>
+  frameText('sse', JSON.stringify({ type, ...frame }), type)
+
+export const typedError = (message: string, type: string): JsonObject => ({ type: 'error', error: { type, message } })

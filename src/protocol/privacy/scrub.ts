@@ -1,0 +1,79 @@
+import { asObject, isObject, type JsonObject, parseJson } from '../../support/json.ts'
+import type { Redact } from '../decode.ts'
+import { findDialect, generates } from '../dialects/index.ts'
+import { bodyText, type Exchange, type Failure, type Read } from '../exchange.ts'
+import { readWanted } from '../fake-answers/answer-constraints.ts'
+import { type Frame, frameText, splitFrames } from '../frames.ts'
+import { DESCRIPTIVE } from '../prompt/prompt-text.ts'
+import { Scrubber } from './scrubber.ts'
+
+/** What must not be kept of one call. */
+export interface Privacy {
+  /** The request. */
+  body: JsonObject
+  /** For an answer: takes out keys, and no ordinary word that serves as one. */
+  redactAnswer: Redact
+  /** For an error: takes out keys and echoes of the prompt. */
+  redactError: Redact
+}
+
+const NO_SECRETS: Privacy = { body: {}, redactAnswer: (text) => text, redactError: (text) => text }
+
+/** Clients check these against lists of their own. */
+const LISTED = ['created_at', 'service_tier', 'phase', 'truncation', 'effort', 'tool_choice', 'system_fingerprint']
+
+/** Each text of a server's error is redacted alone, so that the whole stays JSON. */
+const redactTexts = (value: unknown, redact: Redact) =>
+  JSON.stringify(value, (_key, inner: unknown) => (typeof inner === 'string' ? redact(inner) : inner))
+
+/**
+ * The exchange as a recording keeps it: the same frames at the same times, with nothing that is private.
+ * `failure` is what it decoded to, which stands in for an error's text unless that is kept.
+ */
+export function scrub(
+  exchange: Exchange,
+  failure: Failure | undefined,
+  keepText: boolean,
+  privacy = NO_SECRETS,
+): Exchange {
+  const dialect = findDialect(exchange.path)
+  const cleanError = (value: unknown) => {
+    if (keepText && typeof value === 'object') return redactTexts(value, privacy.redactError)
+    const message = failure?.message ?? 'an error'
+    return JSON.stringify({ type: 'error', error: dialect?.framing === 'ndjson' ? message : { message } })
+  }
+  const base = { ...exchange, ...(exchange.failure && failure && { failure }) }
+  if (!dialect || failure?.kind === 'http')
+    return { ...base, reads: [[exchange.reads.at(-1)?.[0] ?? 0, cleanError(parseJson(bodyText(exchange)))]] }
+
+  const { frames, whole } = splitFrames(exchange, dialect.framing)
+  const scrubber = new Scrubber({
+    text: keepText ? privacy.redactAnswer : undefined,
+    isScoring: !generates(dialect),
+    fields: [...DESCRIPTIVE, ...LISTED, ...dialect.descriptive],
+    wanted: readWanted(privacy.body),
+  })
+  const cleanFrame = ({ data, event }: Frame) => {
+    const value = parseJson(data)
+    if (event === 'error' || asObject(value).error || asObject(value).type === 'error') return cleanError(value)
+    const { response } = asObject(value)
+    const { error } = asObject(response)
+    if (error && isObject(response)) response.error = parseJson(redactTexts(error, privacy.redactError))
+    if (isObject(value) || (whole && Array.isArray(value))) return scrubber.clean(value)
+    return data.trim() === '[DONE]' ? '[DONE]' : undefined
+  }
+  const cleaned = frames.map(cleanFrame)
+  scrubber.finish()
+
+  const reads: Read[] = []
+  for (const [i, { atMs, event }] of frames.entries()) {
+    const value = cleaned[i]
+    if (!value) continue
+    const data = typeof value === 'string' ? value : JSON.stringify(value)
+    const text = whole ? data : frameText(dialect.framing, data, event)
+    const last = reads.at(-1)
+    if (last?.[0] === atMs) last[1] += text
+    else reads.push([atMs, text])
+  }
+  return { ...base, reads }
+}

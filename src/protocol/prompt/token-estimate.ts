@@ -1,0 +1,70 @@
+// A prompt's tokens without its tokenizer: a weighted sum of what can be counted in its text.
+
+import type { Prompt } from '../dialect.ts'
+import { layOutPrompt } from './prompt-text.ts'
+
+/** `withoutSystem` is for a template that puts in a system prompt of its own, and a wide byte is one outside ASCII. */
+export const TOKEN_FEATURES = [
+  'perCall',
+  'perTurn',
+  'withoutSystem',
+  'perByte',
+  'perPiece',
+  'perJoin',
+  'perWideByte',
+] as const
+
+export type TokenWeights = Record<(typeof TOKEN_FEATURES)[number], number>
+
+export interface PromptText {
+  text: string
+  turns: number
+  hasSystem: boolean
+}
+
+export function readPromptText(prompt: Prompt): PromptText {
+  const [system, input] = prompt
+  const parts = layOutPrompt(prompt)
+  const turns = (Array.isArray(input) ? input.length : 1) + (system ? 1 : 0)
+  return { text: parts.filter(Boolean).join('\n'), turns, hasSystem: parts[0] !== '' }
+}
+
+/** Where most tokenizers cut: a word or ten letters of it, a digit, one or two marks, a line's end, padding. */
+const PIECES = /[A-Z]?[a-z]{1,10}|[A-Z]{1,6}|\d|[!-/:-@[-`{-~]{1,2}|\n| {2}/g
+/** A word with no space before it, as in code. A vocabulary has fewer of those. */
+const JOINS = /(?<![ A-Z])[A-Z]|(?<![ A-Za-z])[a-z]/g
+
+/** Padding and rules take a token or two, however long they are. */
+const RUNS = /([ \t=_*#.-])\1{2,}/g
+
+export function countFeatures({ text: whole, turns, hasSystem }: PromptText): TokenWeights {
+  const text = whole.replace(RUNS, '$1$1')
+  return {
+    perCall: 1,
+    perTurn: turns,
+    withoutSystem: hasSystem ? 0 : 1,
+    perByte: Buffer.byteLength(text),
+    perPiece: text.match(PIECES)?.length ?? 0,
+    perJoin: text.match(JOINS)?.length ?? 0,
+    perWideByte: Buffer.byteLength(text.replace(/\p{ASCII}+/gu, '')),
+  }
+}
+
+export function weighTokens(prompt: PromptText, weights: TokenWeights): number {
+  const counts = countFeatures(prompt)
+  return Math.max(1, Math.round(TOKEN_FEATURES.reduce((tokens, name) => tokens + counts[name] * weights[name], 0)))
+}
+
+/** Of a prompt of `tokens` whose first `shared` characters are cached. Its last token is always evaluated. */
+export function countCached(
+  prompt: PromptText,
+  tokens: number,
+  shared: number,
+  weights: TokenWeights | undefined,
+): number {
+  if (shared === prompt.text.length) return tokens - 1
+  if (!weights) return Math.min(tokens - 1, Math.floor((tokens * shared) / prompt.text.length))
+  // What follows the shared text has the template's end too: that of its turn, and the opening of the answer.
+  const rest = { text: prompt.text.slice(shared), turns: shared > 0 ? 2 : prompt.turns, hasSystem: true }
+  return Math.max(0, tokens - weighTokens(rest, shared > 0 ? { ...weights, perCall: 0 } : weights))
+}

@@ -1,0 +1,158 @@
+import { isSameModel } from '../../protocol/model-name.ts'
+import { median } from '../../stats/summary.ts'
+import { withoutUndefined } from '../../support/json.ts'
+import { toMicros } from '../../support/micros.ts'
+import type { Call } from '../call.ts'
+import { chooseClocks, onClock } from '../metrics/clocks.ts'
+import type { Metrics } from '../metrics/metrics.ts'
+import { sharePackedGaps } from '../metrics/packed-gaps.ts'
+import { isCounted, summariseMetrics } from '../metrics/values.ts'
+import type { Run } from '../run.ts'
+import { type Setup, unknownSetup } from '../setup.ts'
+import { type BenchmarkResult, type CallError, type Conditions, RESULT_VERSION, type Sample } from '../types.ts'
+import { noticeLoad } from '../warnings/load-notices.ts'
+import { findNotices, noticeOtherModel } from '../warnings/notices.ts'
+import { findWarnings } from '../warnings/warnings.ts'
+import { paidLoad, warmLevel } from './cold.ts'
+import { buildRunResult } from './run-result.ts'
+import { batchRate, computeTotals, findPhase, isOpenLoop } from './totals.ts'
+
+/** What the caller says about a measurement. None of it changes a request, so a replay takes it from today's options. */
+export interface Labels {
+  name?: string
+  task?: string
+  hardware?: string
+  maxErrorRate?: number
+  source?: 'replay' | 'import'
+  pace?: 'recorded'
+  partial?: boolean
+}
+
+/** A call that is a sample or an error, with the run that made it. */
+interface Sampled {
+  run: Run
+  call: Call
+}
+
+const isAnswered = (one: Sampled): one is Sampled & { call: { metrics: Metrics } } => one.call.metrics !== undefined
+
+const sinceRunStart = ({ run: { app }, call: { place } }: Sampled) =>
+  place && app ? toMicros(place.span[0] - app.startMs) : null
+
+function takeSamples(setup: Setup, sampled: Sampled[], firstMs: number | undefined) {
+  const answered = sampled.filter(isAnswered)
+  const timedBy = chooseClocks(answered.map(({ call }) => call.metrics))
+  const signs = answered.map(({ call }) => ({ listed: call.listed, loadMs: call.metrics.loadMs }))
+  const warmLoadMs = warmLevel(signs, setup.warmLoadMs)
+  const taken = answered.map(({ run, call }) => {
+    const { metrics, place, listed, mark, span, cold = paidLoad({ listed, loadMs: metrics.loadMs }, warmLoadMs) } = call
+    const sample: Sample = {
+      run: run.number,
+      ...metrics,
+      tokPerSec: metrics[onClock('tokPerSec', timedBy.tokPerSec)],
+      ttftMs: metrics[onClock('ttftMs', timedBy.ttftMs)],
+      totalTokPerSec: setup.batches ? batchRate(run.calls) : null,
+      cold,
+      model: place?.model ?? (setup.mixed.includes('model') ? call.servedModel : setup.model),
+      step: place?.step ?? null,
+      startMs: sinceRunStart({ run, call }),
+      atMs: span && firstMs !== undefined ? toMicros(span[0] - firstMs) : null,
+      row: mark?.row ?? null,
+      tag: mark?.tag ?? null,
+      turn: mark?.turn ?? null,
+      askedPromptTokens: mark?.askedPromptTokens ?? null,
+      askedOutputTokens: mark?.askedOutputTokens ?? null,
+    }
+    sharePackedGaps(metrics, sample)
+    return { call, sample }
+  })
+  return { taken, timedBy }
+}
+
+function describeError({ run, call: { failure, mark } }: Sampled): CallError[] {
+  const place = mark && withoutUndefined({ row: mark.row, tag: mark.tag, turn: mark.turn })
+  return failure ? [{ run: run.number, ...failure, ...place }] : []
+}
+
+function findServedModel({ model, mixed }: Setup, calls: Call[]): string | null {
+  const served = calls.find((call) => call.servedModel)?.servedModel
+  return served && model && !mixed.includes('model') && !isSameModel(served, model) ? served : null
+}
+
+export function buildResult(setup: Setup, unordered: readonly Run[], labels: Labels): BenchmarkResult {
+  const ordered = unordered.toSorted((a, b) => a.number - b.number)
+  const sampled = ordered.flatMap((run) => run.calls.filter(({ ignored }) => !ignored).map((call) => ({ run, call })))
+  const calls = sampled.map(({ call }) => call)
+  const phase = setup.observed ? undefined : findPhase(calls, true)
+  const { taken, timedBy } = takeSamples(setup, sampled, phase?.firstMs)
+  const samples = taken.map(({ sample }) => sample)
+  const counted = samples.filter(({ run }) => isCounted(setup.mode, run))
+  const countedCalls = sampled.filter(({ run }) => isCounted(setup.mode, run.number)).map(({ call }) => call)
+  const errors = sampled.flatMap(describeError)
+  const runs = ordered.flatMap((run) => (run.app ? buildRunResult(run, run.app) : []))
+
+  // A set-up that was read from a recording has its fields in another order, which would show in a diff of saved results.
+  const inOrder = { ...unknownSetup(setup.provider), ...setup }
+  const {
+    askedContextLength,
+    warmLoadMs,
+    loopback,
+    observed,
+    mixed,
+    aliases,
+    cpuLack,
+    failedWarmUp,
+    batches,
+    share,
+    steps = [],
+    notices = [],
+    shape = null,
+    ...known
+  } = inOrder
+  // An app that only embeds has no samples to tell.
+  const fake = (calls.length > 0 ? calls : ordered.flatMap((run) => run.calls)).some((call) => call.fake)
+  const conditions: Conditions = {
+    ...known,
+    adjusted: [...known.adjusted],
+    servedModel: findServedModel(setup, calls),
+    digest: known.digest ?? (mixed.includes('model') ? null : calls.find((call) => call.digest)?.digest) ?? null,
+    server: fake ? 'fake daemon' : known.server,
+    hardware: labels.hardware ?? (fake ? null : known.hardware),
+    runs: ordered.length,
+    callsPerRun: observed && ordered.length > 0 ? calls.length / ordered.length : null,
+    promptTokens: median(samples.map(({ promptTokens }) => promptTokens)),
+    task: labels.task ?? null,
+    maxErrorRate: labels.maxErrorRate ?? 0,
+    timedBy,
+    source: labels.source ?? (fake ? 'fake' : 'live'),
+    twin: calls.find((call) => call.twin)?.twin?.fit ?? null,
+    pace: labels.pace ?? null,
+    partial: labels.partial ?? false,
+  }
+  const { firstMs = 0, lastSentMs = 0 } = phase ?? {}
+  const hasCalls = calls.length > 0 || runs.length > 0
+  return {
+    formatVersion: RESULT_VERSION,
+    name: labels.name ?? null,
+    conditions,
+    samples,
+    runs,
+    steps,
+    shape,
+    errors,
+    unfinished: sampled.flatMap((one) =>
+      one.call.unfinished ? { ...one.call.unfinished, run: one.run.number, startMs: sinceRunStart(one) } : [],
+    ),
+    errorRate: calls.length > 0 ? errors.length / calls.length : null,
+    stats: summariseMetrics({ samples: counted, runs }),
+    totals: computeTotals(countedCalls, counted, isOpenLoop(setup)),
+    ...(share && { share: { of: share.of, beganAt: share.clockZeroAt + firstMs, lastSentMs: lastSentMs - firstMs } }),
+    warnings: hasCalls ? findWarnings({ setup, conditions, calls, taken, counted, runs }) : [],
+    notices: [
+      ...findNotices(ordered, runs),
+      ...noticeOtherModel(setup, calls),
+      ...noticeLoad({ conditions, samples, errors }),
+      ...notices,
+    ],
+  }
+}

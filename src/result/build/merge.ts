@@ -1,0 +1,96 @@
+// Shards become one result by pooling their samples. No statistic of a shard is used.
+
+import { sum } from '../../stats/summary.ts'
+import { toMicros } from '../../support/micros.ts'
+import { formatMs } from '../format.ts'
+import { chooseClocks, onClock } from '../metrics/clocks.ts'
+import type { BenchmarkResult, Sample, ShardShare } from '../types.ts'
+import { describeBacklog } from '../warnings/backlog.ts'
+import type { Notice, Warning } from '../warnings/codes.ts'
+import { noticeLoad } from '../warnings/load-notices.ts'
+import { recount } from './pool.ts'
+import { isOpenLoop, sentRate, sumSamples } from './totals.ts'
+
+export type Shard = BenchmarkResult & { share: ShardShare }
+
+/** Shards whose starts lie further apart than this share of their time did not load the server together. */
+const MOST_APART = 0.2
+
+const latest = (times: number[]) => Math.max(...times)
+
+/** One for each code, under the first shard that has it. */
+function poolRemarks<R extends Warning | Notice>(shards: Shard[], read: (shard: Shard) => R[], anew: RegExp): R[] {
+  const all = shards.flatMap((shard) => read(shard).map((remark) => ({ shard, remark })))
+  return all
+    .filter(({ remark: { code } }, i) => !anew.test(code) && all.findIndex(({ remark }) => remark.code === code) === i)
+    .map(({ shard, remark }) => ({ ...remark, message: `shard ${shard.conditions.shard}: ${remark.message}` }))
+}
+
+function warnOfLoad(shards: Shard[], samples: Sample[]): Warning[] {
+  const [{ conditions }] = shards as [Shard]
+  const starts = shards.map(({ share }) => share.beganAt)
+  const apartMs = latest(starts) - Math.min(...starts)
+  const ends = shards.map(({ share, totals }) => share.beganAt + (totals.durationMs ?? 0))
+  const isOpen = isOpenLoop(conditions)
+  // Under open-loop load, each shard's first call is due a gap after the one before's.
+  const gapsMs = isOpen ? (3 * shards.length * (latest(ends) - Math.min(...starts))) / Math.max(1, samples.length) : 0
+  const shortestMs = Math.min(...shards.map(({ totals }) => totals.durationMs ?? 0))
+  const areApart = apartMs > Math.min(shortestMs, MOST_APART * shortestMs + gapsMs)
+  const backlog = isOpen && describeBacklog(samples)
+  const message = `The shards began ${formatMs(apartMs)} apart, so the server did not have their whole load at once. Give them all one "startAt".`
+  return [
+    ...(backlog ? [{ code: 'saturated', message: backlog } as const] : []),
+    ...(areApart ? [{ code: 'shards-apart', message } as const] : []),
+  ]
+}
+
+/** `shards` are all those of one measurement, in order. */
+export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
+  const { share, ...first } = shards[0]
+  const beganAt = Math.min(...shards.map(({ share }) => share.beganAt))
+  const sinceMs = (shard: Shard) => shard.share.beganAt - beganAt
+  const runsBefore = shards.map((_, i) => sum(shards.slice(0, i).map(({ conditions }) => conditions.runs)))
+  const renumber = <T extends { run: number }>(read: (shard: Shard) => T[]) =>
+    shards.flatMap((shard, i) => read(shard).map((call) => ({ ...call, run: call.run + (runsBefore[i] ?? 0) })))
+
+  const timedBy = chooseClocks(shards.flatMap(({ samples }) => samples))
+  const samples = renumber((shard) =>
+    shard.samples.map((sample) => ({
+      ...sample,
+      tokPerSec: sample[onClock('tokPerSec', timedBy.tokPerSec)],
+      ttftMs: sample[onClock('ttftMs', timedBy.ttftMs)],
+      atMs: sample.atMs === null ? null : toMicros(sample.atMs + sinceMs(shard)),
+    })),
+  )
+  const errors = renumber((shard) => shard.errors)
+  const isTimed = shards.every(({ totals }) => totals.durationMs !== null)
+  const durationMs = latest(shards.map((shard) => sinceMs(shard) + (shard.totals.durationMs ?? 0)))
+  const sendingMs = latest(shards.map((shard) => sinceMs(shard) + shard.share.lastSentMs))
+  const sentPerSec =
+    isTimed && isOpenLoop(first.conditions) ? sentRate(samples.length + errors.length, sendingMs) : null
+  const conditions = {
+    ...first.conditions,
+    shard: `all/${shards.length}`,
+    concurrency: sum(shards.map(({ conditions }) => conditions.concurrency ?? 1)),
+    maxErrorRate: Math.min(...shards.map(({ conditions }) => conditions.maxErrorRate)),
+    timedBy,
+    partial: shards.some(({ conditions }) => conditions.partial),
+  }
+  const fewSamples = samples.length < 5 ? /^saturated/ : /^(saturated|few-samples)/
+  return recount({
+    ...first,
+    conditions,
+    samples,
+    errors,
+    unfinished: renumber((shard) => shard.unfinished),
+    totals: sumSamples(samples, isTimed ? durationMs : null, sentPerSec),
+    warnings: [
+      ...(isTimed ? warnOfLoad(shards, samples) : []),
+      ...poolRemarks(shards, (one) => one.warnings, fewSamples),
+    ],
+    notices: [
+      ...noticeLoad({ conditions, samples, errors }),
+      ...poolRemarks(shards, (one) => one.notices, /^short-load/),
+    ],
+  })
+}

@@ -1,0 +1,94 @@
+import type { Failure } from '../../protocol/exchange.ts'
+import { toMicros } from '../../support/micros.ts'
+import type { Call } from '../call.ts'
+import { byMetric, RUN_METRICS, type RunMetric } from '../metrics/metrics.ts'
+import { RUN_ROWS } from '../metrics/run-metrics.ts'
+import type { AppRun, Run } from '../run.ts'
+import { listUnrecovered, type TimelineCall } from '../timeline.ts'
+import type { BenchmarkResult, RunResult } from '../types.ts'
+
+/** The server did no work for it: it answered with an error status, or was never reached. */
+const wasRefused = ({ kind, message }: Failure) =>
+  kind === 'http' || (kind === 'network' && /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN)\b/.test(message))
+
+export function buildTimeline(calls: readonly Call[], runStartMs: number): TimelineCall[] {
+  return calls.flatMap(({ place, metrics, failure, streamed, ignored, chunks, lagMs, fake }) => {
+    if (!place) return []
+    const startMs = toMicros(place.span[0] - runStartMs)
+    const at = (afterMs?: number | null) => (typeof afterMs === 'number' ? toMicros(startMs + afterMs) : null)
+    const nothing = failure && wasRefused(failure) ? 0 : null
+    return {
+      step: place.step,
+      kind: place.kind,
+      model: place.model,
+      startMs,
+      endMs: toMicros(place.span[1] - runStartMs),
+      streamed,
+      firstOutputMs: at(metrics?.clientTtftMs),
+      lastOutputMs: at(metrics?.latencyMs),
+      promptTokens: metrics?.promptTokens ?? nothing,
+      cachedTokens: metrics?.cachedTokens ?? nothing,
+      outputTokens: metrics?.outputTokens ?? nothing,
+      costUsd: metrics?.costUsd ?? nothing,
+      error: failure ?? null,
+      sampled: !ignored,
+      chunks,
+      lagMs,
+      fake: fake ?? null,
+    }
+  })
+}
+
+/** A run of an app's function, as a result shows it. */
+export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
+  const timeline = buildTimeline(calls, app.startMs)
+  const { unseen = [], input = null, error = null } = app
+  const isTimed = timeline.every(({ fake }) => fake !== 'scaled')
+  const facts = {
+    calls: unseen.length === 0 ? timeline : null,
+    endMs: isTimed ? app.endMs : null,
+    firstByteMs: isTimed ? app.firstByteMs : null,
+    serverCpuMs: app.serverCpuMs ?? null,
+  }
+  return {
+    run: number,
+    input,
+    ...byMetric(RUN_METRICS, (metric) => RUN_ROWS[metric].formula(facts)),
+    error,
+    brokeMs: (isTimed ? app.brokeMs : null) ?? null,
+    unseen,
+    timeline,
+  }
+}
+
+/** Neither what it returned failed, nor a call that no retry made good. */
+export const isWholeRun = (calls: readonly Call[], app: AppRun | undefined): boolean =>
+  !app?.error && listUnrecovered(buildTimeline(calls, 0)).length === 0
+
+/** The runs that the statistics cover. */
+export const wholeRuns = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] => runs.filter(({ error }) => !error)
+
+/** Why a run failed: by what it returned, or by a model call that no retry made good. A quick fallback is no answer. */
+export function describeRunFailure({ error, timeline }: RunResult): string | undefined {
+  const [call] = listUnrecovered(timeline)
+  const ofCall = call && `Its step ${call.step} failed (${call.error?.kind}): ${call.error?.message}`
+  return error && ofCall ? `${error.message} ${ofCall}` : (error?.message ?? ofCall)
+}
+
+/** The run whose value of a metric is nearest to `value`. */
+export function findRunAt(result: BenchmarkResult, metric: RunMetric, value: number): RunResult | undefined {
+  const distance = (run: RunResult) => Math.abs((run[metric] ?? Infinity) - value)
+  const having = wholeRuns(result).filter((run) => run[metric] !== null)
+  return having.reduce<RunResult | undefined>(
+    (best, run) => (best && distance(best) <= distance(run) ? best : run),
+    undefined,
+  )
+}
+
+/** The run that took the median time. */
+export const findTypicalRun = (result: BenchmarkResult): RunResult | undefined =>
+  findRunAt(result, 'runMs', result.stats.runMs?.median ?? 0)
+
+/** An app whose samples are of unlike calls, so that one median over them all describes none. */
+export const hasSeveralSteps = ({ samples }: Pick<BenchmarkResult, 'samples'>): boolean =>
+  samples.some(({ step }) => step !== samples[0]?.step)

@@ -1,0 +1,65 @@
+import { coveredMs } from '../../stats/spans.ts'
+import { sum } from '../../stats/summary.ts'
+import { toMicros } from '../../support/micros.ts'
+import { type Call, listSpans } from '../call.ts'
+import { rate } from '../metrics/rate.ts'
+import type { Conditions, Sample, Totals } from '../types.ts'
+
+/** A result of format 1 has only its rate to tell. */
+export const isOpenLoop = ({ rate, arrivals }: Pick<Conditions, 'rate' | 'arrivals'>): boolean =>
+  Boolean(rate ?? arrivals)
+
+/** The measured phase, on the calls' clock. */
+interface Phase {
+  firstMs: number
+  lastSentMs: number
+  durationMs: number
+}
+
+/**
+ * Under open-loop load the quiet spells are part of the duration. Otherwise time with no call in flight is our own
+ * (probes, unloads, the other side of a comparison), and is left out.
+ */
+export function findPhase(calls: readonly Call[], openLoop: boolean): Phase | undefined {
+  const spans = listSpans(calls)
+  const firstMs = spans[0]?.[0]
+  if (firstMs === undefined || spans.length < calls.length) return undefined
+  const lastSentMs = calls.reduce((last, { span, lateMs = 0 }) => Math.max(last, (span?.[0] ?? 0) + lateMs), firstMs)
+  const lastMs = spans.reduce((last, [, endMs]) => Math.max(last, endMs), firstMs)
+  return { firstMs, lastSentMs, durationMs: openLoop ? lastMs - firstMs : coveredMs(spans) }
+}
+
+/** `sentPerSec` counts the gaps between the calls, which are one fewer. */
+export const sentRate = (calls: number, ms: number): number | null => (calls > 1 ? rate(calls - 1, ms) : null)
+
+export function sumSamples(samples: readonly Sample[], ms: number | null, sentPerSec: number | null = null): Totals {
+  // A sum that left some calls out would pass for the whole.
+  const ofAll = (some: readonly Sample[], metric: 'outputTokens' | 'costUsd' | 'energyJ') => {
+    const values = some.flatMap((sample) => sample[metric] ?? [])
+    return values.length > 0 && values.length === some.length ? sum(values) : null
+  }
+  const metered = samples.filter(({ energyJ }) => energyJ !== null)
+  const perToken = metered.filter(({ joulesPerToken }) => joulesPerToken !== null)
+  const [joules, tokens] = [ofAll(perToken, 'energyJ'), ofAll(perToken, 'outputTokens')]
+  return {
+    tokPerSec: rate(ofAll(samples, 'outputTokens'), ms),
+    callsPerSec: rate(samples.length, ms),
+    sentPerSec,
+    durationMs: ms && toMicros(ms),
+    costUsd: ofAll(samples, 'costUsd'),
+    energyJ: ofAll(metered, 'energyJ'),
+    joulesPerToken: joules !== null && tokens ? joules / tokens : null,
+  }
+}
+
+export function computeTotals(calls: readonly Call[], samples: readonly Sample[], openLoop: boolean): Totals {
+  const phase = findPhase(calls, openLoop)
+  const sentPerSec = openLoop && phase ? sentRate(calls.length, phase.lastSentMs - phase.firstMs) : null
+  return sumSamples(samples, phase?.durationMs ?? null, sentPerSec)
+}
+
+/** The tokens of a batch over its time; `null` if a call of it failed. */
+export function batchRate(calls: readonly Call[]): number | null {
+  const tokens = calls.flatMap(({ metrics }) => metrics?.outputTokens ?? [])
+  return tokens.length < calls.length ? null : rate(sum(tokens), findPhase(calls, false)?.durationMs ?? null)
+}

@@ -1,0 +1,68 @@
+import { splitChoices } from '../../protocol/settle.ts'
+import type { CallFacts } from './call-facts.ts'
+import { CALL_ROWS } from './call-metrics.ts'
+import { clientRate, type RateDoubt, unsizedRate } from './client-rate.ts'
+import type { Metric } from './metric.ts'
+import { readGaps } from './packed-gaps.ts'
+import { RUN_ROWS } from './run-metrics.ts'
+
+/** A metric with one value for each call. `itlMs` has many: they are the sample's `gapsMs`. */
+export type CallMetric = Exclude<SampleMetric, 'itlMs'>
+export type SampleMetric = keyof typeof CALL_ROWS
+export type RunMetric = keyof typeof RUN_ROWS
+export type MetricName = SampleMetric | RunMetric
+/** One that has, or can be combined into, one value for each run. */
+export type ComparedMetric = CallMetric | RunMetric
+
+export const METRICS: Record<MetricName, Metric> = { ...CALL_ROWS, ...RUN_ROWS }
+
+export const METRIC_NAMES = Object.keys(METRICS) as MetricName[]
+const SAMPLE_METRICS = Object.keys(CALL_ROWS) as SampleMetric[]
+export const RUN_METRICS = Object.keys(RUN_ROWS) as RunMetric[]
+export const CALL_METRICS = SAMPLE_METRICS.filter((name) => name !== 'itlMs')
+
+/** A metric's scope, call or run, is the table that it stands in. */
+export const isRunMetric = (metric: MetricName): metric is RunMetric => Object.hasOwn(RUN_ROWS, metric)
+
+export const isMetric = (name: string): name is MetricName => Object.hasOwn(METRICS, name)
+
+export const moreIsBetter = (metric: MetricName): boolean => METRICS[metric].better === 'higher'
+
+export const byMetric = <M extends MetricName, T>(metrics: readonly M[], make: (metric: M) => T): Record<M, T> =>
+  Object.fromEntries(metrics.map((metric) => [metric, make(metric)])) as Record<M, T>
+
+/** What one call measured. Whatever was not measured is `null`. */
+export interface Metrics extends Record<CallMetric, number | null> {
+  /** The times between consecutive chunks of output. */
+  gapsMs: number[]
+  /** The server's own word, or `'abandoned'` when an observed app hung up. */
+  finishReason: string | null
+  /** The token cap ended the answer. */
+  cut: boolean
+  /** Why it has no client rate, though it was streamed and counted. */
+  rateDoubt?: RateDoubt
+}
+
+export function readValues(sample: Metrics, metric: SampleMetric): number[] {
+  if (metric === 'itlMs') return readGaps(sample)
+  const value = sample[metric] ?? null
+  return value === null ? [] : [value]
+}
+
+const WAS_CUT = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded|continuation)$/i
+
+/** The metrics of one call. A result then gives `tokPerSec` and `ttftMs` one source for all its calls. */
+export function measureCall(facts: CallFacts): Metrics {
+  const { answer, clock, maxTokens, unsized } = facts
+  const { done, finishReason, outputTokens, outputs } = answer
+  const call = { ...facts, clientRate: clock?.streamed ? (unsized ? unsizedRate : clientRate)(answer) : null }
+  const cap = (maxTokens || Infinity) * Math.max(1, splitChoices(outputs).length)
+  const values = byMetric(CALL_METRICS, (metric) => CALL_ROWS[metric].formula(call))
+  // Spread into a literal, each call's values would get a hidden class of their own, at 800 bytes.
+  return Object.assign(values, {
+    gapsMs: CALL_ROWS.itlMs.formula(call),
+    finishReason: done ? finishReason : 'abandoned',
+    cut: WAS_CUT.test(finishReason ?? '') || (outputTokens ?? 0) >= cap,
+    ...(typeof call.clientRate === 'string' && { rateDoubt: call.clientRate }),
+  })
+}

@@ -1,0 +1,49 @@
+import { sum, summarise, summariseRepeats } from '../../stats/summary.ts'
+import { wholeRuns } from '../build/run-result.ts'
+import type { BenchmarkResult, Mode, Sample } from '../types.ts'
+import { byMetric, isRunMetric, METRIC_NAMES, type MetricName, readValues } from './metrics.ts'
+import { MANY_GAPS, readGaps } from './packed-gaps.ts'
+
+/** Whether a run enters the statistics: the cold one of `'cold-then-warm'` is reported beside them. */
+export const isCounted = (mode: Mode | null, run: number): boolean => mode !== 'cold-then-warm' || run > 1
+
+export const countedSamples = ({ conditions, samples }: BenchmarkResult): Sample[] =>
+  samples.filter(({ run }) => isCounted(conditions.mode, run))
+
+/** Every value of a metric, in one typed array: a long run has tens of millions of gaps. */
+export function poolValues(
+  { samples, runs }: Pick<BenchmarkResult, 'samples' | 'runs'>,
+  metric: MetricName,
+): Float64Array {
+  if (isRunMetric(metric)) return Float64Array.from(wholeRuns({ runs }).flatMap((run) => run[metric] ?? []))
+  const values = new Float64Array(samples.reduce((n, sample) => n + readValues(sample, metric).length, 0))
+  let filled = 0
+  for (const sample of samples) for (const value of readValues(sample, metric)) values[filled++] = value
+  return values
+}
+
+function* eachGaps(samples: readonly Sample[]) {
+  for (const sample of samples) yield readGaps(sample)
+}
+
+export function summariseMetrics(measured: Pick<BenchmarkResult, 'samples' | 'runs'>): BenchmarkResult['stats'] {
+  const { samples } = measured
+  const areMany = sum(samples.map((sample) => readGaps(sample).length)) > MANY_GAPS
+  return byMetric(METRIC_NAMES, (metric) =>
+    metric === 'itlMs' && areMany ? summariseRepeats(eachGaps(samples)) : summarise(poolValues(measured, metric)),
+  )
+}
+
+/** What one value of a metric is of. */
+export function nounFor(metric: MetricName): string {
+  if (isRunMetric(metric)) return 'run'
+  return metric === 'itlMs' ? 'gap' : 'call'
+}
+
+/** It was streamed, and yet has none. */
+export const lacksGaps = (sample: Sample): boolean => sample.clientTtftMs !== null && readGaps(sample).length === 0
+
+/** So much of it came at once that it lacks its client rate or its gaps. */
+export const cameInBurst = (sample: Sample): boolean =>
+  sample.rateDoubt === 'buffered' ||
+  (lacksGaps(sample) && (sample.outputTokens ?? 0) - (sample.reasoningTokens ?? 0) > 2)

@@ -1,0 +1,79 @@
+// Whether a server kept up with open-loop load, and whether the load lasted long enough to tell.
+
+import { median } from '../../stats/summary.ts'
+import { count } from '../../support/text.ts'
+import { formatMs, formatShort } from '../format.ts'
+import type { BenchmarkResult, Sample } from '../types.ts'
+
+export type Timing = Pick<Sample, 'wallMs' | 'clientTtftMs'> & { atMs: number }
+
+export const FEWEST_HELD_CALLS = 30
+const FEWEST_TO_SHOW_GROWTH = 20
+/** A load must last this long, and this many times as long as a call. */
+const HOLD = { leastMs: 2000, calls: 10 }
+/** A wait that grows by less than this share of the time that passes, or by less than this in all, comes and goes. */
+const STEADY = { growth: 0.03, ms: 100 }
+
+const WAITS = { clientTtftMs: 'TTFT', wallMs: "A call's time" } as const
+
+interface Backlog {
+  label: string
+  fromMs: number
+  toMs: number
+  /** The wait's growth over the time that passed: the calls that came for each that ended, less one. */
+  growth: number
+}
+
+const inOrder = (calls: readonly Timing[]) => calls.toSorted((a, b) => a.atMs - b.atMs)
+const countEdge = (calls: number) => Math.max(3, Math.round(calls / 20))
+
+function findGrowth(ordered: Timing[], wait: keyof typeof WAITS): Backlog | undefined {
+  const calls = ordered.filter((call) => call[wait] !== null)
+  if (calls.length < FEWEST_TO_SHOW_GROWTH) return undefined
+  const edge = countEdge(calls.length)
+  const atEdges = (field: keyof Timing) =>
+    [calls.slice(0, edge), calls.slice(-edge)].map((some) => median(some.map((call) => call[field])) ?? 0)
+  const [[fromMs = 0, toMs = 0], [firstMs = 0, lastMs = 0]] = [atEdges(wait), atEdges('atMs')]
+  // Calls of many sizes differ from their neighbours too, which a queue does not make them do.
+  const noiseMs = median(calls.slice(1).map((call, i) => Math.abs((call[wait] ?? 0) - (calls[i]?.[wait] ?? 0)))) ?? 0
+  const growth = (toMs - fromMs) / (lastMs - firstMs)
+  const isGrowing = growth > STEADY.growth && toMs - fromMs > Math.max(STEADY.ms, 3 * noiseMs)
+  return isGrowing ? { label: WAITS[wait], fromMs, toMs, growth } : undefined
+}
+
+/** The last calls waited longer than the first, by more than chance. */
+export function findBacklog(calls: readonly Timing[]): Backlog | undefined {
+  const ordered = inOrder(calls)
+  return findGrowth(ordered, 'clientTtftMs') ?? findGrowth(ordered, 'wallMs')
+}
+
+/** By the first calls, which met no queue. */
+export function holdNeededMs(calls: readonly Timing[]): number {
+  const first = inOrder(calls).slice(0, countEdge(calls.length))
+  return Math.max(HOLD.leastMs, HOLD.calls * (median(first.map(({ wallMs }) => wallMs)) ?? 0))
+}
+
+/** A later turn has a longer prompt, and comes when the server lets it. */
+const listTimings = (samples: readonly Sample[]): Timing[] =>
+  samples.filter((sample): sample is Sample & Timing => sample.atMs !== null && (sample.turn ?? 1) === 1)
+
+export function describeBacklog(samples: readonly Sample[]): string | undefined {
+  const backlog = findBacklog(listTimings(samples))
+  if (!backlog) return undefined
+  const { label, fromMs, toMs, growth } = backlog
+  const ended = Number.isFinite(growth) ? `, about ${formatShort(100 / (1 + growth), -1)} for every 100` : ''
+  return `Calls ended more slowly than they came${ended}. ${label} rose from ${formatMs(fromMs)} to ${formatMs(toMs)}, so the times depend on how long the load lasted. Lower the rate.`
+}
+
+/** Why a load that showed no queue might have, had it lasted. */
+export function describeShortHold({
+  samples,
+  errors,
+}: Pick<BenchmarkResult, 'samples' | 'errors'>): string | undefined {
+  const calls = inOrder(listTimings(samples))
+  if (samples.length === 0 || findBacklog(calls)) return undefined
+  const [sent, neededMs] = [samples.length + errors.length, holdNeededMs(calls)]
+  const heldMs = samples.reduce((last, { atMs }) => Math.max(last, atMs ?? 0), 0)
+  if (sent >= FEWEST_HELD_CALLS && heldMs >= neededMs) return undefined
+  return `${count(sent, 'call')} in ${formatMs(heldMs)} cannot show whether a queue would grow at this rate. That takes ${FEWEST_HELD_CALLS} calls and ${formatMs(neededMs)} or more: raise "runs" or "durationMs".`
+}

@@ -1,0 +1,200 @@
+import { isScoring } from '../../protocol/provider-names.ts'
+import { median } from '../../stats/summary.ts'
+import { count } from '../../support/text.ts'
+import { shouldBeCold } from '../build/cold.ts'
+import { hasSeveralSteps } from '../build/run-result.ts'
+import { isOpenLoop } from '../build/totals.ts'
+import { formatMs, formatShare, listRuns } from '../format.ts'
+import { cameInBurst, lacksGaps } from '../metrics/values.ts'
+import type { Sample } from '../types.ts'
+import { describeBacklog } from './backlog.ts'
+import { WARNING_CODES, type Warning, type WarningCode } from './codes.ts'
+import { type Evidence, samplesWhere } from './evidence.ts'
+import { listRoutes } from './notices.ts'
+import { describeQueue } from './queued.ts'
+import { describeRegimes } from './regimes.ts'
+import { describeUnsteadyCpu } from './unsteady-cpu.ts'
+
+const FEW_RUNS = 5
+const SHORT_TOKENS = 32
+const BUSY = { lagMs: 10, shareOfTtft: 0.05, shareOfCalls: 0.5 }
+
+/** No prefix can go before the text that a chat template opens with. Beside a short prompt, that is most of the tokens. */
+const PREAMBLE = { mostTokens: 128, mostShare: 0.9, leastAfter: 8 }
+
+function isMostlyCached({ cachedTokens: cached, promptTokens: all }: Sample, hasPrefix: boolean): boolean {
+  if (!all || !cached || cached <= all / 2) return false
+  const isPreamble =
+    cached <= Math.min(PREAMBLE.mostTokens, all - PREAMBLE.leastAfter) && cached < PREAMBLE.mostShare * all
+  return !(hasPrefix && isPreamble)
+}
+
+/** `merge` has the last. */
+const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) => string | false | null | undefined> = {
+  'failed-warm-up': ({ setup: { failedWarmUp } }) =>
+    failedWarmUp && `The warm-up failed, so this step meets no budget: ${failedWarmUp}`,
+
+  saturated: ({ setup, counted }) => isOpenLoop(setup) && describeBacklog(counted),
+
+  // A workload's calls are meant to differ.
+  'two-regimes': ({ counted, conditions }) =>
+    (conditions.workload ? (['tokPerSec'] as const) : (['latencyMs', 'ttftMs', 'tokPerSec'] as const))
+      .map((metric) => describeRegimes(counted, metric, conditions))
+      .find(Boolean) ?? null,
+
+  reloaded(evidence) {
+    const loaded = samplesWhere(
+      evidence,
+      (sample) => evidence.setup.mode && sample.cold && !shouldBeCold(evidence.setup.mode, sample.run),
+    )
+    const cause =
+      evidence.setup.server === 'llama.cpp'
+        ? 'llama-server puts an idle model to sleep (--sleep-idle-seconds), and a router unloads one to make room.'
+        : 'Another client, other options or a short keep_alive can evict it.'
+    return loaded.length > 0 && `The model was loaded during ${listRuns(loaded)}, which should have been warm. ${cause}`
+  },
+
+  'not-cold'(evidence) {
+    const warm = samplesWhere(evidence, (sample) => !sample.cold && shouldBeCold(evidence.setup.mode, sample.run))
+    return (
+      warm.length > 0 &&
+      `No load was paid in ${listRuns(warm)}, which should have been cold. Another client may have loaded the model first.`
+    )
+  },
+
+  queued: describeQueue,
+
+  'client-busy'({ taken }) {
+    const held = taken.filter(
+      ({ call, sample }) =>
+        call.span &&
+        call.lagMs > Math.max(BUSY.lagMs, BUSY.shareOfTtft * (sample.clientTtftMs ?? sample.latencyMs ?? 0)),
+    )
+    return (
+      held.length > BUSY.shareOfCalls * taken.length &&
+      `The measuring thread was itself held up, by about ${formatMs(median(held.map(({ call }) => call.lagMs)))} in ${count(held.length, 'call')}, so the client's times may be that much off. Lower the load, or free some CPU.`
+    )
+  },
+
+  'partial-offload': ({ conditions: { gpuShare } }) =>
+    gpuShare !== null &&
+    gpuShare > 0 &&
+    gpuShare < 1 &&
+    `Only ${formatShare(gpuShare)} of the model is on the GPU, and the rest slows it down. Try a shorter context or a smaller quantization.`,
+
+  'context-limited'(evidence) {
+    const { askedContextLength: asked, contextLength } = evidence.setup
+    if (contextLength === null) return null
+    if (asked !== null && contextLength < asked)
+      return `The context in force is ${contextLength} tokens, not the ${asked} asked for.`
+    const over = samplesWhere(
+      evidence,
+      ({ promptTokens, outputTokens }) => (promptTokens ?? 0) + (outputTokens ?? 0) >= contextLength,
+    )
+    return (
+      over.length > 0 &&
+      `Prompt and answer filled the context of ${contextLength} tokens in ${listRuns(over)}, so text may have been dropped. Use a longer context.`
+    )
+  },
+
+  'prompt-cached'(evidence) {
+    if (evidence.setup.sharedPrefix) return null
+    const cached = samplesWhere(evidence, (sample) => isMostlyCached(sample, evidence.setup.cachePrefix))
+    const remedy =
+      evidence.setup.promptCache === 'miss' ? 'The server cached it in spite of' : 'To measure the whole prompt, set'
+    return (
+      cached.length > 0 &&
+      `Most of the prompt came from the cache in ${listRuns(cached)}, which shortens TTFT. ${remedy} promptCache: 'miss'.`
+    )
+  },
+
+  'buffered-stream'(evidence) {
+    const burst = samplesWhere(
+      evidence,
+      (sample, { chunks }) => cameInBurst(sample) || (chunks > 2 && lacksGaps(sample)),
+    )
+    return (
+      burst.length > 0 &&
+      `The output came in one burst or a few in ${listRuns(burst)}, so TTFT includes the wait for a flush, and the client rate or ITL is missing. A proxy or the server is buffering the stream; a longer answer may still give a rate.`
+    )
+  },
+
+  'unstreamed-tokens'(evidence) {
+    const hidden = samplesWhere(evidence, ({ rateDoubt }) => rateDoubt === 'unstreamed-tokens')
+    return (
+      hidden.length > 0 &&
+      `The server counted tokens that cannot be placed in the stream in ${listRuns(hidden)}, such as hidden reasoning, so there is no client rate. Judge these calls by their latency.`
+    )
+  },
+
+  'no-token-counts'(evidence) {
+    const uncounted = samplesWhere(
+      evidence,
+      ({ outputTokens, finishReason }) => outputTokens === null && finishReason !== 'abandoned',
+    )
+    const remedy = evidence.setup.observed
+      ? 'Have the app ask for them: stream_options: { include_usage: true } with the openai client, includeUsage: true with the AI SDK.'
+      : 'Chunks are not tokens, so nothing is estimated.'
+    return (
+      uncounted.length > 0 &&
+      `The server sent no token counts in ${listRuns(uncounted)}, or ones too low to be true, so there is no ${uncounted.some(({ tokPerSec }) => tokPerSec) ? 'client rate' : 'tok/s'} or cost. ${remedy}`
+    )
+  },
+
+  'short-output'(evidence) {
+    const short = samplesWhere(
+      evidence,
+      ({ outputTokens, finishReason }, { chunks, span, place }) =>
+        (place?.kind ?? 'generation') === 'generation' &&
+        !isScoring(evidence.setup.endpoint) &&
+        finishReason !== 'abandoned' &&
+        ((span && chunks === 0) || (outputTokens ?? SHORT_TOKENS) < SHORT_TOKENS),
+    )
+    if (short.length === 0) return null
+    const fact = `was empty or under ${SHORT_TOKENS} tokens in ${listRuns(short)}, where tok/s reads high.`
+    if (!hasSeveralSteps({ samples: evidence.counted })) return `The answer ${fact} Ask for a longer answer.`
+    // A classifier is meant to be short.
+    const steps = [...new Set(short.map(({ step }) => step))].join(', ')
+    return `The answer of ${steps} ${fact} Judge a short step by its latency.`
+  },
+
+  'unseen-calls'({ runs }) {
+    const routes = runs.flatMap(({ unseen }) => unseen)
+    return (
+      routes.length > 0 &&
+      `Some model calls could not be measured, so the run's sums are unknown: ${listRoutes(routes)}.`
+    )
+  },
+
+  'outside-fit'({ calls }) {
+    const outside = calls.flatMap(({ twin }) => twin?.outside ?? [])
+    return (
+      outside.length > 0 &&
+      `The twin's pace is a guess for ${count(outside.length, 'call')}: ${outside[0]}. Fit a profile that covers such requests.`
+    )
+  },
+
+  'no-server-cpu': ({ setup: { cpuLack } }) => (cpuLack ? `The server's CPU time was not measured: ${cpuLack}` : null),
+
+  'unsteady-cpu': describeUnsteadyCpu,
+
+  'mixed-calls': ({ setup: { mixed } }) =>
+    mixed.length > 0 &&
+    `The app's calls differ in ${mixed.join(', ')}, and the statistics pool them. select() keeps one step's or one model's calls.`,
+
+  'few-samples'({ conditions, runs }) {
+    const calling = runs.filter(({ timeline }) => timeline.length > 0).length
+    const few =
+      conditions.runs < FEW_RUNS
+        ? count(conditions.runs, 'run')
+        : calling > 0 && calling < FEW_RUNS && `${count(calling, 'run')} with a model call`
+    return few && `Only ${few}: one slow call can move every statistic. Use at least ${FEW_RUNS}.`
+  },
+}
+
+/** In the order of `WARNING_CODES`, which puts the likeliest causes of a broken budget first. */
+export const findWarnings = (evidence: Evidence): Warning[] =>
+  WARNING_CODES.flatMap((code) => {
+    const message = code !== 'shards-apart' && RULES[code](evidence)
+    return message ? [{ code, message }] : []
+  })

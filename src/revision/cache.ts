@@ -1,0 +1,75 @@
+import { mkdirSync, readdirSync, realpathSync, statSync, utimesSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
+import { homedir } from 'node:os'
+import { join, resolve } from 'node:path'
+import type { Session } from '../engine/session.ts'
+import { isoNow } from '../support/clock.ts'
+import { env } from '../support/env.ts'
+import { fail, messageOf } from '../support/errors.ts'
+import { Locks } from '../support/locks/locks.ts'
+import { plain } from '../support/text.ts'
+import { liesIn } from './trees.ts'
+
+const KEPT = { checkouts: 5, ms: 14 * 24 * 3600_000 }
+
+/** Only folders that are named like this are ever removed. */
+const SLOT_NAME = /^base-[0-9a-f]{12}-[0-9a-f]{12}$/
+
+/** Outside the project, since a module that the checkout lacks would otherwise be found in the working tree above it. */
+function openCache(): string {
+  const usual = () => join(env('XDG_CACHE_HOME') ?? join(homedir(), '.cache'), 'inference-budget')
+  const folder = resolve(env('INFERENCE_BUDGET_CACHE') ?? usual())
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 })
+    return realpathSync(folder)
+  } catch (error) {
+    return fail(
+      plain(
+        `compare(): cannot keep the base in ${folder}: ${messageOf(error)}. Point INFERENCE_BUDGET_CACHE at a writable folder outside the project.`,
+      ),
+      error,
+    )
+  }
+}
+
+/** Removes the checkouts that were used longest ago, unless a race has them. */
+async function prune(cache: string, locks: Locks): Promise<void> {
+  const slots = readdirSync(cache)
+    .filter((name) => SLOT_NAME.test(name))
+    .map((name) => ({ name, usedMs: statSync(join(cache, name), { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    .sort((a, b) => b.usedMs - a.usedMs)
+  const newestMs = slots[0]?.usedMs ?? 0
+  for (const { name } of slots.filter(({ usedMs }, i) => i >= KEPT.checkouts || usedMs < newestMs - KEPT.ms)) {
+    if (!(await locks.tryHold(name))) continue
+    // First, so that a kill cannot leave half a checkout that passes for a whole one.
+    await rm(join(cache, name, READY), { force: true })
+    await rm(join(cache, name), { recursive: true, force: true })
+  }
+}
+
+/** The file that says a slot's checkout is whole, installed and built. */
+export const READY = 'ready'
+
+/** A folder in the cache, which is this measurement's alone until it ends. `recipe` is a hash of how it is made. */
+export async function takeSlot(session: Session, root: string, commit: string, recipe: string): Promise<string> {
+  const cache = openCache()
+  if (liesIn(root, cache))
+    fail(
+      `compare(): the cache ${plain(cache)} lies inside the repository. Point INFERENCE_BUDGET_CACHE at a folder outside it.`,
+    )
+  const name = `base-${commit.slice(0, 12)}-${recipe}`
+  const locks = new Locks(cache)
+  // What cannot be removed today costs only room.
+  session.onEnd(() =>
+    prune(cache, locks)
+      .catch(() => {})
+      .then(() => locks.release()),
+  )
+  await locks.hold(name)
+  session.checkAborted()
+  const slot = join(cache, name)
+  mkdirSync(slot, { recursive: true })
+  const nowS = Date.parse(isoNow()) / 1000
+  utimesSync(slot, nowS, nowS)
+  return slot
+}

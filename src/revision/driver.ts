@@ -1,0 +1,70 @@
+import type { FunctionTurn } from '../app/driver.ts'
+import type { Driver } from '../engine/driver.ts'
+import type { Session } from '../engine/session.ts'
+import type { Run } from '../result/run.ts'
+import { mergeConditions, type Setup } from '../result/setup.ts'
+import type { NameSteps } from '../steps/step-book.ts'
+import { fail } from '../support/errors.ts'
+import type { JsonObject } from '../support/json.ts'
+import type { BaseProcess } from './base-process.ts'
+
+/** Has the base's process make the runs of its function. The locks stay here, so that process never waits for one. */
+export class RevisionDriver implements Driver<number | undefined> {
+  #session: Session
+  #base: BaseProcess
+  #checkCode: () => Promise<void>
+  #setup: Setup = mergeConditions([])
+  #servers = new Set<string>()
+  #hasRun = false
+
+  /** `checkCode` fails if the base has loaded any of the head's. */
+  constructor(session: Session, base: BaseProcess, nameSteps: NameSteps, checkCode: () => Promise<void>) {
+    this.#session = session
+    this.#base = base
+    this.#checkCode = checkCode
+    base.methods.nameSteps = nameSteps
+  }
+
+  fingerprint(): JsonObject {
+    return {}
+  }
+
+  async prepare(): Promise<string[]> {
+    this.#setup = await this.#base.ask('prepare', null)
+    return []
+  }
+
+  async run(turn: FunctionTurn): Promise<Run> {
+    const attempt = await this.#session.turns.beginAttempt()
+    for (const lockName of this.#servers) attempt.claim(lockName)
+    this.#base.methods.isAlone = attempt.isAlone
+    this.#base.methods.claim = (lockName) => {
+      this.#servers.add(lockName)
+      attempt.claim(lockName)
+    }
+    const { run, setup } = await this.#base.ask('run', turn)
+    this.#setup = setup
+    // A run may import more.
+    if (!this.#hasRun) await this.#checkCode()
+    this.#hasRun = true
+    if (run.app?.discarded) await attempt.waitForTurn()
+    return run
+  }
+
+  warmUp = this.run
+  settle = this.run
+
+  async close(): Promise<Run[]> {
+    this.#setup = await this.#base.ask('close', null)
+    await this.#checkCode()
+    return []
+  }
+
+  setup(): Setup {
+    return this.#setup
+  }
+
+  replay(): never {
+    return fail('A race is never recorded.')
+  }
+}

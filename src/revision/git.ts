@@ -1,0 +1,102 @@
+import { execFile } from 'node:child_process'
+import { existsSync, mkdirSync, realpathSync, rmSync } from 'node:fs'
+import { devNull } from 'node:os'
+import { join } from 'node:path'
+import { codeOf, fail } from '../support/errors.ts'
+import { clip, plain, quote } from '../support/text.ts'
+
+/** No fetch for a partial clone, no hook, and no file beside the index that we name. */
+const SETTINGS = [
+  'protocol.allow=never',
+  `core.hooksPath=${devNull}`,
+  'core.fsmonitor=false',
+  'core.sparseCheckout=false',
+  'core.splitIndex=false',
+].flatMap((setting) => ['-c', setting])
+
+/** A git hook sets these, and they would aim every command at the user's own index. */
+export const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR)$/
+
+const WHOLE_HISTORY = 'Fetch the whole history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`.'
+
+interface Outcome {
+  ok: boolean
+  text: string
+  error: string
+}
+
+function tryGit(cwd: string, args: string[], variables: NodeJS.ProcessEnv = {}): Promise<Outcome> {
+  const inherited = Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name))
+  const quiet = { GIT_OPTIONAL_LOCKS: '0', GIT_NO_LAZY_FETCH: '1', GIT_ALLOW_PROTOCOL: 'none', LC_ALL: 'C' }
+  const env = { ...Object.fromEntries(inherited), ...quiet, ...variables }
+  return new Promise((resolve) => {
+    execFile('git', [...SETTINGS, ...args], { cwd, env, maxBuffer: 2 ** 30 }, (error, stdout, stderr) => {
+      const said = codeOf(error) === 'ENOENT' ? 'git is not installed' : stderr.trim()
+      resolve({ ok: !error, text: stdout.replace(/\n$/, ''), error: plain(clip(said, 400)) })
+    })
+  })
+}
+
+async function git(cwd: string, args: string[], variables?: NodeJS.ProcessEnv): Promise<string> {
+  const { ok, text, error } = await tryGit(cwd, args, variables)
+  return ok
+    ? text
+    : fail(
+        `compare(): git could not read the base in ${plain(cwd)}: ${error}. Nothing is fetched, so a partial clone or a submodule must have it already.`,
+      )
+}
+
+/** The repository that holds `folder`, and the commit at which `ref` and HEAD part. */
+export async function findMergeBase(folder: string, ref: string): Promise<{ root: string; commit: string }> {
+  const top = await tryGit(folder, ['rev-parse', '--show-toplevel'])
+  if (!top.ok)
+    fail(
+      `compare(): a race against ${quote(ref)} needs a git repository, and found none at ${plain(folder)} (${top.error}). Run it in a clone, or give "base" a function.`,
+    )
+  const root = realpathSync(top.text)
+  const isShallow = async () => (await git(root, ['rev-parse', '--is-shallow-repository'])) === 'true'
+
+  const tip = await tryGit(root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`])
+  if (!tip.ok) {
+    const remedy = (await isShallow())
+      ? `The clone is shallow. ${WHOLE_HISTORY}`
+      : 'Check its name, or `git fetch` it first.'
+    fail(`compare(): this clone has no commit ${quote(ref)}, and none is ever fetched. ${remedy}`)
+  }
+  const base = await tryGit(root, ['merge-base', '--end-of-options', tip.text, 'HEAD'])
+  if (base.ok) return { root, commit: base.text }
+  const remedy = (await isShallow())
+    ? `The clone is shallow. ${WHOLE_HISTORY}`
+    : 'Name the branch that this one came from.'
+  return fail(`compare(): ${quote(ref)} and HEAD have no commit in common here. ${remedy}`)
+}
+
+const splitList = (text: string) => text.split('\0').filter(Boolean)
+
+export const listCommitted = async (root: string, commit: string): Promise<string[]> =>
+  splitList(await git(root, ['ls-tree', '-r', '-z', '--name-only', commit]))
+
+/** The files of the working tree that are not ignored, committed or not. */
+export const listWorking = async (root: string): Promise<string[]> =>
+  splitList(await git(root, ['ls-files', '-z', '--cached', '--others', '--exclude-standard']))
+
+/** What git does not track, ignored or not. A folder that holds nothing else stands for all in it. */
+export const listUntracked = async (root: string): Promise<string[]> =>
+  splitList(await git(root, ['ls-files', '-z', '--others', '--directory']))
+
+export const readCommitted = (root: string, commit: string, path: string): Promise<string> =>
+  git(root, ['cat-file', 'blob', `${commit}:${path}`])
+
+/** Writes a commit's files into `folder`, through an index of its own. The repository is only read. */
+export async function exportCommit(root: string, commit: string, folder: string): Promise<void> {
+  mkdirSync(folder, { recursive: true })
+  const index = { GIT_INDEX_FILE: `${folder}.git-index` }
+  await git(root, ['read-tree', commit], index)
+  await git(root, [`--work-tree=${folder}`, 'checkout-index', '--all', '--force'], index)
+  rmSync(index.GIT_INDEX_FILE)
+  for (const entry of splitList(await git(root, ['ls-tree', '-r', '-d', '-z', commit]))) {
+    const [, subCommit, path = ''] = /^160000 commit (\w+)\t(.*)$/s.exec(entry) ?? []
+    if (subCommit && existsSync(join(root, path, '.git')))
+      await exportCommit(join(root, path), subCommit, join(folder, path))
+  }
+}

@@ -1,0 +1,30 @@
+import { existsSync } from 'node:fs'
+import { dirname, join, resolve } from 'node:path'
+import { readText } from '../store/files/text-file.ts'
+import { asObject, parseJson } from '../support/json.ts'
+
+export interface Dependency {
+  /** The folder of the package.json that names it. */
+  folder: string
+  name: string
+  version: string
+}
+
+export const pickManifests = (files: readonly string[]): string[] =>
+  files.filter((file) => /(^|\/)package\.json$/.test(file) && !file.includes('node_modules/'))
+
+/** What the package.json files among `files` depend on. They are read below `from`, and their folders given below `root`. */
+export function listDependencies(root: string, files: readonly string[], from = root): Dependency[] {
+  return pickManifests(files).flatMap((file) => {
+    const manifest = asObject(existsSync(join(from, file)) && parseJson(readText(join(from, file))))
+    return ['dependencies', 'devDependencies', 'optionalDependencies']
+      .flatMap((field) => Object.entries(asObject(manifest[field])))
+      .map(([name, version]) => ({ folder: join(root, dirname(file)), name, version: String(version) }))
+  })
+}
+
+/** The file or folder that it is installed from, if it is. */
+export function findLocalPath({ folder, version }: Dependency): string | undefined {
+  const path = /^(?:file:|link:|portal:|(?=\.))(.+)$/.exec(version)?.[1]
+  return path && resolve(folder, path)
+}

@@ -1,0 +1,70 @@
+import * as v from 'valibot'
+import { fail, messageOf } from '../../support/errors.ts'
+import { asObject, type JsonObject } from '../../support/json.ts'
+import { plain, quote } from '../../support/text.ts'
+import { type Located, objectsInFile } from './json-values.ts'
+import { MAX_FILE_BYTES, readBytes } from './text-file.ts'
+
+/** A kind of stored file. Each kind has versions of its own. */
+export interface Format<T> {
+  /** Its name in errors. */
+  noun: string
+  /** The version that is written, and that `schema` describes. */
+  version: number
+  /** For each earlier version, how a file of it becomes one of the next. The file has not been checked yet. */
+  migrations?: Record<number, (old: JsonObject) => JsonObject>
+  /** Its objects are loose, so that the fields which a later release adds are kept. */
+  schema: v.GenericSchema<unknown, T>
+  /** What to do about a damaged one. */
+  remedy: string
+}
+
+export function refuseNewer({ version }: Format<unknown>, value: unknown, name: string): void {
+  const { formatVersion } = asObject(value)
+  if (typeof formatVersion === 'number' && formatVersion > version) {
+    fail(
+      `${name} has formatVersion ${formatVersion}, and this inference-budget reads up to ${version}. Upgrade the package; the file was left as it is.`,
+    )
+  }
+}
+
+function migrate(format: Format<unknown>, stored: JsonObject): JsonObject {
+  const from = stored.formatVersion
+  const step = typeof from === 'number' && format.migrations?.[from]
+  return step ? migrate(format, { ...step(stored), formatVersion: from + 1 }) : stored
+}
+
+/** The stored value, checked, at today's version. */
+export function parseVersioned<T>(format: Format<T>, value: unknown, name: string): T {
+  const { noun, version, schema, remedy } = format
+  refuseNewer(format, value, name)
+  const current = migrate(format, asObject(value))
+  if (current.formatVersion !== version) fail(`${name} is not a ${noun}: it has no valid formatVersion. ${remedy}`)
+  const parsed = v.safeParse(schema, current, { abortEarly: true })
+  if (parsed.success) return parsed.output
+  const [issue] = parsed.issues
+  const path = v.getDotPath(issue) ?? ''
+  if (path === 'kind') fail(`${name} is not a ${noun}. Check the path.`)
+  return fail(
+    `${name} is a damaged ${noun}: ${quote(path)} is ${issue.input === undefined ? 'missing' : 'not valid'}. ${remedy}`,
+  )
+}
+
+/** The one object in a file, as it is written there. */
+export function readStored({ noun, remedy }: Format<unknown>, path: string): unknown {
+  const name = plain(path)
+  const bytes = readBytes(path, MAX_FILE_BYTES)
+  let objects: Located[]
+  try {
+    objects = objectsInFile(bytes, name)
+  } catch (error) {
+    const cause = messageOf(error).replace(/ (Mend or remove it|Save it again)\.$/, '')
+    return fail(`${cause} The ${noun} was left as it is. ${remedy}`, error)
+  }
+  if (objects.length !== 1)
+    fail(`${name} ${objects.length ? 'holds several objects' : 'is empty'}, so it is not a ${noun}. ${remedy}`)
+  return objects[0]?.value
+}
+
+export const readVersioned = <T>(format: Format<T>, path: string): T =>
+  parseVersioned(format, readStored(format, path), plain(path))

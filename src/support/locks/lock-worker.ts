@@ -1,0 +1,71 @@
+// Locks are held here, so that fake timers or a blocked test cannot stop the heartbeat that proves the holder alive.
+
+import { rmSync, writeFileSync } from 'node:fs'
+import { lock } from 'proper-lockfile'
+import { sleep } from '../clock.ts'
+import { codeOf } from '../errors.ts'
+import { serveMethods } from '../threads/thread.ts'
+import { freeIfOwnerDied, ownerFile } from './lock-owners.ts'
+
+/** A lock whose heartbeat has been silent for this long belongs to a dead process. */
+const STALE_MS = 10_000
+const HEARTBEAT_MS = 1000
+const POLL_MS = 40
+
+const held: (() => Promise<void>)[] = []
+let closing = false
+let acquiring: Promise<void> = Promise.resolve()
+
+async function tryLock(path: string, owner: string): Promise<boolean> {
+  try {
+    freeIfOwnerDied(path)
+    // Losing the lock (the machine slept) must not end a measurement; an overlap shows as the `queued` warning.
+    const release = await lock(path, { realpath: false, stale: STALE_MS, update: HEARTBEAT_MS, onCompromised() {} })
+    held.push(async () => {
+      rmSync(ownerFile(path, owner), { force: true })
+      await release()
+    })
+    writeFileSync(ownerFile(path, owner), '')
+    return true
+  } catch (error) {
+    if (codeOf(error) !== 'ELOCKED') throw error
+    return false
+  }
+}
+
+async function acquire(path: string, owner: string): Promise<void> {
+  while (!closing && !(await tryLock(path, owner))) await sleep(POLL_MS * (0.5 + Math.random()))
+}
+
+const releaseAll = () => Promise.allSettled(held.splice(0).map((release) => release()))
+
+const methods = {
+  /** Lets go of everything and takes `paths` in sorted order, so that two holders can never wait for each other. */
+  hold({ paths, owner }: { paths: string[]; owner: string }): Promise<void> {
+    acquiring = acquiring.then(async () => {
+      await releaseAll()
+      for (const path of paths.toSorted()) await acquire(path, owner)
+    })
+    return acquiring
+  },
+  /** Takes one more, if it is free now. */
+  tryHold({ path, owner }: { path: string; owner: string }): Promise<boolean> {
+    const trying = acquiring.then(() => tryLock(path, owner))
+    acquiring = trying.then(
+      () => {},
+      () => {},
+    )
+    return trying
+  },
+  async release(_: null): Promise<void> {
+    closing = true
+    await acquiring.catch(() => {})
+    await releaseAll()
+    acquiring = Promise.resolve()
+    closing = false
+  },
+}
+
+export type LockMethods = typeof methods
+
+serveMethods(methods)

@@ -1,0 +1,143 @@
+import type { BaselineRun, Figures } from '../../result/baseline-run.ts'
+import type { HistoryLine } from '../../result/entry.ts'
+import { formatBare, formatChange } from '../../result/format.ts'
+import { type ComparedMetric, isRunMetric, METRICS, moreIsBetter } from '../../result/metrics/metrics.ts'
+import { median } from '../../stats/summary.ts'
+import { findGrowth } from '../../steps/growth.ts'
+import { count } from '../../support/text.ts'
+import type { Finding } from '../budgets/finding.ts'
+import { conditionChanges } from '../comparisons/watched.ts'
+import { noticeWorkOnly } from '../comparisons/work.ts'
+import { isAmount, poolsCalls } from './baseline-figures.ts'
+import { isPast, LEAST_HISTORY, liesOutside, limitFrom } from './history.ts'
+
+interface BaselineRule {
+  /** As the user gave them, if at all. */
+  metrics?: readonly ComparedMetric[]
+  tolerance: number
+  steady?: boolean
+  inconclusive: 'pass' | 'fail'
+}
+
+/** One metric of today's result, beside its past. */
+interface Line extends HistoryLine {
+  metric: ComparedMetric
+  typical: number | null
+}
+
+const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
+
+function drawLine(
+  metric: ComparedMetric,
+  now: Figures,
+  history: readonly Figures[],
+  rule: BaselineRule,
+  timings: number,
+): Line {
+  const past = history.flatMap(({ values }) => values[metric] ?? [])
+  const known = { metric, past, now: now.values[metric] ?? 0 }
+  const { tolerance, steady = false } = rule
+  if (!isAmount(metric))
+    return { ...known, typical: median(past), limit: limitFrom(metric, past, { tolerance, steady, metrics: timings }) }
+  const typical = past.at(-1) ?? null
+  if (moreIsBetter(metric)) return { ...known, typical, limit: typical === null ? null : typical * (1 - tolerance) }
+  // An answer's length varies with the cache prefix, so it has grown only once it passes the longest seen.
+  const highest = history.at(-1)?.highest[metric] ?? 0
+  return { ...known, typical, limit: typical === null ? null : Math.max(typical * (1 + tolerance), highest) }
+}
+
+function judgeLine({ metric, past, now, typical, limit }: Line, { inconclusive }: BaselineRule): Finding {
+  const change = typical ? ` (${formatChange(now / typical - 1)})` : ''
+  const step = `${METRICS[metric].label} ${formatBare(metric, typical)} → ${formatBare(metric, now)}${change}`
+  if (limit === null) {
+    const text = `${step}: inconclusive, the history has ${past.length} of the ${LEAST_HISTORY} runs it needs`
+    return { state: inconclusive === 'fail' ? 'fail' : 'notice', text }
+  }
+  const basis = isAmount(metric) ? "the baseline's limit" : `the limit from ${count(past.length, 'earlier run')}`
+  const regressed = isPast(metric, now, limit)
+  const text = `${step}: ${regressed ? 'regressed, past' : 'within'} ${basis}, ${formatBare(metric, limit)}`
+  return { state: regressed ? 'fail' : 'pass', metric, text }
+}
+
+/** Gives the last failure what changed, where, and what to do. */
+function explainFailure(
+  findings: Finding[],
+  run: BaselineRun,
+  latest: BaselineRun | undefined,
+  changed: string | false,
+): void {
+  const failed = findings.filter(({ state }) => state === 'fail')
+  const last = failed.at(-1)
+  if (!last) return
+  const metrics = failed.flatMap(({ metric }) => metric ?? [])
+  const places = latest?.profile && run.profile ? findGrowth(latest.profile, run.profile, metrics) : []
+  if (places.length > 0) last.place = `Since the baseline's latest run, ${places.join('; ')}.`
+  const remedy = last.metric
+    ? `If this is intended, accept it ${ACCEPT}.`
+    : 'Add runs with INFERENCE_BUDGET_UPDATE=append, or pass steady: true.'
+  last.detail = [changed && `What ${changed}.`, remedy].filter(Boolean).join('\n')
+}
+
+export function judgeAgainstHistory(
+  run: BaselineRun,
+  history: readonly BaselineRun[],
+  metrics: readonly ComparedMetric[],
+  rule: BaselineRule,
+): Finding[] {
+  const pools = poolsCalls(history)
+  const figures = (entry: BaselineRun) => (pools && entry.perCall) || entry
+  const past = history.map(figures)
+  // A default that is newer than the history must not fail it, or widen the limits of the others.
+  const isTooNew = (metric: ComparedMetric) =>
+    !rule.metrics &&
+    isRunMetric(metric) &&
+    past.some(({ values }) => values[metric] === undefined) &&
+    drawLine(metric, figures(run), past, rule, 1).limit === null
+  const judged = metrics.filter((metric) => !isTooNew(metric))
+  const timings = judged.filter((metric) => !isAmount(metric))
+  const lines = judged.map((metric) => drawLine(metric, figures(run), past, rule, timings.length))
+  const findings = lines.map((line) => judgeLine(line, rule))
+  const charted = lines.filter(({ metric }) => timings.includes(metric)).map(({ typical, ...line }) => line)
+  if (findings[0]) findings[0].history = charted
+
+  const latest = history.at(-1)
+  const changes = [...conditionChanges(latest?.conditions ?? {}, run.conditions).values()]
+  const changed = changes.length > 0 && `changed since the baseline: ${changes.join(', ')}`
+  explainFailure(findings, run, latest, changed)
+  const leftOut = metrics.filter(isTooNew).map((metric) => METRICS[metric].label)
+  const remarks = [
+    changed,
+    ...noticeWorkOnly(metrics).map(({ message }) => message),
+    leftOut.length > 0 && `left out, since the baseline is older than they are: ${leftOut.join(', ')}`,
+    pools &&
+      (run.values.calls ?? 0) > 1 &&
+      `the baseline pools the app's calls; start it again ${ACCEPT} to judge whole runs`,
+  ]
+  return [...findings, ...remarks.flatMap((text) => (text ? { state: 'notice' as const, text } : []))]
+}
+
+/** What `-u` makes of a history. It may have been given for another snapshot, so what still holds is kept. */
+export function chooseUpdate(
+  run: BaselineRun,
+  history: readonly BaselineRun[],
+  { tolerance, steady = false }: BaselineRule,
+): 'restart' | 'append' | 'keep' {
+  const latest = history.at(-1)
+  if (!latest || (poolsCalls(history) && (run.values.calls ?? 0) > 1)) return 'restart'
+  const metrics = Object.keys(run.values) as ComparedMetric[]
+  const timings = metrics.filter((metric) => !isAmount(metric))
+  const isOutside = (metric: ComparedMetric, entries: readonly BaselineRun[]) => {
+    const past = entries.flatMap(({ values }) => values[metric] ?? [])
+    return liesOutside(metric, run.values[metric] ?? 0, past, { tolerance, steady, metrics: timings.length })
+  }
+  if (timings.some((metric) => isOutside(metric, history))) return 'restart'
+  const hasMoved = (metric: ComparedMetric) => {
+    const [before = 0, now = 0] = [latest.values[metric], run.values[metric]]
+    return isAmount(metric) && Math.abs(now - before) > tolerance * before
+  }
+  const isAlike =
+    Object.keys(latest.values).sort().join() === metrics.toSorted().join() &&
+    !metrics.some(hasMoved) &&
+    conditionChanges(latest.conditions, run.conditions).size === 0
+  return isAlike ? 'keep' : 'append'
+}

@@ -1,0 +1,78 @@
+import { type ComparedMetric, moreIsBetter } from '../../result/metrics/metrics.ts'
+import { studentQuantile } from '../../stats/distributions.ts'
+import { median, sum } from '../../stats/summary.ts'
+import { widened } from '../comparisons/worsening.ts'
+
+/** A history is this long when it is full; older runs drop out. */
+export const HISTORY_LENGTH = 20
+
+/** With fewer runs, their variation says too little about the machine. */
+export const LEAST_HISTORY = 5
+
+/** The chance, over all timings together, that an unchanged run falls outside its limits. */
+const ALPHA = 0.01
+
+interface Rule {
+  tolerance: number
+  /** The machine does not drift, so the tolerance alone decides. */
+  steady: boolean
+  /** How many timings are being judged. */
+  metrics: number
+}
+
+/**
+ * An earlier run is left out if it lies this many robust deviations from the median, and this factor. More than `most`
+ * such runs are no strays, but how the machine is.
+ */
+const STRAY = { deviations: 7, factor: 1.5, most: 3 }
+
+/** Turns the median distance from the median into a standard deviation, for a normal distribution. */
+const MAD_TO_DEVIATION = 1.4826
+
+/** A history can hold a bad run: from before it could judge, or from a release that kept failed ones. */
+function withoutStrays(logs: number[]): number[] {
+  const middle = median(logs) ?? 0
+  const distance = (log: number) => Math.abs(log - middle)
+  const reach = Math.max(
+    Math.log(STRAY.factor),
+    STRAY.deviations * MAD_TO_DEVIATION * (median(logs.map(distance)) ?? 0),
+  )
+  const kept = logs.filter((log) => distance(log) <= reach)
+  return logs.length - kept.length <= STRAY.most ? kept : logs
+}
+
+/**
+ * The value past which a timing has regressed: beyond the tolerance, and outside the prediction interval that the earlier
+ * runs give for one more. `null` when they are too few.
+ */
+export function limitFrom(
+  metric: ComparedMetric,
+  past: readonly number[],
+  { tolerance, steady, metrics }: Rule,
+): number | null {
+  const typical = median(past)
+  if (typical === null || (!steady && past.length < LEAST_HISTORY)) return null
+  const sign = moreIsBetter(metric) ? -1 : 1
+  const tolerated = typical * (1 + sign * widened(metric, tolerance, typical))
+  if (steady || past.includes(0)) return tolerated
+
+  const logs = withoutStrays(past.map(Math.log))
+  const n = logs.length
+  const mean = sum(logs) / n
+  const deviation = Math.sqrt(sum(logs.map((log) => (log - mean) ** 2)) / (n - 1))
+  const predicted = Math.exp(mean + sign * studentQuantile(ALPHA / metrics, n - 1) * deviation * Math.sqrt(1 + 1 / n))
+  return sign > 0 ? Math.max(tolerated, predicted) : Math.min(tolerated, predicted)
+}
+
+export const isPast = (metric: ComparedMetric, value: number, limit: number): boolean =>
+  moreIsBetter(metric) ? value < limit : value > limit
+
+/** Whether a timing is unlike the earlier ones, on either side. Where they are too few for a limit, their range is one. */
+export function liesOutside(metric: ComparedMetric, value: number, past: readonly number[], rule: Rule): boolean {
+  const typical = median(past)
+  if (!typical) return false
+  const limit = limitFrom(metric, past, rule)
+  if (limit !== null) return isPast(metric, value, limit) || isPast(metric, typical ** 2 / limit, value)
+  const room = 1 + widened(metric, rule.tolerance, typical)
+  return value > Math.max(...past) * room || value < Math.min(...past) / room
+}

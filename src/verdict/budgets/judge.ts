@@ -1,0 +1,85 @@
+import { extremeNote, formatBare, formatShare, statLabel } from '../../result/format.ts'
+import { hasTwoClocks } from '../../result/metrics/clocks.ts'
+import { isRunMetric, METRICS, type MetricName } from '../../result/metrics/metrics.ts'
+import { nounFor } from '../../result/metrics/values.ts'
+import type { BenchmarkResult } from '../../result/types.ts'
+import type { StatName } from '../../stats/summary.ts'
+import { count, plain } from '../../support/text.ts'
+import { type Bound, isWithin, type Limit } from './budget.ts'
+import { against, type Finding, unusable } from './finding.ts'
+import { judgeGoodput } from './goodput.ts'
+import { judgeTotal } from './load.ts'
+import { describePlace } from './places.ts'
+import { firstError, firstRunFailure, metricShortfall, tooFewCalls } from './shortfall.ts'
+import { countUnfinished } from './unfinished.ts'
+
+function judgeErrorRate(result: BenchmarkResult, bound: Bound): Finding {
+  const { errors, samples } = result
+  const calls = samples.length + errors.length
+  return (
+    tooFewCalls(result, 'the error rate', calls) ?? {
+      ...against('error rate', errors.length / calls, bound, formatShare, ` (${errors.length} of ${calls})`),
+      detail: firstError(result),
+    }
+  )
+}
+
+/** Where the calls or runs that did not finish break a limit which the others keep. */
+function judgeUnfinished(
+  result: BenchmarkResult,
+  metric: MetricName,
+  stat: StatName,
+  bound: Bound,
+): Finding | undefined {
+  const counted = countUnfinished(result, metric, stat, bound)
+  if (!counted || isWithin(counted.value, bound)) return undefined
+  const { value, past } = counted
+  const label = `${statLabel(stat)} ${METRICS[metric].label}`
+  const some = count(past, isRunMetric(metric) ? 'run' : 'call')
+  const detail = (isRunMetric(metric) && firstRunFailure(result)) || firstError(result)
+  if (!Number.isFinite(value)) {
+    const remedy = 'Raise timeoutMs, or budget a percentile that leaves room for them.'
+    return unusable(
+      `${label} cannot be judged: ${some} timed out at an unknown cost`,
+      `${detail ?? ''}\n${remedy}`.trim(),
+    )
+  }
+  const note = ` or worse (counting ${some} that did not finish)`
+  const finding = against(label, value, bound, (n, extra) => formatBare(metric, n, extra), note)
+  return { ...finding, detail, line: { metric, value: bound.value } }
+}
+
+export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
+  if (limit.metric === 'errorRate') return judgeErrorRate(result, limit)
+  if (limit.metric === 'totals') return judgeTotal(result, limit.total, limit)
+  if (limit.metric === 'goodput') return judgeGoodput(result, limit, limit.limits)
+  const { metric, stat } = limit
+  const { label, meaning, nature } = METRICS[metric]
+  const stats = result.stats[metric]
+  const lacking = metricShortfall(result, metric)
+  const value = stats?.[stat] ?? null
+  if (lacking || !stats || value === null) return lacking ?? unusable(`${label} has no ${stat}`)
+
+  const bare = (n: number, extra = 0) => formatBare(metric, n, extra)
+  const timedBy = hasTwoClocks(metric) && result.conditions.timedBy[metric]
+  const over = `Over ${count(stats.n, nounFor(metric))} it ran from ${bare(stats.min)} to ${bare(stats.max)}, with a spread of ${formatShare(stats.spread)}`
+  const isRecorded =
+    result.conditions.source === 'replay' && !result.conditions.pace && isRunMetric(metric) && nature === 'speed'
+  const note = extremeNote(metric, stat, stats.n) + (isRecorded ? " (as recorded, and not today's)" : '')
+  const finding: Finding =
+    stat === 'spread'
+      ? against(`spread of ${label}`, value, limit, formatShare)
+      : {
+          ...against(`${statLabel(stat)} ${label}`, value, limit, bare, note),
+          line: { metric, value: limit.value },
+        }
+  const broken = finding.state === 'pass' && judgeUnfinished(result, metric, stat, limit)
+  if (broken) return broken
+  const about = [
+    meaning && `Here ${label} is ${meaning}.`,
+    stat === 'spread' && 'Spread is the standard deviation over the mean.',
+    `${over}${timedBy ? `, timed by the ${timedBy}` : ''}.`,
+  ]
+  const place = finding.state === 'fail' && describePlace(result, metric, stat, value)
+  return { ...finding, metric, detail: about.filter(Boolean).join(' '), ...(place && { place: plain(place) }) }
+}

@@ -1,0 +1,182 @@
+// Whether there is enough to judge. A budget never passes on missing data.
+
+import { describeRunFailure } from '../../result/build/run-result.ts'
+import { formatShare } from '../../result/format.ts'
+import {
+  type ComparedMetric,
+  isRunMetric,
+  METRICS,
+  type MetricName,
+  readValues,
+  type SampleMetric,
+} from '../../result/metrics/metrics.ts'
+import { valuesPerRun } from '../../result/metrics/per-run.ts'
+import { countedSamples, nounFor } from '../../result/metrics/values.ts'
+import type { BenchmarkResult, RunResult, Sample } from '../../result/types.ts'
+import { count, plain } from '../../support/text.ts'
+import { type Finding, unusable } from './finding.ts'
+
+export const FEWEST_CALLS = 3
+
+export function firstError({ errors: [first] }: BenchmarkResult): string | undefined {
+  return first && `The first failure was in run ${first.run} (${first.kind}): ${plain(first.message)}`
+}
+
+export const INTERRUPTED = 'the measurement was interrupted, so it is only a part'
+
+interface Tally {
+  noun: 'call' | 'run'
+  total: number
+  failed: number
+  lacking: number
+  /** How many have the metric, where that is not all the others. */
+  having?: number
+  why: (string | false | undefined)[]
+  fewest: number
+}
+
+function tally(
+  { conditions }: BenchmarkResult,
+  metric: MetricName,
+  { noun, total, failed, lacking, having = total - failed - lacking, why, fewest }: Tally,
+) {
+  const refused = `${METRICS[metric].label} cannot be judged`
+  const reasons = why.filter(Boolean).join('\n')
+  if (conditions.partial) return unusable(`${refused}: ${INTERRUPTED}`)
+  if (having < fewest) {
+    const remedy = `Use at least ${fewest} runs${conditions.mode === 'cold-then-warm' ? ' after the cold one' : ''}.`
+    return unusable(
+      `${refused}: ${having} of ${count(total, noun)} measured it, and a budget needs ${fewest}`,
+      reasons || remedy,
+      metric,
+    )
+  }
+  if ((failed + lacking) / total <= conditions.maxErrorRate) return undefined
+  const what = [failed > 0 && `${failed} failed`, lacking > 0 && `${lacking} did not measure it`].filter(Boolean)
+  return unusable(
+    `${refused}: of ${count(total, noun)}, ${what.join(' and ')}`,
+    `${reasons}\nmaxErrorRate allows ${formatShare(conditions.maxErrorRate)}; raise it to tolerate some.`,
+    metric,
+  )
+}
+
+/** Why `having`, out of the calls that should have `metric`, is too little to judge; `undefined` if it is enough. */
+export function shortfall(
+  result: BenchmarkResult,
+  metric: SampleMetric,
+  expected: Sample[],
+  having: number,
+): Finding | undefined {
+  const { label, needs } = METRICS[metric]
+  const failed = result.errors.length
+  const lacking = expected.length - having
+  const why = [firstError(result), lacking > 0 && `To have ${label}, a call needs ${needs}.`]
+  return tally(result, metric, {
+    noun: 'call',
+    total: expected.length + failed,
+    failed,
+    lacking,
+    why,
+    fewest: FEWEST_CALLS,
+  })
+}
+
+/** Of `expected` cold calls, `having` timed their load. One is enough, and the failures are a share of all the calls. */
+export function coldShortfall(result: BenchmarkResult, expected: number, having: number): Finding | undefined {
+  const { samples, errors } = result
+  const lacking = expected - having
+  const why = [firstError(result), lacking > 0 && `To have a load time, a call needs ${METRICS.loadMs.needs}.`]
+  const total = samples.length + errors.length
+  return tally(result, 'loadMs', { noun: 'call', total, failed: errors.length, lacking, having, why, fewest: 1 })
+}
+
+/** For the matchers that count failed calls themselves. */
+export function tooFewCalls(result: BenchmarkResult, label: string, calls: number): Finding | undefined {
+  if (result.conditions.partial) return unusable(`${label} cannot be judged: ${INTERRUPTED}`)
+  return calls < FEWEST_CALLS
+    ? unusable(`${label} cannot be judged on ${count(calls, 'call')}`, `Use at least ${FEWEST_CALLS} runs.`)
+    : undefined
+}
+
+export const callsWith = (samples: Sample[], metric: SampleMetric): number =>
+  samples.filter((sample) => readValues(sample, metric).length > 0).length
+
+/** The reason why some runs lack a metric, where the result shows it. */
+function explainLacking(result: BenchmarkResult, metric: MetricName): string {
+  const { label, needs, madeOf = [], unit } = METRICS[metric]
+  const unread = unit === 'ms' && isRunMetric(metric) && result.notices.find(({ code }) => code === 'unread-stream')
+  if (unread) return unread.message
+  const part = madeOf.find(
+    (ingredient) => ingredient === 'costUsd' || ingredient === 'promptTokens' || ingredient === 'outputTokens',
+  )
+  const calls = result.runs.flatMap(({ timeline }) => timeline).filter((call) => part && call[part] === null)
+  const without = [...new Set(calls.map(({ step, model }) => (step === model ? step : `${step} (${model})`)))].slice(
+    0,
+    5,
+  )
+  const rule = `To have ${label}, a ${nounFor(metric)} needs ${needs}.`
+  return plain(without.length > 0 ? `${rule} It is missing for ${without.join(', ')}.` : rule)
+}
+
+/** The first run that failed, in words. */
+export function firstRunFailure({ runs }: BenchmarkResult): string | undefined {
+  const run = runs.find(describeRunFailure)
+  return run && plain(`The first failure was in run ${run.run}. ${describeRunFailure(run)}`)
+}
+
+/** No share of unseen calls is tolerated: each may be the dearest of its run. */
+export function unjudgeableRuns(result: BenchmarkResult, metric: MetricName): Finding | undefined {
+  const { label } = METRICS[metric]
+  if (result.conditions.partial) return unusable(`${label} cannot be judged: ${INTERRUPTED}`)
+  if (result.runs.length === 0) {
+    const remedy =
+      result.conditions.callsPerRun === null
+        ? 'Measure a function, with observe() or compare().'
+        : 'Measure or record it again.'
+    return unusable(`${label} cannot be judged: the result has no runs of an app's function`, remedy, metric)
+  }
+  const unseen = result.warnings.find(({ code }) => code === 'unseen-calls')
+  if (unseen && isRunMetric(metric) && result.runs.some((run) => run.unseen.length > 0 && run[metric] === null))
+    return unusable(`${label} cannot be judged: it has the warning unseen-calls`, plain(unseen.message), metric)
+  return undefined
+}
+
+/** As `shortfall`, for one value of each run of a function. A run that made no generating call has no call's metric to lack. */
+export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): Finding | undefined {
+  const refusal = unjudgeableRuns(result, metric)
+  if (refusal) return refusal
+  const values = valuesPerRun(result, metric)
+  const expected = result.runs.filter(({ timeline }) => isRunMetric(metric) || timeline.some(({ sampled }) => sampled))
+  const without = expected.filter(({ run }) => values[run - 1] === null)
+  const hasFailed = (run: RunResult) =>
+    describeRunFailure(run) || (!isRunMetric(metric) && run.timeline.some(({ error }) => error))
+  const failed = without.filter(hasFailed).length
+  const lacking = without.length - failed
+  const why = [
+    failed > 0 && (firstRunFailure(result) ?? firstError(result)),
+    lacking > 0 && explainLacking(result, metric),
+  ]
+  return tally(result, metric, { noun: 'run', total: expected.length, failed, lacking, why, fewest: FEWEST_CALLS })
+}
+
+/** Over a metric's own unit: calls, or runs. */
+export function metricShortfall(result: BenchmarkResult, metric: MetricName): Finding | undefined {
+  if (isRunMetric(metric)) return runShortfall(result, metric)
+  const samples = countedSamples(result)
+  return shortfall(result, metric, samples, callsWith(samples, metric))
+}
+
+/** What an app asks for is exact, so one whole run is enough. */
+export function shapeShortfall(result: BenchmarkResult): Finding | undefined {
+  const { runs, shape } = result
+  const failed = runs.filter(describeRunFailure).length
+  const why = [firstRunFailure(result)]
+  const refusal =
+    unjudgeableRuns(result, 'calls') ??
+    tally(result, 'calls', { noun: 'run', total: runs.length, failed, lacking: 0, why, fewest: 1 })
+  if (refusal || shape) return refusal
+  return unusable(
+    'the calls cannot be judged: the result does not say what they asked for',
+    'Pass the result of observe(), and not a selection from it.',
+  )
+}

@@ -1,0 +1,32 @@
+import { isLoadOption, type SweepResult } from '../../result/sweep.ts'
+import { type BenchmarkResult, RESULT_VERSION } from '../../result/types.ts'
+import { type Limit, readBudget } from './budget.ts'
+import type { Finding } from './finding.ts'
+import { judgeLimit } from './judge.ts'
+import { doubtStep } from './load.ts'
+
+export function readBudgets(budget: unknown, caller: string): Limit[] {
+  const all: unknown[] = Array.isArray(budget) && budget.length > 0 ? budget : [budget]
+  return all.flatMap((one) => readBudget(one, `${caller}: budget`))
+}
+
+/** Only where the rate is what varies does a step vouch for it. */
+export function judgeStep(option: string, result: BenchmarkResult, limits: Limit[]): Finding[] {
+  const doubt = doubtStep(result, option === 'rate')
+  return [...(doubt ? [doubt] : []), ...limits.map((limit) => judgeLimit(result, limit))]
+}
+
+export const isStepMet = (option: string, result: BenchmarkResult, limits: Limit[]): boolean =>
+  judgeStep(option, result, limits).every(({ state }) => state === 'pass')
+
+export function summariseSweep(
+  { name, option, limits }: { name?: string; option: string; limits: Limit[] | null },
+  values: SweepResult['values'],
+  results: BenchmarkResult[],
+): SweepResult {
+  const withinBudget = limits && results.map((result) => isStepMet(option, result, limits))
+  const lowestMiss = Math.min(...values.filter((_, i) => !withinBudget?.[i]).map(Number))
+  const met = isLoadOption(option) ? values.map(Number).filter((load) => load < lowestMiss) : []
+  const highestLoad = met.length > 0 ? Math.max(...met) : null
+  return { formatVersion: RESULT_VERSION, name: name ?? null, option, values, results, withinBudget, highestLoad }
+}

@@ -1,0 +1,134 @@
+import { isScoring } from '../../protocol/provider-names.ts'
+import { describeRunFailure } from '../../result/build/run-result.ts'
+import type { Comparison } from '../../result/comparison.ts'
+import { type ComparedMetric, METRICS, type RunMetric } from '../../result/metrics/metrics.ts'
+import { answerClocks, valuesPerRun } from '../../result/metrics/per-run.ts'
+import { type BenchmarkResult, RESULT_VERSION } from '../../result/types.ts'
+import type { Notice, Warning } from '../../result/warnings/codes.ts'
+import { listShapeChanges } from '../../steps/shape-changes.ts'
+import { count, plain } from '../../support/text.ts'
+import { type Decision, decide } from './decide.ts'
+import { explain } from './explain.ts'
+import { pairRuns, pairTimeouts } from './pairs.ts'
+import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
+import { conditionChanges, watchedConditions } from './watched.ts'
+import { noticeWorkOnly, suggestCpu } from './work.ts'
+
+const SIDES = ['base', 'head'] as const
+
+export type Results = [base: BenchmarkResult, head: BenchmarkResult]
+
+/** What is known to tell the sides apart. */
+export type Contrast = Pick<Comparison, 'changed' | 'snapshot'> & Partial<Pick<Comparison, 'revision'>>
+
+interface Rule {
+  /** Without them, the defaults that both sides have. */
+  metrics?: readonly ComparedMetric[]
+  tolerance: number
+  name?: string
+  /** @default today's */
+  ruleVersion?: number
+}
+
+/** The sides on which a run that did not fail lacks a metric. */
+function sidesLacking(results: Results, metric: RunMetric): string[] {
+  const lacks = ({ runs }: BenchmarkResult) =>
+    runs.length === 0 || runs.some((run) => run[metric] === null && !describeRunFailure(run))
+  return SIDES.filter((_, i) => lacks(results[i] as BenchmarkResult))
+}
+
+function chooseMetrics({ metrics }: Rule, results: Results): readonly ComparedMetric[] {
+  if (metrics) return metrics
+  const hasCpu = results.every((result) => valuesPerRun(result, 'serverCpuMs').some(Boolean))
+  return [
+    ...(results.some(({ conditions }) => isScoring(conditions.endpoint)) ? ['latencyMs' as const] : DEFAULT_METRICS),
+    ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0),
+    ...(results.every(({ stats }) => stats.totalTokPerSec) ? ['totalTokPerSec' as const] : []),
+    ...(hasCpu ? ['serverCpuMs' as const] : []),
+  ]
+}
+
+export function look(rule: Rule, [base, head]: Results, last: boolean): Decision {
+  const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
+  return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head), rule.ruleVersion)
+}
+
+/** A default that a function could have had. With no price at all, nobody has asked for the cost. */
+function noticeLeftOut(rule: Rule, results: Results): Notice[] {
+  if (rule.metrics || results.every(({ conditions }) => conditions.callsPerRun === null)) return []
+  const isPriced = results.some(({ stats }) => stats.costUsd || stats.runCostUsd)
+  return DEFAULT_RUN_METRICS.flatMap((metric) => {
+    const { label, needs, unit } = METRICS[metric]
+    const sides = sidesLacking(results, metric)
+    if (sides.length === 0 || (unit === 'usd' && !isPriced)) return []
+    const hasRuns = results.every(({ runs }) => runs.length > 0)
+    const remedy = hasRuns ? `A run needs ${needs}.` : 'Only a function has it, and not in a recording of format 1.'
+    return {
+      code: 'left-out',
+      message: `${label} is not compared, since ${sides.length > 1 ? 'both sides lack' : `the ${sides[0]} lacks`} it. ${remedy}`,
+    }
+  })
+}
+
+function listDifferences(changed: string[], [base, head]: Results, tolerance: number): string[] {
+  const ofCalls = base.shape && head.shape ? listShapeChanges(base.shape, head.shape, tolerance) : []
+  const found = conditionChanges(watchedConditions(base.conditions), watchedConditions(head.conditions))
+  const unexplained = changed.filter((option) => !found.has(option))
+  // Which option or step changed says more than the hash does.
+  if (ofCalls.length > 0 || unexplained.some((option) => /^(system|prompt|messages)$/.test(option)))
+    found.delete('promptHash')
+  const [before, after] = [base, head].map((result) => answerClocks(result).tokPerSec)
+  return [
+    ...unexplained.map(plain),
+    ...found.values(),
+    ...ofCalls.map(({ step, text }) => plain(`${step}: ${text}`)),
+    ...(before && after && before !== after ? ["the clock for tok/s, so the client's is used for both"] : []),
+  ]
+}
+
+function describeTimeouts([base, head]: Results): string | false {
+  const timeouts = pairTimeouts(base, head)
+  const [ofBase = 0, ofHead = 0] = [-1, 1].map((side) => timeouts.filter((one) => one === side).length)
+  return ofHead > ofBase && `the head alone timed out in ${count(ofHead, 'pair')}, and the base in ${ofBase}`
+}
+
+/** What both sides say stands once, and the rest under its side. */
+function mergeRemarks<R extends Warning | Notice>(base: R[], head: R[]): R[] {
+  const isIn = (remarks: R[]) => (remark: R) => remarks.some(({ message }) => message === remark.message)
+  const own = (side: string, mine: R[], theirs: R[]) =>
+    mine
+      .filter((remark) => !isIn(theirs)(remark))
+      .map((remark) => ({ ...remark, message: `${side}: ${remark.message}` }))
+  return [...base.filter(isIn(head)), ...own('base', base, head), ...own('head', head, base)]
+}
+
+export function buildComparison(
+  rule: Rule,
+  { changed, snapshot, revision = null }: Contrast,
+  results: Results,
+  last: boolean,
+): Comparison {
+  const [base, head] = results
+  const { metrics, verdict } = look(rule, results, last)
+  return {
+    formatVersion: RESULT_VERSION,
+    name: rule.name ?? null,
+    verdict,
+    pairs: Math.min(base.conditions.runs, head.conditions.runs),
+    changed,
+    differences: listDifferences(changed, results, rule.tolerance),
+    metrics,
+    explanation: [explain(base, head, metrics), describeTimeouts(results)].filter(Boolean).join('; ') || null,
+    snapshot,
+    revision,
+    warnings: mergeRemarks(base.warnings, head.warnings),
+    notices: [
+      ...noticeLeftOut(rule, results),
+      ...noticeWorkOnly(rule.metrics),
+      ...suggestCpu(verdict, results),
+      ...mergeRemarks(base.notices, head.notices),
+    ],
+    base,
+    head,
+  }
+}

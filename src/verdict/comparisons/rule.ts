@@ -1,0 +1,30 @@
+import * as v from 'valibot'
+import {
+  CALL_METRICS,
+  type ComparedMetric,
+  METRICS,
+  RUN_METRICS,
+  type RunMetric,
+} from '../../result/metrics/metrics.ts'
+import { share } from '../../support/quantities.ts'
+import { choice } from '../../support/validate.ts'
+
+export const DEFAULT_METRICS: ComparedMetric[] = ['tokPerSec', 'ttftMs', 'latencyMs']
+/** Between two functions, these join the defaults. */
+export const DEFAULT_RUN_METRICS: RunMetric[] = ['runMs', 'firstByteMs', 'runCostUsd']
+export const DEFAULT_TOLERANCE = 0.05
+export const DEFAULT_PAIRS = 300
+
+/** A recording is judged by the rule that took its pairs, so that its verdict never changes. Version 1 has no tail. */
+export const RULE_VERSION = 2
+
+export const metricList = v.pipe(
+  v.array(
+    choice<readonly ComparedMetric[]>([...CALL_METRICS, ...RUN_METRICS].filter((metric) => !METRICS[metric].signed)),
+    'must be a list of metrics',
+  ),
+  v.minLength(1, 'must name at least one metric.'),
+  v.transform((metrics) => [...new Set(metrics)]),
+)
+
+export const tolerance = v.pipe(share, v.ltValue(1, 'must be under 100%.'))

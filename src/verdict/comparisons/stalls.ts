@@ -1,0 +1,22 @@
+// A test of the typical call is blind to rare stalls, so these have a sign test of their own.
+
+import { type ComparedMetric, METRICS } from '../../result/metrics/metrics.ts'
+import { type Pair, worsening } from './worsening.ts'
+
+const FACTOR = 3
+
+/** A smaller gap between two times is no stall, however many times the base it is. */
+export const isSlight = (metric: ComparedMetric, [base, head]: NonNullable<Pair>): boolean =>
+  METRICS[metric].unit === 'ms' && Math.abs(head - base) < 20
+
+/** 1 when the head was three times worse in this pair, -1 when the base was. */
+export function stallIn(metric: ComparedMetric, pair: Pair): number {
+  if (!pair || isSlight(metric, pair)) return 0
+  const worse = worsening(metric, pair)
+  return Math.abs(worse) >= Math.log(FACTOR) ? Math.sign(worse) : 0
+}
+
+export const tally = (stalls: readonly number[]): { base: number; head: number } => ({
+  base: stalls.filter((side) => side < 0).length,
+  head: stalls.filter((side) => side > 0).length,
+})

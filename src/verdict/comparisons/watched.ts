@@ -1,0 +1,46 @@
+import { formatShare } from '../../result/format.ts'
+import type { Conditions } from '../../result/types.ts'
+import { plain } from '../../support/text.ts'
+
+const WATCHED = {
+  model: 'model',
+  digest: 'digest',
+  quantization: 'quantization',
+  contextLength: 'context',
+  gpuShare: 'GPU share',
+  server: 'server',
+  serverVersion: 'server version',
+  hardware: 'hardware',
+  maxTokens: 'token cap',
+  temperature: 'temperature',
+  promptHash: 'prompt hash',
+  promptCache: 'prompt cache',
+  mode: 'mode',
+  concurrency: 'streams',
+  rate: 'rate',
+  endpoint: 'endpoint',
+  proxy: 'proxy',
+  twin: 'twin',
+  pace: 'pace',
+} satisfies Partial<Record<keyof Conditions, string>>
+
+type Watched = Record<string, string | number | null>
+
+/** The conditions that are named whenever they differ between two sets of numbers. */
+export const watchedConditions = (conditions: Conditions): Watched =>
+  Object.fromEntries((Object.keys(WATCHED) as (keyof typeof WATCHED)[]).map((key) => [key, conditions[key]]))
+
+function show(key: string, value: Watched[string] = null): string {
+  if (value === null) return 'unknown'
+  if (key === 'gpuShare') return formatShare(Number(value))
+  return key === 'digest' ? String(value).slice(0, 12) : String(value)
+}
+
+/** One phrase for each that differs, by the condition's name. */
+export function conditionChanges(before: Watched, after: Watched): Map<string, string> {
+  return new Map(
+    Object.entries(WATCHED)
+      .filter(([key]) => key in before && before[key] !== after[key])
+      .map(([key, label]) => [key, plain(`${label} ${show(key, before[key])} → ${show(key, after[key])}`)]),
+  )
+}

@@ -1,0 +1,61 @@
+// A server's CPU time is steadier than a clock on a busy machine, and is no substitute for one.
+
+import type { Verdict } from '../../result/comparison.ts'
+import { METRICS, type MetricName } from '../../result/metrics/metrics.ts'
+import type { BenchmarkResult } from '../../result/types.ts'
+import type { Notice } from '../../result/warnings/codes.ts'
+import { median } from '../../stats/summary.ts'
+
+/** One run's CPU time, and how much it was asked to do. */
+interface Work {
+  cpuMs: number
+  promptTokens: number | null
+  outputTokens: number | null
+}
+
+/** A cache prefix moves the prompt's count by a token or two. */
+const FULL_SHARE = 0.95
+
+/**
+ * The CPU time that a baseline keeps. A busy machine only ever adds to it, so the least is the truest: the least of the
+ * runs that did the typical run's work, since a short answer would pass for a quick one.
+ */
+export function findLeastWork(runs: readonly Work[]): number | null {
+  const [typical, prompt, output] = (['cpuMs', 'promptTokens', 'outputTokens'] as const).map((field) =>
+    median(runs.map((run) => run[field])),
+  )
+  if (!typical || !prompt) return typical ?? null
+  const full = runs.filter(
+    ({ promptTokens, outputTokens }) =>
+      (promptTokens ?? 0) >= FULL_SHARE * prompt && (outputTokens ?? 0) >= FULL_SHARE * (output ?? 0),
+  )
+  return full.reduce((least, { cpuMs }) => Math.min(least, cpuMs), typical)
+}
+
+export function noticeWorkOnly(metrics: readonly MetricName[] = []): Notice[] {
+  const speeds = metrics.map((metric) => METRICS[metric]).filter(({ nature }) => nature === 'speed')
+  if (speeds.length === 0 || !speeds.every(({ isWork }) => isWork)) return []
+  const message =
+    'Only CPU time is judged, which is work and not latency: a queue, a sleep or a slow disk is not in it. Keep a budget or a metric on a time too.'
+  return [{ code: 'work-only', message }]
+}
+
+const couldHaveCpu = ({
+  conditions: { source, url, server, gpuShare, concurrency },
+  stats,
+  warnings,
+}: BenchmarkResult) =>
+  source === 'live' &&
+  /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/.test(url ?? '') &&
+  server !== null &&
+  !gpuShare &&
+  concurrency === 1 &&
+  !(stats.serverCpuMs ?? stats.runServerCpuMs) &&
+  !warnings.some(({ code }) => code === 'no-server-cpu')
+
+export function suggestCpu(verdict: Verdict, results: readonly BenchmarkResult[]): Notice[] {
+  if (verdict !== 'inconclusive' || !results.every(couldHaveCpu)) return []
+  const message =
+    "On a busy Linux machine, a local server's CPU time is far steadier than a clock. Add serverCpu: true; `inference-budget calibrate` shows what it gains here."
+  return [{ code: 'try-server-cpu', message }]
+}
