@@ -1,5 +1,7 @@
+import type { Decoded } from '../protocol/decode.ts'
 import type { CallKind } from '../protocol/dialect.ts'
-import type { Failure } from '../protocol/exchange.ts'
+import type { Exchange, Failure } from '../protocol/exchange.ts'
+import type { Span } from '../stats/spans.ts'
 
 /** One model call of a run. Its times count from the run's start. */
 export interface TimelineCall {
@@ -29,7 +31,8 @@ export interface TimelineCall {
 }
 
 /** An app may go on as soon as it has the whole answer, a moment before the server closes the body. */
-export const answeredMs = ({ lastOutputMs, endMs }: TimelineCall): number => lastOutputMs ?? endMs
+export const answeredMs = ({ lastOutputMs, endMs }: Pick<TimelineCall, 'lastOutputMs' | 'endMs'>): number =>
+  lastOutputMs ?? endMs
 
 /** The longest chain of calls in which each began after the one before had ended. */
 export function longestChain(timeline: readonly TimelineCall[]): TimelineCall[] {
@@ -41,19 +44,62 @@ export function longestChain(timeline: readonly TimelineCall[]): TimelineCall[] 
   return chain
 }
 
-/** The call whose answer the user reads: the streamed one that ends last, else any that does. */
-export function findAnswer<C extends TimelineCall>(calls: readonly C[]): C | undefined {
+type AnswerCandidate = Pick<TimelineCall, 'kind' | 'error' | 'firstOutputMs' | 'lastOutputMs' | 'endMs'>
+
+/**
+ * The call whose answer the user reads: of the generation calls that succeeded, the one that answered last. A call that
+ * streamed output is preferred to one that did not.
+ */
+export function findAnswer<C extends AnswerCandidate>(calls: readonly C[]): C | undefined {
   const generating = calls.filter(({ kind, error }) => kind === 'generation' && !error)
-  const streamed = generating.filter((call) => call.streamed)
-  return (streamed.length > 0 ? streamed : generating).toSorted((a, b) => a.endMs - b.endMs).at(-1)
+  const streamed = generating.filter(({ firstOutputMs }) => firstOutputMs !== null)
+  return (streamed.length > 0 ? streamed : generating).toSorted((a, b) => answeredMs(a) - answeredMs(b)).at(-1)
 }
 
-/** The failed calls that no retry made good. */
-export const listUnrecovered = (timeline: readonly TimelineCall[]): TimelineCall[] =>
-  timeline.filter(
-    (call, i) =>
-      call.error && !timeline.slice(i + 1).some(({ step, startMs }) => step === call.step && startMs >= call.endMs),
-  )
+/** `findAnswer` for calls that have no timeline yet. It returns the answer only if that was streamed. */
+export function findStreamedAnswer<C extends { exchange: Exchange; decoded: Decoded }>(calls: readonly C[]) {
+  const candidates = calls.flatMap((call) => {
+    const { streamed, startMs, endMs } = call.exchange
+    const outputsMs = (streamed && call.decoded.answer?.outputs.map(({ atMs }) => startMs + atMs)) || []
+    const [firstOutputMs, lastOutputMs = null] = [outputsMs[0], outputsMs.at(-1)]
+    if (firstOutputMs === undefined) return []
+    return {
+      call,
+      outputsMs,
+      kind: 'generation' as const,
+      error: null,
+      firstOutputMs,
+      lastOutputMs,
+      endMs: startMs + endMs,
+    }
+  })
+  return findAnswer(candidates)
+}
+
+/**
+ * Maps each retry to the call that it retries. A retry is a call that starts after a failed call has ended, and repeats
+ * its request. `calls` are in the order in which they started.
+ */
+export function findRetries<C extends { span: Span; failed?: boolean }>(
+  calls: readonly C[],
+  isSameRequest: (failed: C, later: C) => boolean,
+): Map<C, C> {
+  const retries = new Map<C, C>()
+  const awaitingRetry: C[] = []
+  for (const call of calls) {
+    const index = awaitingRetry.findIndex((failed) => failed.span[1] <= call.span[0] && isSameRequest(failed, call))
+    if (index >= 0) retries.set(call, awaitingRetry.splice(index, 1)[0] as C)
+    if (call.failed) awaitingRetry.push(call)
+  }
+  return retries
+}
+
+/** The failed calls that were not retried. A retry always has the step of the call that it repeats. */
+export function listUnrecovered(timeline: readonly TimelineCall[]): TimelineCall[] {
+  const attempts = timeline.map((call) => ({ call, span: [call.startMs, call.endMs] as Span, failed: !!call.error }))
+  const retried = new Set(findRetries(attempts, (a, b) => a.call.step === b.call.step).values())
+  return attempts.filter((attempt) => attempt.failed && !retried.has(attempt)).map(({ call }) => call)
+}
 
 /**
  * The first of a run's chunks that can hold the answer: the first while a streamed call is giving output, else the
