@@ -1,5 +1,6 @@
 import type { Redact } from '../decode.ts'
 import { withoutEscapes } from '../escapes.ts'
+import { isSecretName } from './secrets.ts'
 
 /** Anything shorter is an ordinary word too often, unless it stands alone. */
 const LONG = 8
@@ -38,7 +39,7 @@ export function redactor(secrets: string[], leastLength = 4): Redact {
 /** For the output of a process, which may quote any of its variables. */
 export function redactEnvironment(text: string): string {
   const secrets = Object.entries(process.env).flatMap(([name, value = '']) =>
-    /KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH/i.test(name) && value.length >= 8 ? value : [],
+    isSecretName(name) && value.length >= 8 ? value : [],
   )
   return redactor(secrets)(text).replace(/(?<=:\/\/)[^\s/@]+@/g, '[key]@')
 }

@@ -1,16 +1,22 @@
-// Keys in the places where nobody expects one: a request's body, and an address's path.
+// Decides what is secret in a request: in its headers, query, body and path.
 
 import { isObject, type JsonObject } from '../../support/json.ts'
 
-const SECRET_FIELD =
+const SECRET_NAME = /auth(?!or(?!i[sz]))|key(?!word)|token|secret|passw|credential|cookie|session|signature|^sig$/i
+
+/** Whether a header, query parameter or environment variable of this name may hold a secret. */
+export const isSecretName = (name: string): boolean => SECRET_NAME.test(name)
+
+/** The secret names that count in a body, where names such as `prompt_cache_key` and `eos_token` are only settings. */
+const CREDENTIAL_FIELD =
   /(api|access|secret|private|master|subscription)[-_]?key|secret|passw|authorization|credential|cookie|^(key|token)$|(access|auth|api|session|bearer|refresh|id|hf|security|ad)[-_]?token$/i
 
-const isSecret = (name: string, value: unknown) => typeof value === 'string' && SECRET_FIELD.test(name)
+const isCredential = (name: string, value: unknown) => typeof value === 'string' && CREDENTIAL_FIELD.test(name)
 
-/** The body's secret fields alone, or all but those. A list, such as of messages or tools, is the user's own text. */
+/** Keeps only the body's credentials, or everything else. Arrays are not searched: they hold the user's messages and tools. */
 function pick(body: JsonObject, secrets: boolean): JsonObject {
   const entries = Object.entries(body).flatMap(([name, value]): [string, unknown][] => {
-    if (!isObject(value)) return isSecret(name, value) === secrets ? [[name, value]] : []
+    if (!isObject(value)) return isCredential(name, value) === secrets ? [[name, value]] : []
     const inner = pick(value, secrets)
     return secrets && Object.keys(inner).length === 0 ? [] : [[name, inner]]
   })
@@ -23,7 +29,7 @@ export const pickSecrets = (body: JsonObject): JsonObject => pick(body, true)
 
 export const listSecrets = (body: JsonObject): string[] =>
   Object.entries(body).flatMap(([name, value]) =>
-    isObject(value) ? listSecrets(value) : isSecret(name, value) ? String(value) : [],
+    isObject(value) ? listSecrets(value) : isCredential(name, value) ? String(value) : [],
   )
 
 function isToken(segment: string, before = ''): boolean {
@@ -33,7 +39,7 @@ function isToken(segment: string, before = ''): boolean {
   return (segment.length >= 16 && isMixed) || /[a-z]{20}|^(sk|pk|key|tok|token|secret)[-_=].{4}/i.test(segment)
 }
 
-/** The parts of a path that look like a key. A name that is taken for one costs only a less exact address. */
+/** The segments of a path that look like a key. A false match only makes a displayed address less exact. */
 export const listPathTokens = (path: string): string[] =>
   path.split('/').filter((segment, i, all) => isToken(segment, all[i - 1]))
 
