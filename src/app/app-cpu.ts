@@ -7,7 +7,7 @@ import type { Stopwatch } from '../transport/tap/stopwatch.ts'
 
 type Found = ReturnType<typeof cpuMeter>
 
-/** A time in which a server had calls of the app's in flight, without a break. */
+/** A period in which a server always had at least one of the app's calls in flight. */
 interface Spell {
   calls: Stopwatch[]
   inFlight: number
@@ -15,9 +15,9 @@ interface Spell {
   end(): void
 }
 
-/** The CPU time of the servers that an app calls. Calls that overlap have it only together. */
+/** Measures the CPU time of the servers that an app calls. Overlapping calls only get a combined figure. */
 export class AppCpu {
-  /** Why it was not read in a measured run, if it was not. */
+  /** Why the CPU time of a measured run could not be read. */
   lack: string | undefined
   #pid: number | undefined
   #servers = new Map<string, Found>()
@@ -65,7 +65,7 @@ export class AppCpu {
     return stopwatch
   }
 
-  /** Once a run's calls have all stopped: its sum, and the time of each call that was alone. */
+  /** Returns a finished run's total CPU time, and the CPU time of each call that overlapped no other. */
   takeRun(isMeasured: boolean): { totalMs: number | undefined; alone: Map<Stopwatch, number | null> } {
     const spells = this.#spells.splice(0)
     const isWhole = spells.every(({ usedMs }) => usedMs !== null)

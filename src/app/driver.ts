@@ -29,16 +29,16 @@ import { FunctionReplay } from './replay/function-replay.ts'
 import type { Returned } from './returned.ts'
 import { timeRun } from './run-times.ts'
 
-/** What a function's runs share with the rest of their measurement, which may be in another process. */
+/** What a driver shares with the rest of its measurement, which may be in another process. */
 export interface Company {
   nameSteps: NameSteps
   beginAttempt(): Promise<Attempt>
 }
 
-/** The index of the input, where there are `inputs`. */
+/** The run to make. Its `input` is an index into the `inputs` option, if that was given. */
 export type FunctionTurn = Turn<number | undefined>
 
-/** Runs an app's function: each run is one call of it, with the model calls that it makes. */
+/** Measures an app's function. A run is one execution of it, with the model calls that it causes. */
 export class FunctionDriver implements Driver<number | undefined> {
   #session: Session
   #fn: AppFunction
@@ -78,7 +78,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     }
   }
 
-  /** It names no lock, since a server is unknown until it is called. */
+  /** Returns no lock names, because the app's servers are unknown until it calls them. */
   async prepare(): Promise<string[]> {
     if (this.#plan.scope === 'process') await this.#session.turns.takeProcess()
     holdTaps(this.#session.signal)
@@ -105,10 +105,10 @@ export class FunctionDriver implements Driver<number | undefined> {
     const startMs = toMicros(now())
     const [outcome] = await Promise.allSettled([invoke(this.#fn, this.#plan, { watcher, input, signal })])
     const missed = watcher.close()
-    // A run that shared its server may have failed for that very reason.
+    // If another measurement was using the server, that may have caused the error. The run is then repeated.
     if (outcome.status === 'rejected' && (signal.aborted || (await attempt.isAlone()))) throw outcome.reason
 
-    // The app may have stopped reading, or not have waited at all. The next run starts only on an idle server.
+    // Calls may still be open if the app did not read them to the end. The next run needs an idle server.
     await Promise.all(watcher.flights.map(({ stopwatch }) => stopwatch.stopped()))
     const discarded = outcome.status === 'rejected' || !(await attempt.isAlone())
     if (discarded) await attempt.waitForTurn()
@@ -137,7 +137,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     if (isMeasured) this.#usedInputs.add(input)
     if (isMeasured && isWholeRun(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date())
     if (!discarded) this.#firstRun ??= app
-    // With several inputs, some may need no model.
+    // Fail early, unless there are `inputs`: some of those may need no model.
     if (this.#firstRun === app && !inputs) this.#checkCalls()
     return { number, calls, app }
   }

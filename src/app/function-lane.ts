@@ -7,7 +7,7 @@ import { FunctionDriver } from './driver.ts'
 import type { AppFunction } from './invoke.ts'
 import type { ObservePlan } from './plan.ts'
 
-/** The indexes of the inputs, in turn. */
+/** Cycles through the indexes of the `inputs` option. */
 export function inputWorkload({ inputs }: ObservePlan, length: number): Workload<number | undefined> {
   const [first, ...others] = inputs?.keys() ?? []
   // Warming up on the last input leaves the first measured one out of the server's cache.
@@ -19,7 +19,7 @@ export function inputWorkload({ inputs }: ObservePlan, length: number): Workload
   })
 }
 
-/** `length` is the number of runs, where that is not the plan's own. */
+/** `length` overrides the plan's number of runs. */
 export function functionLane(
   session: Session,
   fn: AppFunction,

@@ -10,13 +10,13 @@ export type AppFunction = (input?: unknown) => unknown
 interface Invocation {
   watcher: Watcher
   signal: AbortSignal
-  /** Its index in `inputs`. */
+  /** An index into the `inputs` option. */
   input: number | undefined
   leaveUnread?: boolean
   onChunk?(): void
 }
 
-/** Calls an app's function under a watcher, and reads what it returns. */
+/** Calls an app's function while `watcher` sees its requests, and reads what it returns. */
 export async function invoke(fn: AppFunction, plan: ObservePlan, invocation: Invocation): Promise<Returned> {
   const { watcher, signal, input = 0, leaveUnread, onChunk } = invocation
   const { inputs, scope = 'function' } = plan

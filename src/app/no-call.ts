@@ -8,7 +8,6 @@ A client keeps the fetch that it finds when it is constructed, so where that is 
 export const NO_MEASURED_CALL =
   'The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function.'
 
-/** Why a run had no model call, with the remedy. */
 export function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun): string {
   const none = 'The function made no model call that could be seen.'
   if (unseen.length > 0) return plain(`${none} It called only what cannot be measured: ${listRoutes(unseen)}.`)

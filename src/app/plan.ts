@@ -85,7 +85,7 @@ export type ObservePlan = Checked & {
   runs: number
   warmup: number
   timeoutMs: number
-  /** `model` is there for a request on the other side, so the function need not call it. */
+  /** `model` was given for the request on the other side of a comparison, so the function need not call it. */
   sharesModel?: boolean
 }
 

@@ -1,4 +1,4 @@
-// What an app's function returns is part of its run: a route answers with a Response long before its body has ended.
+// Reading what an app's function returns is part of its run: a route returns a Response long before the body ends.
 
 import { Buffer } from 'node:buffer'
 import type { Readable } from 'node:stream'
@@ -10,15 +10,15 @@ import { onDemand } from '../support/on-demand.ts'
 import { clip } from '../support/text.ts'
 import type { ObservePlan } from './plan.ts'
 
-/** Its times are on the clock of the calls. */
+/** How the function's return value was read. Times are on the clock of `now()`. */
 export interface Returned {
-  /** `null` when it was not read to its end. */
+  /** `null` if the value was not read to its end. */
   endMs: number | null
-  /** When it broke, or was given up on. */
+  /** When the stream failed, timed out or passed the size limit. */
   brokeMs?: number
-  /** When each chunk came; absent for a plain value. */
+  /** When each chunk arrived. Absent if the value is not a stream. */
   chunksMs?: number[]
-  /** When the first came that `firstByte` accepted. */
+  /** When the first chunk that the `firstByte` option accepted arrived. */
   acceptedMs?: number
   error?: Failure
   unread?: boolean
@@ -26,7 +26,7 @@ export interface Returned {
 
 interface Reading extends Pick<ObservePlan, 'consume' | 'firstByte' | 'timeoutMs'> {
   signal: AbortSignal
-  /** Is told of each chunk that can be the first byte. */
+  /** Called for each chunk that could count as the first byte. */
   onChunk?(): void
 }
 
@@ -37,7 +37,7 @@ interface Source {
 
 type Stream = ReadableStream | AsyncIterable<unknown>
 
-/** Where clients and the AI SDK keep the stream in the object that they give. */
+/** The fields in which HTTP clients and the AI SDK return a stream. */
 const STREAM_FIELDS = ['textStream', 'stream', 'body', 'data']
 
 function isUnreadStream(value: unknown): value is Stream {
@@ -46,7 +46,7 @@ function isUnreadStream(value: unknown): value is Stream {
   return !onDemand('node:stream').Readable.isDisturbed(value as Readable) && !asObject(value).readableEnded
 }
 
-/** Asking the AI SDK for its stream branches it, so that is left until the stream is to be read. */
+/** Returns a getter, because reading the AI SDK's `textStream` property tees the stream. */
 function findStream(value: unknown): (() => Stream) | undefined {
   if (isUnreadStream(value)) return () => value
   if (!isObject(value) || isResponse(value)) return undefined
@@ -61,7 +61,7 @@ function open(stream: Stream): Source {
   }
   const { Readable } = onDemand('node:stream')
   const iterator = stream[Symbol.asyncIterator]()
-  // A Node stream's iterator would only return after its next chunk.
+  // A Node stream is destroyed, because its iterator's `return()` would wait for the next chunk.
   return {
     next: () => iterator.next(),
     stop: () => (stream instanceof Readable ? stream.destroy() : iterator.return?.()),
@@ -70,7 +70,7 @@ function open(stream: Stream): Source {
 
 const isResponse = (value: object): value is Response => 'bodyUsed' in value && 'clone' in value && 'status' in value
 
-/** The caller can still read the response itself. */
+/** Reads a clone, so that the test can still read the response. */
 function openClone(response: Response): Source {
   const source = open(response.clone().body as Stream)
   const { body } = response
@@ -80,7 +80,7 @@ function openClone(response: Response): Source {
   return { next: source.next, stop: () => Promise.all([source.stop(), body?.cancel?.()]) }
 }
 
-/** Also in what supertest, axios, got and undici give. */
+/** Reads the status of a Response, or of a response from supertest, axios, got or undici. */
 function statusError(value: unknown): Failure | undefined {
   const { status, statusCode = status, headers } = asObject(value)
   if (typeof statusCode !== 'number' || statusCode < 400 || !isObject(headers)) return undefined
@@ -111,7 +111,7 @@ async function drain(source: Source, { firstByte, timeoutMs, signal, onChunk }: 
         broke: asText(asObject(error).name) ?? 'an error',
       }))
       const atMs = now()
-      // A stream that never waits would keep the timer from firing.
+      // Check the clock too: a stream whose chunks are always ready would keep the timer from firing.
       if (over.signal.aborted || atMs > deadlineMs) return failed('timeout', `did not end within ${timeoutMs} ms`)
       if ('broke' in step) return failed('stream', `broke with ${clip(step.broke, 40)}`)
       if (step.done) return { endMs: atMs, chunksMs, acceptedMs }
@@ -129,7 +129,9 @@ async function drain(source: Source, { firstByte, timeoutMs, signal, onChunk }: 
   }
 }
 
-/** Reads `value` to its end, if it has one and may be read. Call it as soon as the function has returned. */
+/**
+ * Reads `value` to its end if it is a Response, or a stream under `consume`. Call it as soon as the function returns.
+ */
 export async function readReturned(value: unknown, reading: Reading): Promise<Returned> {
   const endMs = now()
   const error = statusError(value)

@@ -19,14 +19,14 @@ function chooseFirstByte(
   const since = (atMs: number) => toMicros(atMs - startMs)
   if (!chunksMs) return since(endMs)
   if (firstByte) return acceptedMs === undefined ? null : since(acceptedMs)
-  // Beside a call that was unseen, an opening frame cannot be told from the answer.
+  // If a call went unmeasured, a stream's opening frame cannot be told from the first chunk of the answer.
   return timeline && findFirstByte(chunksMs.map(since), timeline, since(endMs))
 }
 
-/** An answer in fewer or quicker reads than these can end before even a route that streams has passed any of it on. */
+/** A shorter or quicker answer can end before even a streaming route has forwarded any of it. */
 const isSlowEnough = (reads: number, spanMs: number) => (reads >= 5 && spanMs >= 10) || spanMs >= 100
 
-/** Whether the first byte left before the answer had ended. `outputsMs` are those of a streamed answer. */
+/** Whether the first byte left the function before the model's answer ended. `undefined` if that cannot be told. */
 function didStreamThrough(
   { endMs, chunksMs, acceptedMs = Infinity }: Returned,
   { firstByte }: ObservePlan,
@@ -49,12 +49,11 @@ export function listAnswerOutputs(landed: readonly { exchange: Exchange; decoded
 
 interface Watched {
   startMs: number
-  /** `null` where some were unseen. */
+  /** `null` if some of the run's calls could not be measured. */
   calls: readonly Call[] | null
   outputsMs: readonly number[]
 }
 
-/** A run's own times, from what its function returned. */
 export const timeRun = (returned: Returned, plan: ObservePlan, { startMs, calls, outputsMs }: Watched): AppRun => ({
   startMs,
   endMs: returned.endMs && toMicros(returned.endMs - startMs),

@@ -15,7 +15,7 @@ export const describeAsked = ({ dialect, model, body, streamed }: ModelCall, ord
   parts: layOutPrompt(dialect.prompt(body)),
 })
 
-/** From a call's start until the app had all its output, and so could go on. */
+/** The time from a call's start until the app had all of its output. */
 export const spanToAnswer = ({ startMs, endMs, reads }: Exchange, answer: Answer | undefined): Span => [
   startMs,
   startMs + (answer?.outputs.at(-1)?.atMs ?? reads.at(-1)?.[0] ?? endMs),

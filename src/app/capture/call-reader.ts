@@ -19,30 +19,29 @@ import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './reco
 import type { Flight } from './run-watcher.ts'
 import { Targets } from './targets.ts'
 
-/** A call that has ended, and has no step yet. */
+/** A call that has ended, before it is assigned to a step. */
 interface Landed extends Timed, Omit<Flight, 'stopwatch'> {
   endpoint: Endpoint
   decoded: Heard
 }
 
-/** The calls of one run. */
 interface Reading {
   calls: Call[]
-  /** Those that were answered, by what they asked for. */
+  /** What each answered call asked for. */
   asked: Asked[]
-  /** When the streamed call that ended last gave its output. */
+  /** When each chunk of the run's streamed answer arrived. */
   outputsMs: number[]
   /** The routes of the calls whose answers could not be read. */
   unreadable: string[]
 }
 
-/** Turns the flights of a function's runs into calls, each with its step, and learns the conditions from them. */
+/** Turns a run's captured requests into calls, assigns each to a step, and collects the conditions. */
 export class CallReader {
   readonly targets: Targets
   #session: Session
   #plan: ObservePlan
   #nameSteps: NameSteps
-  /** The model whose calls are the samples, where it is not all of them. */
+  /** If set, only this model's calls are samples. */
   #model: string | undefined
   #calledModels = new Set<string>()
   #usedLabels = new Set<string>()
@@ -60,7 +59,7 @@ export class CallReader {
       try {
         return test(body)
       } catch {
-        // A test on `messages` meets embeddings too, which have none.
+        // A predicate that reads `messages` is also given embedding requests, which have none.
         return false
       }
     }
@@ -113,7 +112,7 @@ export class CallReader {
     return takeCall(raw, decoded, this.#plan, this.#session)
   }
 
-  /** The flights must all have stopped. */
+  /** Every call must have ended. */
   async read(flights: Flight[], isMeasured: boolean): Promise<Reading> {
     const timed = await Promise.all(
       flights.map(async ({ stopwatch, ...flight }) => ({ ...flight, ...(await stopwatch.read()) })),
@@ -150,7 +149,7 @@ export class CallReader {
     return [...this.#calledModels].some((model) => this.#isOfModel(model))
   }
 
-  /** Fails if the `model` option has left no call to be a sample. */
+  /** Fails if no call was to the model that the `model` option names. */
   checkModel(): void {
     if (!this.#model || this.#hasCalledModel || this.#plan.sharesModel) return
     const others = plain([...this.#calledModels].join(', ')) || 'embedding or rerank models, which select() can pick'

@@ -1,4 +1,4 @@
-// The HTTP calls that `alsoRecord` names. They are no model's, so they are part of the app's own time.
+// The HTTP calls that `alsoRecord` names. They are not model calls, so they count as the app's own time.
 
 import { Buffer, isUtf8 } from 'node:buffer'
 import { redactor } from '../../protocol/privacy/redact.ts'
@@ -12,9 +12,9 @@ import type { AppRequest } from '../../transport/tap/watcher.ts'
 import type { ObservePlan } from '../plan.ts'
 
 const CREDENTIAL = /auth|key|token|secret|cookie|session|signature|^sig$/i
-/** These describe one connection, or bytes that have been decompressed. */
+/** Headers that describe one connection or the compressed body, and would be wrong in a replay. */
 const OF_THE_WIRE = /^(content-(type|length|encoding)|transfer-encoding|connection|keep-alive|date)$/
-/** Anything shorter may be an ordinary word of the answer. */
+/** A shorter value may be an ordinary word in the response. */
 const LEAST_KEY_LENGTH = 8
 
 export const isAlsoRecorded = ({ alsoRecord = [] }: Pick<ObservePlan, 'alsoRecord'>, { href }: URL): boolean =>
@@ -24,7 +24,7 @@ export const nameOtherCall = ({ method, url }: AppRequest): string => `${method}
 
 const listFields = (text: string): JsonObject => Object.fromEntries(new URLSearchParams(text))
 
-/** A form may name a field twice, so it stays a list. */
+/** Returns a list, because a form may repeat a field. */
 const withoutKeys = (text: string) =>
   [...new URLSearchParams(text)]
     .filter(([name, value]) => listSecrets({ [name]: value }).length === 0)
@@ -36,7 +36,7 @@ function readBody({ body, headers }: AppRequest): unknown {
   return headers['content-type']?.includes('x-www-form-urlencoded') ? withoutKeys(body ?? '') : body || undefined
 }
 
-/** As for a model's call, the host and the keys are not part of the request. */
+/** The host and any keys are left out, as they are for a model call. */
 export function fingerprintOther(request: AppRequest, patterns?: readonly RegExp[]): Fingerprint {
   const { method, url } = request
   return takeFingerprint(
@@ -52,7 +52,7 @@ function listKeys({ url, headers, body }: AppRequest): string[] {
   return [...named.map(([, value]) => value), url.password, ...inBody, ...inPath]
 }
 
-/** Its answer whole, but for the keys that the request had and the cookies that the answer sets. */
+/** Records the whole response, except for cookies and any keys from the request. */
 export function keepOtherCall(request: AppRequest, { exchange, headers, tape }: Timed, plan: ObservePlan): OtherCall {
   const { status, contentType, endMs, failure } = exchange
   const redact = redactor(listKeys(request), LEAST_KEY_LENGTH)

@@ -7,7 +7,7 @@ import { PROVIDERS } from '../../providers/index.ts'
 import { asObject, type JsonObject, parseJson } from '../../support/json.ts'
 import type { AppRequest } from '../../transport/tap/watcher.ts'
 
-/** A request of the app's that asks a model for an answer. */
+/** An app's request to a model, in a dialect that we can decode. */
 export interface ModelCall {
   request: AppRequest
   dialect: Dialect
@@ -17,11 +17,11 @@ export interface ModelCall {
   streamed: boolean
 }
 
-/** A route's name in a warning. It has no query, and so no key. */
+/** Names a route in a warning. The query is left out, because it may hold a key. */
 export const nameRoute = (url: URL): string =>
   url.host + (findRoute(url.pathname) ?? findOtherRoute(url.pathname)?.name)
 
-/** What the address alone says: a model call that no dialect reads, or a request whose body must tell. */
+/** Classifies by the URL alone: `undecodable` is a model call in no known dialect, and `maybe` depends on the body. */
 export function classifyRoute(method: string, { pathname }: URL): 'undecodable' | 'maybe' | undefined {
   if (method !== 'POST') return undefined
   if (findDialect(pathname)) return 'maybe'
@@ -29,7 +29,7 @@ export function classifyRoute(method: string, { pathname }: URL): 'undecodable' 
   return other && (other.field ? 'maybe' : 'undecodable')
 }
 
-/** `undefined` for a request that is no model call, such as one to an app's own /api/chat. */
+/** Returns `undefined` for a request that is not a model call, such as one to an app's own /api/chat. */
 export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | undefined {
   const path = request.url.pathname
   const dialect = findDialect(path)
@@ -44,7 +44,7 @@ export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | 
     : undefined
 }
 
-/** The call's server, with the app's own credentials: for probes, and to keep them out of errors. */
+/** The call's server with the app's credentials, which are needed to probe it and to redact its errors. */
 export function callEndpoint({ request: { url, headers }, dialect, body }: ModelCall): Endpoint {
   const credentials = Object.entries(headers).filter(
     ([name, value]) => /auth|key|token|secret|cookie|anthropic-version/.test(name) && /^[\t -~]*$/.test(value),

@@ -10,7 +10,7 @@ import type { AppCpu } from '../app-cpu.ts'
 import { classifyRoute, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
 import { Waves } from './waves.ts'
 
-/** A model call under way. */
+/** A model call that is being timed. */
 export interface Flight {
   call: ModelCall
   stopwatch: Stopwatch
@@ -23,18 +23,18 @@ interface Watching {
   signal: AbortSignal
   attempt: Attempt
   cpu: AppCpu | undefined
-  /** The body to send in a call's place, where the prompt cache is to be defeated. */
+  /** Returns the body to send instead, under `promptCache: 'miss'`. */
   rewrite?(call: ModelCall): string
-  /** Whether a call to this address is to be recorded, though it is no model's. */
+  /** Whether to record a request to this URL although it is not a model call. */
   keeps(url: URL): boolean
 }
 
-/** Watches one live run: it times each model call, and notes those that it cannot. */
+/** Watches one live run. It times each model call, and notes those that it cannot time. */
 export class RunWatcher implements Watcher {
   readonly power: Watcher['power']
   readonly flights: Flight[] = []
   readonly others: { request: AppRequest; stopwatch: Stopwatch }[] = []
-  /** A call went out as it was, though it should have been rewritten. */
+  /** A call that should have been rewritten was sent unchanged. */
   missedRewrite = false
   #watching: Watching
   #closed = false
@@ -90,11 +90,11 @@ export class RunWatcher implements Watcher {
     this.#servedPorts.add(port)
   }
 
-  /** Ends the watch, and says what it missed. */
+  /** Stops watching, and lists the model calls that were not measured. */
   close(): { unseen: string[]; outside: string[] } {
     this.#closed = true
     const urls = this.flights.map(({ call }) => call.request.url)
-    // undici's own calls can go over HTTP/2, and those were timed.
+    // undici can use HTTP/2 as well, and its tap has timed those calls.
     for (const url of urls) this.#overHttp2.delete(nameRoute(url))
     for (const url of urls) this.#calledPorts.delete(readPort(url))
     const unseen = [...this.#undecodable, ...[...this.#overHttp2].map((route) => `${route} (over HTTP/2)`)]

@@ -49,7 +49,7 @@ const UNKNOWN: Identity = {
 
 const hashPrompts = (prompts: Iterable<string>) => shortHash([...new Set(prompts)].sort())
 
-/** What is known of the models that an app calls, and of the steps that call them. */
+/** Collects the conditions of the models that an app calls, step by step. */
 export class Targets {
   #send: Send
   #timeoutMs: number
@@ -69,7 +69,7 @@ export class Targets {
     return guessPreamble(this.#known.get(targetKey(call))?.preamble)
   }
 
-  /** Asks a self-hosted server who it is, once for each model. A hosted API has nothing to tell. */
+  /** Asks a self-hosted server for its version and model details, once for each model. */
   async identify(call: ModelCall, endpoint: Endpoint, isInMsw: boolean): Promise<void> {
     const { dialect, model } = call
     const selfHosted = endpoint.selfHosted || dialect.provider === 'ollama'
@@ -81,7 +81,7 @@ export class Targets {
     this.#known.set(targetKey(call), { ...server, identity: await server.identity() })
   }
 
-  /** Counts a measured call towards the conditions. */
+  /** Adds a measured call to the conditions. */
   note(call: ModelCall, { display: url, loopback }: Endpoint, { step, kind, model }: Place, sampled: boolean): void {
     const { dialect, body } = call
     const prompt = dialect.prompt(body)

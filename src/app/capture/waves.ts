@@ -1,9 +1,9 @@
 import { nextTurns } from '../../support/clock.ts'
 
-/** Clients take a few turns of the event loop to send a request. */
+/** Clients take a few iterations of the event loop to send a request. */
 export const TURNS_TO_SEND = 4
 
-/** Numbers a run's calls so that those with no wait between them are equal, on a machine of any speed. */
+/** Gives the same number to calls that start with no wait between them. It uses no clock, so speed cannot change it. */
 export class Waves {
   #wave = 0
   #open = 0

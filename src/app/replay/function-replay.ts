@@ -27,7 +27,7 @@ const STAND_INS = "The answers' text in this replay is a stand-in"
 
 const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecordedCall(call, {}))
 
-/** Has the function called once for each recorded run, and fails unless it makes the recorded calls. */
+/** Calls the function once for each recorded run, and fails unless it makes the recorded calls. */
 export class FunctionReplay {
   #session: Session
   #fn: AppFunction
@@ -43,7 +43,7 @@ export class FunctionReplay {
     this.#plan = plan
   }
 
-  /** `undefined` for a discarded run that throws, as it may have when it was recorded. */
+  /** Returns `undefined` if a discarded run throws, as it may have done when it was recorded. */
   async #invoke(run: Run<RawCall>, order: Order | undefined, onChunk?: () => void) {
     const { signal, recorder } = this.#session
     const { app } = run
@@ -64,7 +64,7 @@ export class FunctionReplay {
     }
     const mismatches = watcher.listMismatches()
     const broke = outcome.status === 'fulfilled' && !app?.error && outcome.value.error
-    // A route that catches its own errors answers with one. At the recorded pace, that is a result of today's.
+    // A route that catches its own errors returns an error response. With `pace`, that counts as a failed run.
     if (app && broke && !this.#plan.pace)
       mismatches.push(`today, ${broke.message.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '')}`)
     if (mismatches.length > 0) recorder.mismatch(mismatches, true)

@@ -1,4 +1,4 @@
-// A replay has no need to wait, but it keeps the recorded order. Calls then overlap as they did, unless the code has changed.
+// A replay skips the recorded waits but keeps the recorded order, so calls overlap as they did unless the code changed.
 
 import { decode } from '../../protocol/decode.ts'
 import type { RawCall } from '../../result/call.ts'
@@ -9,10 +9,10 @@ import type { Canned } from '../../transport/tap/watcher.ts'
 import { spanToAnswer } from '../capture/asked.ts'
 import { TURNS_TO_SEND } from '../capture/waves.ts'
 
-/** How long past its recorded time something is waited for; and how long at all, once the code is known to differ. */
+/** How long to wait for an event past its recorded time, and how long once an earlier event has failed to happen. */
 const PATIENCE_MS = { first: 1000, later: 100 }
 
-/** Something that happened in the recorded run, and may happen in today's. */
+/** A moment of the recorded run, such as the start of a call, that the replay expects to happen again. */
 class Moment {
   todayMs: number | undefined
   happen = (): void => {}
@@ -32,7 +32,7 @@ class Moment {
 interface Timing {
   began: Moment
   answered: Moment
-  /** The reads with its first and last output. */
+  /** The indexes of the reads that hold the call's first and last output. */
   firstRead: number
   lastRead: number
 }
@@ -49,21 +49,21 @@ function readTiming({ exchange, failure }: RawCall): Timing {
   }
 }
 
-/** Says when the answers of one replayed run are given, and how its calls then lay. */
+/** Decides when the answers of one replayed run are delivered. */
 export interface Order {
-  /** The app has just made this call. */
+  /** Call this when the app makes `call`. */
   begin(call: RawCall): Canned['whenDue']
-  /** Lets every answer go. */
+  /** Delivers every answer that is still waiting. */
   end(): void
   spans(call: RawCall): { span: Span; recorded?: Span }
 }
 
-/** Holds each answer of one run back until all that came before it in the recording has come again. */
+/** Delays each answer until every event that preceded it in the recording has happened again. */
 export class ReplayOrder implements Order {
-  /** Something did not come in time, in this run or an earlier one. */
+  /** An expected event did not happen in time, in this run or an earlier one. */
   hasDiffered: boolean
   #timings: Map<RawCall, Timing>
-  /** The streamed call that ended last, where the run's first byte came before that. */
+  /** The call that the user reads, if the recorded run streamed it through. */
   #answer: Timing | undefined
   #firstByte: Moment
   #isFlowing = false
@@ -106,7 +106,7 @@ export class ReplayOrder implements Order {
   begin(call: RawCall): Canned['whenDue'] {
     const timing = this.#timings.get(call) as Timing
     timing.began.happen()
-    // An opening frame gets out ahead of the output, and the calls of this wave are all made.
+    // Wait until the app has sent its opening frame, and the calls that it makes in parallel with this one.
     const flowing = nextTurns(2 * TURNS_TO_SEND).then(() => {
       this.#isFlowing ||= timing === this.#answer
     })
@@ -114,7 +114,7 @@ export class ReplayOrder implements Order {
     return (read) => (read === timing.lastRead ? released : read === timing.firstRead ? flowing : undefined)
   }
 
-  /** What the function returned has given a chunk that can hold the answer. */
+  /** Call this when the function's return value yields a chunk that could hold the answer. */
   onChunk(): void {
     if (this.#isFlowing) this.#firstByte.happen()
   }
@@ -123,7 +123,7 @@ export class ReplayOrder implements Order {
     this.#over.abort(true)
   }
 
-  /** Today's, where the recording had the first byte before the answer's end. */
+  /** Whether the replayed run streamed its answer through. `undefined` unless the recorded run did. */
   get streamsThrough(): boolean | undefined {
     return this.#answer && (this.#firstByte.todayMs ?? Infinity) <= (this.#answer.answered.todayMs ?? 0)
   }

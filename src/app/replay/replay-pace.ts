@@ -9,9 +9,9 @@ import type { Canned } from '../../transport/tap/watcher.ts'
 import { spanToAnswer } from '../capture/asked.ts'
 import type { Order } from './replay-order.ts'
 
-/** Gives each answer of one run at its recorded times, counted from when today's code asks for it. */
+/** Delivers each answer of one run at its recorded times, counted from when the app makes the call. */
 export class RecordedPace implements Order {
-  /** The recorded calls, with today's starts, in today's order. */
+  /** Maps each recorded call to a copy with its start time in the replay, in the order in which they were made. */
   readonly calls = new Map<RawCall, RawCall>()
   #over = new AbortController()
 

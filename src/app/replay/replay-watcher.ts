@@ -17,7 +17,7 @@ import type { ObservePlan } from '../plan.ts'
 import type { Order } from './replay-order.ts'
 import { RecordedPace } from './replay-pace.ts'
 
-/** A status that no SDK retries. The mismatch itself is thrown later, whatever the app makes of this. */
+/** No SDK retries a 400. The mismatch itself is thrown later, even if the app swallows this error. */
 const NOT_RECORDED: Canned = {
   status: 400,
   contentType: 'application/json',
@@ -30,7 +30,7 @@ const FORMAT_1_DIALECTS = [ollamaDialect, chatDialect, responsesDialect, message
 const fitsFormat1 = ({ request, dialect, model, body }: ModelCall) =>
   request.client === 'fetch' && FORMAT_1_DIALECTS.includes(dialect) && model !== null && !isObject(body.prompt)
 
-/** Takes the recorded call that today's is, in either of its forms; or says how the nearest differs. */
+/** Removes and returns the recorded call that matches either fingerprint, or else returns the nearest one. */
 function takeMatch<C extends { request?: Fingerprint }>(waiting: C[], forms: [Fingerprint, Fingerprint]) {
   const compared = waiting.map((call) => ({ call, changes: changedFields(call.request ?? {}, ...forms) }))
   const [nearest] = compared.sort((a, b) => a.changes.length - b.changes.length)
@@ -42,7 +42,7 @@ function takeMatch<C extends { request?: Fingerprint }>(waiting: C[], forms: [Fi
 /** Answers one run of a function from its recorded calls. */
 export class ReplayWatcher implements Watcher {
   readonly power = 'answer'
-  /** How the first call that was not recorded differs. */
+  /** How the first unmatched call differs from the recording. */
   mismatch: string[] | undefined
   /** The routes of the model calls that a recording of format 1 let go on to their servers. */
   readonly live = new Set<string>()
@@ -113,7 +113,6 @@ export class ReplayWatcher implements Watcher {
     return { canned: { ...match, whenDue: this.#order instanceof RecordedPace ? this.#order.pace(match) : undefined } }
   }
 
-  /** What today's code asked for, in the calls that were answered. */
   listAsked(order: Order): Asked[] {
     return this.#made.flatMap(({ call, match, wave }) =>
       match.failure ? [] : describeAsked(call, { step: match.place?.step ?? '', wave, ...order.spans(match) }),
@@ -131,7 +130,7 @@ export class ReplayWatcher implements Watcher {
   }
 }
 
-/** Stops the model calls that no run of a replay has caused, as from a server that was already listening. */
+/** Blocks model calls that no replayed run caused, such as those of a server that was already listening. */
 export class Fence implements Watcher {
   readonly power = 'answer'
   readonly stopped = new Set<string>()

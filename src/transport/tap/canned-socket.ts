@@ -12,7 +12,7 @@ function serialiseHead(canned: Canned): string {
   return [statusLine, ...headers.map(([name, value]) => `${name}: ${plain(value)}`), '', ''].join('\r\n')
 }
 
-/** A socket that goes nowhere, and gives this answer to the request that is written to it. */
+/** Returns an unconnected socket that gives `canned` in response to whatever is written to it. */
 export function cannedSocket(canned: Canned, method: string): Socket {
   const socket = new (onDemand('node:net').Socket)()
   let answered = false

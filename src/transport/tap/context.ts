@@ -1,4 +1,4 @@
-// Which watcher a request belongs to: the one whose function caused it, else one that watches the whole process.
+// Finds a request's watcher: the one whose function caused the request, or else one that watches the whole process.
 
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { URL } from 'node:url'
@@ -8,7 +8,7 @@ import type { Watcher } from './watcher.ts'
 
 interface Context {
   watcher?: Watcher
-  /** A tap has taken the call that this code is sending, so no tap further down may take it again. */
+  /** A tap is already handling the request that this code sends, so taps in lower layers must ignore it. */
   taken?: boolean
 }
 
@@ -31,7 +31,7 @@ export function ownWatcher(): Watcher | undefined {
   return watcher && active.has(watcher) ? watcher : undefined
 }
 
-/** The watcher that wants to see a request, if any does. `address` is asked for only while something is watched. */
+/** Finds the watcher that wants a request. `address` is only called while something is being watched. */
 export function findWatcher(method: string, address: () => string): { watcher: Watcher; url: URL } | undefined {
   const { context, active } = state()
   if (active.size === 0 || context.getStore()?.taken) return undefined
@@ -45,7 +45,9 @@ export function findWatcher(method: string, address: () => string): { watcher: W
   return undefined
 }
 
-/** A socket that `send` opens keeps this context for as long as it is pooled, so the mark must not outlast the call. */
+/**
+ * Hides `send` from the taps. The flag is reset afterwards, because a pooled socket keeps the context that opened it.
+ */
 export async function unwatched<T>(send: () => Promise<T>): Promise<T> {
   const mark = { taken: true }
   try {
@@ -55,7 +57,7 @@ export async function unwatched<T>(send: () => Promise<T>): Promise<T> {
   }
 }
 
-/** Shows `watcher` the requests that `work` causes, or with the scope `process` all that are made meanwhile. */
+/** Shows `watcher` the requests that `work` causes or, with the scope `process`, all that are made until it ends. */
 export async function watch<T>(watcher: Watcher, scope: WatchScope, work: () => Promise<T>): Promise<T> {
   const { context, active } = state()
   active.set(watcher, scope)
@@ -66,7 +68,7 @@ export async function watch<T>(watcher: Watcher, scope: WatchScope, work: () => 
   }
 }
 
-/** Shows `watcher` the requests that no other has, until `signal` aborts. */
+/** Shows `watcher` the requests that belong to no other watcher, until `signal` aborts. */
 export function watchStrays(watcher: Watcher, signal: AbortSignal): void {
   state().active.set(watcher, 'strays')
   onAbort([signal], () => state().active.delete(watcher))

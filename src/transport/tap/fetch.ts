@@ -1,4 +1,4 @@
-// The global `fetch` is tapped from above, so that a call is seen even where a mock answers it.
+// The tap wraps the global `fetch` from the outside, so that it sees a call even if a mock answers it.
 
 import { TextDecoder } from 'node:util'
 import { onAbort, unlessAborted } from '../../support/abort.ts'
@@ -35,7 +35,7 @@ function readBody(request: FetchArguments): string | Promise<string> | undefined
   return 'text' in body ? body.text() : undefined
 }
 
-/** Makes a response that was built here look like the one that it stands for. */
+/** Gives a constructed Response the properties that only `fetch` can set. */
 function like(response: Response, { url, redirected, type }: Pick<Response, 'url' | 'redirected' | 'type'>): Response {
   const clone = () => like(Response.prototype.clone.call(response), { url, redirected, type })
   return Object.defineProperties(response, {
@@ -46,7 +46,7 @@ function like(response: Response, { url, redirected, type }: Pick<Response, 'url
   })
 }
 
-/** Sends the call on, and times the answer as it arrives, however fast or slowly the app reads its copy. */
+/** Sends the request, and times the response as it arrives, however slowly the app reads it. */
 async function relay(
   request: FetchArguments,
   forward: typeof fetch,
@@ -112,7 +112,7 @@ async function show(request: FetchArguments, forward: typeof fetch, watcher: Wat
     if (body !== undefined)
       handling = watcher.take({ client: 'fetch', method: readMethod(request), url, headers, body, rewritable: true })
   } catch {
-    // A request that we cannot read is the app's to fail on, with fetch's own error.
+    // If we cannot read the request, let `fetch` throw its own error.
   }
   if (!handling) return forward(...request)
   if (handling.canned) return answerWith(handling.canned, url.href, appSignal(request))
@@ -120,8 +120,7 @@ async function show(request: FetchArguments, forward: typeof fetch, watcher: Wat
 }
 
 /**
- * Wraps the global `fetch`, unless it is a tap already. Outside an observation the tap only passes calls on, and as a
- * proxy it keeps the properties of what it wraps.
+ * Wraps the global `fetch` in a proxy, unless it is tapped already. While nothing is watched, it only forwards calls.
  */
 export function tapFetch(): void {
   const taps = shared('fetch-taps', () => new WeakSet<object>())
@@ -139,7 +138,9 @@ export function tapFetch(): void {
   Object.defineProperty(globalThis, 'fetch', { value: tap, writable: true, configurable: true, enumerable: true })
 }
 
-/** Before each test, in case msw has taken the global since. A spy stays as it is, for the test to assert on. */
+/**
+ * Call this before each test, in case msw has replaced `fetch`. A spy is left alone, so that tests can assert on it.
+ */
 export function renewFetchTap(): void {
   if (!(typeof globalThis.fetch === 'function' && '_isMockFunction' in globalThis.fetch)) tapFetch()
 }

@@ -4,7 +4,7 @@ import type { Stopwatch } from './stopwatch.ts'
 import { wrap } from './wrap.ts'
 
 function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
-  // A copy, since axios deletes the encoding once it has undone it.
+  // Copy the headers, because axios deletes `content-encoding` when it decompresses.
   const headers = Object.fromEntries(Object.entries(response.headers).map(([name, value]) => [name, String(value)]))
   // msw 2 and nock put a socket of their own under the request.
   const mocked = isMockedBelow(headers, /Mock/.test(response.socket?.constructor.name))
@@ -12,7 +12,7 @@ function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
   wrap(response, 'push', (push, args) => {
     const [chunk] = args
     if (chunk === null) stopwatch.end()
-    // True keeps the socket flowing, so the answer is timed as it arrives, however slowly the app reads.
+    // Returning true keeps the socket flowing, so the response is timed as it arrives, however slowly the app reads.
     const readsAhead = ArrayBuffer.isView(chunk) && stopwatch.chunk(chunk as Uint8Array)
     return push(...args) || readsAhead
   })
@@ -25,7 +25,7 @@ function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
   })
 }
 
-/** Times a request's answer. It adds no listener, since whether there is one changes what Node does. */
+/** Times a request's response. It adds no event listener, because Node behaves differently when there is one. */
 export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
   stopwatch.onCutOff((reason) => request.destroy(reason as Error))
   wrap(request, 'destroy', (destroy, args) => {
@@ -38,7 +38,7 @@ export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
     if (event !== 'response') return emit(...args)
     const response = subject as IncomingMessage
     timeBody(response, stopwatch)
-    // Node would drop the body of an answer that nobody listens for, unseen.
+    // Without a listener, Node would discard the body before we saw it.
     if (!emit(...args)) response.resume()
     return true
   })

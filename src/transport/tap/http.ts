@@ -1,5 +1,5 @@
-// node:http and node:https, and so axios, got and node-fetch. The request's prototype is tapped, and not the modules'
-// functions, so that it does not matter how or when those were imported.
+// Taps node:http and node:https, and so axios, got and node-fetch. It wraps the request's prototype instead of the
+// modules' functions, so that it does not matter how or when those were imported.
 
 import { Buffer } from 'node:buffer'
 import type { ClientRequest } from 'node:http'
@@ -18,7 +18,7 @@ class PendingRequest {
   #watcher: Watcher
   #url: URL
   #chunks: Uint8Array[] = []
-  /** Gives the request the socket that was kept from it. */
+  /** Hands the request its delayed socket, or a canned one instead. */
   #giveSocket: ((standIn?: Socket) => void) | undefined
   #standIn: Socket | undefined
   ended = false
@@ -79,7 +79,7 @@ class PendingRequest {
     return end(body, ...args.filter((argument) => typeof argument === 'function'))
   }
 
-  /** Where the answer may be a canned one, the real socket is kept back until that is known. */
+  /** If the watcher may answer the request itself, the real socket is withheld until it has decided. */
   onSocket(onSocket: Method, args: unknown[]): void {
     const socket = args[0] as Socket | undefined
     let failed: unknown
@@ -104,13 +104,12 @@ class PendingRequest {
   }
 }
 
-/** Through a proxy, the path is the whole address. */
+/** With a proxy, the path is the whole URL. */
 function readAddress(request: ClientRequest): string {
   const { protocol, path, host } = request
   return path.startsWith('/') ? `${protocol}//${request.getHeader('host') ?? host}${path}` : path
 }
 
-/** Returns the function that takes the tap off again. */
 export function tapHttp(): () => void {
   const known = new WeakMap<ClientRequest, PendingRequest | undefined>()
   const pendingFor = (request: ClientRequest) => {

@@ -1,4 +1,4 @@
-// node:http2 carries Bedrock's SDK and gRPC. Its calls are not timed, but they must not go unnoticed.
+// Bedrock's SDK and gRPC use node:http2. Its calls are not timed, but they are reported as unseen.
 
 import type { ClientHttp2Session } from 'node:http2'
 import { asObject } from '../../support/json.ts'
@@ -7,7 +7,7 @@ import { shared } from '../../support/shared.ts'
 import { findWatcher } from './context.ts'
 import { wrap } from './wrap.ts'
 
-/** Node does not export the class, so a session is made on a stream that leads nowhere. */
+/** Node does not export the session class, so this creates a session on a dummy stream. */
 function findSessionPrototype(): ClientHttp2Session {
   const { Duplex } = onDemand('node:stream')
   const createConnection = () => new Duplex({ read() {}, write: (_chunk, _encoding, done) => done() })
@@ -16,13 +16,12 @@ function findSessionPrototype(): ClientHttp2Session {
   return Object.getPrototypeOf(session)
 }
 
-/** The session keeps these under symbols of Node's own. */
+/** Reads a field that Node stores under a private symbol. */
 function readPrivate(session: object, name: string): string {
   const symbol = Object.getOwnPropertySymbols(session).find(({ description }) => description === name)
   return symbol ? String(Reflect.get(session, symbol)) : 'unknown'
 }
 
-/** Returns the function that takes the tap off again. */
 export function tapHttp2(): () => void {
   const { prototype } = shared('http2', () => ({ prototype: findSessionPrototype() }))
   return wrap(prototype, 'request', (call, args, session) => {
@@ -38,7 +37,7 @@ export function tapHttp2(): () => void {
       body: null,
       rewritable: false,
     })
-    // No answer can be given here, but in a replay nothing is sent either.
+    // This tap cannot give a response, but a replay must not send the request.
     if (handling?.canned) throw new Error('This request is not in the recording.')
     return call(...args)
   })

@@ -24,25 +24,23 @@ interface Limits {
   signal: AbortSignal
 }
 
-/** The head of an answer. */
 interface Head {
   status: number
-  /** With lower-case names. */
+  /** Names are in lower case. */
   headers: Record<string, string>
-  /** It was made up in this process. */
+  /** A mock in this process gave the response. */
   mocked: boolean
-  /** The chunks are the bytes on the wire, which may be compressed, and redirects are the client's to follow. */
+  /** The tap is below the client's decoding: chunks may be compressed, and the client follows redirects itself. */
   onTheWire: boolean
 }
 
 export interface Timed {
   exchange: Exchange
-  /** The answer's, as they came; and its bytes, once decompressed. */
   headers: Record<string, string>
   tape: Tape | undefined
-  /** `handlers` are the fake daemon's, inside the app's msw. */
+  /** `handlers` means the fake daemon's handlers, inside the app's msw. */
   answeredBy: 'network' | 'handlers' | 'mock' | null
-  /** It was no call: the answer was a redirect, or was compressed in a way that we cannot read. */
+  /** Why this does not count as a call: it was a redirect, or was compressed in a way that we cannot read. */
   voided?: 'redirected' | 'unreadable'
 }
 
@@ -50,7 +48,7 @@ type Ending = Pick<Exchange, 'failure' | 'abandoned'>
 
 const readEncoding = (head: Head | undefined) => (head?.onTheWire ? head.headers['content-encoding'] : undefined)
 
-/** Clients word a deadline of their own in many ways. */
+/** Clients report their own timeouts in several ways. */
 function isDeadline(reason: unknown): boolean {
   const { name, code, cause } = asObject(reason)
   return (
@@ -61,7 +59,7 @@ function isDeadline(reason: unknown): boolean {
   )
 }
 
-/** Times one of an app's calls, from what its client's tap tells it. It only stamps: the rest waits for `read`. */
+/** Times one of an app's calls from its tap's events. It only takes timestamps, and leaves all other work to `read`. */
 export class Stopwatch {
   #call: Pick<Exchange, 'path' | 'streamed'>
   #tape = new Tape()
@@ -69,7 +67,7 @@ export class Stopwatch {
   #headMs: number | undefined
   #stopWatchingLag = watchLag()
   #stopped: { ending: Ending; endMs: number; lagMs: number } | undefined
-  /** Aborted once the call has really ended, which for an answer past the size limit is after it has stopped. */
+  /** Aborts when the response really ends. Timing may stop earlier, as it does at the size limit. */
   #over = new AbortController()
   #whenStopped: Promise<void>
   #resolve = () => {}
@@ -92,7 +90,7 @@ export class Stopwatch {
     this.#startMs = now()
   }
 
-  /** How to end the call, at its deadline or at the end of the measurement. */
+  /** Sets the function that aborts the request, at `timeoutMs` or at the end of the measurement. */
   onCutOff(cutOff: (reason: unknown) => void): void {
     this.#cutOff = cutOff
   }
@@ -108,7 +106,7 @@ export class Stopwatch {
 
   #end(ending: Ending): void {
     this.#stop(ending)
-    // With a reason of its own, since making the default one takes a stack trace.
+    // Pass a reason, because creating the default one captures a stack trace.
     this.#over.abort(true)
   }
 
@@ -117,12 +115,12 @@ export class Stopwatch {
     this.#head = head
     this.#headMs = toMicros(now() - this.#startMs)
     if (head.status !== 200) return
-    // The app's own stream goes on. It is only no longer waited for.
+    // If the server keeps the connection open after the answer, stop timing. The app's stream is not affected.
     const flowing = { ...this.#call, tape: this.#tape, encoding: readEncoding(head) }
     this.whenOver(watchEnding(flowing, () => this.#stop({ abandoned: true }, this.#tape.lastMs)))
   }
 
-  /** Says whether to go on reading ahead of the app. */
+  /** Returns whether the tap should keep reading ahead of the app. */
   chunk(bytes: Uint8Array): boolean {
     if (this.#stopped) return false
     this.#tape.add(now() - this.#startMs, bytes)
@@ -145,13 +143,13 @@ export class Stopwatch {
     this.#end({ abandoned: true })
   }
 
-  /** Hanging up on an answer that is flowing is the app's choice. Giving up on one that is not is a timeout. */
+  /** An abort after data has arrived is the app's choice to stop reading. An abort before that is a timeout. */
   abort(reason: unknown): void {
     if (this.#tape.size > 0 && !isDeadline(reason)) this.cancel()
     else this.#end({ failure: { kind: 'timeout', message: 'The app gave up waiting for the answer.' } })
   }
 
-  /** Resolves once the answer has ended in any way. It never rejects. */
+  /** Resolves when timing stops, for any reason. It never rejects. */
   stopped(): Promise<void> {
     return this.#whenStopped
   }
@@ -168,7 +166,7 @@ export class Stopwatch {
       status: head?.status ?? null,
       contentType: head?.headers['content-type'] ?? '',
       startMs: toMicros(this.#startMs),
-      // A refusal ends with its status, since an app may retry without reading the rest.
+      // An error response ends at its headers, because an app may retry without reading the body.
       endMs: (head && head.status >= 400 && this.#headMs) || endMs,
       headMs: ending?.abandoned && this.#headMs ? this.#headMs : undefined,
       lagMs,

@@ -18,10 +18,7 @@ function tapServers(): () => void {
   return () => unsubscribe(SERVED, onServed)
 }
 
-/**
- * Keeps every client tapped until `signal` aborts. Node's own modules outlive a Jest test file, so their taps come off
- * once nothing is being observed.
- */
+/** Taps every client until `signal` aborts. The taps must come off, because Node's modules outlive a Jest test file. */
 export function holdTaps(signal: AbortSignal): void {
   const taps = shared('taps', () => ({ holders: 0, undo: [] as (() => void)[] }))
   if (taps.holders++ === 0) taps.undo = [tapHttp(), tapHttp2(), tapUndici(), tapServers()]

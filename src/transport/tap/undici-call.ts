@@ -6,7 +6,7 @@ import type { Stopwatch } from './stopwatch.ts'
 import { type Canned, cannedError, cannedHeaders, cannedReads } from './watcher.ts'
 import { type Method, wrap } from './wrap.ts'
 
-/** undici's own object for a request, as far as we use it. */
+/** The fields that we use of undici's internal request object. */
 export interface UndiciRequest {
   method: string
   origin: string | URL
@@ -17,7 +17,7 @@ export interface UndiciRequest {
   aborted: boolean
 }
 
-/** The methods through which a client hands a request its answer. undici 8 renamed them. */
+/** The methods through which a client delivers a response to a request. undici 8 renamed them. */
 const EVENTS = {
   before8: { start: 'onConnect', head: 'onHeaders', data: 'onData', end: 'onComplete', error: 'onError' },
   since8: {
@@ -29,7 +29,7 @@ const EVENTS = {
   },
 }
 
-/** By its version and protocol, undici holds headers as lines, as a flat list, or as an object. */
+/** Depending on its version and protocol, undici stores headers as lines, as a flat list, or as an object. */
 export function parseHeaders(raw: unknown): Record<string, string> {
   let pairs: unknown[][] = Object.entries(asObject(raw))
   if (typeof raw === 'string') pairs = raw.split('\r\n').map((line) => line.split(/: (.*)/))
@@ -41,13 +41,13 @@ export function parseHeaders(raw: unknown): Record<string, string> {
 
 const invoke = (host: object, name: string, ...args: unknown[]): unknown => Reflect.get(host, name).apply(host, args)
 
-/** One request, from its creation: it may connect, or fail, before its body has been read and its fate is known. */
+/** Follows one request from its creation, because it may connect or fail before its body has been read. */
 export class UndiciCall {
   #request: UndiciRequest
   #events: typeof EVENTS.before8
   #stopwatch: Stopwatch | undefined
   #abort: Method | undefined
-  /** How it ended before it was timed. */
+  /** Set if the request ended before it had a stopwatch. */
   #earlyEnd: ((stopwatch: Stopwatch) => void) | undefined
 
   constructor(request: UndiciRequest) {
@@ -84,7 +84,7 @@ export class UndiciCall {
     })
   }
 
-  /** Anything but false keeps the socket flowing, so the answer is timed as it arrives, however slowly the app reads. */
+  /** Any value but false keeps the socket flowing, so the response is timed as it arrives. */
   #flowing(wanted: unknown, readsAhead: boolean): unknown {
     return readsAhead && !this.#request.aborted ? true : wanted
   }
@@ -103,7 +103,7 @@ export class UndiciCall {
     )
   }
 
-  /** The request is marked as aborted, so that its client sends nothing, and a copy of it is given the answer. */
+  /** Marks the request as aborted, so that its client sends nothing, and delivers the response to a copy of it. */
   answer(canned: Canned): void {
     const request = this.#request
     if (request.aborted) return

@@ -44,7 +44,7 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
   } else if (isChunks(body)) {
     const { Readable } = onDemand('node:stream')
     const reading = onDemand('node:stream/consumers').buffer(Readable.from(body)).then(take)
-    // undici meets the error when it reads the body that is put in here.
+    // undici gets the error when it reads the replacement body below.
     reading.catch(() => {})
     const chunks = (async function* () {
       const sent = await reading
@@ -52,17 +52,16 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
       if (sent?.length) yield sent
     })()
     request.body = isStream(body) ? Readable.from(chunks).on('error', () => {}) : chunks
-    // The length goes out before we know whether it changes, so the body is sent in chunks.
+    // The length is sent before we know whether the body changes, so use chunked encoding.
     if (watcher.power === 'rewrite') request.contentLength = null
   } else take(body ? null : new Uint8Array())
 }
 
-/** Returns the function that takes the tap off again. */
 export function tapUndici(): () => void {
   const onCreate = (message: unknown) => {
     const { request } = message as { request: UndiciRequest }
     const { method, origin, path } = request
-    // Through a proxy, the path is the whole address.
+    // With a proxy, the path is the whole URL.
     const found = findWatcher(method, () => (path.startsWith('/') ? String(origin).replace(/\/$/, '') + path : path))
     if (found) show(request, found.watcher, found.url)
   }

@@ -2,29 +2,28 @@ import { Buffer } from 'node:buffer'
 import type { Exchange } from '../../protocol/exchange.ts'
 import type { Stopwatch } from './stopwatch.ts'
 
-/** One of an app's requests, the same whichever client sent it. */
+/** An app's request, in the same form whichever client sent it. */
 export interface AppRequest {
   client: 'fetch' | 'http' | 'http2' | 'undici'
   method: string
   url: URL
-  /** With lower-case names. */
+  /** Names are in lower case. */
   headers: Record<string, string>
-  /** `null` when it cannot be read. */
+  /** `null` if the body cannot be read. */
   body: string | null
-  /** Another body can still be sent in its place. */
+  /** Whether the body can still be replaced. */
   rewritable: boolean
 }
 
-/** An answer to give, with the ending that it had. */
+/** A response that a tap gives in the server's place. It ends with `failure`, if that is set. */
 export interface Canned extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'failure'> {
   headers?: Record<string, string>
-  /** How its reads hold their bytes. @default 'utf8' */
+  /** How the text of `reads` encodes the bytes. @default 'utf8' */
   encoding?: 'base64'
-  /** What its head, the read of an index, and its end wait for. Without it, all are given at once. */
+  /** Resolves when the headers, the read with that index, or the end may be delivered. By default nothing waits. */
   whenDue?(part: 'head' | number | 'end'): Promise<void> | undefined
 }
 
-/** The bytes of its reads, each as it is due. */
 export async function* cannedReads({ reads, encoding, whenDue }: Canned): AsyncGenerator<Buffer, undefined> {
   for (const [i, [, text]] of reads.entries()) {
     await whenDue?.(i)
@@ -36,26 +35,26 @@ export async function* cannedReads({ reads, encoding, whenDue }: Canned): AsyncG
 export const hasNoBody = ({ status }: Canned): boolean => status === 204 || status === 205 || status === 304
 
 export type Handling =
-  /** Send it on, with `body` in place of its own where that is given, and time the answer. */
+  /** Send the request, with `body` instead of its own if that is given, and time the response. */
   | { stopwatch: Stopwatch; body?: string; canned?: undefined }
-  /** Send nothing. */
+  /** Send nothing, and give this response. */
   | { canned: Canned; stopwatch?: undefined; body?: undefined }
 
-/** Is shown the requests of the code that it watches. */
+/** Is shown an app's requests by the taps, and decides how each is handled. */
 export interface Watcher {
-  /** What `take` may do beyond timing a request. For either, the request is held back until it has been seen whole. */
+  /** What `take` may do besides timing. If this is set, a request is not sent until its whole body has been seen. */
   readonly power?: 'rewrite' | 'answer'
-  /** Is told of every request, perhaps more than once, and says whether `take` should see it with its body. */
+  /** Called for every request, perhaps more than once. Returns whether to call `take` with the request's body. */
   wants(method: string, url: URL): boolean
   /** `undefined` lets the request go on untouched. */
   take(request: AppRequest): Handling | undefined
-  /** A request that this process made meanwhile, and that no watcher has. */
+  /** Called for a request of this process that belongs to no watcher. */
   onStray?(method: string, url: URL): void
-  /** A server in this process has received a request. */
+  /** Called when a server in this process receives a request. */
   onServed?(port: number): void
 }
 
-/** The SDKs take their pause before a retry from the second, and a replay does not wait. */
+/** `retry-after-ms` keeps the SDKs from pausing before they retry a replayed error. */
 export const cannedHeaders = ({ contentType, status, headers }: Canned): Record<string, string> => ({
   ...headers,
   'content-type': contentType,

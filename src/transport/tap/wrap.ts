@@ -1,9 +1,9 @@
 export type Method = (...args: unknown[]) => unknown
 
-/** Is called in a method's place. `call` is the method as it was, bound to the same object. */
+/** Replaces a method. `call` is the original method, bound to the same object. */
 type Wrapper<This> = (call: Method, args: unknown[], self: This) => unknown
 
-/** Wraps a method of an object or a prototype, and returns the function that puts it back. */
+/** Wraps a method of an object or a prototype, and returns the function that restores it. */
 export function wrap<This extends object>(host: This, name: string, wrapper: Wrapper<This>): () => void {
   const own = Object.getOwnPropertyDescriptor(host, name)
   // An inherited method is looked up on each call, so that a later patch further up still takes effect.
@@ -13,7 +13,7 @@ export function wrap<This extends object>(host: This, name: string, wrapper: Wra
   }
   Object.defineProperty(host, name, { value: wrapped, writable: true, configurable: true })
   return () => {
-    // Someone has wrapped it in turn, and would be lost.
+    // Other code has wrapped the method since, and restoring it would remove that wrapper.
     if (Reflect.get(host, name) !== wrapped) return
     if (own) Object.defineProperty(host, name, own)
     else Reflect.deleteProperty(host, name)
