@@ -5,10 +5,10 @@ import { now } from '../support/clock.ts'
 import { toMicros } from '../support/micros.ts'
 import type { Stopwatch } from '../transport/tap/stopwatch.ts'
 
-type Found = ReturnType<typeof cpuMeter>
+type MeteredServer = ReturnType<typeof cpuMeter>
 
 /** A period in which a server always had at least one of the app's calls in flight. */
-interface Spell {
+interface BusyPeriod {
   calls: Stopwatch[]
   inFlight: number
   usedMs: number | null
@@ -20,9 +20,9 @@ export class AppCpu {
   /** Why the CPU time of a measured run could not be read. */
   lack: string | undefined
   #pid: number | undefined
-  #servers = new Map<string, Found>()
-  #open = new Map<Found, Spell>()
-  #spells: Spell[] = []
+  #servers = new Map<string, MeteredServer>()
+  #open = new Map<MeteredServer, BusyPeriod>()
+  #periods: BusyPeriod[] = []
   #reason: string | null = null
 
   constructor(option: ServerCpu) {
@@ -30,50 +30,52 @@ export class AppCpu {
   }
 
   /** One process may have several addresses, and must be counted once. */
-  #findServer({ origin }: URL): Found {
+  #findServer({ origin }: URL): MeteredServer {
     const found = this.#servers.get(origin) ?? cpuMeter({ url: origin, pid: this.#pid })
     const server = [...this.#servers.values()].find(({ meter }) => meter && meter.pid === found.meter?.pid) ?? found
     this.#servers.set(origin, server)
     return server
   }
 
-  #begin(found: Found): Spell {
+  #begin(found: MeteredServer): BusyPeriod {
     const [stop, startMs] = [found.meter?.start(), now()]
-    const spell: Spell = {
+    const period: BusyPeriod = {
       calls: [],
       inFlight: 0,
       usedMs: null,
       end: () => {
-        spell.usedMs = stop?.({ endMs: now() - startMs }).serverCpuMs ?? null
-        if (spell.usedMs === null) this.#reason = found.meter?.reason ?? found.reason
+        period.usedMs = stop?.({ endMs: now() - startMs }).serverCpuMs ?? null
+        if (period.usedMs === null) this.#reason = found.meter?.reason ?? found.reason
         this.#open.delete(found)
       },
     }
-    this.#open.set(found, spell)
-    this.#spells.push(spell)
-    return spell
+    this.#open.set(found, period)
+    this.#periods.push(period)
+    return period
   }
 
   /** Reads the server's CPU time before the call's clock starts. */
   around(url: URL, startCall: () => Stopwatch): Stopwatch {
     const server = this.#findServer(url)
-    const spell = this.#open.get(server) ?? this.#begin(server)
+    const period = this.#open.get(server) ?? this.#begin(server)
     const stopwatch = startCall()
-    spell.calls.push(stopwatch)
-    spell.inFlight++
-    void stopwatch.stopped().then(() => --spell.inFlight === 0 && spell.end())
+    period.calls.push(stopwatch)
+    period.inFlight++
+    void stopwatch.stopped.then(() => --period.inFlight === 0 && period.end())
     return stopwatch
   }
 
   /** Returns a finished run's total CPU time, and the CPU time of each call that overlapped no other. */
   takeRun(isMeasured: boolean): { totalMs: number | undefined; alone: Map<Stopwatch, number | null> } {
-    const spells = this.#spells.splice(0)
-    const isWhole = spells.every(({ usedMs }) => usedMs !== null)
+    const periods = this.#periods.splice(0)
+    const isWhole = periods.every(({ usedMs }) => usedMs !== null)
     if (!isWhole && isMeasured) this.lack = this.#reason ?? undefined
     return {
-      totalMs: isWhole ? toMicros(sum(spells.map(({ usedMs }) => usedMs ?? 0))) : undefined,
+      totalMs: isWhole ? toMicros(sum(periods.map(({ usedMs }) => usedMs ?? 0))) : undefined,
       alone: new Map(
-        spells.flatMap(({ calls, usedMs }) => (calls.length === 1 ? calls.map((call) => [call, usedMs] as const) : [])),
+        periods.flatMap(({ calls, usedMs }) =>
+          calls.length === 1 ? calls.map((call) => [call, usedMs] as const) : [],
+        ),
       ),
     }
   }

@@ -6,6 +6,7 @@ import { isWholeRun } from '../result/build/run-result.ts'
 import type { AppRun, Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { Notice } from '../result/warnings/codes.ts'
+import { listRoutes } from '../result/warnings/notices.ts'
 import { ShapeBuilder } from '../steps/shape-builder.ts'
 import type { NameSteps } from '../steps/step-book.ts'
 import type { Track } from '../store/recording.ts'
@@ -14,23 +15,21 @@ import { fail } from '../support/errors.ts'
 import { type JsonObject, withoutUndefined } from '../support/json.ts'
 import { toMicros } from '../support/micros.ts'
 import { unseeded } from '../support/random.ts'
-import { count, quote } from '../support/text.ts'
-import { holdTaps } from '../transport/tap/taps.ts'
+import { count, plain, quote } from '../support/text.ts'
 import type { Turn } from '../workload/workload.ts'
 import { AppCpu } from './app-cpu.ts'
 import { CallReader } from './capture/call-reader.ts'
-import { isAlsoRecorded, keepOtherCall } from './capture/other-calls.ts'
+import { isAlsoRecorded, recordOtherCall } from './capture/other-calls.ts'
 import type { ModelCall } from './capture/recognise.ts'
 import { RunWatcher } from './capture/run-watcher.ts'
-import { type AppFunction, invoke } from './invoke.ts'
-import { explainNoCall, NO_MEASURED_CALL } from './no-call.ts'
-import type { ObservePlan } from './plan.ts'
+import { type App, invoke } from './invoke.ts'
 import { FunctionReplay } from './replay/function-replay.ts'
+import { ignoresModel } from './replay/old-recordings.ts'
 import type { Returned } from './returned.ts'
 import { timeRun } from './run-times.ts'
 
 /** What a driver shares with the rest of its measurement, which may be in another process. */
-export interface Company {
+export interface Coordinator {
   nameSteps: NameSteps
   beginAttempt(): Promise<Attempt>
 }
@@ -38,12 +37,28 @@ export interface Company {
 /** The run to make. Its `input` is an index into the `inputs` option, if that was given. */
 export type FunctionTurn = Turn<number | undefined>
 
+const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests to a model's route through fetch, undici, node:http or node:https, made before the function's promise settles and its Response ends.
+A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Calls in another process or thread cannot be seen.`
+
+const NO_MEASURED_CALL =
+  'The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function.'
+
+function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun): string {
+  const none = 'The function made no model call that could be seen.'
+  if (unseen.length > 0) return plain(`${none} It called only what cannot be measured: ${listRoutes(unseen)}.`)
+  if (outside.length > 0)
+    return plain(
+      `${none} Other code in this process called ${listRoutes(outside)}. If that is the app, pass scope: 'process'.`,
+    )
+  if (unread) return `${none} It returned a stream that was not read: pass consume: true.`
+  return error ? `${none} ${error.message}` : NO_CALL
+}
+
 /** Measures an app's function. A run is one execution of it, with the model calls that it causes. */
 export class FunctionDriver implements Driver<number | undefined> {
   #session: Session
-  #fn: AppFunction
-  #plan: ObservePlan
-  #company: Company
+  #app: App
+  #coordinator: Coordinator
   #reader: CallReader
   #cpu: AppCpu | undefined
   #shapes = new ShapeBuilder()
@@ -53,35 +68,24 @@ export class FunctionDriver implements Driver<number | undefined> {
   #missedPrefix = false
   #startedAt = isoNow()
 
-  constructor(session: Session, fn: AppFunction, plan: ObservePlan, company: Company) {
-    this.#company = company
+  constructor(session: Session, app: App, coordinator: Coordinator) {
     this.#session = session
-    this.#fn = fn
-    this.#plan = plan
-    this.#cpu = plan.serverCpu ? new AppCpu(plan.serverCpu) : undefined
-    this.#reader = new CallReader(session, plan, company.nameSteps)
+    this.#app = app
+    this.#coordinator = coordinator
+    this.#cpu = app.plan.serverCpu ? new AppCpu(app.plan.serverCpu) : undefined
+    this.#reader = new CallReader(session, app.plan, coordinator.nameSteps)
   }
 
   fingerprint(track?: Track): JsonObject {
-    const { runs, promptCache, concurrency, scope, steps, consume, firstByte } = this.#plan
-    // When format 1 was written, `model` did not apply to a side of a comparison.
-    const model = track?.label && !track.runs[0]?.app ? undefined : this.#plan.model
-    return {
-      runs,
-      model,
-      promptCache,
-      concurrency,
-      scope,
-      consume,
-      steps: steps && Object.keys(steps),
-      firstByte: firstByte && true,
-    }
+    const { runs, promptCache, concurrency, scope, steps, consume, firstByte } = this.#app.plan
+    const model = ignoresModel(track) ? undefined : this.#app.plan.model
+    const functions = { steps: steps && Object.keys(steps), firstByte: firstByte && true }
+    return { runs, model, promptCache, concurrency, scope, consume, ...functions }
   }
 
   /** Returns no lock names, because the app's servers are unknown until it calls them. */
   async prepare(): Promise<string[]> {
-    if (this.#plan.scope === 'process') await this.#session.turns.takeProcess()
-    holdTaps(this.#session.signal)
+    await this.#app.callSource.open()
     return []
   }
 
@@ -91,39 +95,41 @@ export class FunctionDriver implements Driver<number | undefined> {
     )
 
   async run({ run: number, input }: FunctionTurn): Promise<Run> {
-    const { timeoutMs, promptCache, inputs } = this.#plan
+    const { timeoutMs, promptCache, inputs } = this.#app.plan
     const { signal } = this.#session
-    const attempt = await this.#company.beginAttempt()
+    const attempt = await this.#coordinator.beginAttempt()
     const watcher = new RunWatcher({
       timeoutMs,
       signal,
       attempt,
       cpu: this.#cpu,
       rewrite: promptCache === 'miss' ? this.#prefix : undefined,
-      keeps: (url) => this.#session.recorder.source === 'record' && isAlsoRecorded(this.#plan, url),
+      keeps: (url) => this.#session.recorder.source === 'record' && isAlsoRecorded(this.#app.plan, url),
     })
     const startMs = toMicros(now())
-    const [outcome] = await Promise.allSettled([invoke(this.#fn, this.#plan, { watcher, input, signal })])
+    const [outcome] = await Promise.allSettled([invoke(this.#app, { watcher, input, signal })])
     const missed = watcher.close()
     // If another measurement was using the server, that may have caused the error. The run is then repeated.
     if (outcome.status === 'rejected' && (signal.aborted || (await attempt.isAlone()))) throw outcome.reason
 
     // Calls may still be open if the app did not read them to the end. The next run needs an idle server.
-    await Promise.all(watcher.flights.map(({ stopwatch }) => stopwatch.stopped()))
+    await Promise.all(watcher.captured.map(({ stopwatch }) => stopwatch.stopped))
     const discarded = outcome.status === 'rejected' || !(await attempt.isAlone())
     if (discarded) await attempt.waitForTurn()
     const isMeasured = number > 0 && !discarded
     const cpu = this.#cpu?.takeRun(isMeasured)
-    const flights = watcher.flights.map((flight) => ({ ...flight, serverCpuMs: cpu?.alone.get(flight.stopwatch) }))
-    const { calls, asked, outputsMs, unreadable } = await this.#reader.read(flights, isMeasured)
+    const captured = watcher.captured.map((one) => ({ ...one, serverCpuMs: cpu?.alone.get(one.stopwatch) }))
+    const { calls, asked, outputsMs, unreadable } = await this.#reader.read(captured, isMeasured)
 
     const others = await Promise.all(
-      watcher.others.map(async ({ request, stopwatch }) => keepOtherCall(request, await stopwatch.read(), this.#plan)),
+      watcher.others.map(async ({ request, stopwatch }) =>
+        recordOtherCall(request, await stopwatch.read(), this.#app.plan),
+      ),
     )
     const returned: Returned = outcome.status === 'fulfilled' ? outcome.value : { endMs: null }
     const unseen = [...missed.unseen, ...unreadable]
     const app = withoutUndefined<AppRun>({
-      ...timeRun(returned, this.#plan, { startMs, calls: unseen.length > 0 ? null : calls, outputsMs }),
+      ...timeRun(returned, this.#app.plan, { startMs, calls: unseen.length > 0 ? null : calls, outputsMs }),
       input,
       serverCpuMs: cpu?.totalMs,
       others: others.length > 0 ? others : undefined,
@@ -133,7 +139,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     })
     this.#missedPrefix ||= watcher.missedRewrite
     this.#hasCalled.atAll ||= calls.length > 0
-    this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !this.#plan.model)
+    this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !this.#app.plan.model)
     if (isMeasured) this.#usedInputs.add(input)
     if (isMeasured && isWholeRun(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date())
     if (!discarded) this.#firstRun ??= app
@@ -156,7 +162,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   }
 
   #notices(): Notice[] {
-    const inputs = this.#plan.inputs?.length ?? 0
+    const inputs = this.#app.plan.inputs?.length ?? 0
     const messages = this.#reader.unusedLabels.map((label) => `No call matched the step ${quote(label)}.`)
     if (this.#usedInputs.size < inputs)
       messages.push(`Only ${this.#usedInputs.size} of the ${count(inputs, 'input')} were measured.`)
@@ -166,7 +172,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   }
 
   setup(): Setup {
-    const { warmup, promptCache, concurrency = 1 } = this.#plan
+    const { warmup, promptCache, concurrency = 1 } = this.#app.plan
     const cachePrefix = promptCache === 'miss' && !this.#missedPrefix
     return {
       ...this.#reader.targets.setup(),
@@ -183,6 +189,6 @@ export class FunctionDriver implements Driver<number | undefined> {
 
   async replay({ runs }: Track): Promise<Replayed> {
     await this.prepare()
-    return new FunctionReplay(this.#session, this.#fn, this.#plan).replay(runs)
+    return new FunctionReplay(this.#session, this.#app).replay(runs)
   }
 }

@@ -9,39 +9,47 @@ import { WATCH_SCOPES, type WatchScope } from '../transport/tap/context.ts'
 
 /** A request's JSON body, with the fields that most APIs share. */
 export interface RequestBody {
+  /** The name of the model that the request asks for. */
   model?: string
+  /** Whether the request asks for a streamed answer. */
   stream?: boolean
+  /** The conversation, in a request to a chat API. */
   messages?: { role: string; content?: unknown }[]
+  /** The tools that the request offers to the model. */
   tools?: unknown[]
   [field: string]: unknown
 }
 
 /** The options of a function, in `observe` and as a side of `compare`. */
 export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
-  /** Given to the function in turn, each at least once by default. */
+  /** The function's argument in each run, in order. Unless you set `runs`, every input is used at least once. */
   inputs?: readonly Input[]
-  /** USD per million tokens, for each model by its name. A generating model that is not here has `price`. */
+  /** Prices in USD per million tokens, by model name. A generating model that is not listed uses `price`. */
   prices?: Prices
-  /** `'process'` sees every call that this process makes during a run, as by a server that was already listening. @default 'function' */
+  /**
+   * Which calls belong to a run: those that the function causes, or all that this process makes meanwhile.
+   * Use `'process'` if the function calls a server that was already listening in this process.
+   * @default 'function'
+   */
   scope?: WatchScope
-  /** Names steps by their request. The first that matches names the call. @default the model's name */
+  /** Step names, each with a test of the request body. A call gets the first that matches. @default the model's name */
   steps?: Record<string, (body: RequestBody) => unknown>
-  /** Read a stream or async iterable that the function returns. A `Response` is always read, through a clone. @default false */
+  /** Read a stream that the function returns to its end. A `Response` is always read, via a clone. @default false */
   consume?: boolean
-  /** Other HTTP calls to record and replay, by a part of their address or a pattern. Their answers are kept whole. */
+  /** Other HTTP calls to record and replay, by a part of their URL or a pattern. Their responses are stored in full. */
   alsoRecord?: readonly (string | RegExp)[]
-  /** A replay serves each answer at its recorded times, and measures today's runs. @default a replay does not wait */
+  /** Replay each answer at its recorded speed, and measure the runs again. @default a replay does not wait */
   pace?: 'recorded'
-  /** Says which chunk of what the function returned is the first byte. Bytes come as a `Buffer`. */
+  /** Picks the returned stream's chunk that ends `firstByteMs`: the first that it accepts. Bytes come as a `Buffer`. */
   firstByte?(chunk: Chunk): unknown
 }
 
 export interface ObserveOptions<Input = unknown, Chunk = Buffer> extends CommonOptions, FunctionOptions<Input, Chunk> {
-  /** How many times the function is called and measured. @default 5, or one for each input or stream where that is more */
+  /** The number of measured runs. @default 5, the number of `inputs`, or `concurrency`, whichever is greatest */
   runs?: number
-  /** Only this model's calls are samples, where the app uses several. The runs still hold every call. */
+  /** If the app uses several models, only this one's calls are samples. Run totals still count every call. */
   model?: string
-  /** That many runs at once. @default 1 */
+  /** The number of runs in progress at the same time. @default 1 */
   concurrency?: number
 }
 
@@ -79,9 +87,9 @@ export const observeSchema = strict({
   ...v.partial(v.object({ runs, model: text, concurrency: streams })).entries,
 })
 
-type Checked = v.InferOutput<typeof observeSchema>
+type CheckedObserveOptions = v.InferOutput<typeof observeSchema>
 
-export type ObservePlan = Checked & {
+export type ObservePlan = CheckedObserveOptions & {
   runs: number
   warmup: number
   timeoutMs: number
@@ -89,7 +97,7 @@ export type ObservePlan = Checked & {
   sharesModel?: boolean
 }
 
-export function makeObservePlan(given: Checked & Pick<ObservePlan, 'sharesModel'>): ObservePlan {
+export function makeObservePlan(given: CheckedObserveOptions & Pick<ObservePlan, 'sharesModel'>): ObservePlan {
   const { concurrency = 1, inputs = [], scope } = given
   const plan: ObservePlan = {
     runs: Math.max(DEFAULTS.runs, concurrency, inputs.length),

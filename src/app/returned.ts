@@ -24,13 +24,13 @@ export interface Returned {
   unread?: boolean
 }
 
-interface Reading extends Pick<ObservePlan, 'consume' | 'firstByte' | 'timeoutMs'> {
+interface ReadOptions extends Pick<ObservePlan, 'consume' | 'firstByte' | 'timeoutMs'> {
   signal: AbortSignal
   /** Called for each chunk that could count as the first byte. */
   onChunk?(): void
 }
 
-interface Source {
+interface ChunkReader {
   next(): Promise<{ done?: boolean; value?: unknown }>
   stop(): unknown
 }
@@ -54,7 +54,7 @@ function findStream(value: unknown): (() => Stream) | undefined {
   return field ? () => value[field] as Stream : undefined
 }
 
-function open(stream: Stream): Source {
+function open(stream: Stream): ChunkReader {
   if ('getReader' in stream) {
     const reader = stream.getReader()
     return { next: () => reader.read(), stop: () => reader.cancel() }
@@ -71,7 +71,7 @@ function open(stream: Stream): Source {
 const isResponse = (value: object): value is Response => 'bodyUsed' in value && 'clone' in value && 'status' in value
 
 /** Reads a clone, so that the test can still read the response. */
-function openClone(response: Response): Source {
+function openClone(response: Response): ChunkReader {
   const source = open(response.clone().body as Stream)
   const { body } = response
   // node-fetch's clone would stall once the original, which nobody is reading, has filled its buffer.
@@ -90,7 +90,7 @@ function statusError(value: unknown): Failure | undefined {
 const asBuffer = (chunk: unknown) =>
   ArrayBuffer.isView(chunk) ? Buffer.from(chunk.buffer, chunk.byteOffset, chunk.byteLength) : chunk
 
-async function drain(source: Source, { firstByte, timeoutMs, signal, onChunk }: Reading): Promise<Returned> {
+async function drain(source: ChunkReader, { firstByte, timeoutMs, signal, onChunk }: ReadOptions): Promise<Returned> {
   const chunksMs: number[] = []
   let acceptedMs: number | undefined
   let bytes = 0
@@ -132,16 +132,13 @@ async function drain(source: Source, { firstByte, timeoutMs, signal, onChunk }: 
 /**
  * Reads `value` to its end if it is a Response, or a stream under `consume`. Call it as soon as the function returns.
  */
-export async function readReturned(value: unknown, reading: Reading): Promise<Returned> {
+export async function readReturned(value: unknown, reading: ReadOptions): Promise<Returned> {
   const endMs = now()
   const error = statusError(value)
-  if (isObject(value) && isResponse(value) && !value.bodyUsed && value.body && !value.body.locked) {
-    const read = await drain(openClone(value), reading)
-    return { ...read, error: error ?? read.error }
-  }
+  const isReadable = isObject(value) && isResponse(value) && !value.bodyUsed && value.body && !value.body.locked
   const stream = findStream(value)
-  if (!stream) return { endMs, error }
-  if (!reading.consume) return { endMs: null, error, unread: true }
-  const read = await drain(open(stream()), reading)
+  if (!isReadable && !stream) return { endMs, error }
+  if (stream && !reading.consume) return { endMs: null, error, unread: true }
+  const read = await drain(stream ? open(stream()) : openClone(value as Response), reading)
   return { ...read, error: error ?? read.error }
 }

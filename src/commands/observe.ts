@@ -1,4 +1,4 @@
-import { functionLane } from '../app/function-lane.ts'
+import { functionLane } from '../app/function-series.ts'
 import type { AppFunction } from '../app/invoke.ts'
 import { makeObservePlan, type ObserveOptions, observeSchema } from '../app/plan.ts'
 import { conductOne } from '../engine/conduct.ts'

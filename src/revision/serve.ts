@@ -1,7 +1,8 @@
 // The base's side of a race, in the process that was started for it.
 
 import { fileURLToPath } from 'node:url'
-import { type Company, FunctionDriver } from '../app/driver.ts'
+import { tappedCalls } from '../app/call-source.ts'
+import { type Coordinator, FunctionDriver } from '../app/driver.ts'
 import type { AppFunction } from '../app/invoke.ts'
 import type { ObservePlan } from '../app/plan.ts'
 import type { Session } from '../engine/session.ts'
@@ -36,7 +37,7 @@ const HEARTBEAT_MS = 500
  * The parent holds the locks and the names of the steps, and does any waiting between the runs. It is told as little as
  * can be during a run, since waking it would slow this side alone.
  */
-function joinParent(channel: () => Channel<ParentMethods>): Company {
+function joinParent(channel: () => Channel<ParentMethods>): Coordinator {
   const tell = (asked: Promise<unknown>) => void asked.catch(() => {})
   const claimed = new Set<string>()
   return {
@@ -69,8 +70,7 @@ export async function serveBase(session: Session, socket: string, { plan, fn }: 
     fn &&
     new FunctionDriver(
       session,
-      fn,
-      plan,
+      { fn, plan, callSource: tappedCalls(session, plan.scope) },
       joinParent(() => channel),
     )
   const driver = () => functionDriver ?? fail('A request is sent by the parent.')

@@ -5,27 +5,27 @@ import { isSameModel } from '../../protocol/model-name.ts'
 import { splitPrompt } from '../../protocol/prompt/prompt-text.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
 import type { Call, Place, RawCall } from '../../result/call.ts'
+import { findStreamedAnswer } from '../../result/timeline.ts'
 import type { Span } from '../../stats/spans.ts'
 import type { Asked } from '../../steps/shape-builder.ts'
 import type { NameSteps } from '../../steps/step-book.ts'
 import { fail } from '../../support/errors.ts'
 import type { JsonObject } from '../../support/json.ts'
 import { plain, quote } from '../../support/text.ts'
-import type { Timed } from '../../transport/tap/stopwatch.ts'
+import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { ObservePlan } from '../plan.ts'
-import { listAnswerOutputs } from '../run-times.ts'
 import { describeAsked, spanToAnswer } from './asked.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
-import type { Flight } from './run-watcher.ts'
+import type { CapturedCall } from './run-watcher.ts'
 import { Targets } from './targets.ts'
 
 /** A call that has ended, before it is assigned to a step. */
-interface Landed extends Timed, Omit<Flight, 'stopwatch'> {
+interface EndedCall extends TimedResponse, Omit<CapturedCall, 'stopwatch'> {
   endpoint: Endpoint
   decoded: Heard
 }
 
-interface Reading {
+interface RunCalls {
   calls: Call[]
   /** What each answered call asked for. */
   asked: Asked[]
@@ -68,8 +68,8 @@ export class CallReader {
     return label
   }
 
-  async #place(landed: Landed[]): Promise<Place[]> {
-    const signs = landed.map(({ call, exchange, decoded }) => ({
+  async #place(endedCalls: EndedCall[]): Promise<Place[]> {
+    const signs = endedCalls.map(({ call, exchange, decoded }) => ({
       kind: call.dialect.kind,
       model: call.model,
       servedModel: decoded.answer?.model,
@@ -90,11 +90,8 @@ export class CallReader {
     return !this.#model || (model !== null && isSameModel(this.#model, model))
   }
 
-  async #read(
-    { call, endpoint, decoded, exchange, answeredBy, serverCpuMs }: Landed,
-    place: Place,
-    isMeasured: boolean,
-  ): Promise<Call> {
+  async #read(ended: EndedCall, place: Place, isMeasured: boolean): Promise<Call> {
+    const { call, endpoint, decoded, exchange, answeredBy, serverCpuMs } = ended
     const { dialect, body } = call
     const sampled = generates(dialect) && this.#isOfModel(place.model)
     if (decoded.answer && answeredBy !== 'mock' && (sampled || !generates(dialect)))
@@ -113,34 +110,31 @@ export class CallReader {
   }
 
   /** Every call must have ended. */
-  async read(flights: Flight[], isMeasured: boolean): Promise<Reading> {
+  async read(captured: CapturedCall[], isMeasured: boolean): Promise<RunCalls> {
     const timed = await Promise.all(
-      flights.map(async ({ stopwatch, ...flight }) => ({ ...flight, ...(await stopwatch.read()) })),
+      captured.map(async ({ stopwatch, ...one }) => ({ ...one, ...(await stopwatch.read()) })),
     )
-    const landed = timed
+    const endedCalls = timed
       .filter(({ voided }) => !voided)
-      .map((flight): Landed => {
-        const endpoint = callEndpoint(flight.call)
-        return {
-          ...flight,
-          endpoint,
-          decoded: decodePrivately(flight, endpoint, flight.call.dialect, flight.call.body),
-        }
+      .map((one): EndedCall => {
+        const endpoint = callEndpoint(one.call)
+        const { dialect, body } = one.call
+        return { ...one, endpoint, decoded: decodePrivately(one, endpoint, dialect, body) }
       })
-    const places = await this.#place(landed)
+    const places = await this.#place(endedCalls)
     for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)
     if (this.#plan.sharesModel && this.#calledModels.size > 0 && !this.#hasCalledModel) this.#model = undefined
 
     const calls: Call[] = []
-    for (const [i, one] of landed.entries()) calls.push(await this.#read(one, places[i] as Place, isMeasured))
+    for (const [i, one] of endedCalls.entries()) calls.push(await this.#read(one, places[i] as Place, isMeasured))
     const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
-    const asked = landed.flatMap(({ call, wave, exchange, decoded: { answer } }, i) =>
+    const asked = endedCalls.flatMap(({ call, wave, exchange, decoded: { answer } }, i) =>
       answer ? describeAsked(call, { step: places[i]?.step ?? '', wave, span: spanToAnswer(exchange, answer) }) : [],
     )
     return {
       calls,
       asked,
-      outputsMs: listAnswerOutputs(landed),
+      outputsMs: findStreamedAnswer(endedCalls)?.outputsMs ?? [],
       unreadable: unreadable.map(({ call }) => `${nameRoute(call.request.url)} (compressed in an unknown way)`),
     }
   }

@@ -2,20 +2,19 @@
 
 import { Buffer, isUtf8 } from 'node:buffer'
 import { redactor } from '../../protocol/privacy/redact.ts'
-import { listPathTokens, listSecrets, maskPath, withoutSecrets } from '../../protocol/privacy/secrets.ts'
+import { isSecretName, listPathTokens, listSecrets, maskPath, withoutSecrets } from '../../protocol/privacy/secrets.ts'
 import { type Fingerprint, takeFingerprint } from '../../protocol/prompt/fingerprint.ts'
 import type { OtherCall } from '../../result/run.ts'
 import { asObject, isObject, type JsonObject, parseJson, withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
-import type { Timed } from '../../transport/tap/stopwatch.ts'
+import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest } from '../../transport/tap/watcher.ts'
 import type { ObservePlan } from '../plan.ts'
 
-const CREDENTIAL = /auth|key|token|secret|cookie|session|signature|^sig$/i
 /** Headers that describe one connection or the compressed body, and would be wrong in a replay. */
-const OF_THE_WIRE = /^(content-(type|length|encoding)|transfer-encoding|connection|keep-alive|date)$/
+const TRANSPORT_HEADER = /^(content-(type|length|encoding)|transfer-encoding|connection|keep-alive|date)$/
 /** A shorter value may be an ordinary word in the response. */
-const LEAST_KEY_LENGTH = 8
+const MIN_KEY_LENGTH = 8
 
 export const isAlsoRecorded = ({ alsoRecord = [] }: Pick<ObservePlan, 'alsoRecord'>, { href }: URL): boolean =>
   alsoRecord.some((address) => (typeof address === 'string' ? href.includes(address) : href.search(address) >= 0))
@@ -46,23 +45,27 @@ export function fingerprintOther(request: AppRequest, patterns?: readonly RegExp
 }
 
 function listKeys({ url, headers, body }: AppRequest): string[] {
-  const named = [...Object.entries(headers), ...url.searchParams].filter(([name]) => CREDENTIAL.test(name))
+  const named = [...Object.entries(headers), ...url.searchParams].filter(([name]) => isSecretName(name))
   const inBody = listSecrets(asObject(parseJson(body ?? '') ?? listFields(body ?? '')))
   const inPath = /\/(keys?|tokens?)\//i.test(url.pathname) ? listPathTokens(url.pathname) : []
   return [...named.map(([, value]) => value), url.password, ...inBody, ...inPath]
 }
 
 /** Records the whole response, except for cookies and any keys from the request. */
-export function keepOtherCall(request: AppRequest, { exchange, headers, tape }: Timed, plan: ObservePlan): OtherCall {
+export function recordOtherCall(
+  request: AppRequest,
+  { exchange, headers, tape }: TimedResponse,
+  plan: ObservePlan,
+): OtherCall {
   const { status, contentType, endMs, failure } = exchange
-  const redact = redactor(listKeys(request), LEAST_KEY_LENGTH)
+  const redact = redactor(listKeys(request), MIN_KEY_LENGTH)
   const chunks = [...(tape ?? [])]
   const isText = isUtf8(Buffer.concat(chunks.map(([, bytes]) => bytes)))
   const whole = exchange.reads.map(([, text]) => text).join('')
   const redacted = isText ? redact(whole) : whole
   // A key may be split between two reads, so an answer that holds one is kept in one piece.
   const asText: OtherCall['reads'] = redacted === whole ? exchange.reads : [[exchange.reads.at(-1)?.[0] ?? 0, redacted]]
-  const kept = Object.entries(headers).filter(([name]) => !OF_THE_WIRE.test(name) && !CREDENTIAL.test(name))
+  const kept = Object.entries(headers).filter(([name]) => !TRANSPORT_HEADER.test(name) && !isSecretName(name))
   return withoutUndefined({
     request: fingerprintOther(request, plan.normalize),
     status,

@@ -1,6 +1,7 @@
 import type { Dialect } from '../../protocol/dialect.ts'
 import { findDialect, findRoute, generates } from '../../protocol/dialects/index.ts'
 import { findOtherRoute } from '../../protocol/other-routes.ts'
+import { isSecretName } from '../../protocol/privacy/secrets.ts'
 import { type Fingerprint, takeFingerprint } from '../../protocol/prompt/fingerprint.ts'
 import { type Endpoint, resolveEndpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
@@ -47,7 +48,7 @@ export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | 
 /** The call's server with the app's credentials, which are needed to probe it and to redact its errors. */
 export function callEndpoint({ request: { url, headers }, dialect, body }: ModelCall): Endpoint {
   const credentials = Object.entries(headers).filter(
-    ([name, value]) => /auth|key|token|secret|cookie|anthropic-version/.test(name) && /^[\t -~]*$/.test(value),
+    ([name, value]) => (isSecretName(name) || name === 'anthropic-version') && /^[\t -~]*$/.test(value),
   )
   const path = generates(dialect) ? url.pathname : url.pathname.replace(dialect.route, '')
   return resolveEndpoint(PROVIDERS[dialect.provider], {

@@ -7,18 +7,18 @@ import { isLoopback, readPort } from '../../providers/proxy.ts'
 import { Stopwatch } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import type { AppCpu } from '../app-cpu.ts'
+import { ParallelGroups } from './parallel-groups.ts'
 import { classifyRoute, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
-import { Waves } from './waves.ts'
 
 /** A model call that is being timed. */
-export interface Flight {
+export interface CapturedCall {
   call: ModelCall
   stopwatch: Stopwatch
   wave: number
   serverCpuMs?: number | null
 }
 
-interface Watching {
+interface RunWatcherOptions {
   timeoutMs: number
   signal: AbortSignal
   attempt: Attempt
@@ -32,34 +32,34 @@ interface Watching {
 /** Watches one live run. It times each model call, and notes those that it cannot time. */
 export class RunWatcher implements Watcher {
   readonly power: Watcher['power']
-  readonly flights: Flight[] = []
+  readonly captured: CapturedCall[] = []
   readonly others: { request: AppRequest; stopwatch: Stopwatch }[] = []
   /** A call that should have been rewritten was sent unchanged. */
   missedRewrite = false
-  #watching: Watching
+  #options: RunWatcherOptions
   #closed = false
-  #waves = new Waves()
+  #groups = new ParallelGroups()
   #undecodable = new Set<string>()
   #overHttp2 = new Set<string>()
   #strays = new Set<string>()
   #calledPorts = new Set<number>()
   #servedPorts = new Set<number>()
 
-  constructor(watching: Watching) {
-    this.#watching = watching
-    this.power = watching.rewrite && 'rewrite'
+  constructor(options: RunWatcherOptions) {
+    this.#options = options
+    this.power = options.rewrite && 'rewrite'
   }
 
   wants(method: string, url: URL): boolean {
     if (isLoopback(url)) this.#calledPorts.add(readPort(url))
     const route = classifyRoute(method, url)
     if (route === 'undecodable') this.#undecodable.add(nameRoute(url))
-    return route === 'maybe' || this.#watching.keeps(url)
+    return route === 'maybe' || this.#options.keeps(url)
   }
 
   #takeOther(request: AppRequest): Handling | undefined {
-    if (this.#closed || request.client === 'http2' || !this.#watching.keeps(request.url)) return undefined
-    const stopwatch = new Stopwatch({ path: '', streamed: false }, this.#watching)
+    if (this.#closed || request.client === 'http2' || !this.#options.keeps(request.url)) return undefined
+    const stopwatch = new Stopwatch({ path: '', streamed: false }, this.#options)
     this.others.push({ request, stopwatch })
     return { stopwatch }
   }
@@ -69,16 +69,16 @@ export class RunWatcher implements Watcher {
     if (call === 'undecodable')
       (request.client === 'http2' ? this.#overHttp2 : this.#undecodable).add(nameRoute(request.url))
     if (typeof call !== 'object') return this.#takeOther(request)
-    const { attempt, rewrite } = this.#watching
+    const { attempt, rewrite } = this.#options
     attempt.claim(nameLock(request.url))
-    const wave = this.#waves.join()
+    const wave = this.#groups.join()
     const rewrites = rewrite && generates(call.dialect)
     if (rewrites && !request.rewritable) this.missedRewrite = true
     const body = rewrites && request.rewritable ? rewrite(call) : undefined
-    const start = () => new Stopwatch({ path: maskPath(request.url.pathname), streamed: call.streamed }, this.#watching)
-    const stopwatch = this.#watching.cpu?.around(request.url, start) ?? start()
-    this.flights.push({ call, stopwatch, wave })
-    attempt.onCall?.(stopwatch.stopped())
+    const start = () => new Stopwatch({ path: maskPath(request.url.pathname), streamed: call.streamed }, this.#options)
+    const stopwatch = this.#options.cpu?.around(request.url, start) ?? start()
+    this.captured.push({ call, stopwatch, wave })
+    attempt.onCall?.(stopwatch.stopped)
     return { stopwatch, body }
   }
 
@@ -93,7 +93,7 @@ export class RunWatcher implements Watcher {
   /** Stops watching, and lists the model calls that were not measured. */
   close(): { unseen: string[]; outside: string[] } {
     this.#closed = true
-    const urls = this.flights.map(({ call }) => call.request.url)
+    const urls = this.captured.map(({ call }) => call.request.url)
     // undici can use HTTP/2 as well, and its tap has timed those calls.
     for (const url of urls) this.#overHttp2.delete(nameRoute(url))
     for (const url of urls) this.#calledPorts.delete(readPort(url))

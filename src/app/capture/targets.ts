@@ -4,11 +4,10 @@ import { splitPrompt } from '../../protocol/prompt/prompt-text.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
 import { prober } from '../../providers/probe.ts'
-import type { Identity, Preamble } from '../../providers/provider.ts'
-import { guessPreamble } from '../../providers/provider.ts'
+import { guessPreamble, type Identity, type Preamble } from '../../providers/provider.ts'
 import type { Place } from '../../result/call.ts'
 import type { Readings } from '../../result/metrics/call-facts.ts'
-import { mergeConditions, type Setup } from '../../result/setup.ts'
+import { mergeConditions, type Setup, unknownSetup } from '../../result/setup.ts'
 import type { Step, StepConditions } from '../../result/types.ts'
 import { shortHash } from '../../support/json.ts'
 import { unwatched } from '../../transport/tap/context.ts'
@@ -31,20 +30,11 @@ const sendThroughFetch: Send = async ({ origin, path, headers, body }) => {
 const targetKey = ({ request, model }: ModelCall) =>
   `${request.url.origin}${withoutRoute(request.url.pathname).replace(/\/v1$/, '')} ${model}`
 
-interface Noted extends Omit<Step, 'conditions'> {
+interface StepRecord extends Omit<Step, 'conditions'> {
   target: string
   sampled: boolean
   asked: Omit<StepConditions, keyof Identity | 'promptHash'>
   prompts: Set<string>
-}
-
-const UNKNOWN: Identity = {
-  server: null,
-  serverVersion: null,
-  digest: null,
-  quantization: null,
-  contextLength: null,
-  gpuShare: null,
 }
 
 const hashPrompts = (prompts: Iterable<string>) => shortHash([...new Set(prompts)].sort())
@@ -54,7 +44,7 @@ export class Targets {
   #send: Send
   #timeoutMs: number
   #known = new Map<string, { identity: Partial<Identity>; builtInSystem?: string | null; preamble?: Preamble }>()
-  #noted = new Map<string, Noted>()
+  #steps = new Map<string, StepRecord>()
 
   constructor(send: Send, timeoutMs: number) {
     this.#send = send
@@ -87,7 +77,7 @@ export class Targets {
     const prompt = dialect.prompt(body)
     const asked = { provider: dialect.provider, url, model, loopback, ...dialect.settings(body) }
     const id = JSON.stringify([step, kind, asked])
-    const noted = this.#noted.get(id) ?? {
+    const record = this.#steps.get(id) ?? {
       step,
       kind,
       key: shortHash([kind, model, splitPrompt(prompt).system]),
@@ -96,29 +86,26 @@ export class Targets {
       asked,
       prompts: new Set(),
     }
-    this.#noted.set(id, noted)
-    noted.prompts.add(shortHash(prompt))
+    this.#steps.set(id, record)
+    record.prompts.add(shortHash(prompt))
   }
 
-  #conditions({ asked, target, prompts }: Noted): StepConditions {
-    return { ...asked, ...UNKNOWN, ...this.#known.get(target)?.identity, promptHash: hashPrompts(prompts) }
+  #conditions({ asked, target, prompts }: StepRecord): StepConditions {
+    const { server, serverVersion, digest, quantization, contextLength, gpuShare } = unknownSetup(asked.provider)
+    const unknown: Identity = { server, serverVersion, digest, quantization, contextLength, gpuShare }
+    return { ...asked, ...unknown, ...this.#known.get(target)?.identity, promptHash: hashPrompts(prompts) }
   }
 
   /** The conditions of the samples, or of all the calls where none is a sample. */
   setup(): Setup {
-    const all = [...this.#noted.values()]
+    const all = [...this.#steps.values()]
     const described = all.some(({ sampled }) => sampled) ? all.filter(({ sampled }) => sampled) : all
-    const merged = mergeConditions(described.map((noted) => this.#conditions(noted)))
+    const merged = mergeConditions(described.map((record) => this.#conditions(record)))
     return {
       ...merged,
       hardware: merged.loopback ? thisMachine() : null,
       promptHash: described.length > 0 ? hashPrompts(described.flatMap(({ prompts }) => [...prompts])) : null,
-      steps: all.map((noted) => ({
-        step: noted.step,
-        kind: noted.kind,
-        key: noted.key,
-        conditions: this.#conditions(noted),
-      })),
+      steps: all.map((one) => ({ step: one.step, kind: one.kind, key: one.key, conditions: this.#conditions(one) })),
     }
   }
 }

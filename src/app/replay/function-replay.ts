@@ -4,6 +4,7 @@ import { decode } from '../../protocol/decode.ts'
 import { isWholeRun } from '../../result/build/run-result.ts'
 import { type RawCall, readRecordedCall } from '../../result/call.ts'
 import type { Run } from '../../result/run.ts'
+import { findStreamedAnswer } from '../../result/timeline.ts'
 import type { Notice } from '../../result/warnings/codes.ts'
 import { listRoutes } from '../../result/warnings/notices.ts'
 import { ShapeBuilder } from '../../steps/shape-builder.ts'
@@ -13,14 +14,13 @@ import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
 import { inStreams } from '../../support/streams.ts'
 import { plain } from '../../support/text.ts'
-import { watchStrays } from '../../transport/tap/context.ts'
-import { type AppFunction, invoke } from '../invoke.ts'
-import type { ObservePlan } from '../plan.ts'
+import { type App, invoke } from '../invoke.ts'
 import type { Returned } from '../returned.ts'
-import { listAnswerOutputs, timeRun } from '../run-times.ts'
-import { type Order, ReplayOrder } from './replay-order.ts'
+import { timeRun } from '../run-times.ts'
+import { NO_RUN_TIMES } from './old-recordings.ts'
+import { type AnswerSchedule, ReplayOrder } from './replay-order.ts'
 import { RecordedPace } from './replay-pace.ts'
-import { Fence, ReplayWatcher } from './replay-watcher.ts'
+import { ReplayWatcher, StrayBlocker } from './replay-watcher.ts'
 
 const KEEP_TEXT = 'If the app acts on what a model says, record with keepText: true.'
 const STAND_INS = "The answers' text in this replay is a stand-in"
@@ -30,30 +30,28 @@ const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecorde
 /** Calls the function once for each recorded run, and fails unless it makes the recorded calls. */
 export class FunctionReplay {
   #session: Session
-  #fn: AppFunction
-  #plan: ObservePlan
+  #app: App
   #shapes = new ShapeBuilder()
-  #fence = new Fence()
+  #blocker = new StrayBlocker()
   #live = new Set<string>()
-  #hasDiffered = false
+  #hasDiverged = false
 
-  constructor(session: Session, fn: AppFunction, plan: ObservePlan) {
+  constructor(session: Session, app: App) {
     this.#session = session
-    this.#fn = fn
-    this.#plan = plan
+    this.#app = app
   }
 
   /** Returns `undefined` if a discarded run throws, as it may have done when it was recorded. */
-  async #invoke(run: Run<RawCall>, order: Order | undefined, onChunk?: () => void) {
+  async #invoke(run: Run<RawCall>, order: AnswerSchedule | undefined, onChunk?: () => void) {
     const { signal, recorder } = this.#session
     const { app } = run
-    const watcher = new ReplayWatcher(run, this.#plan, order)
+    const watcher = new ReplayWatcher(run, this.#app.plan, order)
     const invocation = { watcher, signal, onChunk, input: app?.input, leaveUnread: !app }
-    const [outcome] = await Promise.allSettled([invoke(this.#fn, this.#plan, invocation)])
+    const [outcome] = await Promise.allSettled([invoke(this.#app, invocation)])
     order?.end()
     for (const route of watcher.live) this.#live.add(route)
-    if (this.#fence.stopped.size > 0) {
-      const routes = plain(listRoutes([...this.#fence.stopped]))
+    if (this.#blocker.stopped.size > 0) {
+      const routes = plain(listRoutes([...this.#blocker.stopped]))
       recorder.mismatch([
         `code outside the function's runs called ${routes}, which was stopped. If that is the app, pass scope: 'process'`,
       ])
@@ -65,52 +63,49 @@ export class FunctionReplay {
     const mismatches = watcher.listMismatches()
     const broke = outcome.status === 'fulfilled' && !app?.error && outcome.value.error
     // A route that catches its own errors returns an error response. With `pace`, that counts as a failed run.
-    if (app && broke && !this.#plan.pace)
+    if (app && broke && !this.#app.plan.pace)
       mismatches.push(`today, ${broke.message.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '')}`)
     if (mismatches.length > 0) recorder.mismatch(mismatches, true)
     return outcome.status === 'fulfilled' ? { watcher, returned: outcome.value } : undefined
   }
 
-  #noteShape(run: Run<RawCall>, watcher: ReplayWatcher, order: Order, streamsThrough: boolean | undefined): void {
+  #noteShape(
+    run: Run<RawCall>,
+    watcher: ReplayWatcher,
+    order: AnswerSchedule,
+    streamsThrough: boolean | undefined,
+  ): void {
     if (run.number > 0 && isWholeRun(readCalls(run.calls), run.app))
       this.#shapes.add(watcher.listAsked(order), streamsThrough ?? null, new Date())
   }
 
   async #replayInOrder(run: Run<RawCall>): Promise<void> {
-    // Format 1 kept no order.
-    const order = run.app && new ReplayOrder(run, this.#hasDiffered)
-    const made = await this.#invoke(run, order, () => order?.onChunk())
-    if (!order || !made) return
-    this.#hasDiffered = order.hasDiffered
-    const { chunksMs, unread } = made.returned
-    this.#noteShape(
-      run,
-      made.watcher,
-      order,
-      chunksMs || unread ? (order.streamsThrough ?? run.app?.streamsThrough) : false,
-    )
+    const order = run.app && new ReplayOrder(run, this.#hasDiverged)
+    const replayed = await this.#invoke(run, order, () => order?.onChunk())
+    if (!order || !replayed) return
+    this.#hasDiverged = order.hasDiverged
+    const { chunksMs, unread } = replayed.returned
+    const streamsThrough = chunksMs || unread ? (order.streamsThrough ?? run.app?.streamsThrough) : false
+    this.#noteShape(run, replayed.watcher, order, streamsThrough)
   }
 
   async #replayAtPace(run: Run<RawCall>): Promise<Run<RawCall>> {
     const pace = new RecordedPace()
     const startMs = toMicros(now())
-    const made = await this.#invoke(run, pace)
-    const returned: Returned = made?.returned ?? { endMs: null }
+    const replayed = await this.#invoke(run, pace)
+    const returned: Returned = replayed?.returned ?? { endMs: null }
     const calls = [...pace.calls.values()]
-    const outputsMs = listAnswerOutputs(calls.map(({ exchange }) => ({ exchange, decoded: decode(exchange) })))
-    const times = timeRun(returned, this.#plan, {
-      startMs,
-      calls: run.app?.unseen ? null : readCalls(calls),
-      outputsMs,
-    })
-    const today = { number: run.number, calls, app: withoutUndefined({ ...run.app, ...times }) }
-    if (made) this.#noteShape(today, made.watcher, pace, times.streamsThrough)
-    return today
+    const answer = findStreamedAnswer(calls.map(({ exchange }) => ({ exchange, decoded: decode(exchange) })))
+    const measured = { startMs, calls: run.app?.unseen ? null : readCalls(calls), outputsMs: answer?.outputsMs ?? [] }
+    const times = timeRun(returned, this.#app.plan, measured)
+    const retimed = { number: run.number, calls, app: withoutUndefined({ ...run.app, ...times }) }
+    if (replayed) this.#noteShape(retimed, replayed.watcher, pace, times.streamsThrough)
+    return retimed
   }
 
   async #replayAllAtPace(runs: readonly Run<RawCall>[]): Promise<Run<RawCall>[]> {
-    const { concurrency = 1 } = this.#plan
-    const today: Run<RawCall>[] = []
+    const { concurrency = 1 } = this.#app.plan
+    const retimed: Run<RawCall>[] = []
     const firstMeasured = runs.findIndex(({ number }) => number > 0)
     for (const waiting of [runs.slice(0, firstMeasured), runs.slice(firstMeasured)]) {
       await inStreams(concurrency, async () => {
@@ -118,11 +113,11 @@ export class FunctionReplay {
         if (!run) return false
         const turn = concurrency === 1 ? this.#session.replayTurn.join() : undefined
         await turn?.ahead
-        today.push(await this.#replayAtPace(run).finally(turn?.leave))
+        retimed.push(await this.#replayAtPace(run).finally(turn?.leave))
         return true
       })
     }
-    return today
+    return retimed
   }
 
   #notices(runs: readonly Run<RawCall>[]): Notice[] {
@@ -138,13 +133,10 @@ export class FunctionReplay {
   }
 
   async replay(runs: readonly Run<RawCall>[]): Promise<Replayed> {
-    const { signal, recorder } = this.#session
-    const isFormat1 = runs.some(({ app }) => !app)
-    if (isFormat1 && this.#plan.pace)
-      recorder.mismatch(['"pace" needs the times of whole runs, which format 1 did not keep'])
-    if (!isFormat1) watchStrays(this.#fence, signal)
-    const today = this.#plan.pace && (await this.#replayAllAtPace(runs))
-    if (!today) for (const run of runs) await this.#replayInOrder(run)
-    return { notices: this.#notices(runs), shape: this.#shapes.shape(), runs: today }
+    if (runs.every(({ app }) => app)) this.#app.callSource.watchStrays(this.#blocker)
+    else if (this.#app.plan.pace) this.#session.recorder.mismatch([NO_RUN_TIMES])
+    const retimed = this.#app.plan.pace && (await this.#replayAllAtPace(runs))
+    if (!retimed) for (const run of runs) await this.#replayInOrder(run)
+    return { notices: this.#notices(runs), shape: this.#shapes.shape(), runs: retimed }
   }
 }

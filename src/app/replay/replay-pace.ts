@@ -5,12 +5,12 @@ import type { Span } from '../../stats/spans.ts'
 import { allowManyListeners } from '../../support/abort.ts'
 import { now, sleepUntil } from '../../support/clock.ts'
 import { toMicros } from '../../support/micros.ts'
-import type { Canned } from '../../transport/tap/watcher.ts'
+import type { Canned } from '../../transport/tap/canned.ts'
 import { spanToAnswer } from '../capture/asked.ts'
-import type { Order } from './replay-order.ts'
+import type { AnswerSchedule } from './replay-order.ts'
 
 /** Delivers each answer of one run at its recorded times, counted from when the app makes the call. */
-export class RecordedPace implements Order {
+export class RecordedPace implements AnswerSchedule {
   /** Maps each recorded call to a copy with its start time in the replay, in the order in which they were made. */
   readonly calls = new Map<RawCall, RawCall>()
   #over = new AbortController()

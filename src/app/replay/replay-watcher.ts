@@ -1,21 +1,17 @@
-import { chatDialect } from '../../protocol/dialects/chat.ts'
-import { messagesDialect } from '../../protocol/dialects/messages.ts'
-import { ollamaDialect } from '../../protocol/dialects/ollama.ts'
-import { responsesDialect } from '../../protocol/dialects/responses.ts'
 import { changedFields, type Fingerprint } from '../../protocol/prompt/fingerprint.ts'
 import type { RawCall } from '../../result/call.ts'
 import type { OtherCall, Run } from '../../result/run.ts'
 import type { Asked } from '../../steps/shape-builder.ts'
-import { isObject } from '../../support/json.ts'
 import { count, plain, quote } from '../../support/text.ts'
-import type { AppRequest, Canned, Handling, Watcher } from '../../transport/tap/watcher.ts'
+import type { Canned } from '../../transport/tap/canned.ts'
+import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import { describeAsked } from '../capture/asked.ts'
 import { fingerprintOther, isAlsoRecorded, nameOtherCall } from '../capture/other-calls.ts'
+import { ParallelGroups } from '../capture/parallel-groups.ts'
 import { classifyRoute, fingerprintCall, type ModelCall, nameRoute, recogniseCall } from '../capture/recognise.ts'
-import { Waves } from '../capture/waves.ts'
 import type { ObservePlan } from '../plan.ts'
-import type { Order } from './replay-order.ts'
-import { RecordedPace } from './replay-pace.ts'
+import { couldRecord } from './old-recordings.ts'
+import type { AnswerSchedule } from './replay-order.ts'
 
 /** No SDK retries a 400. The mismatch itself is thrown later, even if the app swallows this error. */
 const NOT_RECORDED: Canned = {
@@ -24,14 +20,8 @@ const NOT_RECORDED: Canned = {
   reads: [[0, JSON.stringify({ error: { message: 'This request is not in the recording.' } })]],
 }
 
-const FORMAT_1_DIALECTS = [ollamaDialect, chatDialect, responsesDialect, messagesDialect]
-
-/** Format 1 held only calls in those dialects that named their model and went through the global fetch. */
-const fitsFormat1 = ({ request, dialect, model, body }: ModelCall) =>
-  request.client === 'fetch' && FORMAT_1_DIALECTS.includes(dialect) && model !== null && !isObject(body.prompt)
-
 /** Removes and returns the recorded call that matches either fingerprint, or else returns the nearest one. */
-function takeMatch<C extends { request?: Fingerprint }>(waiting: C[], forms: [Fingerprint, Fingerprint]) {
+function takeMatch<C extends { request?: Fingerprint }>(waiting: C[], ...forms: [Fingerprint, Fingerprint]) {
   const compared = waiting.map((call) => ({ call, changes: changedFields(call.request ?? {}, ...forms) }))
   const [nearest] = compared.sort((a, b) => a.changes.length - b.changes.length)
   if (nearest?.changes.length !== 0) return { nearest }
@@ -44,17 +34,17 @@ export class ReplayWatcher implements Watcher {
   readonly power = 'answer'
   /** How the first unmatched call differs from the recording. */
   mismatch: string[] | undefined
-  /** The routes of the model calls that a recording of format 1 let go on to their servers. */
+  /** The routes of the model calls that were sent to their servers, because an old recording could not hold them. */
   readonly live = new Set<string>()
   #waiting: RawCall[]
   #others: OtherCall[]
   #run: Run<RawCall>
   #plan: ObservePlan
-  #order: Order | undefined
-  #waves = new Waves()
-  #made: { call: ModelCall; match: RawCall; wave: number }[] = []
+  #order: AnswerSchedule | undefined
+  #groups = new ParallelGroups()
+  #answered: { call: ModelCall; match: RawCall; wave: number }[] = []
 
-  constructor(run: Run<RawCall>, plan: ObservePlan, order: Order | undefined) {
+  constructor(run: Run<RawCall>, plan: ObservePlan, order: AnswerSchedule | undefined) {
     this.#order = order
     this.#waiting = [...run.calls]
     this.#others = [...(run.app?.others ?? [])]
@@ -68,8 +58,7 @@ export class ReplayWatcher implements Watcher {
 
   take(request: AppRequest): Handling | undefined {
     const call = recogniseCall(request)
-    const isHeld = typeof call === 'object' && (this.#run.app || fitsFormat1(call))
-    if (isHeld) return this.#answerModel(call)
+    if (typeof call === 'object' && couldRecord(this.#run, call)) return this.#answerModel(call)
     if (isAlsoRecorded(this.#plan, request.url) && request.client !== 'http2') return this.#answerOther(request)
     if (!call) return undefined
     if (!this.#run.app) return void this.live.add(nameRoute(request.url))
@@ -87,12 +76,10 @@ export class ReplayWatcher implements Watcher {
   }
 
   #answerModel(call: ModelCall): Handling {
-    const { match, nearest } = takeMatch(this.#waiting, [
-      fingerprintCall(call, this.#plan.normalize),
-      fingerprintCall(call),
-    ])
+    const normalized = fingerprintCall(call, this.#plan.normalize)
+    const { match, nearest } = takeMatch(this.#waiting, normalized, fingerprintCall(call))
     if (match) {
-      this.#made.push({ call, match, wave: this.#waves.join() })
+      this.#answered.push({ call, match, wave: this.#groups.join() })
       return { canned: { ...match.exchange, whenDue: this.#order?.begin(match) } }
     }
     const name = plain(`${call.model ?? 'a model'} at ${nameRoute(call.request.url)}`)
@@ -105,33 +92,29 @@ export class ReplayWatcher implements Watcher {
   }
 
   #answerOther(request: AppRequest): Handling {
-    const { match, nearest } = takeMatch(this.#others, [
-      fingerprintOther(request, this.#plan.normalize),
-      fingerprintOther(request),
-    ])
+    const normalized = fingerprintOther(request, this.#plan.normalize)
+    const { match, nearest } = takeMatch(this.#others, normalized, fingerprintOther(request))
     if (!match) return this.#refuse([`${plain(nameOtherCall(request))} was not recorded`, ...(nearest?.changes ?? [])])
-    return { canned: { ...match, whenDue: this.#order instanceof RecordedPace ? this.#order.pace(match) : undefined } }
+    return { canned: { ...match, whenDue: this.#order?.pace?.(match) } }
   }
 
-  listAsked(order: Order): Asked[] {
-    return this.#made.flatMap(({ call, match, wave }) =>
+  listAsked(order: AnswerSchedule): Asked[] {
+    return this.#answered.flatMap(({ call, match, wave }) =>
       match.failure ? [] : describeAsked(call, { step: match.place?.step ?? '', wave, ...order.spans(match) }),
     )
   }
 
   listMismatches(): string[] {
+    if (this.mismatch || this.#waiting.length === 0) return this.mismatch ?? []
     const recorded = this.#run.calls.length
     const steps = this.#waiting.flatMap(({ place }) => (place ? quote(place.step) : []))
     const lacking = `the function made ${recorded - this.#waiting.length} of the ${count(recorded, 'call')} recorded`
-    return (
-      this.mismatch ??
-      (this.#waiting.length > 0 ? [lacking + (steps.length > 0 ? `, and not ${steps.join(', ')}` : '')] : [])
-    )
+    return [steps.length > 0 ? `${lacking}, and not ${steps.join(', ')}` : lacking]
   }
 }
 
 /** Blocks model calls that no replayed run caused, such as those of a server that was already listening. */
-export class Fence implements Watcher {
+export class StrayBlocker implements Watcher {
   readonly power = 'answer'
   readonly stopped = new Set<string>()
 

@@ -1,4 +1,4 @@
-import { functionLane } from '../../app/function-lane.ts'
+import { functionLane } from '../../app/function-series.ts'
 import { conduct, type Stage } from '../../engine/conduct.ts'
 import type { LanePlan } from '../../engine/lane.ts'
 import type { Session } from '../../engine/session.ts'

@@ -1,6 +1,6 @@
 // A race against a revision: this same test is started on the base's source, and serves that side's runs.
 
-import { inputWorkload } from '../../app/function-lane.ts'
+import { inputWorkload } from '../../app/function-series.ts'
 import type { LanePlan } from '../../engine/lane.ts'
 import type { Session } from '../../engine/session.ts'
 import { listInputs, makePlan } from '../../request/plan.ts'

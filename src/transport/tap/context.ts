@@ -49,11 +49,11 @@ export function findWatcher(method: string, address: () => string): { watcher: W
  * Hides `send` from the taps. The flag is reset afterwards, because a pooled socket keeps the context that opened it.
  */
 export async function unwatched<T>(send: () => Promise<T>): Promise<T> {
-  const mark = { taken: true }
+  const flag = { taken: true }
   try {
-    return await state().context.run(mark, send)
+    return await state().context.run(flag, send)
   } finally {
-    mark.taken = false
+    flag.taken = false
   }
 }
 

@@ -3,19 +3,12 @@
 import { TextDecoder } from 'node:util'
 import { onAbort, unlessAborted } from '../../support/abort.ts'
 import { shared } from '../../support/shared.ts'
+import { type Canned, cannedError, cannedHeaders, cannedReads, hasNoBody } from './canned.ts'
 import { findWatcher, unwatched } from './context.ts'
 import { isMockedBelow } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
 import type { Stopwatch } from './stopwatch.ts'
-import {
-  type Canned,
-  cannedError,
-  cannedHeaders,
-  cannedReads,
-  type Handling,
-  hasNoBody,
-  type Watcher,
-} from './watcher.ts'
+import type { Handling, Watcher } from './watcher.ts'
 
 type FetchArguments = Parameters<typeof fetch>
 
@@ -47,7 +40,7 @@ function like(response: Response, { url, redirected, type }: Pick<Response, 'url
 }
 
 /** Sends the request, and times the response as it arrives, however slowly the app reads it. */
-async function relay(
+async function sendTimed(
   request: FetchArguments,
   forward: typeof fetch,
   stopwatch: Stopwatch,
@@ -116,7 +109,7 @@ async function show(request: FetchArguments, forward: typeof fetch, watcher: Wat
   }
   if (!handling) return forward(...request)
   if (handling.canned) return answerWith(handling.canned, url.href, appSignal(request))
-  return relay(request, forward, handling.stopwatch, handling.body)
+  return sendTimed(request, forward, handling.stopwatch, handling.body)
 }
 
 /**

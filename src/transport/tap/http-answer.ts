@@ -1,11 +1,12 @@
 import type { ClientRequest, IncomingMessage } from 'node:http'
 import { isMockedBelow } from './mocked.ts'
 import type { Stopwatch } from './stopwatch.ts'
+import { parseHeaders } from './watcher.ts'
 import { wrap } from './wrap.ts'
 
 function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
   // Copy the headers, because axios deletes `content-encoding` when it decompresses.
-  const headers = Object.fromEntries(Object.entries(response.headers).map(([name, value]) => [name, String(value)]))
+  const headers = parseHeaders(response.headers)
   // msw 2 and nock put a socket of their own under the request.
   const mocked = isMockedBelow(headers, /Mock/.test(response.socket?.constructor.name))
   stopwatch.head({ status: response.statusCode ?? 0, headers, mocked, onTheWire: true })

@@ -6,10 +6,10 @@ import type { ClientRequest } from 'node:http'
 import type { Socket } from 'node:net'
 import { parseJson } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
-import { cannedSocket } from './canned-socket.ts'
+import { cannedSocket } from './canned.ts'
 import { findWatcher } from './context.ts'
 import { timeAnswer } from './http-answer.ts'
-import type { Handling, Watcher } from './watcher.ts'
+import { type Handling, parseHeaders, type Watcher } from './watcher.ts'
 import { type Method, wrap } from './wrap.ts'
 
 /** A request that a watcher wants, while its body is being written. */
@@ -36,9 +36,7 @@ class PendingRequest {
   #show(body: string | null): Handling | undefined {
     const request = this.#request
     this.ended = true
-    const headers = Object.fromEntries(
-      Object.entries(request.getHeaders()).map(([name, value]) => [name, String(value)]),
-    )
+    const headers = parseHeaders(request.getHeaders())
     const rewritable = !request.headersSent || request.chunkedEncoding
     return this.#watcher.take({ client: 'http', method: request.method, url: this.#url, headers, body, rewritable })
   }

@@ -29,14 +29,8 @@ export function tapHttp2(): () => void {
     const address = () => `https://${headers[':authority'] ?? readPrivate(session, 'authority')}${headers[':path']}`
     const method = String(headers[':method'] ?? 'GET')
     const found = findWatcher(method, address)
-    const handling = found?.watcher.take({
-      client: 'http2',
-      method,
-      url: found.url,
-      headers: {},
-      body: null,
-      rewritable: false,
-    })
+    const request = { client: 'http2', method, headers: {}, body: null, rewritable: false } as const
+    const handling = found?.watcher.take({ ...request, url: found.url })
     // This tap cannot give a response, but a replay must not send the request.
     if (handling?.canned) throw new Error('This request is not in the recording.')
     return call(...args)

@@ -1,6 +1,6 @@
 import type { Stopwatch } from './stopwatch.ts'
 
-type Step = { chunk: Uint8Array } | { error: unknown } | 'end'
+type ReadOutcome = { chunk: Uint8Array } | { error: unknown } | 'end'
 
 /** Reads `source` as fast as it comes, and returns a stream of the same chunks with the same ending. */
 export function readAhead(
@@ -9,16 +9,16 @@ export function readAhead(
   stopwatch: Stopwatch,
 ): ReadableStream<Uint8Array> {
   const reader = source.getReader()
-  const steps: Promise<Step>[] = []
+  const reads: Promise<ReadOutcome>[] = []
   let listening = true
   let taken = 0
 
-  const read = (): Promise<Step> =>
+  const read = (): Promise<ReadOutcome> =>
     reader.read().then(
       ({ done, value }) => {
         if (done) stopwatch.end()
         listening &&= !done && stopwatch.chunk(value)
-        if (listening) steps.push(read())
+        if (listening) reads.push(read())
         return done ? 'end' : { chunk: value }
       },
       (error: unknown) => {
@@ -26,22 +26,22 @@ export function readAhead(
         return { error }
       },
     )
-  steps.push(read())
+  reads.push(read())
 
   return new ReadableStream({
     type: 'bytes',
     async pull(controller) {
       for (;;) {
-        const step = await (steps[taken++] ?? read())
+        const next = await (reads[taken++] ?? read())
         // With plain fetch, an abort also discards what has arrived but was not read.
         if (signal?.aborted) return controller.error(signal.reason)
-        if (step === 'end') {
+        if (next === 'end') {
           controller.close()
           return controller.byobRequest?.respond(0)
         }
-        if ('error' in step) return controller.error(step.error)
+        if ('error' in next) return controller.error(next.error)
         // A byte stream takes over the buffer that it is given, so it gets a copy.
-        if (step.chunk.length > 0) return controller.enqueue(new Uint8Array(step.chunk))
+        if (next.chunk.length > 0) return controller.enqueue(new Uint8Array(next.chunk))
       }
     },
     cancel(reason) {

@@ -18,13 +18,13 @@ import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
 import { Tape, unpackReads } from '../tape.ts'
 
-interface Limits {
+interface CallLimits {
   timeoutMs: number
   /** Ends the call when the measurement ends. */
   signal: AbortSignal
 }
 
-interface Head {
+interface ResponseHead {
   status: number
   /** Names are in lower case. */
   headers: Record<string, string>
@@ -34,8 +34,9 @@ interface Head {
   onTheWire: boolean
 }
 
-export interface Timed {
+export interface TimedResponse {
   exchange: Exchange
+  /** The response's headers. `tape` has its decompressed body. */
   headers: Record<string, string>
   tape: Tape | undefined
   /** `handlers` means the fake daemon's handlers, inside the app's msw. */
@@ -46,7 +47,8 @@ export interface Timed {
 
 type Ending = Pick<Exchange, 'failure' | 'abandoned'>
 
-const readEncoding = (head: Head | undefined) => (head?.onTheWire ? head.headers['content-encoding'] : undefined)
+const readEncoding = (head: ResponseHead | undefined) =>
+  head?.onTheWire ? head.headers['content-encoding'] : undefined
 
 /** Clients report their own timeouts in several ways. */
 function isDeadline(reason: unknown): boolean {
@@ -63,20 +65,20 @@ function isDeadline(reason: unknown): boolean {
 export class Stopwatch {
   #call: Pick<Exchange, 'path' | 'streamed'>
   #tape = new Tape()
-  #head: Head | undefined
+  #head: ResponseHead | undefined
   #headMs: number | undefined
   #stopWatchingLag = watchLag()
-  #stopped: { ending: Ending; endMs: number; lagMs: number } | undefined
+  #result: { ending: Ending; endMs: number; lagMs: number } | undefined
   /** Aborts when the response really ends. Timing may stop earlier, as it does at the size limit. */
   #over = new AbortController()
-  #whenStopped: Promise<void>
   #resolve = () => {}
+  /** Resolves when timing stops, for any reason. It never rejects. */
+  readonly stopped = new Promise<void>((resolve) => (this.#resolve = resolve))
   #cutOff: (reason: unknown) => void = () => {}
   #startMs: number
 
-  constructor(call: Pick<Exchange, 'path' | 'streamed'>, { timeoutMs, signal }: Limits) {
+  constructor(call: Pick<Exchange, 'path' | 'streamed'>, { timeoutMs, signal }: CallLimits) {
     this.#call = call
-    this.#whenStopped = new Promise((resolve) => (this.#resolve = resolve))
     const cutOff = (failure: Failure, reason: unknown) => {
       this.#end({ failure })
       this.#cutOff(reason)
@@ -100,7 +102,7 @@ export class Stopwatch {
   }
 
   #stop(ending: Ending, endMs = now() - this.#startMs): void {
-    this.#stopped ??= { ending, endMs: toMicros(endMs), lagMs: this.#stopWatchingLag() }
+    this.#result ??= { ending, endMs: toMicros(endMs), lagMs: this.#stopWatchingLag() }
     this.#resolve()
   }
 
@@ -110,8 +112,8 @@ export class Stopwatch {
     this.#over.abort(true)
   }
 
-  head(head: Head): void {
-    if (this.#stopped) return
+  head(head: ResponseHead): void {
+    if (this.#result) return
     this.#head = head
     this.#headMs = toMicros(now() - this.#startMs)
     if (head.status !== 200) return
@@ -122,7 +124,7 @@ export class Stopwatch {
 
   /** Returns whether the tap should keep reading ahead of the app. */
   chunk(bytes: Uint8Array): boolean {
-    if (this.#stopped) return false
+    if (this.#result) return false
     this.#tape.add(now() - this.#startMs, bytes)
     if (this.#tape.size <= MAX_ANSWER_BYTES) return true
     this.#tape = new Tape()
@@ -149,17 +151,13 @@ export class Stopwatch {
     else this.#end({ failure: { kind: 'timeout', message: 'The app gave up waiting for the answer.' } })
   }
 
-  /** Resolves when timing stops, for any reason. It never rejects. */
-  stopped(): Promise<void> {
-    return this.#whenStopped
-  }
-
-  async read(): Promise<Timed> {
-    await this.#whenStopped
+  async read(): Promise<TimedResponse> {
+    await this.stopped
     const head = this.#head
-    const { ending, endMs = 0, lagMs = 0 } = this.#stopped ?? {}
-    const mark = fakeMark(head?.headers[FAKE_HEADER])
-    const answeredBy = head ? whoAnswered(head, mark) : null
+    const { ending, endMs = 0, lagMs = 0 } = this.#result ?? {}
+    const marker = fakeMark(head?.headers[FAKE_HEADER])
+    const mock = marker ? 'handlers' : 'mock'
+    const answeredBy: TimedResponse['answeredBy'] = head ? (head.mocked ? mock : 'network') : null
     const tape = await decompress(this.#tape, readEncoding(head))
     const exchange = withoutUndefined<Exchange>({
       ...this.#call,
@@ -171,7 +169,7 @@ export class Stopwatch {
       headMs: ending?.abandoned && this.#headMs ? this.#headMs : undefined,
       lagMs,
       ...ending,
-      fake: answeredBy === 'mock' ? 'paced' : mark,
+      fake: answeredBy === 'mock' ? 'paced' : marker,
       twin: readTwinMark(head?.headers[TWIN_HEADER]),
       reads: tape ? unpackReads(tape.pack()) : [],
     })
@@ -179,9 +177,4 @@ export class Stopwatch {
     const timed = { exchange, answeredBy, tape, headers: head?.headers ?? {} }
     return isRedirect ? { ...timed, voided: 'redirected' } : { ...timed, voided: tape ? undefined : 'unreadable' }
   }
-}
-
-function whoAnswered({ mocked }: Head, mark: Exchange['fake']): Timed['answeredBy'] {
-  if (!mocked) return 'network'
-  return mark ? 'handlers' : 'mock'
 }

@@ -19,10 +19,10 @@ function tapServers(): () => void {
 }
 
 /** Taps every client until `signal` aborts. The taps must come off, because Node's modules outlive a Jest test file. */
-export function holdTaps(signal: AbortSignal): void {
-  const taps = shared('taps', () => ({ holders: 0, undo: [] as (() => void)[] }))
-  if (taps.holders++ === 0) taps.undo = [tapHttp(), tapHttp2(), tapUndici(), tapServers()]
+export function installTaps(signal: AbortSignal): void {
+  const taps = shared('taps', () => ({ users: 0, undo: [] as (() => void)[] }))
+  if (taps.users++ === 0) taps.undo = [tapHttp(), tapHttp2(), tapUndici(), tapServers()]
   onAbort([signal], () => {
-    if (--taps.holders === 0) for (const untap of taps.undo) untap()
+    if (--taps.users === 0) for (const untap of taps.undo) untap()
   })
 }

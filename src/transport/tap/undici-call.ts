@@ -1,9 +1,10 @@
 import { Buffer } from 'node:buffer'
 import { setImmediate } from 'node:timers'
 import { asObject } from '../../support/json.ts'
+import { type Canned, cannedError, cannedHeaders, cannedReads } from './canned.ts'
 import { isMockedBelow } from './mocked.ts'
 import type { Stopwatch } from './stopwatch.ts'
-import { type Canned, cannedError, cannedHeaders, cannedReads } from './watcher.ts'
+import { parseHeaders } from './watcher.ts'
 import { type Method, wrap } from './wrap.ts'
 
 /** The fields that we use of undici's internal request object. */
@@ -27,16 +28,6 @@ const EVENTS = {
     end: 'onResponseEnd',
     error: 'onResponseError',
   },
-}
-
-/** Depending on its version and protocol, undici stores headers as lines, as a flat list, or as an object. */
-export function parseHeaders(raw: unknown): Record<string, string> {
-  let pairs: unknown[][] = Object.entries(asObject(raw))
-  if (typeof raw === 'string') pairs = raw.split('\r\n').map((line) => line.split(/: (.*)/))
-  if (Array.isArray(raw)) pairs = raw.flatMap((name, i) => (i % 2 === 0 ? [[name, raw[i + 1]]] : []))
-  return Object.fromEntries(
-    pairs.filter(([name]) => name).map(([name, value]) => [String(name).toLowerCase(), String(value)]),
-  )
 }
 
 const invoke = (host: object, name: string, ...args: unknown[]): unknown => Reflect.get(host, name).apply(host, args)

@@ -6,8 +6,8 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { asObject } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { findWatcher } from './context.ts'
-import { parseHeaders, UndiciCall, type UndiciRequest } from './undici-call.ts'
-import type { Watcher } from './watcher.ts'
+import { UndiciCall, type UndiciRequest } from './undici-call.ts'
+import { parseHeaders, type Watcher } from './watcher.ts'
 
 const CHANNEL = 'undici:request:create'
 
@@ -24,14 +24,8 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
   const tapped = new UndiciCall(request)
   const take = (bytes: Uint8Array | null): Uint8Array | null => {
     const body = bytes && Buffer.from(bytes).toString()
-    const handling = watcher.take({
-      client: 'undici',
-      method: request.method,
-      url,
-      headers: parseHeaders(request.headers),
-      body,
-      rewritable: true,
-    })
+    const headers = parseHeaders(request.headers)
+    const handling = watcher.take({ client: 'undici', method: request.method, url, headers, body, rewritable: true })
     if (handling?.canned) tapped.answer(handling.canned)
     else tapped.time(handling?.stopwatch)
     return handling?.body === undefined ? bytes : Buffer.from(handling.body)

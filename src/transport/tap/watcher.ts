@@ -1,5 +1,5 @@
-import { Buffer } from 'node:buffer'
-import type { Exchange } from '../../protocol/exchange.ts'
+import { asObject } from '../../support/json.ts'
+import type { Canned } from './canned.ts'
 import type { Stopwatch } from './stopwatch.ts'
 
 /** An app's request, in the same form whichever client sent it. */
@@ -15,24 +15,15 @@ export interface AppRequest {
   rewritable: boolean
 }
 
-/** A response that a tap gives in the server's place. It ends with `failure`, if that is set. */
-export interface Canned extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'failure'> {
-  headers?: Record<string, string>
-  /** How the text of `reads` encodes the bytes. @default 'utf8' */
-  encoding?: 'base64'
-  /** Resolves when the headers, the read with that index, or the end may be delivered. By default nothing waits. */
-  whenDue?(part: 'head' | number | 'end'): Promise<void> | undefined
+/** Copies headers from any form in which Node or undici stores them: lines, a flat list, or an object. */
+export function parseHeaders(raw: unknown): Record<string, string> {
+  let pairs: unknown[][] = Object.entries(asObject(raw))
+  if (typeof raw === 'string') pairs = raw.split('\r\n').map((line) => line.split(/: (.*)/))
+  if (Array.isArray(raw)) pairs = raw.flatMap((name, i) => (i % 2 === 0 ? [[name, raw[i + 1]]] : []))
+  return Object.fromEntries(
+    pairs.filter(([name]) => name).map(([name, value]) => [String(name).toLowerCase(), String(value)]),
+  )
 }
-
-export async function* cannedReads({ reads, encoding, whenDue }: Canned): AsyncGenerator<Buffer, undefined> {
-  for (const [i, [, text]] of reads.entries()) {
-    await whenDue?.(i)
-    if (text) yield Buffer.from(text, encoding)
-  }
-  await whenDue?.('end')
-}
-
-export const hasNoBody = ({ status }: Canned): boolean => status === 204 || status === 205 || status === 304
 
 export type Handling =
   /** Send the request, with `body` instead of its own if that is given, and time the response. */
@@ -53,14 +44,3 @@ export interface Watcher {
   /** Called when a server in this process receives a request. */
   onServed?(port: number): void
 }
-
-/** `retry-after-ms` keeps the SDKs from pausing before they retry a replayed error. */
-export const cannedHeaders = ({ contentType, status, headers }: Canned): Record<string, string> => ({
-  ...headers,
-  'content-type': contentType,
-  ...((status ?? 0) >= 400 && { 'retry-after-ms': '1' }),
-})
-
-/** The error of a connection that failed, as Node's own clients give it. */
-export const cannedError = ({ failure }: Canned): Error =>
-  Object.assign(new Error(failure?.message), { code: 'ECONNRESET' })

@@ -1,9 +1,39 @@
 import { Buffer } from 'node:buffer'
 import type { Socket } from 'node:net'
 import { setImmediate } from 'node:timers'
+import type { Exchange } from '../../protocol/exchange.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { plain } from '../../support/text.ts'
-import { type Canned, cannedError, cannedHeaders, cannedReads, hasNoBody } from './watcher.ts'
+
+/** A response that a tap gives in the server's place. It ends with `failure`, if that is set. */
+export interface Canned extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'failure'> {
+  headers?: Record<string, string>
+  /** How the text of `reads` encodes the bytes. @default 'utf8' */
+  encoding?: 'base64'
+  /** Resolves when the headers, the read with that index, or the end may be delivered. By default nothing waits. */
+  whenDue?(part: 'head' | number | 'end'): Promise<void> | undefined
+}
+
+export async function* cannedReads({ reads, encoding, whenDue }: Canned): AsyncGenerator<Buffer, undefined> {
+  for (const [i, [, text]] of reads.entries()) {
+    await whenDue?.(i)
+    if (text) yield Buffer.from(text, encoding)
+  }
+  await whenDue?.('end')
+}
+
+export const hasNoBody = ({ status }: Canned): boolean => status === 204 || status === 205 || status === 304
+
+/** `retry-after-ms` keeps the SDKs from pausing before they retry a replayed error. */
+export const cannedHeaders = ({ contentType, status, headers }: Canned): Record<string, string> => ({
+  ...headers,
+  'content-type': contentType,
+  ...((status ?? 0) >= 400 && { 'retry-after-ms': '1' }),
+})
+
+/** The error of a connection that failed, as Node's own clients give it. */
+export const cannedError = ({ failure }: Canned): Error =>
+  Object.assign(new Error(failure?.message), { code: 'ECONNRESET' })
 
 function serialiseHead(canned: Canned): string {
   const { status } = canned

@@ -3,6 +3,7 @@ import type { Session } from '../engine/session.ts'
 import type { StepBook } from '../steps/step-book.ts'
 import { rotation } from '../workload/rotation.ts'
 import type { Workload } from '../workload/workload.ts'
+import { tappedCalls } from './call-source.ts'
 import { FunctionDriver } from './driver.ts'
 import type { AppFunction } from './invoke.ts'
 import type { ObservePlan } from './plan.ts'
@@ -11,12 +12,8 @@ import type { ObservePlan } from './plan.ts'
 export function inputWorkload({ inputs }: ObservePlan, length: number): Workload<number | undefined> {
   const [first, ...others] = inputs?.keys() ?? []
   // Warming up on the last input leaves the first measured one out of the server's cache.
-  return rotation({
-    inputs: [first, ...others],
-    warmUpWith: others.at(-1),
-    length,
-    fingerprint: { inputs: inputs?.length },
-  })
+  const warmUpWith = others.at(-1)
+  return rotation({ inputs: [first, ...others], warmUpWith, length, fingerprint: { inputs: inputs?.length } })
 }
 
 /** `length` overrides the plan's number of runs. */
@@ -27,10 +24,7 @@ export function functionLane(
   book: StepBook,
   length = plan.runs,
 ): LanePlan<number | undefined> {
-  const company = { nameSteps: book.newSide(), beginAttempt: () => session.turns.beginAttempt() }
-  return {
-    driver: new FunctionDriver(session, fn, plan, company),
-    workload: inputWorkload(plan, length),
-    options: plan,
-  }
+  const app = { fn, plan, callSource: tappedCalls(session, plan.scope) }
+  const coordinator = { nameSteps: book.newSide(), beginAttempt: () => session.turns.beginAttempt() }
+  return { driver: new FunctionDriver(session, app, coordinator), workload: inputWorkload(plan, length), options: plan }
 }
