@@ -6,9 +6,11 @@ export interface Output {
   text: string
   /** The chunk held reasoning and nothing else. */
   reasoning: boolean
-  /** It is called a summary of the reasoning, and is output only if it proves to be the reasoning itself. */
+  /**
+   * The server labels the chunk a reasoning summary. It counts as output only if it turns out to be the full reasoning.
+   */
   summary?: boolean
-  /** It came as a JSON value, so its text says nothing of its tokens. */
+  /** The chunk arrived as a parsed JSON value, so its length does not indicate its tokens. */
   unsized?: boolean
   /** The server's running count of output tokens, this chunk's included. */
   counted?: number
@@ -16,35 +18,37 @@ export interface Output {
   choice?: number
 }
 
-/** The tokens of one billed pass. `prompt` includes `cached` and `written`, and `output` any reasoning. */
+/**
+ * The tokens of one billed pass of a model. `prompt` includes `cached` and `written`, and `output` includes reasoning.
+ */
 export interface Pass extends Record<'prompt' | 'cached' | 'written' | 'output', number | null> {
   /** The part of `written` that is kept for an hour, at a higher price. */
   writtenForHour?: number | null
 }
 
-/** Counts as a server states them, before it is known what includes what. */
+/** Token counts as the server reports them, before `sumUsage` works out which include which. */
 export interface Usage extends Pass {
   reasoning: number | null
   total: number | null
-  /** Its names are those of an API whose prompt count leaves the cache out. */
+  /** The API's prompt count excludes cached tokens. */
   cacheBeside: boolean
 }
 
-/** What a server said about one call, in common terms. `null` is "it did not say". */
+/** What a server reported about one call, in any dialect. `null` means that it was not reported. */
 export interface Answer {
   outputs: Output[]
-  /** The answer is whole. */
+  /** The answer is complete. */
   done: boolean
-  /** Where one call has several answers: those that have begun and not ended. */
+  /** The choices that have started and not finished, for a call with several answers. */
   openChoices: number[]
-  /** Where an answer is a list of items: the latest has given output. */
+  /** The current output item of the Responses API has already been streamed. */
   isItemStreamed: boolean
   /** An error that came after HTTP 200. */
   error: string | null
   finishReason: string | null
   model: string | null
   digest: string | null
-  /** What `settle` makes the counts below from. */
+  /** The raw counts, from which the token fields below are computed. */
   usage: Usage | null
   promptTokens: number | null
   cachedTokens: number | null
@@ -56,18 +60,18 @@ export interface Answer {
   loadMs: number | null
   promptEvalMs: number | null
   evalMs: number | null
-  /** The tokens that `evalMs` covers, where the server counts them apart from the usage. */
+  /** The tokens that `evalMs` covers, if the server reports them separately from the usage. */
   evalTokens: number | null
   serverTotalMs: number | null
   /** The whole cost, as the server states it. */
   costUsd: number | null
   /** What a gateway charges on top of the tokens' price. */
   feeUsd: number
-  /** Every billed pass, where the server made several. */
+  /** Every billed pass, if the server made several. */
   passes: Pass[] | null
-  /** Something was billed that has no price by the token: a search, or another model's pass. */
+  /** The call was billed for something that token prices do not cover, such as a search or another model's pass. */
   hasUnpriced: boolean
-  /** The texts that were embedded or ranked, where nothing is generated. */
+  /** The number of texts that were embedded or ranked. `null` for a generation. */
   items: number | null
 }
 
@@ -99,15 +103,14 @@ export const emptyAnswer = (): Answer => ({
   items: null,
 })
 
-/** Overwrites each field that `facts` has. Usage is cumulative on every server, so nothing is ever added up. */
+/** Copies the non-null fields of `facts` into `answer`. Every server reports cumulative usage, so nothing is summed. */
 export function learn(answer: Answer, facts: { [K in keyof Answer]?: Answer[K] | null }): void {
   Object.assign(answer, Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== null)))
 }
 
-/** Gateways keep a connection open with text that has no width. */
+/** Gateways send zero-width characters to keep a connection open. */
 export const isKeepAlive = (text: string): boolean => /^[\u200b-\u200d\u2060\ufeff]+$/.test(text)
 
-/** What a frame holds of the answer. */
 export interface Content extends Pick<Output, 'summary' | 'unsized' | 'choice'> {
   text?: string | null
   reasoning?: string | null
@@ -115,29 +118,32 @@ export interface Content extends Pick<Output, 'summary' | 'unsized' | 'choice'> 
 
 const visible = (text: string | null | undefined) => (!text || isKeepAlive(text) ? '' : text)
 
-/** Notes a frame's output, if it has any. A frame is one chunk, however many kinds of content it holds. */
+/** Appends a frame's output, if it has any. A frame is one chunk, however many kinds of content it holds. */
 export function addOutput(answer: Answer, atMs: number, content: Content): void {
   const [text, reasoning] = [visible(content.text), visible(content.reasoning)]
   const { summary, unsized, choice } = content
-  // Written out, since spreading would be a fifth of all the time that decoding takes.
+  // The fields are listed because an object spread here takes a fifth of the decoding time.
   if (text || reasoning)
     answer.outputs.push({ atMs, text: reasoning + text, reasoning: !text, summary, unsized, choice })
 }
 
-/** Gives a running count to the output that the same frame brought, if it brought any: there were `chunks` before it. */
+/**
+ * Attaches a running token count to the current frame's chunk, if any. `chunks` is the number of chunks before the
+ * frame.
+ */
 export function noteCount({ outputs }: Answer, chunks: number, counted: number | null | undefined): void {
   const output = outputs[chunks]
   if (output && counted) output.counted = counted
 }
 
-/** Notes that a frame was of one of a call's answers, and ended it if it had a reason. */
+/** Tracks which choices are still open. A frame with a finish reason closes its choice. */
 export function noteFinish(answer: Answer, choice: number, reason: string | null): void {
   if (reason) answer.openChoices = answer.openChoices.filter((open) => open !== choice)
   else if (answer.finishReason === null && !answer.openChoices.includes(choice)) answer.openChoices.push(choice)
   answer.finishReason = reason ?? answer.finishReason
 }
 
-/** What a conversation carries on: the first answer, without its reasoning. */
+/** The text that a conversation continues with: the first choice, without its reasoning. */
 export const joinAnswer = ({ outputs }: Answer): string =>
   outputs.map(({ text, reasoning, choice }) => (reasoning || choice ? '' : text)).join('')
 
@@ -151,7 +157,7 @@ export function errorText(error: unknown): string | null {
   return asText(error) ?? asText(message) ?? asText(type) ?? asText(code) ?? 'an error with no message'
 }
 
-/** `value`, given in units of `unitMs`, as milliseconds without floating-point dust. */
+/** Converts `value` from units of `unitMs` to milliseconds, and rounds off floating-point error. */
 export const inMs = (value: number | null, unitMs: number): number | null =>
   value === null ? null : Math.round(value * unitMs * 1e6) / 1e6
 

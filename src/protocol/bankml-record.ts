@@ -1,7 +1,7 @@
 import { asAmount, asText, type JsonObject } from '../support/json.ts'
 import { type Answer, emptyAnswer } from './answer.ts'
 
-/** One record of /bankml/metrics, in common terms. */
+/** Converts one record of /bankml/metrics to an `Answer`. */
 export const readBankmlRecord = (record: JsonObject): Answer => ({
   ...emptyAnswer(),
   done: true,

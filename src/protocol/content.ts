@@ -1,11 +1,10 @@
-// Gateways mix the names of the APIs that they translate, so every dialect reads content under all of them.
+// Gateways mix the field names of the APIs that they translate, so every dialect reads content under all known names.
 
 import { asList, asObject, asText, isObject, type JsonObject } from '../support/json.ts'
 import type { Content } from './answer.ts'
 
 const isThought = ({ type, thought }: JsonObject) => thought === true || /thinking|reasoning/.test(asText(type) ?? '')
 
-/** A string, or the texts in a list of parts. */
 function joinParts(value: unknown): string {
   if (typeof value === 'string') return value
   if (Array.isArray(value)) return value.map(joinParts).join('')
@@ -13,7 +12,7 @@ function joinParts(value: unknown): string {
   return joinParts(value.text ?? value.thinking ?? value.refusal ?? value.summary ?? value.content)
 }
 
-/** A tool call's name and arguments, which come as text or as a value. */
+/** Reads a tool call's name and arguments as output text. The arguments may be a string or an object. */
 function readToolCall(call: JsonObject): Content {
   const given = call.arguments ?? call.args ?? call.input
   const name = asText(call.name) ?? ''

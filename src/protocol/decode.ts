@@ -10,17 +10,17 @@ import { describeGivingUp, settle } from './settle.ts'
 
 export type Decoded = { answer: Answer; failure?: undefined } | { answer?: undefined; failure: Failure }
 
-/** Takes secrets out of a server's text. It runs before the text is shortened, so that no half of one is left. */
+/** Removes secrets from a server's text. Apply it before shortening the text, which could cut a secret in half. */
 export type Redact = (text: string) => string
 
 const MAX_MESSAGE_LENGTH = 400
 
-const VOID = 'The server ended the stream with no output, no finish reason and no counts.'
+const EMPTY_STREAM_MESSAGE = 'The server ended the stream with no output, no finish reason and no counts.'
 
-const isVoid = ({ outputs, finishReason, promptTokens, outputTokens }: Answer) =>
+const isEmpty = ({ outputs, finishReason, promptTokens, outputTokens }: Answer) =>
   outputs.length === 0 && finishReason === null && promptTokens === null && !outputTokens
 
-/** What an exchange amounts to: an answer, or exactly one failure. */
+/** Decodes an exchange into an answer, or into exactly one failure. */
 export function decode(exchange: Exchange, redact: Redact = (text) => text): Decoded {
   const { status, failure, abandoned } = exchange
   const dialect = findDialect(exchange.path)
@@ -36,10 +36,11 @@ export function decode(exchange: Exchange, redact: Redact = (text) => text): Dec
   if (answer.error) return failed('stream', answer.error)
   const unexpected = (text: string) => `Expected ${dialect.label}, but got ${describeBody(text, redact)}.`
   if (garbage !== undefined && recognised) return failed('protocol', unexpected(garbage))
-  // Once the terminal frame is in, trouble while closing takes nothing from the answer.
+  // After the final frame, an error while closing the connection does not fail the call.
   const isWhole =
     answer.done || (answer.finishReason !== null && answer.openChoices.length === 0 && !failure && !abandoned)
-  if (isWhole && recognised) return isVoid(answer) ? failed('stream', VOID) : { answer: { ...answer, done: true } }
+  if (isWhole && recognised)
+    return isEmpty(answer) ? failed('stream', EMPTY_STREAM_MESSAGE) : { answer: { ...answer, done: true } }
   const stall = abandoned && describeStall(exchange, answer.outputs)
   if (abandoned) return stall ? failed('timeout', stall) : { answer }
   if (failure?.kind === 'network' && status !== null) {
@@ -57,7 +58,7 @@ export function listPartialOutputs(exchange: Exchange): Output[] {
   return readFrames(exchange, dialect).answer.outputs
 }
 
-/** A frame that cannot be read may have held output, unless it is a keep-alive, or its event name says that it is not ours. */
+/** Whether an unparsable frame may have held output. Keep-alives and events with unknown names did not. */
 const isGarbage = ({ data, event, unterminated }: Frame) =>
   !unterminated && /^\s*\{|"\s*:/.test(data) && (!event || /^(message|content_block|response)/.test(event))
 
@@ -67,7 +68,7 @@ function readError({ data, event }: Frame, value: unknown): string | null {
   return errorText(error) ?? (isError ? (errorText(value ?? data) ?? 'an error') : null)
 }
 
-/** Without `alt=sse`, Gemini streams the frames as one list. Their own times are then not told apart. */
+/** Without `alt=sse`, Gemini streams its frames as one JSON array. They then all get the same timestamp. */
 function listFrames(exchange: Exchange, { framing }: Dialect): Frame[] {
   const { frames, whole } = splitFrames(exchange, framing)
   const [first] = frames
@@ -94,7 +95,7 @@ function readFrames(exchange: Exchange, dialect: Dialect) {
     else if (isObject(value)) recognised = dialect.read(value, frame.atMs, answer) || recognised
     else if (!done && isGarbage(frame)) garbage ??= frame.data
     answer.error ??= describeGivingUp(answer.finishReason)
-    // A whole answer stays whole. Only counts and costs can still follow it.
+    // Frames after the end of an answer can only add counts and costs.
     if (done) Object.assign(answer, { finishReason, error: null, outputs: outputs.slice(0, chunks) })
     if (answer.error) break
   }

@@ -32,56 +32,55 @@ export interface Settings {
   askedContextLength: number | null
 }
 
-/** Everything in a request that the model reads, each part as it was sent. */
+/** The fields of a request that the model reads, as they were sent. */
 export type Prompt = [system: unknown, input: unknown, tools: unknown]
 
-/** Only a generation has tokens of output. Of an app's calls, only it becomes a sample. */
+/** Only generation calls have output tokens, and only they become samples when an app is observed. */
 export const CALL_KINDS = ['generation', 'embedding', 'rerank'] as const
 
 export type CallKind = (typeof CALL_KINDS)[number]
 
-/** A wire format, and all that depends on it. Several providers may speak one. */
+/** The wire format of one API: how to build and read its requests and answers. Several providers may share one. */
 export interface Dialect {
-  /** What an answer should have been, for errors. */
+  /** Names the expected answer format in error messages. */
   label: string
   kind: CallKind
   /** The provider under which an app's calls in this format are reported. */
   provider: ProviderName
   /** Matches the end of a request's path. */
   route: RegExp
-  /** What to take off an address that was given with its route, where that is not `route`. */
+  /** What to strip from a base URL that a user gave with the route included, if that differs from `route`. */
   pastedRoute?: RegExp
   framing: Framing
-  /** A stream is whole once `[DONE]` has come. */
+  /** The stream is complete when `[DONE]` arrives. */
   endsWithDone?: boolean
-  /** Matches text that may end an answer. It only says when to look, so it may match more. */
+  /** Matches text that may end an answer. A match only triggers decoding, so false matches are harmless. */
   ending: RegExp
-  /** A request can choose the context length. */
   setsContextLength?: boolean
-  /** The fields of an answer that describe it, and so stay in a recording that keeps no text. */
+  /** Answer fields that hold metadata instead of text. A recording keeps their values even when it keeps no text. */
   descriptive: readonly string[]
 
   /** `apiPath` leads from the server's root to its versioned API, such as `/v1`. */
   build(ask: Ask, apiPath: string): WireCall
-  /** Whether a request on the route asks a model for an answer. It may be an app's own route, or only load a model. */
+  /** Whether a request on this route is a model call. It could also be for an app's own route, or only load a model. */
   isCall(call: WireCall): boolean
   model(call: WireCall): string | null
   isStreamed(call: WireCall): boolean
   settings(body: JsonObject): Settings
   prompt(body: JsonObject): Prompt
   /**
-   * Puts `prefix` at the start of the first text that the model sees, so that no cached prompt can match.
-   * A request's system prompt replaces the model's built-in one, so that one is sent along behind the prefix.
+   * Puts `prefix` before the first text that the model reads, so that no cached prompt can match. A system prompt in
+   * the request replaces the model's built-in one, so `builtInSystem` is sent after the prefix.
    */
   withPrefix(body: JsonObject, prefix: string, builtInSystem?: string | null): JsonObject
 
-  /** Folds a stream's frame, or a whole unstreamed body, into `answer`. False when the frame is not of this format. */
+  /** Adds a streamed frame, or an unstreamed body, to `answer`. Returns false if the frame is not in this format. */
   read(frame: JsonObject, atMs: number, answer: Answer): boolean
 
   /** The reverse of `read`, for the fake daemon. */
   write(script: Script, asking: Asking): Encoding
-  /** An error in the shape that this format's clients expect, with its SSE event name in mid-stream. */
+  /** An error body as this API's clients expect it, and the SSE event name to use when it is sent mid-stream. */
   writeError(message: string, type: string): { body: JsonObject; event?: string }
-  /** The answer to a request with no input, where such a request only loads or unloads the model. */
+  /** The answer to a request without input, for APIs where such a request loads or unloads the model. */
   writeLoad?(asking: Asking, reason: 'load' | 'unload'): JsonObject
 }

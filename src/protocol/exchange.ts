@@ -9,10 +9,10 @@ export interface Failure {
 /** Milliseconds after the request, and the text that arrived then. */
 export type Read = [atMs: number, text: string]
 
-/** One request and the timestamped reads of its answer: all that the arithmetic ever sees of a call. */
+/** One request and the timestamped reads of its answer. All of a call's metrics are computed from this. */
 export interface Exchange {
   path: string
-  /** Whether the request asked for a stream. */
+  /** The request asked for a stream. */
   streamed: boolean
   /** `null` when no answer began. */
   status: number | null
@@ -22,25 +22,25 @@ export interface Exchange {
   reads: Read[]
   /** When the body ended or the call failed, after `startMs`. */
   endMs: number
-  /** The longest that our own event loop was held up during the call. */
+  /** The longest delay of this process's event loop during the call. */
   lagMs: number
-  /** It left this long after it was due, and `startMs` is when it was due. */
+  /** How long after its scheduled time the call was sent. `startMs` is then the scheduled time. */
   lateMs?: number
   failure?: Failure
-  /** The observed app hung up before the answer ended. */
+  /** The observed app closed the connection before the answer ended. */
   abandoned?: boolean
-  /** When the headers of such an answer came. */
+  /** When the response headers arrived. Set only for an abandoned call. */
   headMs?: number
-  /** The answer came from a fake: at its true pace, or at another, which makes the client's times meaningless. */
+  /** Set when the fake daemon answered: `paced` at real speed, or `scaled`, which makes client timings meaningless. */
   fake?: 'paced' | 'scaled'
   twin?: TwinMark
 }
 
-/** What the fake daemon says of an answer at a fitted profile's pace. */
+/** What a twin (a fake daemon with a fitted profile) reports about an answer, in `TWIN_HEADER`. */
 export interface TwinMark {
-  /** The conditions of the fit. */
+  /** The conditions under which the profile was fitted. */
   fit: string
-  /** How the request lies outside what was fitted. */
+  /** Set when the request is outside the fitted range, and says how. */
   outside?: string
 }
 
@@ -54,10 +54,10 @@ export function readTwinMark(header: string | undefined): TwinMark | undefined {
   return fit ? { fit, ...(outside && { outside }) } : undefined
 }
 
-/** On every answer of the fake daemon, with its speed as the value. */
+/** The fake daemon sets this header on every answer, with its speed factor as the value. */
 export const FAKE_HEADER = 'x-inference-budget-fake'
 
-/** Tells the fake daemon that a call is one of our warm-ups. */
+/** Tells the fake daemon that a call is a warm-up. */
 export const WARMUP_HEADER = 'x-inference-budget-warmup'
 
 export const fakeMark = (header: string | null | undefined): Exchange['fake'] =>

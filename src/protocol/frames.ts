@@ -5,17 +5,16 @@ import { bodyText, type Exchange } from './exchange.ts'
 /** `json` never streams. */
 export type Framing = 'ndjson' | 'sse' | 'json'
 
-/** One line or event of an answer, stamped with the read that completed it. */
+/** One line or event of an answer, with the time of the read that completed it. */
 export interface Frame {
   atMs: number
   data: string
-  /** The SSE event name. */
   event?: string
   /** The body ended before this frame's terminator, so the frame may be cut short. */
   unterminated?: boolean
 }
 
-/** A body that is one JSON value is one frame, in any dialect: an unstreamed answer, or an error. */
+/** Splits a body into frames. A body that is a single JSON value, such as an error, is one frame in any dialect. */
 export function splitFrames(exchange: Exchange, framing: Framing): { frames: Frame[]; whole: boolean } {
   const opening = exchange.reads.find(([, text]) => text.trim())?.[1].trimStart()
   const mayBeWhole = framing === 'json' || (/^[{[]/.test(opening ?? '') && (framing === 'sse' || !exchange.streamed))
@@ -68,6 +67,5 @@ function events({ reads }: Exchange): Frame[] {
   return frames
 }
 
-/** A frame as it goes over the wire. */
 export const frameText = (framing: Framing, data: string, event?: string): string =>
   framing === 'ndjson' ? `${data}\n` : `${event ? `event: ${event}\n` : ''}data: ${data}\n\n`

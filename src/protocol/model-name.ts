@@ -8,10 +8,10 @@ export const isSameModel = (a: string, b: string): boolean => canonicalModel(a) 
 
 const DATE = /\d{4}-\d\d-\d\d|(?<=-)\d\d-\d{2}(\d\d)?(?!\w)/g
 
-/** The words that say which release, size or file of a model it is. */
+/** Words in a model's name that only specify its release, size or file format. */
 const DETAIL = /^(\d{3,}|v\d+|[ae]?\d+(\.\d+)?[bm]|i?q\d\w*|b?fp?\d+|instruct|it|chat|preview|exp|gguf|mlx|awq|free)$/
 
-/** Without the path, vendor or region before the name. */
+/** Splits a model's name into words, without any path, vendor or region before it. */
 const listWords = (model: string) =>
   model
     .toLowerCase()
@@ -21,7 +21,7 @@ const listWords = (model: string) =>
     .split(/[-:@ ]|(?<=\d)\.(?=\d+(?![\dbm]))|(?<=^[a-z]{2,})(?=\d)/)
     .filter((word) => word && word !== '0')
 
-/** Whether `served` is the model that `asked` names: as it is, or more fully, as with a date or a file's name. */
+/** Whether `served` names the same model as `asked`, possibly with more detail such as a date or a quantization. */
 export function isNameOf(asked: string, served: string): boolean {
   const [wanted, got] = [listWords(asked), listWords(served)]
   const lacking = wanted.filter((word) => !got.includes(word) && !/^(latest|free|nitro)$/.test(word))

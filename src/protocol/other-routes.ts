@@ -1,4 +1,4 @@
-/** Model routes that no dialect reads. One that an app could have for itself counts only with its `field` in the body. */
+/** Model routes that no dialect decodes. Where an app could have the same path, the body must also contain `field`. */
 const OTHER_ROUTES: { route: RegExp; field?: string }[] = [
   // Bedrock and SageMaker
   { route: /(?<=\/model\/.+)\/(invoke|converse)(-with-response-stream|-with-bidirectional-stream|-stream)?$/ },
@@ -6,7 +6,7 @@ const OTHER_ROUTES: { route: RegExp; field?: string }[] = [
   // Gemini and Vertex, over HTTP and gRPC
   { route: /(:|%3A)((stream)?(generateContent|rawPredict)|(batchE|e)mbedContents?|predict)$/i },
   { route: /(?<=\.(Prediction|Generative)Service)\/\w*(Predict|Content)s?$/ },
-  // OpenAI's other routes, and their imitators'
+  // OpenAI's other routes, also on compatible servers
   { route: /(?<=\/v1|\/deployments\/[^/]+)\/moderations$/ },
   { route: /\/(audio\/(speech|transcriptions|translations)|images\/(generations|edits))$/ },
   // Cloudflare, Vercel's gateway and Replicate

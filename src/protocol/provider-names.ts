@@ -9,11 +9,12 @@ const PROVIDERS = {
   bankml: { label: 'bankML', isApi: false },
 }
 
+/** The kinds of server and API that the `provider` option accepts. */
 export type ProviderName = keyof typeof PROVIDERS
 
 export const PROVIDER_NAMES = Object.keys(PROVIDERS) as ProviderName[]
 
-/** `isApi`: it names an API that other software speaks too. A stored result may name a provider of a later release. */
+/** `isApi` means that many servers speak this API. The name may be unknown, if a later release stored it. */
 export const describeProvider = (name: ProviderName): { label: string; isApi: boolean } =>
   PROVIDER_NAMES.includes(name) ? PROVIDERS[name] : { label: name, isApi: false }
 
@@ -22,5 +23,5 @@ export const ROUTE_NAMES = ['completions', 'embeddings', 'rerank'] as const
 
 export type RouteName = (typeof ROUTE_NAMES)[number]
 
-/** These answer with scores, and generate nothing. */
+/** Whether the route returns embeddings or scores instead of generated text. */
 export const isScoring = (route: RouteName | null | undefined): boolean => route === 'embeddings' || route === 'rerank'

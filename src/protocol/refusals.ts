@@ -1,7 +1,9 @@
 import type { JsonObject } from '../support/json.ts'
 import type { Failure } from './exchange.ts'
 
-/** Parameters that we add by ourselves and that a server may refuse. Without a cap nothing is comparable: rename only. */
+/**
+ * Parameters that this package adds and a server may reject. The token cap is renamed, never dropped: results need one.
+ */
 const REFUSABLE: Record<string, { named: RegExp; renameTo?: string }> = {
   max_tokens: { named: /max_completion_tokens/, renameTo: 'max_completion_tokens' },
   stream_options: { named: /\b(stream_options|include_usage)\b/ },
@@ -11,7 +13,10 @@ const REFUSABLE: Record<string, { named: RegExp; renameTo?: string }> = {
   cache_prompt: { named: /\bcache_prompt\b/ },
 }
 
-/** The parameters of `body` that a failure refuses by name. `said` is the whole answer: the name may be in any field. */
+/**
+ * The parameters of `body` that an error rejects by name. `said` is the whole response body, searched if the message
+ * names none.
+ */
 export function refusedIn(failure: Failure, said: string, body: JsonObject): string[] {
   if (failure.status !== 400 && failure.status !== 422) return []
   const named = (text: string) =>

@@ -1,4 +1,4 @@
-/** How long a refusal asks the client to wait, by its headers. `nowMs` counts from 1970. */
+/** The wait in milliseconds that a response's Retry-After headers ask for. `nowMs` is a Unix time. */
 export function readRetryAfter(headers: Record<string, string>, nowMs: number): number | undefined {
   const asked = headers['retry-after']?.trim() ?? ''
   const ofUsual = /^[\d.]+$/.test(asked) ? 1000 * Number(asked) : Date.parse(asked) - nowMs

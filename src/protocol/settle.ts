@@ -1,4 +1,4 @@
-// What can be told of an answer only once all its frames are in. It holds for every dialect.
+// The last step of decoding in every dialect: what can be worked out only after all frames have arrived.
 
 import { type Answer, countBytes, learn, type Output } from './answer.ts'
 import { markInlineReasoning } from './think-tags.ts'
@@ -6,18 +6,18 @@ import { sumUsage } from './usage.ts'
 
 const GAVE_UP = /abort|interrupt|cancel|error|fail|insufficient|overload|unavailable|time_?d?_?out|malformed/i
 
-/** A finish reason that says the server gave up, in any of the words that servers have for it. */
+/** An error message if the finish reason means that the server aborted the answer. Servers word this in many ways. */
 export const describeGivingUp = (reason: string | null): string | null =>
   reason && GAVE_UP.test(reason) ? `The server gave up on the answer: its finish reason is "${reason}".` : null
 
-/** The chunks of each answer, where one call has several. */
+/** Groups the chunks by choice, for a call that asked for several answers. */
 export function splitChoices(outputs: readonly Output[]): Output[][] {
   if (outputs.every(({ choice }) => choice === undefined)) return outputs.length > 0 ? [outputs.slice()] : []
   const choices = [...new Set(outputs.map(({ choice }) => choice))]
   return choices.map((choice) => outputs.filter((output) => output.choice === choice))
 }
 
-/** Bytes to a token: no text has more on average, and little has fewer. */
+/** Bytes per token: no text averages more than `most`, and few average less than `usual`. */
 const TOKEN_BYTES = { most: 24, usual: 2.5 }
 
 /** Whether the counted reasoning was streamed, and not hidden or summarised. */
@@ -27,17 +27,17 @@ export function isReasoningStreamed({ outputs, reasoningTokens, reasoningSummari
   return !reasoningSummarised && countBytes(thoughts) >= TOKEN_BYTES.usual * reasoningTokens
 }
 
-/** A count that cannot cover what was streamed is a placeholder, or leaves something out. */
+/** Whether a token count is too low for the streamed output, which means that it is a placeholder or incomplete. */
 function isTooLow(tokens: number, outputs: readonly Output[]): boolean {
   const chunks = outputs.length
   const bytes = countBytes(outputs.filter(({ unsized }) => !unsized))
   if (tokens === 0 || bytes > TOKEN_BYTES.most * (tokens + 1)) return chunks > 0
-  // A gateway that smooths a stream sends it letter by letter.
+  // Gateways that smooth a stream send one character per chunk, so the number of chunks proves nothing.
   if (bytes < 2 * chunks) return false
   return chunks > (outputs.some(({ reasoning }) => reasoning) ? 1.05 : 1.5) * tokens + 2
 }
 
-function settleCounts(answer: Answer): void {
+export function settle(answer: Answer): void {
   if (answer.usage) {
     const { prompt, cached, written, output, reasoning } = sumUsage(answer.usage)
     learn(answer, { promptTokens: prompt, cacheWriteTokens: written, reasoningTokens: reasoning })
@@ -45,10 +45,6 @@ function settleCounts(answer: Answer): void {
     answer.outputTokens = output || (answer.outputTokens ?? output)
   }
   answer.promptTokens ||= null
-}
-
-export function settle(answer: Answer): void {
-  settleCounts(answer)
   if (answer.items !== null) return
   for (const outputs of splitChoices(answer.outputs)) markInlineReasoning(outputs)
   if (answer.outputs.some(({ reasoning }) => reasoning)) answer.reasoningTokens ||= null

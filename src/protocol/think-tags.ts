@@ -1,9 +1,12 @@
 import type { Output } from './answer.ts'
 
-/** With the blank space around it, which is no part of the answer. */
+/** Includes the surrounding whitespace, which is not part of the answer. */
 export const THINK_TAG = /(\s*<\/?think(?:ing)?>\s*)/
 
-/** Where the answer begins. A tag may never close, and a template may have opened it in the prompt. */
+/**
+ * The index at which the reasoning ends. The tag may never close, or the chat template may have opened it in the
+ * prompt.
+ */
 function findAnswerStart(text: string): number {
   if (!text.includes('think')) return 0
   const opening = /<think(ing)?>/.exec(text)
@@ -13,7 +16,7 @@ function findAnswerStart(text: string): number {
   return isOpened || !opening || opening.index > closing.index ? closing.index + closing[0].length : 0
 }
 
-/** Marks as reasoning the chunks that lie between think tags, which split anywhere. */
+/** Flags the chunks between think tags as reasoning. A tag may be split across chunks. */
 export function markInlineReasoning(outputs: readonly Output[]): void {
   const said = outputs.filter(({ reasoning }) => !reasoning)
   let left = findAnswerStart(said.map(({ text }) => text).join(''))

@@ -1,4 +1,4 @@
-// Gateways mix the names of the APIs that they translate, so every dialect reads counts and costs under all of them.
+// Gateways mix the field names of the APIs that they translate, so every dialect reads usage under all known names.
 
 import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '../support/json.ts'
 import { type Answer, inMs, learn, type Pass, type Usage } from './answer.ts'
@@ -9,7 +9,7 @@ const REASONING = ['reasoning_tokens', 'thinking_tokens']
 
 const TICKS_PER_USD = 1e10
 
-/** The largest, since a name that a gateway does not fill is often there with a 0. */
+/** Takes the largest count, because gateways often send 0 under the names that they do not use. */
 function findCount(holders: unknown[], names: string[]): number | null {
   const counts = holders.flatMap((holder) => names.flatMap((name) => asAmount(asObject(holder)[name]) ?? []))
   return counts.length > 0 ? Math.max(...counts) : null
@@ -36,7 +36,10 @@ function readCounts(usage: JsonObject, cacheBeside: boolean): Usage {
 
 const inCache = ({ cached, written }: Pass) => (cached ?? 0) + (written ?? 0)
 
-/** Usage is cumulative, so a count replaces the one before it. A 0 does so only where the tokens have moved to another count. */
+/**
+ * Usage is cumulative, so a later count replaces an earlier one. A later 0 does so only if its tokens moved to another
+ * count.
+ */
 function merge(before: Usage, after: Usage): Usage {
   const prompt = after.prompt ?? before.prompt
   const moved = { ...after, prompt, cached: after.cached ?? before.cached, written: after.written ?? before.written }
@@ -48,25 +51,25 @@ function merge(before: Usage, after: Usage): Usage {
     writtenForHour: latest('writtenForHour'),
     output: latest('output'),
     reasoning: latest('reasoning'),
-    // An earlier total is not that of a later count.
+    // An earlier total does not include a later output count.
     total: after.output ? after.total : latest('total'),
     cacheBeside: after.prompt === null ? before.cacheBeside : after.cacheBeside,
   }
 }
 
-/** A total that is off by no more than this is a rounding of the server's, or a stop token. */
-const SLACK = 2
+/** A total may exceed its parts by this many tokens because of rounding or a stop token. */
+const TOTAL_TOLERANCE = 2
 
 function sumPrompt(usage: Usage): number | null {
   const { prompt, output, total, cacheBeside } = usage
   if (prompt === null) return null
   const whole = prompt + inCache(usage)
   const isBeside = cacheBeside || prompt < inCache(usage) || total === whole + (output ?? 0)
-  // No prompt has no tokens.
+  // A prompt always has tokens, so 0 means that they were not counted.
   return (isBeside ? whole : prompt) || null
 }
 
-/** The counts in common terms. Some servers count reasoning beside the output, or only in the total. */
+/** Normalizes the counts. Some servers count reasoning separately from the output, or only in the total. */
 export function sumUsage(usage: Usage): Pass & Pick<Usage, 'reasoning'> {
   const { cached, written, writtenForHour, output, reasoning, total } = usage
   const prompt = sumPrompt(usage)
@@ -76,7 +79,7 @@ export function sumUsage(usage: Usage): Pass & Pick<Usage, 'reasoning'> {
     const isBeside = output !== null && (reasoning > output || rest >= reasoning / 2)
     return { ...known, reasoning, output: isBeside ? output + Math.max(reasoning, rest) : output }
   }
-  if (rest <= SLACK) return { ...known, reasoning, output }
+  if (rest <= TOTAL_TOLERANCE) return { ...known, reasoning, output }
   return output ? { ...known, reasoning: rest, output: output + rest } : { ...known, reasoning: null, output: rest }
 }
 
@@ -84,13 +87,13 @@ function readCost(usage: JsonObject, answer: Answer): void {
   const ticks = asAmount(usage.cost_in_usd_ticks)
   const stated = asAmount(usage.cost) ?? asAmount(asObject(usage.cost).total_cost) ?? (ticks && ticks / TICKS_PER_USD)
   const upstream = asAmount(asObject(usage.cost_details).upstream_inference_cost)
-  // On the user's own key, a gateway's cost is only its fee.
+  // When the user brings their own provider key, the gateway's stated cost is only its fee.
   if (usage.is_byok !== true) answer.costUsd = stated || (answer.costUsd ?? stated)
   else if (upstream) answer.costUsd = (stated ?? 0) + upstream
   else answer.feeUsd = stated ?? 0
 }
 
-/** Anthropic lists the passes beside the answer's own, such as a compaction, each with counts of its own. */
+/** Reads Anthropic's `iterations`: extra model passes such as a compaction, each with its own token counts. */
 function readPasses(usage: JsonObject, answer: Answer): void {
   const listed = asList(usage.iterations).map(asObject)
   const further = listed.filter(({ type }) => type !== 'message')
@@ -100,7 +103,7 @@ function readPasses(usage: JsonObject, answer: Answer): void {
   answer.hasUnpriced ||= further.some(({ model }) => asText(model) && model !== answer.model)
 }
 
-/** `cacheBeside`: this API's own name for the prompt's count leaves out what the cache read and wrote. */
+/** `cacheBeside` means that this API's prompt count excludes the tokens read from or written to the cache. */
 export function readUsage(usage: unknown, answer: Answer, cacheBeside = false): void {
   if (!isObject(usage)) return
   const counts = readCounts(usage, cacheBeside)

@@ -1,9 +1,9 @@
 import type { JsonObject } from '../support/json.ts'
 
-/** A request, as far as its dialect cares. The path may lie under any base address. */
+/** The parts of a request that a dialect reads or builds. The path may have any base path before the route. */
 export interface WireCall {
   path: string
-  /** What a request that we build must have after the path, with its `?`. */
+  /** The query string, with its `?`, for requests that this package builds. */
   query?: string
   body: JsonObject
 }

@@ -1,10 +1,9 @@
-import type { JsonObject } from '../../support/json.ts'
-import { CHOICES, writeCounts } from '../choices.ts'
 import type { Dialect } from '../dialect.ts'
-import { joinText, makeId, unixTime, wasCut } from '../fake-answers/script.ts'
+import { dataEvent, joinText, makeId, unixTime, wasCut } from '../fake-answers/script.ts'
 import { frameText } from '../frames.ts'
 import { prefixing } from '../prompt/cache-prefix.ts'
 import { hasInput, modelInBody } from '../prompt/request-parts.ts'
+import { buildBody, CHOICES, writeCounts } from './choices.ts'
 
 /** OpenAI's older completions, which take a bare prompt. llama-server's own /completions is another format. */
 export const completionsDialect: Dialect = {
@@ -12,18 +11,7 @@ export const completionsDialect: Dialect = {
   label: "OpenAI's text completion events",
   route: /(?<=.)(?<!\/chat)\/completions$/,
 
-  build: ({ model, input, maxTokens, temperature, seed }, apiPath) => ({
-    path: `${apiPath}/completions`,
-    body: {
-      model,
-      prompt: input,
-      max_tokens: maxTokens,
-      temperature,
-      seed,
-      stream: true,
-      stream_options: { include_usage: true },
-    },
-  }),
+  build: (ask, apiPath) => ({ path: `${apiPath}/completions`, body: buildBody(ask, { prompt: ask.input }) }),
   isCall: (call) =>
     hasInput(completionsDialect.prompt(call.body)) &&
     (modelInBody(call) !== null || call.path.endsWith('/v1/completions')),
@@ -44,15 +32,14 @@ export const completionsDialect: Dialect = {
       ...head,
       choices: [{ index: 0, text, logprobs: null, finish_reason }],
     })
-    const event = (value: JsonObject) => frameText('sse', JSON.stringify(value))
     const reason = wasCut(script) ? 'length' : 'stop'
     const { counts, areStreamed } = writeCounts(script, asking)
     return {
       opening: '',
-      chunks: script.outputs.map(({ text }) => event(frame(text))),
+      chunks: script.outputs.map(({ text }) => dataEvent(frame(text))),
       closing:
-        event(frame('', reason)) +
-        (areStreamed ? event({ ...head, choices: [], ...counts }) : '') +
+        dataEvent(frame('', reason)) +
+        (areStreamed ? dataEvent({ ...head, choices: [], ...counts }) : '') +
         frameText('sse', '[DONE]'),
       whole: { ...frame(joinText(script), reason), ...counts },
     }

@@ -2,10 +2,10 @@ import { asList, asObject, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
 import type { Asking } from '../fake-answers/script.ts'
 import { hasInput, modelInBody, readSettings } from '../prompt/request-parts.ts'
-import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from '../scoring.ts'
 import { geminiDialect } from './gemini.ts'
+import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from './scoring.ts'
 
-/** llama-server's own route says `content`, and Ollama's older one `prompt`. */
+/** llama-server's native route uses `content`, and Ollama's older route uses `prompt`. */
 const readInput = (body: JsonObject) => body.input ?? body.content ?? body.prompt
 
 function listVectors({ body }: Asking): number[][] {
@@ -24,7 +24,7 @@ export const embeddingsDialect: Dialect = {
   route: /(?<!\/api)\/embeddings$/,
   descriptive: ['embedding'],
 
-  // A full batch of floats as text would pass the size limit.
+  // Asks for base64, because a full batch of floats as text would exceed the answer size limit.
   build: ({ model, input, texts }, apiPath) => ({
     path: `${apiPath}/embeddings`,
     body: { model, input: texts ?? input, encoding_format: 'base64' },
@@ -76,7 +76,7 @@ const GEMINI_ROUTE = /\/models\/([^/]+)(?::|%3[Aa])(?:embedContent|batchEmbedCon
 
 const listGeminiRequests = (body: JsonObject) => (body.content ? [body] : asList(body.requests).map(asObject))
 
-/** Gemini's embeddings, which not every model counts tokens for. */
+/** Gemini's embeddings. Some models report no token count. */
 export const geminiEmbedDialect: Dialect = {
   ...embeddingsDialect,
   label: "Gemini's list of embeddings",

@@ -2,29 +2,19 @@ import { asAmount, asList, asObject, asText, isObject, type JsonObject, parseJso
 import { type Answer, addOutput, noteCount, noteFinish } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect, Message } from '../dialect.ts'
-import {
-  type Asking,
-  atItsEnd,
-  type Block,
-  type Encoding,
-  listBlocks,
-  makeId,
-  type Script,
-  wasCut,
-} from '../fake-answers/script.ts'
-import { frameText } from '../frames.ts'
+import { atItsEnd, type Block, dataEvent, listBlocks, makeId, wasCut } from '../fake-answers/script.ts'
 import { hasInput, isSystemTurn, readSettings, turnsWithSystem } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
 
 const ROUTE = /\/models\/([^/]+)(?::|%3[Aa])(?:streamG|g)enerateContent$/
 
-/** A turn may be in this API's own form, or in that of a chat. */
+/** A message may be in Gemini's format, with `parts`, or in the chat format, with `content`. */
 const listParts = ({ parts, content }: Message & JsonObject) =>
   parts
     ? asList(parts)
     : [content].flat().map((part) => (isObject(part) ? { ...part, type: undefined } : { text: part }))
 
-/** The API takes each name in snake case too. */
+/** The API also accepts field names in snake case. */
 const systemKey = (body: JsonObject) => ('system_instruction' in body ? 'system_instruction' : 'systemInstruction')
 
 function prefixParts(content: unknown, prefix: string): JsonObject {
@@ -34,7 +24,7 @@ function prefixParts(content: unknown, prefix: string): JsonObject {
   return { ...asObject(content), parts: [...opening, ...rest].filter(Boolean) }
 }
 
-/** Gemini's own API, on Google's AI Studio and on Vertex. The model and the wish to stream are in the path. */
+/** Gemini's native API, on Google AI Studio and Vertex. The path names the model and selects streaming. */
 export const geminiDialect: Dialect = {
   label: "Gemini's content events",
   kind: 'generation',
@@ -74,7 +64,37 @@ export const geminiDialect: Dialect = {
   },
 
   read,
-  write,
+
+  write(script, asking) {
+    const responseId = makeId('', asking)
+    const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
+    const frame = (parts: JsonObject[], finishReason?: string) => ({
+      candidates: [{ content: { role: 'model', parts }, finishReason, index: 0 }],
+      modelVersion: asking.model,
+      responseId,
+    })
+    const last = (parts: JsonObject[]) => ({
+      ...frame(parts, wasCut(script) ? 'MAX_TOKENS' : 'STOP'),
+      usageMetadata: {
+        promptTokenCount: promptTokens ?? undefined,
+        cachedContentTokenCount: cachedTokens || undefined,
+        candidatesTokenCount: (outputTokens ?? 0) - (reasoningTokens ?? 0) || undefined,
+        thoughtsTokenCount: reasoningTokens || undefined,
+        totalTokenCount: (promptTokens ?? 0) + (outputTokens ?? 0),
+      },
+    })
+    const blocks = listBlocks(script)
+    return {
+      opening: '',
+      chunks: blocks.flatMap((block) =>
+        block.tool
+          ? atItsEnd(block, dataEvent(frame([writePart(block)])))
+          : block.pieces.map((text) => dataEvent(frame([writePart({ ...block, text })]))),
+      ),
+      closing: dataEvent(last([{ text: '' }])),
+      whole: last(blocks.map(writePart)),
+    }
+  },
   writeError: (message, type) => ({
     body: {
       error:
@@ -85,7 +105,7 @@ export const geminiDialect: Dialect = {
   }),
 }
 
-/** It leaves out a count of 0. */
+/** Gemini omits counts that are 0. */
 function readMetadata(metadata: JsonObject, answer: Answer): void {
   const count = (name: string) => asAmount(metadata[`${name}TokenCount`]) ?? 0
   const usage = {
@@ -122,36 +142,4 @@ function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
 
 function writePart({ text, reasoning, tool }: Omit<Block, 'pieces'>): JsonObject {
   return tool ? { functionCall: { ...tool, args: parseJson(text) } } : { text, thought: reasoning || undefined }
-}
-
-function write(script: Script, asking: Asking): Encoding {
-  const responseId = makeId('', asking)
-  const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
-  const frame = (parts: JsonObject[], finishReason?: string) => ({
-    candidates: [{ content: { role: 'model', parts }, finishReason, index: 0 }],
-    modelVersion: asking.model,
-    responseId,
-  })
-  const last = (parts: JsonObject[]) => ({
-    ...frame(parts, wasCut(script) ? 'MAX_TOKENS' : 'STOP'),
-    usageMetadata: {
-      promptTokenCount: promptTokens ?? undefined,
-      cachedContentTokenCount: cachedTokens || undefined,
-      candidatesTokenCount: (outputTokens ?? 0) - (reasoningTokens ?? 0) || undefined,
-      thoughtsTokenCount: reasoningTokens || undefined,
-      totalTokenCount: (promptTokens ?? 0) + (outputTokens ?? 0),
-    },
-  })
-  const event = (value: JsonObject) => frameText('sse', JSON.stringify(value))
-  const blocks = listBlocks(script)
-  return {
-    opening: '',
-    chunks: blocks.flatMap((block) =>
-      block.tool
-        ? atItsEnd(block, event(frame([writePart(block)])))
-        : block.pieces.map((text) => event(frame([writePart({ ...block, text })]))),
-    ),
-    closing: event(last([{ text: '' }])),
-    whole: last(blocks.map(writePart)),
-  }
 }

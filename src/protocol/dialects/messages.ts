@@ -3,14 +3,11 @@ import { type Answer, addOutput, learn } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
 import {
-  type Asking,
   type Block,
   callsTools,
-  type Encoding,
   enclose,
   listBlocks,
   makeId,
-  type Script,
   typedError,
   typedEvent,
   wasCut,
@@ -19,7 +16,6 @@ import { prefixing } from '../prompt/cache-prefix.ts'
 import { isChatCall, modelInBody, readSettings, streamsWhenAsked, turns } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
 
-/** Anthropic's Messages API. */
 export const messagesDialect: Dialect = {
   label: "Anthropic's Messages events",
   kind: 'generation',
@@ -65,16 +61,14 @@ export const messagesDialect: Dialect = {
         return true
       case 'message_start': {
         const message = asObject(frame.message)
-        // The count of the output is a placeholder here: the real one comes with message_delta.
-        readMessage(
-          { ...message, usage: { ...asObject(message.usage), output_tokens: null, total_tokens: null } },
-          answer,
-        )
+        // The output count is a placeholder here. The real one comes with message_delta.
+        const usage = { ...asObject(message.usage), output_tokens: null, total_tokens: null }
+        readMessage({ ...message, usage }, answer)
         return true
       }
       case 'content_block_start': {
         const block = asObject(frame.content_block)
-        // A tool call's block opens with an empty input, unless the call comes whole.
+        // A tool call's block opens with an empty input, unless the whole call arrives at once.
         const isOpening = block.input !== undefined && Object.keys(asObject(block.input)).length === 0
         if (!isOpening) addOutput(answer, atMs, readContent({ content: [block] }))
         return true
@@ -95,7 +89,49 @@ export const messagesDialect: Dialect = {
     }
   },
 
-  write,
+  write(script, asking) {
+    const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
+    const head = {
+      id: makeId('msg_', asking),
+      type: 'message',
+      role: 'assistant',
+      model: asking.model,
+      stop_sequence: null,
+    }
+    const input = {
+      input_tokens: promptTokens && promptTokens - (cachedTokens ?? 0),
+      cache_read_input_tokens: cachedTokens,
+    }
+    const output = {
+      output_tokens: outputTokens,
+      output_tokens_details: reasoningTokens ? { thinking_tokens: reasoningTokens } : undefined,
+    }
+    const stop_reason = wasCut(script) ? 'max_tokens' : callsTools(script) ? 'tool_use' : 'end_turn'
+    const blocks = listBlocks(script)
+    return {
+      opening: typedEvent('message_start', {
+        message: { ...head, content: [], stop_reason: null, usage: { ...input, output_tokens: 0 } },
+      }),
+      chunks: blocks.flatMap((block, index) => {
+        const { empty, delta } = writeBlock(block)
+        const [type, key] = delta
+        return enclose(
+          typedEvent('content_block_start', { index, content_block: empty }),
+          block.pieces.map((piece) => typedEvent('content_block_delta', { index, delta: { type, [key]: piece } })),
+          typedEvent('content_block_stop', { index }),
+        )
+      }),
+      closing:
+        typedEvent('message_delta', { delta: { stop_reason, stop_sequence: null }, usage: output }) +
+        typedEvent('message_stop', {}),
+      whole: {
+        ...head,
+        content: blocks.map((block) => writeBlock(block).whole),
+        stop_reason,
+        usage: { ...input, ...output },
+      },
+    }
+  },
   writeError: (message, type) => ({ body: typedError(message, type), event: 'error' }),
 }
 
@@ -104,7 +140,7 @@ function readMessage(message: JsonObject, answer: Answer): void {
   readUsage(message.usage, answer, true)
 }
 
-/** A block as it opens, as a delta carries a piece of it, and whole. */
+/** The three forms of a block: empty for its start event, the field names of its deltas, and complete. */
 function writeBlock({ text, reasoning, tool }: Block) {
   if (tool) {
     const empty = { type: 'tool_use', ...tool, input: {} }
@@ -113,48 +149,4 @@ function writeBlock({ text, reasoning, tool }: Block) {
   const key = reasoning ? 'thinking' : 'text'
   const empty = { type: key, [key]: '', signature: reasoning ? 'fake' : undefined }
   return { empty, delta: [`${key}_delta`, key] as const, whole: { ...empty, [key]: text } }
-}
-
-function write(script: Script, asking: Asking): Encoding {
-  const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
-  const head = {
-    id: makeId('msg_', asking),
-    type: 'message',
-    role: 'assistant',
-    model: asking.model,
-    stop_sequence: null,
-  }
-  const input = {
-    input_tokens: promptTokens && promptTokens - (cachedTokens ?? 0),
-    cache_read_input_tokens: cachedTokens,
-  }
-  const output = {
-    output_tokens: outputTokens,
-    output_tokens_details: reasoningTokens ? { thinking_tokens: reasoningTokens } : undefined,
-  }
-  const stop_reason = wasCut(script) ? 'max_tokens' : callsTools(script) ? 'tool_use' : 'end_turn'
-  const blocks = listBlocks(script)
-  return {
-    opening: typedEvent('message_start', {
-      message: { ...head, content: [], stop_reason: null, usage: { ...input, output_tokens: 0 } },
-    }),
-    chunks: blocks.flatMap((block, index) => {
-      const { empty, delta } = writeBlock(block)
-      const [type, key] = delta
-      return enclose(
-        typedEvent('content_block_start', { index, content_block: empty }),
-        block.pieces.map((piece) => typedEvent('content_block_delta', { index, delta: { type, [key]: piece } })),
-        typedEvent('content_block_stop', { index }),
-      )
-    }),
-    closing:
-      typedEvent('message_delta', { delta: { stop_reason, stop_sequence: null }, usage: output }) +
-      typedEvent('message_stop', {}),
-    whole: {
-      ...head,
-      content: blocks.map((block) => writeBlock(block).whole),
-      stop_reason,
-      usage: { ...input, ...output },
-    },
-  }
 }

@@ -2,16 +2,7 @@ import { asAmount, asObject, asText, type JsonObject, parseJson } from '../../su
 import { addOutput, fromNs, learn } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
-import {
-  type Asking,
-  atItsEnd,
-  type Block,
-  type Encoding,
-  joinText,
-  listBlocks,
-  type Script,
-  wasCut,
-} from '../fake-answers/script.ts'
+import { type Asking, atItsEnd, type Block, joinText, listBlocks, wasCut } from '../fake-answers/script.ts'
 import { frameText } from '../frames.ts'
 import { prefixing } from '../prompt/cache-prefix.ts'
 import { hasInput, modelInBody, readSettings, turnsWithSystem } from '../prompt/request-parts.ts'
@@ -70,7 +61,35 @@ export const ollamaDialect: Dialect = {
     return true
   },
 
-  write,
+  write(script, asking) {
+    const head = { model: asking.model, created_at: asking.createdAt }
+    const ns = (ms: number | null) => (ms === null ? undefined : Math.round(ms * 1e6))
+    const { response, message, thinking, ...final } = script.final ?? {
+      done_reason: wasCut(script) ? 'length' : 'stop',
+      total_duration: ns(script.serverTotalMs),
+      load_duration: ns(script.loadMs),
+      prompt_eval_count: script.promptTokens ?? undefined,
+      prompt_eval_cached_count: script.cachedTokens ?? undefined,
+      prompt_eval_duration: ns(script.promptEvalMs),
+      eval_count: script.outputTokens ?? undefined,
+      eval_duration: ns(script.evalMs),
+    }
+    const blocks = listBlocks(script)
+    const chunk = (text: string, thinking?: string, calls?: Block[]) =>
+      line({ ...head, ...content(asking, text, thinking, calls), done: false })
+    const calls = blocks.filter(({ tool }) => tool)
+    const all = content(asking, joinText(script), joinText(script, true) || undefined, calls)
+    return {
+      opening: '',
+      chunks: blocks.flatMap((block) =>
+        block.tool
+          ? atItsEnd(block, chunk('', undefined, [block]))
+          : block.pieces.map((text) => (block.reasoning ? chunk('', text) : chunk(text))),
+      ),
+      closing: line({ ...head, ...content(asking, ''), ...final, done: true }),
+      whole: { ...head, ...all, ...final, done: true },
+    }
+  },
   writeError: (message) => ({ body: { error: message } }),
   writeLoad: (asking, reason) => ({
     model: asking.model,
@@ -93,38 +112,4 @@ function content({ path }: Asking, text: string, thinking?: string, calls: Block
   return path.endsWith('/chat')
     ? { message: { role: 'assistant', content: text, thinking, tool_calls } }
     : { response: text, thinking, tool_calls }
-}
-
-function write(script: Script, asking: Asking): Encoding {
-  const head = { model: asking.model, created_at: asking.createdAt }
-  const ns = (ms: number | null) => (ms === null ? undefined : Math.round(ms * 1e6))
-  const { response, message, thinking, ...final } = script.final ?? {
-    done_reason: wasCut(script) ? 'length' : 'stop',
-    total_duration: ns(script.serverTotalMs),
-    load_duration: ns(script.loadMs),
-    prompt_eval_count: script.promptTokens ?? undefined,
-    prompt_eval_cached_count: script.cachedTokens ?? undefined,
-    prompt_eval_duration: ns(script.promptEvalMs),
-    eval_count: script.outputTokens ?? undefined,
-    eval_duration: ns(script.evalMs),
-  }
-  const blocks = listBlocks(script)
-  const chunk = (text: string, thinking?: string, calls?: Block[]) =>
-    line({ ...head, ...content(asking, text, thinking, calls), done: false })
-  const all = content(
-    asking,
-    joinText(script),
-    joinText(script, true) || undefined,
-    blocks.filter(({ tool }) => tool),
-  )
-  return {
-    opening: '',
-    chunks: blocks.flatMap((block) =>
-      block.tool
-        ? atItsEnd(block, chunk('', undefined, [block]))
-        : block.pieces.map((text) => (block.reasoning ? chunk('', text) : chunk(text))),
-    ),
-    closing: line({ ...head, ...content(asking, ''), ...final, done: true }),
-    whole: { ...head, ...all, ...final, done: true },
-  }
 }

@@ -1,6 +1,6 @@
 import { asAmount, asList, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
-import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from '../scoring.ts'
+import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from './scoring.ts'
 
 const listDocuments = (body: JsonObject) => asList(body.documents ?? body.texts)
 

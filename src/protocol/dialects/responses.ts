@@ -10,7 +10,6 @@ import { readUsage } from '../usage.ts'
 
 const storedPrompt = (body: JsonObject) => asText(asObject(body.prompt).id)
 
-/** OpenAI's Responses API. */
 export const responsesDialect: Dialect = {
   label: "OpenAI's Responses events",
   kind: 'generation',
@@ -46,7 +45,7 @@ function readDelta(type: string, text: string | null): Content {
   return /audio(?!.*transcript)|output_content/.test(type) ? {} : { text }
 }
 
-/** A tool call or a text can come whole in its last event, with no deltas before it. */
+/** Reads items that arrive complete in their last event, with no deltas before it. */
 function readWhole(items: unknown[], atMs: number, answer: Answer): void {
   if (answer.isItemStreamed) return
   const chunks = answer.outputs.length

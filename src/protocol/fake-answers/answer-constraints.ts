@@ -1,9 +1,9 @@
-// The form that a request wants its answer in, under the names of every API.
+// Reads the output schema and the tools of a request, in any dialect.
 
 import { asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
 
 export interface Wanted {
-  /** The answer's JSON Schema, where it must be JSON. */
+  /** The answer's JSON Schema, if the answer must be JSON. */
   schema?: unknown
   /** The schema of each tool's arguments, by its name. */
   tools: Map<string, unknown>

@@ -1,15 +1,15 @@
-// Makes a value that fits a JSON Schema. Of another value it can take the shape, and takes nothing else.
+// Generates a value that fits a JSON Schema. It can copy the structure of another value, but never its content.
 
 import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
-import { MOST_LENGTH, plainNumber, plainString } from './plain-values.ts'
+import { MAX_LENGTH, plainNumber, plainString } from './plain-values.ts'
 
-/** Past this depth only what is required is made, so that a recursive schema ends. */
+/** Below the `optional` depth only required values are generated, so that a recursive schema ends. */
 const DEPTH = { optional: 3, most: 40 }
-const MOST_VALUES = 100_000
+const MAX_VALUES = 100_000
 
 const typeOf = (value: unknown) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value)
 
-/** Gemini writes them in capitals. */
+/** Gemini writes type names in capitals. */
 function listTypes(schema: JsonObject): string[] {
   const named = [schema.type ?? []].flat().map((type) => String(type).toLowerCase())
   const implied = schema.properties ? ['object'] : schema.items || schema.prefixItems ? ['array'] : []
@@ -32,7 +32,7 @@ function combine(a: JsonObject, b: JsonObject): JsonObject {
   }
 }
 
-/** A step of a reference is escaped as in a JSON pointer, and perhaps as in an address too. */
+/** A segment of a `$ref` has JSON Pointer escapes, and may be percent-encoded too. */
 const readStep = (step: string) =>
   step
     .replace(/(%[\da-f]{2})+/gi, (bytes) => Buffer.from(bytes.replaceAll('%', ''), 'hex').toString())
@@ -47,10 +47,10 @@ class Fitter {
     this.#root = root
   }
 
-  /** One schema, with its references followed and its choices made. */
+  /** Resolves `$ref` and `allOf`, and picks one branch of `anyOf` or `oneOf`, to give a single schema. */
   #flatten(given: unknown, like: unknown, depth: number, hops = 0): JsonObject {
     const { $ref, allOf, anyOf, oneOf, ...own } = asObject(given)
-    if (hops > DEPTH.most || ++this.#made > MOST_VALUES) return own
+    if (hops > DEPTH.most || ++this.#made > MAX_VALUES) return own
     const steps = asText($ref)?.split('/').slice(1)
     const target = steps?.reduce((at, step) => Object(at)[readStep(step)], this.#root)
     const flatten = (schema: unknown) => this.#flatten(schema, like, depth, hops + 1)
@@ -62,13 +62,13 @@ class Fitter {
   fit(given: unknown, like: unknown, depth = 0): unknown {
     const schema = this.#flatten(given, like, depth)
     if ('const' in schema) return schema.const
-    // Which one the answer chose is a word of it. The shortest takes no more room.
+    // The real answer's choice is private, so take the shortest value, which always fits in the same space.
     const listed = asList(schema.enum).filter((value) => value !== null)
     if (listed.length > 0) return listed.toSorted((a, b) => JSON.stringify(a).length - JSON.stringify(b).length)[0]
     if (Array.isArray(schema.enum)) return null
     const types = listTypes(schema)
     const mayEnd = types.includes('null') && (like === null || (like === undefined && depth > DEPTH.optional))
-    if (mayEnd || depth > DEPTH.most || this.#made > MOST_VALUES) return null
+    if (mayEnd || depth > DEPTH.most || this.#made > MAX_VALUES) return null
     const usual = types.find((type) => type !== 'null') ?? types[0] ?? typeOf(like === undefined ? '' : like)
     const type = types.includes(typeOf(like)) ? typeOf(like) : usual
     if (type === 'object') return this.#fitObject(schema, like, depth)
@@ -83,7 +83,7 @@ class Fitter {
     const optional = Object.keys(properties).filter((key) => (isObject(like) ? key in like : depth < DEPTH.optional))
     const keys = [...new Set([...optional, ...asList(schema.required).map(String)])]
     const spare = [...Object.keys(properties), ...asList(asObject(schema.propertyNames).enum).map(String)]
-    const least = Math.min(asAmount(schema.minProperties) ?? 0, MOST_LENGTH)
+    const least = Math.min(asAmount(schema.minProperties) ?? 0, MAX_LENGTH)
     while (keys.length < least) keys.push(spare.find((key) => !keys.includes(key)) ?? `x${keys.length}`)
     const fitValue = (key: string) =>
       this.fit(
@@ -98,11 +98,11 @@ class Fitter {
     const tuple = asList(schema.prefixItems ?? schema.items)
     const usual = Array.isArray(like) ? like.length : tuple.length || Number(depth < DEPTH.optional)
     const length = Math.min(
-      Math.max(0, MOST_VALUES - this.#made),
+      Math.max(0, MAX_VALUES - this.#made),
       Math.max(usual, Number(schema.minItems ?? 0)),
-      Number(schema.maxItems ?? MOST_LENGTH),
+      Number(schema.maxItems ?? MAX_LENGTH),
       tuple.length > 0 && (schema.items === false || schema.additionalItems === false) ? tuple.length : Infinity,
-      MOST_LENGTH,
+      MAX_LENGTH,
     )
     return Array.from({ length }, (_, i) => {
       const item = tuple[i] ?? schema.items
@@ -110,7 +110,7 @@ class Fitter {
     })
   }
 
-  /** The schema of the item of this index, in a list whose items must all differ. */
+  /** Narrows an item schema so that each `index` gives a different value, for `uniqueItems`. */
   #setApart(given: unknown, index: number, depth: number): JsonObject {
     const item = this.#flatten(given, undefined, depth)
     if (Array.isArray(item.enum)) return { const: item.enum[index % item.enum.length] }
@@ -128,7 +128,7 @@ class Fitter {
   }
 }
 
-/** How well one of a schema's choices suits: it has the type and the keys of `like`, or else is no null until it must be. */
+/** Scores a branch of a union by how well it matches `like`. Without `like`, `null` wins only when deeply nested. */
 function suitability(choice: JsonObject, like: unknown, depth: number): number {
   const types = listTypes(choice)
   if (like === undefined) return types[0] === 'null' ? depth - DEPTH.optional - 0.5 : 0
@@ -137,5 +137,5 @@ function suitability(choice: JsonObject, like: unknown, depth: number): number {
   return allows(types, like) ? keys.filter((key) => key in asObject(choice.properties)).length - lacking.length : -1e6
 }
 
-/** With `like`, it has that value's types, optional keys and lengths of lists. */
+/** With `like`, the result has the same types, optional keys and array lengths as that value. */
 export const fitSchema = (schema: unknown, like?: unknown): unknown => new Fitter(schema).fit(schema, like)

@@ -1,10 +1,10 @@
-// The plainest string and number that a JSON Schema allows.
+// The simplest string and number that a JSON Schema allows.
 
 import { asAmount, asText, type JsonObject } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
 
-/** No request needs more, and a slip in a schema must not exhaust the memory. */
-export const MOST_LENGTH = 10_000
+/** Limits generated strings and arrays, so that a mistake in a schema cannot exhaust memory. */
+export const MAX_LENGTH = 10_000
 
 const FORMATS: Record<string, string> = {
   'date-time': '2000-01-01T00:00:00Z',
@@ -23,20 +23,20 @@ const FORMATS: Record<string, string> = {
   emoji: '🙂',
 }
 
-/** Each takes the first choice and as few repeats as it may, and the later ones take more. */
+/** Yields strings that match the pattern, starting with the fewest repetitions. */
 function* matchPattern(pattern: string, least: number): Generator<string> {
   const library = onDemand('randexp')
   const maker = new (library.default ?? library)(pattern)
   for (const extra of [0, 1, least - 1, least].filter((n) => n >= 0)) {
-    maker.randInt = (from, to) => Math.min(from + extra, to, MOST_LENGTH)
+    maker.randInt = (from, to) => Math.min(from + extra, to, MAX_LENGTH)
     yield maker.gen()
   }
 }
 
-/** Its `pattern` may be a list, of which all must match. */
+/** `schema.pattern` may be a list of patterns, which must all match. */
 export function plainString(schema: JsonObject): string {
   const most = asAmount(schema.maxLength) ?? Infinity
-  const least = Math.min(asAmount(schema.minLength) ?? Math.min(1, most), MOST_LENGTH)
+  const least = Math.min(asAmount(schema.minLength) ?? Math.min(1, most), MAX_LENGTH)
   const format = String(schema.format)
   const usual = (Object.hasOwn(FORMATS, format) && FORMATS[format]) || 'x'.repeat(least)
   const patterns = [schema.pattern].flat().flatMap((pattern) => asText(pattern) ?? [])
@@ -50,7 +50,7 @@ export function plainString(schema: JsonObject): string {
     const matches = [...ofEach.flat(), ofEach.map(([first]) => first).join('')]
     return [...matches, ...matches.map((text) => text.padEnd(least, 'x'))].find(fits) ?? usual
   } catch {
-    // It is a pattern of another language's.
+    // The pattern uses another language's regular expression syntax.
     return usual
   }
 }

@@ -1,18 +1,8 @@
 import type { JsonObject } from '../../support/json.ts'
-import {
-  type Asking,
-  type Block,
-  type Encoding,
-  enclose,
-  listBlocks,
-  makeId,
-  type Script,
-  typedEvent,
-  unixTime,
-  wasCut,
-} from './script.ts'
+import type { Dialect } from '../dialect.ts'
+import { type Block, enclose, listBlocks, makeId, typedEvent, unixTime, wasCut } from './script.ts'
 
-/** One item of the output, and its events at the time of each of its pieces. */
+/** Writes one output item, and the events to send with each of its pieces. */
 function writeItem({ text, pieces, reasoning, tool }: Block, output_index: number, status: string, answerId: string) {
   const id = `${tool ? 'fc' : reasoning ? 'rs' : 'msg'}_${answerId}${output_index}`
   const event = (type: string, frame: JsonObject) => typedEvent(`response.${type}`, { output_index, ...frame })
@@ -46,7 +36,7 @@ function writeItem({ text, pieces, reasoning, tool }: Block, output_index: numbe
   )
 }
 
-export function writeResponse(script: Script, asking: Asking): Encoding {
+export const writeResponse: Dialect['write'] = (script, asking) => {
   const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
   const status = wasCut(script) ? 'incomplete' : 'completed'
   const id = makeId('', asking)

@@ -1,5 +1,3 @@
-// What the dialects share in writing answers.
-
 import { type JsonObject, shortHash } from '../../support/json.ts'
 import type { Answer, Output } from '../answer.ts'
 import { frameText } from '../frames.ts'
@@ -10,11 +8,11 @@ export interface ScriptedOutput extends Output {
   tool?: { id: string; name: string }
 }
 
-/** An answer to play, in no format yet. Times count from the moment that the call has its slot. */
+/** An answer for the fake daemon to send, in no dialect yet. Times count from when the call gets a server slot. */
 export interface Script extends Answer {
   outputs: ScriptedOutput[]
   endMs: number
-  /** Ollama's final object, to be sent as it is. */
+  /** Ollama's final frame, to be sent unchanged. */
   final?: JsonObject
 }
 
@@ -25,7 +23,7 @@ export interface Asking extends WireCall {
   createdAt: string
 }
 
-/** A script in one wire format: the frames of a stream, or one whole body. */
+/** A script in one dialect, both as the frames of a stream and as an unstreamed body. */
 export interface Encoding {
   opening: string
   /** What is sent at the time of each output. */
@@ -49,17 +47,13 @@ export function listBlocks({ outputs }: Script): Block[] {
   return blocks.map((block) => ({ ...block, text: block.pieces.join('') }))
 }
 
-/** A block's chunks, with what opens it before the first and what closes it after the last. */
+/** Adds `opening` before the first chunk and `closing` after the last. */
 export const enclose = (opening: string, chunks: string[], closing: string): string[] =>
   chunks.map((chunk, i) => (i === 0 ? opening : '') + chunk + (i === chunks.length - 1 ? closing : ''))
 
-/** For a format that sends a tool call whole, when its last token is written. */
+/** Sends `chunk` at the time of the block's last piece, for APIs that do not stream tool calls. */
 export const atItsEnd = ({ pieces }: Block, chunk: string): string[] =>
-  enclose(
-    '',
-    pieces.map(() => ''),
-    chunk,
-  )
+  pieces.map((_piece, i) => (i === pieces.length - 1 ? chunk : ''))
 
 export const joinText = ({ outputs }: Script, reasoning = false): string =>
   outputs.flatMap((output) => (output.reasoning === reasoning && !output.tool ? output.text : [])).join('')
@@ -68,12 +62,14 @@ export const callsTools = ({ outputs }: Script): boolean => outputs.some(({ tool
 
 export const wasCut = ({ finishReason }: Script): boolean => /length|max_/i.test(finishReason ?? '')
 
-/** Each answer in a conversation has its own, since an agent may keep its messages by id. */
+/** The id differs for each answer in a conversation, because an agent may store its messages by id. */
 export const makeId = (prefix: string, { body }: Asking): string => `${prefix}fake${shortHash(body)}`
 
 export const unixTime = ({ createdAt }: Asking): number => Math.floor(Date.parse(createdAt) / 1000)
 
-/** An event that is named by its type. */
+export const dataEvent = (frame: JsonObject): string => frameText('sse', JSON.stringify(frame))
+
+/** An SSE event whose name is also the `type` field of its data. */
 export const typedEvent = (type: string, frame: JsonObject): string =>
   frameText('sse', JSON.stringify({ type, ...frame }), type)
 

@@ -1,19 +1,19 @@
 import type { Prompt } from '../dialect.ts'
-import { withoutEscapes } from '../escapes.ts'
 import { listTexts } from '../prompt/prompt-text.ts'
+import { withoutEscapes } from './escapes.ts'
 
-/** Shorter runs of the prompt cannot be told from ordinary words. */
+/** A shorter quotation of the prompt cannot be told from ordinary words. */
 const ECHO_LENGTH = 16
-/** No more of a message is ever shown. */
-const LONGEST = 4000
+/** Error messages are never shown beyond this length. */
+const MAX_MESSAGE_LENGTH = 4000
 
 const normalise = (text: string) => withoutEscapes(text).replace(/\s+/g, ' ')
 
 const isLetter = (char = '') => /[a-z\d]/i.test(char)
 
-/** Some servers quote the request in their errors. This takes out what `message` repeats of `prompt`, however escaped. */
+/** Replaces quotations of the prompt in a server's error message with `[prompt]`, however they are escaped. */
 export function withoutEchoes(given: string, [system, input, tools]: Prompt): string {
-  const message = normalise(given.slice(0, LONGEST))
+  const message = normalise(given.slice(0, MAX_MESSAGE_LENGTH))
   const texts = listTexts([system, input, tools]).map(normalise)
   const shortTexts = listTexts([system, input])
     .map((text) => normalise(text).trim())
@@ -30,5 +30,5 @@ export function withoutEchoes(given: string, [system, input, tools]: Prompt): st
     kept += end > i ? '[prompt]' : message[i]
     i = Math.max(end, i + 1)
   }
-  return kept === message ? given.slice(0, LONGEST) : kept
+  return kept === message ? given.slice(0, MAX_MESSAGE_LENGTH) : kept
 }

@@ -1,17 +1,17 @@
 import type { Redact } from '../decode.ts'
-import { withoutEscapes } from '../escapes.ts'
+import { withoutEscapes } from './escapes.ts'
 import { isSecretName } from './secrets.ts'
 
-/** Anything shorter is an ordinary word too often, unless it stands alone. */
-const LONG = 8
+/** A shorter secret could be part of an ordinary word, so it is only matched as a whole word. */
+const MIN_SUBSTRING_LENGTH = 8
 
-/** A query's `+` may come back as a space, and the reverse. */
+/** A server may echo a query's `+` as a space, or a space as `+`. */
 const toPattern = (secret: string) => {
   const source = secret.replace(/[.*?^${}()|[\]\\]/g, '\\$&').replace(/[ +]/g, '[ +]')
-  return secret.length >= LONG ? source : `(?<![a-zA-Z\\d])${source}(?![a-zA-Z\\d])`
+  return secret.length >= MIN_SUBSTRING_LENGTH ? source : `(?<![a-zA-Z\\d])${source}(?![a-zA-Z\\d])`
 }
 
-/** A header's value may hold several: behind a scheme, as cookies, or as a login in base64. */
+/** The secrets inside a header's value: the token after a scheme, a base64 login, and each cookie. */
 function listParts(secret: string): string[] {
   const [, scheme = '', rest = secret] = /^(Bearer|Basic|Token|Api-?Key|Key)\s+(.*)$/i.exec(secret) ?? []
   const login = /basic/i.test(scheme) ? Buffer.from(rest, 'base64').toString().split(/:(.*)/) : []
@@ -19,7 +19,7 @@ function listParts(secret: string): string[] {
   return [secret, rest, ...login, ...cookies]
 }
 
-/** Replaces each secret however it is escaped, and anything shaped like a key, since servers echo keys back half masked. */
+/** Replaces each secret, however it is escaped, and any `sk-` key, since servers echo keys partly masked. */
 export function redactor(secrets: string[], leastLength = 4): Redact {
   const forms = secrets
     .flatMap(listParts)
@@ -28,15 +28,13 @@ export function redactor(secrets: string[], leastLength = 4): Redact {
     .sort((a, b) => b.length - a.length)
   const pattern = new RegExp([...forms.map(toPattern), '\\bsk-[\\w*.-]{6,}'].join('|'), 'g')
   return (text) => {
-    const [asItIs, unescaped] = [text, withoutEscapes(text)].map((form) => form.replace(pattern, '[key]')) as [
-      string,
-      string,
-    ]
+    const asItIs = text.replace(pattern, '[key]')
+    const unescaped = withoutEscapes(text).replace(pattern, '[key]')
     return withoutEscapes(asItIs) === unescaped ? asItIs : unescaped
   }
 }
 
-/** For the output of a process, which may quote any of its variables. */
+/** Redacts a child process's output, which may quote any environment variable. */
 export function redactEnvironment(text: string): string {
   const secrets = Object.entries(process.env).flatMap(([name, value = '']) =>
     isSecretName(name) && value.length >= 8 ? value : [],

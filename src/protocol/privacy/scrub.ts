@@ -7,28 +7,36 @@ import { type Frame, frameText, splitFrames } from '../frames.ts'
 import { DESCRIPTIVE } from '../prompt/prompt-text.ts'
 import { Scrubber } from './scrubber.ts'
 
-/** What must not be kept of one call. */
+/** What is needed to remove one call's private data from a recording. */
 export interface Privacy {
-  /** The request. */
+  /** The request's body. */
   body: JsonObject
-  /** For an answer: takes out keys, and no ordinary word that serves as one. */
+  /** Removes keys from an answer. It leaves short keys alone, since they may be ordinary words. */
   redactAnswer: Redact
-  /** For an error: takes out keys and echoes of the prompt. */
+  /** Removes keys and quotations of the prompt from an error. */
   redactError: Redact
 }
 
 const NO_SECRETS: Privacy = { body: {}, redactAnswer: (text) => text, redactError: (text) => text }
 
-/** Clients check these against lists of their own. */
-const LISTED = ['created_at', 'service_tier', 'phase', 'truncation', 'effort', 'tool_choice', 'system_fingerprint']
+/** Fields that are kept as they are, because clients validate their values. */
+const VALIDATED_FIELDS = [
+  'created_at',
+  'service_tier',
+  'phase',
+  'truncation',
+  'effort',
+  'tool_choice',
+  'system_fingerprint',
+]
 
-/** Each text of a server's error is redacted alone, so that the whole stays JSON. */
+/** Redacts each string separately, so that the result is still valid JSON. */
 const redactTexts = (value: unknown, redact: Redact) =>
   JSON.stringify(value, (_key, inner: unknown) => (typeof inner === 'string' ? redact(inner) : inner))
 
 /**
- * The exchange as a recording keeps it: the same frames at the same times, with nothing that is private.
- * `failure` is what it decoded to, which stands in for an error's text unless that is kept.
+ * Returns the exchange as a recording stores it: the same frames at the same times, without private data. Unless
+ * `keepText` is set, an error's body is replaced with the message of `failure`.
  */
 export function scrub(
   exchange: Exchange,
@@ -50,7 +58,7 @@ export function scrub(
   const scrubber = new Scrubber({
     text: keepText ? privacy.redactAnswer : undefined,
     isScoring: !generates(dialect),
-    fields: [...DESCRIPTIVE, ...LISTED, ...dialect.descriptive],
+    fields: [...DESCRIPTIVE, ...VALIDATED_FIELDS, ...dialect.descriptive],
     wanted: readWanted(privacy.body),
   })
   const cleanFrame = ({ data, event }: Frame) => {

@@ -4,22 +4,24 @@ import type { Wanted } from '../fake-answers/answer-constraints.ts'
 import { fitSchema } from '../fake-answers/fit-schema.ts'
 import { standInPieces } from './stand-in.ts'
 
-/** Where an answer repeats the request. Ollama's `context` is the prompt and the answer in token ids. */
+/** Fields in which an answer repeats the request. Ollama's `context` is the prompt and the answer as token ids. */
 const ECHOES = /^(context|prompt(_token_ids|_logprobs)?|instructions|input|tools|__verbose|request_sha256)$/
-/** Further forms of the answer's text, and the app's own labels. */
+/** Fields that reveal the answer's text in another form, or hold the app's own labels. */
 const PRIVATE = /^(tokens|token_ids|logprobs(Result)?|metadata|user|safety_identifier|prompt_cache_key|error)$/
 
-/** The paths of an answer's own fields. Deeper ones may be the model's, as in a tool's arguments. */
-const OF_THE_ANSWER = /^$|\/(response|choices\/\d+)$/
-/** Where a rerank repeats what it ranked. */
+/** Paths of the objects that the server writes. Deeper objects may be written by the model, like tool arguments. */
+const SERVER_OBJECT_PATH = /^$|\/(response|choices\/\d+)$/
+/** Fields in which a rerank answer repeats the texts that it ranked. */
 const RANKED = /^(documents?|text|query)$/
 
 const ARGUMENTS = /^(arguments|partial_json|args|input)$/
 
-interface Keeping {
-  /** Where the text is kept: takes the keys out of it. */
+interface ScrubberOptions {
+  /** Set when the recording keeps text: removes keys from that text. */
   text: Redact | undefined
-  /** Its lists of numbers are vectors, on which retrieval depends. In generated output they are token ids. */
+  /**
+   * Arrays of numbers are embeddings, which a replay needs. In a generated answer they are token ids, and are removed.
+   */
   isScoring: boolean
   fields: readonly string[]
   wanted: Wanted
@@ -41,28 +43,30 @@ const standInStrings = (value: unknown): unknown =>
     typeof inner === 'string' ? standInPieces([inner])[0] : inner,
   )
 
-/** Takes the private parts out of an answer's frames. A text may be spread over many, so it is replaced at the end. */
+/**
+ * Removes private data from an answer's frames. A text can span many frames, so `finish` replaces the texts at the end.
+ */
 export class Scrubber {
-  #keep: Keeping
+  #options: ScrubberOptions
   #texts = new Map<string, Piece[]>()
-  /** The schema of the tool that was named last. */
+  /** The argument schema of the most recently named tool. */
   #toolSchema: unknown
 
-  constructor(keep: Keeping) {
-    this.#keep = keep
+  constructor(options: ScrubberOptions) {
+    this.#options = options
   }
 
-  /** `path` tells one text from the others, in whichever frame its pieces are. */
+  /** `path` identifies a text across frames, so that its pieces can be joined. */
   clean(value: unknown, path = ''): unknown {
-    if (typeof value === 'string') return this.#keep.text?.(value) ?? standInPieces([value])[0]
+    if (typeof value === 'string') return this.#options.text?.(value) ?? standInPieces([value])[0]
     if (!Array.isArray(value)) return isObject(value) ? this.#cleanObject(value, path) : value
     return value
-      .filter((item) => this.#keep.isScoring || this.#keep.text || typeof item !== 'number')
+      .filter((item) => this.#options.isScoring || this.#options.text || typeof item !== 'number')
       .map((item, i) => this.clean(item, `${path}/${asAmount(asObject(item).index) ?? i}`))
   }
 
   #cleanObject(holder: JsonObject, path: string): JsonObject {
-    const { text: keepsText, isScoring, fields, wanted } = this.#keep
+    const { text: keepsText, isScoring, fields, wanted } = this.#options
     const own = path || JSON.stringify([holder.type, holder.index, holder.output_index])
     const isTool = wanted.tools.has(asText(holder.name) ?? '')
     if (asText(holder.name)) this.#toolSchema = wanted.tools.get(String(holder.name))
@@ -72,10 +76,10 @@ export class Scrubber {
       const areArguments =
         isInput || (key !== 'input' && ARGUMENTS.test(key)) || (key === 'delta' && /arguments/.test(own))
       const isEcho =
-        ECHOES.test(key) && !isInput && !/\/(usage|cost)/.test(path) && (!keepsText || OF_THE_ANSWER.test(path))
+        ECHOES.test(key) && !isInput && !/\/(usage|cost)/.test(path) && (!keepsText || SERVER_OBJECT_PATH.test(path))
       if (isEcho || (!keepsText && PRIVATE.test(key))) kept[key] = emptyLike(value)
       // The Responses API echoes the request's output schema under `text`.
-      else if (key === 'text' && isObject(value) && 'format' in value && OF_THE_ANSWER.test(path))
+      else if (key === 'text' && isObject(value) && 'format' in value && SERVER_OBJECT_PATH.test(path))
         kept[key] = { ...value, format: { type: asObject(value.format).type } }
       else if (keepsText && isScoring && RANKED.test(key)) kept[key] = standInStrings(value)
       else if (keepsText) kept[key] = this.clean(value, `${own}/${key}`)
@@ -105,7 +109,7 @@ export class Scrubber {
     pieces.push(piece)
   }
 
-  /** Fills in the texts of all that has been cleaned. */
+  /** Writes the stand-in texts into every frame that `clean` has returned. */
   finish(): void {
     const areWhole = (pieces: Piece[]) => pieces.every(({ text }) => !text || isObject(parseJson(text)))
     // Some servers send each tool call whole, and give them all one index.

@@ -32,7 +32,8 @@ export const listSecrets = (body: JsonObject): string[] =>
     isObject(value) ? listSecrets(value) : isCredential(name, value) ? String(value) : [],
   )
 
-function isToken(segment: string, before = ''): boolean {
+function isToken(segment: string, index: number, segments: string[]): boolean {
+  const before = segments[index - 1] ?? ''
   if (/^(deployments|models?|engines)$/.test(before)) return false
   if (/^(keys?|tokens?|secrets?|auth|api-?key)$/i.test(before)) return segment.length >= 6
   const isMixed = /\d/.test(segment) || (/[a-z]/.test(segment) && /[A-Z]/.test(segment))
@@ -40,11 +41,10 @@ function isToken(segment: string, before = ''): boolean {
 }
 
 /** The segments of a path that look like a key. A false match only makes a displayed address less exact. */
-export const listPathTokens = (path: string): string[] =>
-  path.split('/').filter((segment, i, all) => isToken(segment, all[i - 1]))
+export const listPathTokens = (path: string): string[] => path.split('/').filter(isToken)
 
 export const maskPath = (path: string): string =>
   path
     .split('/')
-    .map((segment, i, all) => (isToken(segment, all[i - 1]) ? '[key]' : segment))
+    .map((segment, i, all) => (isToken(segment, i, all) ? '[key]' : segment))
     .join('/')

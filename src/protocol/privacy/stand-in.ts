@@ -1,4 +1,5 @@
-// What a recording keeps in place of text. It has no word of it, and all that a metric or a parser reads from it.
+// The placeholder that a recording stores instead of a text. It keeps the size and JSON structure, and none of the
+// words.
 
 import { parseJson } from '../../support/json.ts'
 import { isKeepAlive } from '../answer.ts'
@@ -11,7 +12,7 @@ const sizeOf = (text: string) => Buffer.byteLength(text)
 
 const asSpaces = (text: string) => text.replace(/[^ -~\n]/g, (space) => ' '.repeat(sizeOf(space)))
 
-/** Of the same size, unless the schema needs more. */
+/** The stand-in has the size of the text, unless the schema requires more. */
 function standInText(text: string, schema: unknown): string {
   const [, opening = '', inner = text, closing = ''] = FENCED.exec(text) ?? []
   const value = parseJson(inner)
@@ -20,7 +21,10 @@ function standInText(text: string, schema: unknown): string {
   return asSpaces(opening) + json + ' '.repeat(Math.max(0, sizeOf(inner) - sizeOf(json))) + asSpaces(closing)
 }
 
-/** Stand-ins for the pieces of one text, each of its piece's size. Where the text is JSON, they make JSON that fits `schema`. */
+/**
+ * Returns a stand-in of the same size for each piece of a streamed text. If the text is JSON, the stand-ins join into
+ * JSON that fits `schema`.
+ */
 export function standInPieces(pieces: readonly string[], schema?: unknown): string[] {
   const said = pieces.filter((piece) => piece && !isKeepAlive(piece))
   const parts = said.join('').split(THINK_TAG)
@@ -30,7 +34,7 @@ export function standInPieces(pieces: readonly string[], schema?: unknown): stri
     if (!piece || isKeepAlive(piece)) return piece
     const from = at
     owed += --left === 0 ? Infinity : sizeOf(piece)
-    // Even a piece that is owed nothing takes a letter, since a space could fall inside a key.
+    // Every piece takes at least one character, because padding it with a space could split a JSON key.
     while ((owed > 0 || at === from) && at < letters.length) owed -= sizeOf(letters[at++] ?? '')
     return letters.slice(from, at).join('') || ' '
   })

@@ -4,7 +4,7 @@ import { isSystemTurn } from './request-parts.ts'
 
 const PREFIX_DIGITS = 10
 
-/** Always the same number of digits, so that every call has the same number of tokens. */
+/** A random prefix that defeats the prompt cache. Its length is fixed, so that all calls have the same token count. */
 export const cachePrefix = (random: number): string =>
   `${String(Math.floor(random * 10 ** PREFIX_DIGITS)).padStart(PREFIX_DIGITS, '0')}\n`
 
@@ -24,7 +24,7 @@ function prefixTurns(turns: JsonObject[], prefix: string, builtInSystem?: string
   )
 }
 
-/** `Dialect.withPrefix` for a body with its text or turns in the field `input`, and any system prompt in `system`. */
+/** Builds `Dialect.withPrefix` from the names of the body's system prompt field and input field. */
 export const prefixing =
   ({ system, input }: { system?: string; input: string }): Dialect['withPrefix'] =>
   (body, prefix, builtInSystem) => {

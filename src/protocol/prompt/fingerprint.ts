@@ -2,14 +2,14 @@ import { asObject, asText, isObject, type JsonObject, shortHash, sortKeys } from
 import { count, quote } from '../../support/text.ts'
 import { listTexts } from './prompt-text.ts'
 
-/** A request, field by field, with each text replaced by its hash and size: enough to name what changed, and no more. */
+/** A request's fields, with each text replaced by its hash and size. It shows what changed without storing any text. */
 export type Fingerprint = Record<string, string | number | boolean | null>
 
-const SHOWN = new Set(['provider', 'model', 'mode', 'promptCache', 'route', 'endpoint', 'method'])
-const HASH_MARK = 'sha256:'
+const UNHASHED_FIELDS = new Set(['provider', 'model', 'mode', 'promptCache', 'route', 'endpoint', 'method'])
+const HASH_PREFIX = 'sha256:'
 const ROLES = /^(system|developer|user|assistant|model|tool)$/
 
-/** Makes every match of the patterns the same, in each string of a value. */
+/** Replaces every match of the patterns with one placeholder, in all strings of a value. */
 function normalise(value: unknown, patterns: readonly RegExp[]): unknown {
   const everywhere = patterns.map(({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, '')}g`))
   const blank = (text: string) => everywhere.reduce((sofar, pattern) => sofar.replace(pattern, '\0'), text)
@@ -20,7 +20,7 @@ function describeText(value: unknown, patterns: readonly RegExp[]): string {
   const role = asText(asObject(value).role) ?? ''
   const bytes = Buffer.byteLength(role || typeof value === 'string' ? listTexts(value).join('') : JSON.stringify(value))
   const hash = shortHash(patterns.length > 0 ? normalise(value, patterns) : value)
-  return `${HASH_MARK}${hash} ${bytes}${ROLES.test(role) ? ` ${role}` : ''}`
+  return `${HASH_PREFIX}${hash} ${bytes}${ROLES.test(role) ? ` ${role}` : ''}`
 }
 
 /** Matches of `patterns` do not count in the hashes. */
@@ -29,10 +29,10 @@ export function takeFingerprint(request: JsonObject, patterns: readonly RegExp[]
   const add = (field: string, value: unknown, depth: number) => {
     if (value === undefined) return
     if (value === null || typeof value === 'number' || typeof value === 'boolean') fields.push([field, value])
-    else if (typeof value === 'string' && SHOWN.has(field)) fields.push([field, value])
+    else if (typeof value === 'string' && UNHASHED_FIELDS.has(field)) fields.push([field, value])
     else if (/^(messages|contents)$/.test(field) && Array.isArray(value))
       for (const [i, turn] of value.entries()) add(`${field}[${i}]`, turn, 0)
-    // Only the server's own settings are opened up. Deeper keys, such as a schema's, are the user's text.
+    // Only objects of settings are listed key by key. Other keys, such as a schema's, are the user's text.
     else if (isObject(value) && depth > 0 && /^(body|options|body\.options|generationConfig)$/.test(field)) {
       for (const [key, inner] of Object.entries(value)) add(`${field}.${key}`, inner, depth - 1)
     } else fields.push([field, describeText(value, patterns)])
@@ -43,9 +43,9 @@ export function takeFingerprint(request: JsonObject, patterns: readonly RegExp[]
 
 type Value = Fingerprint[string] | undefined
 
-/** Format 1 has the hash alone. */
+/** Parses a hashed text. Format 1 stored only the hash, without the size and role. */
 function readText(value: Value) {
-  if (typeof value !== 'string' || !value.startsWith(HASH_MARK)) return undefined
+  if (typeof value !== 'string' || !value.startsWith(HASH_PREFIX)) return undefined
   const [hash, bytes, role] = value.split(' ')
   return { hash, bytes: bytes ? Number(bytes) : undefined, role }
 }
@@ -70,7 +70,7 @@ function describeChange(was: Value, is: Value): string {
   return `has other content (${what} went from ${from} to ${count(to, 'byte')}${share})`
 }
 
-/** One phrase for each field in which a recorded request differs from today's, which may be given in several forms. */
+/** Describes each field in which the recorded request `was` differs from the current one, in all of its given forms. */
 export function changedFields(was: Fingerprint, is: Fingerprint, ...others: Fingerprint[]): string[] {
   return Object.keys({ ...was, ...is })
     .filter((field) => [is, ...others].every((form) => identify(was[field]) !== identify(form[field])))

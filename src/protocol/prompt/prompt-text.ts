@@ -2,10 +2,10 @@ import { asList, asObject } from '../../support/json.ts'
 import type { Prompt } from '../dialect.ts'
 import { isSystemTurn } from './request-parts.ts'
 
-/** With a dialect's own, the fields that describe a request or an answer. Every other string is someone's text. */
+/** Fields that hold metadata in every dialect. Any other string may be the user's or the model's text. */
 export const DESCRIPTIVE = ['type', 'object', 'role', 'model', 'status', 'id', 'call_id']
 
-/** The texts in a part of a request, without the strings that only give it its shape. */
+/** The texts in a part of a request, without metadata such as roles and types. */
 export function listTexts(value: unknown): string[] {
   if (typeof value === 'string') return [value]
   if (Array.isArray(value)) return value.flatMap(listTexts)
@@ -18,26 +18,26 @@ export const splitWords = (value: unknown): string[] =>
     .toLowerCase()
     .match(/[\p{L}\p{N}]+/gu) ?? []
 
-/** The system prompt, whether it is a field or a turn, and the rest of the input. */
-export function splitPrompt([system, input]: Prompt): { system: string; input: string } {
-  const parts = Array.isArray(input) ? input : [input]
-  const isSystem = (part: unknown) => isSystemTurn(asObject(part))
-  return {
-    system: listTexts([system, parts.filter(isSystem)]).join('\n'),
-    input: listTexts(parts.filter((part) => !isSystem(part))).join('\n'),
-  }
+/** The system prompt is the system field and the system messages that come before any other message. */
+function separateSystemPrompt([system, input]: Prompt): { system: unknown[]; messages: unknown[] } {
+  const all = [input].flat()
+  const firstOther = all.findIndex((message) => !isSystemTurn(message))
+  const end = firstOther < 0 ? all.length : firstOther
+  return { system: [system, all.slice(0, end)], messages: all.slice(end) }
+}
+
+const joinTexts = (value: unknown) => listTexts(value).join('\n')
+
+/** The texts that identify a step. System messages later in the conversation are appended to its system prompt. */
+export function splitPrompt(prompt: Prompt): { system: string; input: string } {
+  const { system, messages } = separateSystemPrompt(prompt)
+  const others = messages.filter((message) => !isSystemTurn(message))
+  return { system: joinTexts([system, messages.filter(isSystemTurn)]), input: joinTexts(others) }
 }
 
 export type PromptParts = [system: string, tools: string, messages: string]
 
-/** In the order in which a model reads them. A system turn that follows another turn counts among the messages. */
-export function layOutPrompt([system, input, tools]: Prompt): PromptParts {
-  const turns = Array.isArray(input) ? input : [input]
-  const firstOther = turns.findIndex((turn) => !isSystemTurn(asObject(turn)))
-  const opening = firstOther < 0 ? turns.length : firstOther
-  return [
-    listTexts([system, turns.slice(0, opening)]).join('\n'),
-    asList(tools).length > 0 ? JSON.stringify(tools) : '',
-    listTexts(turns.slice(opening)).join('\n'),
-  ]
+export function layOutPrompt(prompt: Prompt): PromptParts {
+  const { system, messages } = separateSystemPrompt(prompt)
+  return [joinTexts(system), asList(prompt[2]).length > 0 ? JSON.stringify(prompt[2]) : '', joinTexts(messages)]
 }

@@ -1,5 +1,3 @@
-// What the dialects share in building and reading requests.
-
 import { asAmount, asList, asObject, asText, type JsonObject } from '../../support/json.ts'
 import type { Ask, Message, Prompt, Settings } from '../dialect.ts'
 import type { WireCall } from '../wire-call.ts'
@@ -28,10 +26,10 @@ export const readSettings = (sampling: JsonObject, maxTokens: unknown, contextLe
   askedContextLength: asAmount(contextLength),
 })
 
-export const isSystemTurn = ({ role }: JsonObject): boolean => role === 'system' || role === 'developer'
+export const isSystemTurn = (turn: unknown): boolean => /^(system|developer)$/.test(String(asObject(turn).role))
 
-const hasTurns = ({ body }: WireCall): boolean => asList(body.messages).length > 0
-
-/** Some servers need no model's name. Without one, only turns with roles tell a call from an app's own traffic. */
-export const isChatCall = (call: WireCall): boolean =>
-  hasTurns(call) && (modelInBody(call) !== null || asList(call.body.messages).every((turn) => asObject(turn).role))
+/** Some servers need no model name. A request without one is a model call only if all its messages have roles. */
+export function isChatCall(call: WireCall): boolean {
+  const messages = asList(call.body.messages)
+  return messages.length > 0 && (modelInBody(call) !== null || messages.every((turn) => asObject(turn).role))
+}

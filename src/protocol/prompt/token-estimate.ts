@@ -1,9 +1,9 @@
-// A prompt's tokens without its tokenizer: a weighted sum of what can be counted in its text.
+// Estimates a prompt's tokens without a tokenizer, as a weighted sum of features of its text.
 
 import type { Prompt } from '../dialect.ts'
 import { layOutPrompt } from './prompt-text.ts'
 
-/** `withoutSystem` is for a template that puts in a system prompt of its own, and a wide byte is one outside ASCII. */
+/** `withoutSystem` covers chat templates that add a default system prompt. A wide byte is a non-ASCII byte. */
 export const TOKEN_FEATURES = [
   'perCall',
   'perTurn',
@@ -29,16 +29,16 @@ export function readPromptText(prompt: Prompt): PromptText {
   return { text: parts.filter(Boolean).join('\n'), turns, hasSystem: parts[0] !== '' }
 }
 
-/** Where most tokenizers cut: a word or ten letters of it, a digit, one or two marks, a line's end, padding. */
+/** Typical tokens: up to ten letters of a word, a digit, one or two punctuation marks, a line break, two spaces. */
 const PIECES = /[A-Z]?[a-z]{1,10}|[A-Z]{1,6}|\d|[!-/:-@[-`{-~]{1,2}|\n| {2}/g
-/** A word with no space before it, as in code. A vocabulary has fewer of those. */
+/** A word with no space before it, as in code. Vocabularies have fewer such words, so they take more tokens. */
 const JOINS = /(?<![ A-Z])[A-Z]|(?<![ A-Za-z])[a-z]/g
 
-/** Padding and rules take a token or two, however long they are. */
-const RUNS = /([ \t=_*#.-])\1{2,}/g
+/** A repeated space or dash takes only a token or two, however long it is. */
+const REPEATS = /([ \t=_*#.-])\1{2,}/g
 
 export function countFeatures({ text: whole, turns, hasSystem }: PromptText): TokenWeights {
-  const text = whole.replace(RUNS, '$1$1')
+  const text = whole.replace(REPEATS, '$1$1')
   return {
     perCall: 1,
     perTurn: turns,
@@ -55,7 +55,7 @@ export function weighTokens(prompt: PromptText, weights: TokenWeights): number {
   return Math.max(1, Math.round(TOKEN_FEATURES.reduce((tokens, name) => tokens + counts[name] * weights[name], 0)))
 }
 
-/** Of a prompt of `tokens` whose first `shared` characters are cached. Its last token is always evaluated. */
+/** The cached tokens of a prompt whose first `shared` characters are cached. Servers always evaluate the last token. */
 export function countCached(
   prompt: PromptText,
   tokens: number,
@@ -64,7 +64,7 @@ export function countCached(
 ): number {
   if (shared === prompt.text.length) return tokens - 1
   if (!weights) return Math.min(tokens - 1, Math.floor((tokens * shared) / prompt.text.length))
-  // What follows the shared text has the template's end too: that of its turn, and the opening of the answer.
+  // The uncached rest includes the template's tokens that close the last message and open the answer.
   const rest = { text: prompt.text.slice(shared), turns: shared > 0 ? 2 : prompt.turns, hasSystem: true }
   return Math.max(0, tokens - weighTokens(rest, shared > 0 ? { ...weights, perCall: 0 } : weights))
 }

@@ -1,13 +1,13 @@
-// What OpenAI's chat and its older completions share: answers that are lists of choices.
+// Shared by OpenAI's chat and text completion dialects, whose answers are lists of choices.
 
-import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '../support/json.ts'
-import { type Answer, addOutput, errorText, learn, noteCount, noteFinish } from './answer.ts'
-import { isSummary, readContent } from './content.ts'
-import type { Dialect } from './dialect.ts'
-import { type Asking, type Script, typedError } from './fake-answers/script.ts'
-import { modelInBody, readSettings, streamsWhenAsked } from './prompt/request-parts.ts'
-import { describeGivingUp } from './settle.ts'
-import { readUsage } from './usage.ts'
+import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
+import { type Answer, addOutput, errorText, learn, noteCount, noteFinish } from '../answer.ts'
+import { isSummary, readContent } from '../content.ts'
+import type { Ask, Dialect } from '../dialect.ts'
+import { type Asking, type Script, typedError } from '../fake-answers/script.ts'
+import { modelInBody, readSettings, streamsWhenAsked } from '../prompt/request-parts.ts'
+import { describeGivingUp } from '../settle.ts'
+import { readUsage } from '../usage.ts'
 
 export const CHOICES = {
   kind: 'generation',
@@ -22,6 +22,17 @@ export const CHOICES = {
   read,
   writeError: (message, type) => ({ body: typedError(message, type) }),
 } satisfies Partial<Dialect>
+
+/** Sends `max_tokens`: local servers silently ignore `max_completion_tokens`, and servers that need it say so. */
+export const buildBody = ({ model, maxTokens, temperature, seed }: Ask, input: JsonObject): JsonObject => ({
+  model,
+  ...input,
+  max_tokens: maxTokens,
+  temperature,
+  seed,
+  stream: true,
+  stream_options: { include_usage: true },
+})
 
 function readChoice(choice: JsonObject, atMs: number, answer: Answer): void {
   const message = asObject(choice.delta ?? choice.message ?? { content: choice.text })
@@ -53,7 +64,7 @@ function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
   const counted = answer.usage?.output || answer.evalTokens
   noteCount(answer, chunks, counted)
   const isUnstreamed = choices.some(({ message, delta }) => message && !delta)
-  // Some gateways leave out [DONE]; after the finish reason and the counts, nothing is missing.
+  // Some gateways omit [DONE]. The answer is complete anyway once the finish reason and the counts have arrived.
   answer.done ||= isUnstreamed || Boolean(answer.finishReason && counted && answer.openChoices.length === 0)
   return true
 }

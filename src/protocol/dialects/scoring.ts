@@ -1,12 +1,12 @@
-// What the dialects share that score texts and generate nothing: embeddings and rerank.
+// Shared by the embedding and rerank dialects, which generate no text.
 
-import { asAmount, asObject, asText, type JsonObject, shortHash } from '../support/json.ts'
-import { type Answer, addOutput, fromNs, learn } from './answer.ts'
-import type { Dialect } from './dialect.ts'
-import { type Encoding, type Script, typedError } from './fake-answers/script.ts'
-import { splitWords } from './prompt/prompt-text.ts'
-import { modelInBody, readSettings } from './prompt/request-parts.ts'
-import { readUsage } from './usage.ts'
+import { asAmount, asObject, asText, type JsonObject, shortHash } from '../../support/json.ts'
+import { type Answer, addOutput, fromNs, learn } from '../answer.ts'
+import type { Dialect } from '../dialect.ts'
+import { type Encoding, type Script, typedError } from '../fake-answers/script.ts'
+import { splitWords } from '../prompt/prompt-text.ts'
+import { modelInBody, readSettings } from '../prompt/request-parts.ts'
+import { readUsage } from '../usage.ts'
 
 export const SCORING = {
   framing: 'json',
@@ -18,7 +18,7 @@ export const SCORING = {
   writeError: (message, type) => ({ body: typedError(message, type) }),
 } satisfies Partial<Dialect>
 
-/** The whole body is the one output, so its end is the latency. */
+/** The whole body counts as one output chunk, so the call's latency is the time at which the body ended. */
 export function readScores(frame: JsonObject, items: number, atMs: number, answer: Answer): true {
   const usage = asObject(frame.usage)
   addOutput(answer, atMs, { text: 'scores' })
@@ -41,7 +41,7 @@ export const writeUsage = ({ promptTokens }: Script) => ({ prompt_tokens: prompt
 
 const DIMENSIONS = { usual: 64, most: 16_384 }
 
-/** A made-up embedding of unit length. Texts that share words lie close, so retrieval on it makes sense. */
+/** A made-up embedding of unit length. Texts that share words get similar vectors, so that retrieval still works. */
 export function madeUpVector(text: unknown, asked?: unknown): number[] {
   const dimensions = Math.min(Math.floor(asAmount(asked) ?? 0) || DIMENSIONS.usual, DIMENSIONS.most)
   const vector = Array<number>(dimensions).fill(0)

@@ -4,7 +4,7 @@ const BACKSLASHED = /\\+(?:u([\da-f]{4})|([nrt"'/]))/gi
 const BYTES = /(?:(?:%|\\+x)[\da-f]{2})+/gi
 const ENTITY = /&(?:#x([\da-f]{1,5})|#(\d{1,6})|(quot|amp|lt|gt|apos));/gi
 
-/** Text as it was before a server quoted it in JSON, Python, a URL or HTML, however many times over. */
+/** Undoes JSON, Python, URL and HTML escaping, up to `passes` layers deep. */
 export function withoutEscapes(text: string, passes = 3): string {
   const undone = text
     .replace(BACKSLASHED, (_all, hex?: string, char = '') =>
