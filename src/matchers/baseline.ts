@@ -24,18 +24,22 @@ import type { MatcherContext } from './define.ts'
 import { inconclusiveOption, type RegressionOptions } from './regression.ts'
 import { defineStored, locateEntry, readUpdateMode } from './stored.ts'
 
+/** Options of `toMatchPerfBaseline`. */
 export interface BaselineOptions extends RegressionOptions {
-  /** @default `__baselines__/<test file>.json`, beside the test */
+  /** The path of the baseline file. @default `__baselines__/<test file>.json`, beside the test */
   file?: string
-  /** The entry in the file. @default the test's name */
+  /** The name of the entry in the baseline file. @default the test's name */
   name?: string
-  /** Histories are kept for each machine. @default the server's hardware, else this machine's */
+  /** The label under which this machine's history is kept. @default the server's hardware, else this machine's */
   machine?: string
-  /** The machine does not drift, so timings are judged by the tolerance alone, from the first run on. @default false */
+  /** The machine's speed is steady, so judge timings by `tolerance` alone, from the first run on. @default false */
   steady?: boolean
-  /** @default '5%' */
+  /** How much worse than the baseline a metric may get. @default '5%' */
   tolerance?: Share
-  /** @default tokPerSec, ttftMs, latencyMs, promptTokens, outputTokens and costUsd; for a function also runMs, firstByteMs, calls, runPromptTokens and runCostUsd; each where it was measured */
+  /**
+   * The metrics to judge. @default those measured of tokPerSec, ttftMs, latencyMs, promptTokens, outputTokens and
+   * costUsd; for an app also runMs, firstByteMs, calls, runPromptTokens and runCostUsd
+   */
   metrics?: readonly ComparedMetric[]
 }
 
@@ -49,7 +53,7 @@ const schema = strict({
 
 type BaselineSettings = v.InferOutput<typeof schema>
 
-/** A machine with no history of its own is still held to the counts of another's. */
+/** With no history for this machine, judges the machine-independent metrics against another machine's. */
 function judgeCounts(result: BenchmarkResult, others: History[], settings: BaselineSettings): Finding[] {
   const like = findLikeRun(
     result,
@@ -118,7 +122,7 @@ async function baselineFindings(
   const findings =
     stored.length > 0 ? judgeAgainstHistory(run, stored, metrics, settings) : judgeCounts(result, others, settings)
   if (stored.length === 0 && mode === 'none') return [...findings, describeMissing(where, others)]
-  // A run that failed must not widen the limit that it failed.
+  // A failing run is not stored, because it would widen the limit that it broke.
   if (findings.some(({ metric, state }) => metric && state === 'fail')) return findings
   if (stored.length === 0 || mode === 'append') await write(false)
   if (stored.length > 0) return findings
@@ -127,6 +131,6 @@ async function baselineFindings(
 }
 
 export const baselineMatchers = {
-  /** Judges a result against this machine's earlier ones, kept in a file. It is asynchronous: await it. */
+  /** Compares a result with this machine's earlier results, which are kept in a file. Await it. */
   toMatchPerfBaseline: defineStored(NAME, baselineFindings),
 }

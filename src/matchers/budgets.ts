@@ -69,25 +69,31 @@ function joulesPerToken(result: BenchmarkResult, limit: number): Finding {
 }
 
 export const budgetMatchers = {
-  /** Every limit of `{ [metric]: { [stat]: { min?, max? } } }`, inclusive. A failure lists all that are broken. */
+  /** Checks every inclusive limit of `{ [metric]: { [stat]: { min?, max? } } }`, and lists all the broken ones. */
   toMeetBudget: define('toMeetBudget', asResult, (result, budget: Budget) =>
     readBudget(budget, 'toMeetBudget').map((limit) => judgeLimit(result, limit)),
   ),
+  /** The median generation speed is above the limit, in tokens per second. */
   toHaveMedianTokPerSecAbove: named('toHaveMedianTokPerSecAbove', 'tokPerSec', 'median', above),
+  /** The median speed of prompt evaluation is above the limit, in tokens per second. */
   toHaveMedianPromptTokPerSecAbove: named('toHaveMedianPromptTokPerSecAbove', 'promptTokPerSec', 'median', above),
+  /** The median time to the first token is below the limit. */
   toHaveMedianTtftBelow: named<Time>('toHaveMedianTtftBelow', 'ttftMs', 'median', below),
+  /** The 95th percentile of the time to the first token is below the limit. */
   toHaveP95TtftBelow: named<Time>('toHaveP95TtftBelow', 'ttftMs', 'p95', below),
+  /** The 95th percentile of a whole call's time is below the limit. */
   toHaveP95LatencyBelow: named<Time>('toHaveP95LatencyBelow', 'latencyMs', 'p95', below),
+  /** The 99th percentile of the time between tokens is below the limit. */
   toHaveP99ItlBelow: named<Time>('toHaveP99ItlBelow', 'itlMs', 'p99', below),
-  /** The mean cost of a call, in USD. */
+  /** The mean cost of a call is below the limit, in USD. */
   toHaveCostPerCallBelow: named('toHaveCostPerCallBelow', 'costUsd', 'mean', below),
-  /** For an app: to the first chunk that can hold the answer. */
+  /** The 95th percentile of an app's time to the first chunk of its answer is below the limit. */
   toHaveP95FirstByteBelow: named<Time>('toHaveP95FirstByteBelow', 'firstByteMs', 'p95', below),
-  /** For an app: from the function's start to the end of what it returned. */
+  /** The 95th percentile of an app's run time, including reading what it returned, is below the limit. */
   toHaveP95RunTimeBelow: named<Time>('toHaveP95RunTimeBelow', 'runMs', 'p95', below),
-  /** For an app: the mean cost of all the model calls of a run, in USD. */
+  /** The mean cost of all the model calls in an app's run is below the limit, in USD. */
   toHaveCostPerRunBelow: named('toHaveCostPerRunBelow', 'runCostUsd', 'mean', below),
-  /** The standard deviation over the mean, of `tokPerSec` unless another metric is named. */
+  /** The standard deviation divided by the mean is below the limit, for `tokPerSec` or the given metric. */
   toHaveSpreadBelow: define('toHaveSpreadBelow', asResult, (result, limit: Share, metric?: MetricName) => {
     const given = validate(
       v.object({ share, metric: v.optional(choice(METRIC_NAMES), 'tokPerSec') }),
@@ -96,19 +102,20 @@ export const budgetMatchers = {
     )
     return [judgeLimit(result, { metric: given.metric, stat: 'spread', ...below(given.share) })]
   }),
+  /** The fraction of calls that failed is below the limit. */
   toHaveErrorRateBelow: define('toHaveErrorRateBelow', asResult, (result, limit: Share) => {
     const most = validate(share, limit, 'toHaveErrorRateBelow')
     if (most === 0)
       fail('toHaveErrorRateBelow: nothing is below 0. To allow no error, use toMeetBudget({ errorRate: { max: 0 } }).')
     return [judgeLimit(result, { metric: 'errorRate', ...below(most) })]
   }),
-  /** The median load time of the cold runs. One is enough. */
+  /** The median load time of the cold runs is below the limit. One cold run is enough. */
   toHaveColdLoadBelow: define('toHaveColdLoadBelow', asResult, (result, limit: Time) => [coldLoad(result, limit)]),
-  /** Total energy over total output tokens. */
+  /** Total energy divided by total output tokens is below the limit, in joules. */
   toHaveJoulesPerTokenBelow: define('toHaveJoulesPerTokenBelow', asResult, (result, limit: number) => [
     joulesPerToken(result, limit),
   ]),
-  /** The share of all calls, or of an app's runs, failed ones included, that keep every one of the limits. */
+  /** The fraction of calls, or of an app's runs, that succeed and meet all of `limits` is above `least`. */
   toHaveGoodputAbove: define('toHaveGoodputAbove', asResult, (result, least: Share, limits: CallLimits) => [
     judgeGoodput(
       result,

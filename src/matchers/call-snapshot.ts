@@ -13,19 +13,20 @@ import { DEFAULT_TOLERANCE, tolerance } from '../verdict/comparisons/rule.ts'
 import type { MatcherContext } from './define.ts'
 import { ACCEPT, defineStored, locateEntry, readUpdateMode } from './stored.ts'
 
+/** Options of `toMatchCallSnapshot`. */
 export interface CallSnapshotOptions {
-  /** @default `__calls__/<test file>.json`, beside the test */
+  /** The path of the call snapshot file. @default `__calls__/<test file>.json`, beside the test */
   file?: string
-  /** The entry in the file. @default the test's name */
+  /** The name of the entry in the call snapshot file. @default the test's name */
   name?: string
-  /** How far a size may grow. @default '5%' */
+  /** How much a prompt may grow. @default '5%' */
   tolerance?: Share
 }
 
 const NAME = 'toMatchCallSnapshot'
 
-/** An app with more changes than this has been rewritten, and the file's diff says it better. */
-const MOST_CHANGES = 20
+/** Further changes are only counted: the file's diff shows a rewrite better than a long message does. */
+const MAX_LISTED_CHANGES = 20
 
 const SERVERS = { real: 'a real server', fake: 'a fake server' }
 
@@ -34,10 +35,10 @@ const schema = strict({
   tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
 })
 
-function listItems(changes: ShapeChange[]): Finding['items'] {
+function listItems(changes: ShapeChange[]): NonNullable<Finding['items']> {
   const items = changes.map(({ step, text }) => ({ label: plain(step), text: plain(text) }))
-  const more = { label: 'and', text: count(items.length - MOST_CHANGES, 'more change') }
-  return items.length > MOST_CHANGES ? [...items.slice(0, MOST_CHANGES), more] : items
+  const more = { label: 'and', text: count(items.length - MAX_LISTED_CHANGES, 'more change') }
+  return items.length > MAX_LISTED_CHANGES ? [...items.slice(0, MAX_LISTED_CHANGES), more] : items
 }
 
 function judge(changes: ShapeChange[], { steps }: CallShape, path: string): Finding[] {
@@ -66,9 +67,10 @@ async function findCallChanges(
 ): Promise<Finding[]> {
   const settings = validate(schema, options, NAME)
   const { path, name } = locateEntry(NAME, '__calls__', result, settings)
-  const { shape } = result
   const lacking = shapeShortfall(result)
-  if (lacking || !shape) return [lacking ?? unusable('the calls cannot be judged: no run was whole')]
+  if (lacking) return [lacking]
+  // `shapeShortfall` refuses a result that has no shape.
+  const shape = result.shape as CallShape
 
   const isFake = result.runs.some(({ timeline }) => timeline.some(({ fake }) => fake))
   const key: CallSnapshotKey = { name, server: isFake ? 'fake' : 'real' }
@@ -89,16 +91,10 @@ async function findCallChanges(
     label: 'the run',
     text: 'the first byte is not held: the stream was left unread, or its answer came all at once',
   }
-  return [
-    {
-      state: 'notice',
-      text,
-      items: [...(listItems(changes) ?? []), ...(shape.streamsThrough === null ? [blind] : [])],
-    },
-  ]
+  return [{ state: 'notice', text, items: [...listItems(changes), ...(shape.streamsThrough === null ? [blind] : [])] }]
 }
 
 export const callSnapshotMatchers = {
-  /** Judges what an app's runs ask for against a committed file. It is asynchronous: await it. */
+  /** Compares the requests of an app's runs with a committed file, and fails if they have grown. Await it. */
   toMatchCallSnapshot: defineStored(NAME, findCallChanges),
 }

@@ -22,7 +22,7 @@ type Code = WarningCode | NoticeCode
 const isEmpty = ({ samples, errors, runs }: BenchmarkResult) => samples.length + errors.length + runs.length === 0
 
 export const conditionMatchers = {
-  /** Each given condition is as stated, or matches a pattern or an asymmetric matcher. A digest may be a prefix. */
+  /** Each given condition equals its value, or matches a pattern or an asymmetric matcher. A digest may be a prefix. */
   toHaveConditions: define('toHaveConditions', asResult, (result, given: ExpectedConditions) => {
     const expectations = listExpectations(result.conditions, given)
     if (isEmpty(result)) return [unusable('the conditions cannot be judged: nothing was measured')]
@@ -40,7 +40,7 @@ export const conditionMatchers = {
     })
   }),
 
-  /** No warning at all, or none with one of these codes. A notice counts only when its code is given. */
+  /** There is no warning at all, or none with one of the given codes. A notice counts only when its code is given. */
   toHaveNoWarnings: define('toHaveNoWarnings', asSubject, (subject, codes?: Code | readonly Code[]) => {
     const list = v.pipe(
       v.array(choice<readonly Code[]>([...WARNING_CODES, ...NOTICE_CODES])),

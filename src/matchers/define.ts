@@ -6,7 +6,7 @@ import { currentScope } from '../test-scope/bridge.ts'
 import type { Finding } from '../verdict/budgets/finding.ts'
 import { failureMessage } from './message.ts'
 
-/** The part of a matcher's `this` that Vitest, Jest and standalone expect all give. */
+/** The part of a matcher's `this` that Vitest, Jest and standalone `expect` all provide. */
 export interface MatcherContext {
   isNot?: boolean
 }
@@ -16,7 +16,7 @@ export interface MatcherOutcome {
   message(): string
 }
 
-/** Reports the findings under the test, and gives the runner its verdict. With nothing to judge it throws, so `.not` cannot pass. */
+/** Reports the findings and returns the verdict. Throws if data was missing, so that `.not` cannot pass. */
 export function conclude(
   { isNot = false }: MatcherContext,
   name: string,
@@ -36,10 +36,10 @@ export function conclude(
   return judged ? { pass, message } : fail(message())
 }
 
-/** A verdict in a base's process would keep its test from reaching the race. */
+/** Passes without judging. A failure in the base revision's process would stop the test before `compare()`. */
 export const waive = ({ isNot }: MatcherContext): MatcherOutcome => ({ pass: !isNot, message: () => '' })
 
-/** A matcher: guard the subject, find, conclude. */
+/** Defines a synchronous matcher from a check of its subject and a function that returns its findings. */
 export const define = <S extends Subject, A extends unknown[]>(
   name: string,
   guard: (received: unknown, name: string) => S,

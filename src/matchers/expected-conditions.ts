@@ -14,9 +14,9 @@ interface AsymmetricMatcher {
 
 type Expected<T> = T | RegExp | AsymmetricMatcher
 
-type Plain = Omit<Conditions, 'timedBy' | 'adjusted'>
+type SimpleConditions = Omit<Conditions, 'timedBy' | 'adjusted'>
 
-export type ExpectedConditions = { [K in keyof Plain]?: Expected<Plain[K]> } & {
+export type ExpectedConditions = { [K in keyof SimpleConditions]?: Expected<SimpleConditions[K]> } & {
   adjusted?: readonly Expected<string>[] | AsymmetricMatcher
   timedBy?: { [K in keyof Conditions['timedBy']]?: Expected<Conditions['timedBy'][K]> } | AsymmetricMatcher
 }

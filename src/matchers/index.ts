@@ -4,7 +4,12 @@ import { callSnapshotMatchers } from './call-snapshot.ts'
 import { conditionMatchers } from './conditions.ts'
 import { regressionMatchers } from './regression.ts'
 
-/** For `expect.extend`. */
+/**
+ * All the matchers, for a runner that is set up by hand.
+ *
+ * @example
+ * expect.extend(matchers)
+ */
 export const matchers = {
   ...budgetMatchers,
   ...conditionMatchers,
@@ -13,11 +18,12 @@ export const matchers = {
   ...callSnapshotMatchers,
 }
 
-type All = typeof matchers
-
-/** The matchers as `expect(result)` offers them, for a runner's interface to extend. */
+/** The matchers as methods of `expect(result)`, for extending a runner's types. */
 export type InferenceBudgetMatchers<R = void> = {
-  [Name in keyof All]: All[Name] extends (received: never, ...args: infer Args) => infer Outcome
+  [Name in keyof typeof matchers]: (typeof matchers)[Name] extends (
+    received: never,
+    ...args: infer Args
+  ) => infer Outcome
     ? (...args: Args) => Outcome extends Promise<unknown> ? Promise<void> : R
     : never
 }

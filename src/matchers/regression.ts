@@ -16,8 +16,9 @@ import { failsGate } from '../verdict/comparisons/decide.ts'
 import { pairRuns } from '../verdict/comparisons/pairs.ts'
 import { define } from './define.ts'
 
+/** Options of `toHaveNoRegression`. */
 export interface RegressionOptions {
-  /** What a metric that could not be decided does to the test. @default 'pass', with a visible notice */
+  /** Whether an inconclusive metric passes the test, with a notice, or fails it. @default 'pass' */
   inconclusive?: 'pass' | 'fail'
 }
 
@@ -43,15 +44,15 @@ function failedCalls(comparison: Comparison): Finding[] {
   })
 }
 
-/** A reader that waits for a core finds a whole stream in its socket. So a busy machine loses some pairs by chance. */
-const MOST_BURSTS = 0.2
+/** The fraction of pairs that may be lost because a busy machine read a whole stream at once. */
+const MAX_BURST_FRACTION = 0.2
 
-/** The pairs that lack a metric only because an answer came in one burst, while these are few. */
+/** Counts the pairs that lack a metric only because an answer came in one burst, or 0 if there are too many. */
 function countStrayBursts({ base, head, pairs }: Comparison, metric: ComparedMetric): number {
   if (!METRICS[metric].needsStream) return 0
   const runs = new Set([base, head].flatMap(({ samples }) => samples.filter(cameInBurst).map(({ run }) => run)))
   const lost = pairRuns(base, head, metric).filter((pair, i) => pair === null && runs.has(i + 1)).length
-  return lost <= MOST_BURSTS * pairs ? lost : 0
+  return lost <= MAX_BURST_FRACTION * pairs ? lost : 0
 }
 
 function missingData(
@@ -66,7 +67,7 @@ function missingData(
       .map((result) => unjudgeableRuns(result, metric))
       .find(Boolean)
   if (unseen) return unseen
-  // Either side may lose its share of the pairs.
+  // Each side may lose `maxErrorRate` of the pairs.
   const lost = comparison.pairs - pairs - countStrayBursts(comparison, metric)
   if (lost / comparison.pairs > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
     const detail = `To have ${label}, a ${nounFor(metric)} needs ${needs}. Leave it out of "metrics" if it does not apply.`
@@ -122,7 +123,7 @@ export const regressionMatchers = {
     ),
   ),
 
-  /** The metric's whole interval lies beyond the tolerance, on the good side. */
+  /** The metric's whole confidence interval shows an improvement larger than the tolerance. */
   toHaveImproved: define('toHaveImproved', asComparison, (comparison, metric: ComparedMetric): Finding[] => {
     const compared = listChanges(comparison).map(([name]) => name)
     const change = compared.includes(metric) ? comparison.metrics[metric] : undefined

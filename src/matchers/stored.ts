@@ -1,4 +1,4 @@
-// What the matchers that keep a file have in common.
+// Helpers for the matchers that keep a file.
 
 import { basename, dirname, join } from 'node:path'
 import type { BenchmarkResult } from '../result/types.ts'
@@ -13,7 +13,7 @@ import { conclude, type MatcherContext, type MatcherOutcome, waive } from './def
 
 export const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
 
-/** The file, by default in `folder` beside the test, and the entry in it. */
+/** Finds the file, by default in `folder` beside the test, and the name of the entry in it. */
 export function locateEntry(
   matcher: string,
   folder: string,

@@ -5,6 +5,8 @@ import type { MetricName } from './metrics/metrics.ts'
 export interface StepProfile extends Record<StepAmount, number | null> {
   step: string
   key: string
+  /** Short hashes of its instructions, which identify it after an edit. Older baselines lack them. */
+  hashes?: string
   streamed: boolean
   /** From the run's start. */
   startMs: number

@@ -1,61 +1,59 @@
 import type { CallKind } from '../protocol/dialect.ts'
 
-/** A quantity that may vary between runs or calls. */
+/** The range and median of a quantity that may vary between runs or calls. */
 export interface Extent {
   min: number
   median: number
   max: number
 }
 
-export const SIZES = ['systemBytes', 'toolBytes', 'messageBytes'] as const
-
-/** What one step asks for. Its sizes are those of one call, in UTF-8. */
-export interface StepShape extends Record<(typeof SIZES)[number], Extent> {
+/** What one step requests. Sizes are for a single call, in bytes of UTF-8. */
+export interface StepShape {
+  /** The step's name: a label from the `steps` option, or else its model's name. */
   step: string
+  /** Whether the step generates, embeds or reranks. */
   kind: CallKind
+  /** The models that the step's requests name. */
   models: string[]
-  /** Short hashes of its instructions, by which it is found again after an edit. */
+  /** Short hashes of the step's instructions, which identify it after an edit. */
   mark: string
-  /** In a run. */
+  /** Short hashes of how its instructions begin and end, which identify it after a large addition. */
+  ends?: string
+  /** How many calls the step makes in a run. */
   calls: Extent
-  /** The most of its own calls that start together. */
+  /** How many of the step's calls start together with its first. */
   atOnce: Extent
-  /** `null` where a call has no cap. */
+  /** The token cap of its calls, or `null` if any call has none. */
   maxTokens: Extent | null
+  /** Whether any of its calls asks for a stream. */
   streamed: boolean
-  /** The opening of the prompt that all its calls share; `null` with one call, or no generation. */
+  /** The size of the system prompt. */
+  systemBytes: Extent
+  /** The size of the tool definitions. */
+  toolBytes: Extent
+  /** The size of the other messages. */
+  messageBytes: Extent
+  /** The size of the prompt prefix common to all its calls. `null` unless it made two or more generating calls. */
   prefixBytes: number | null
-  /** The steps that had answered when it began, less those that these wait for. */
+  /** The steps that had always answered before this one started, without those that it waits for only indirectly. */
   waitsFor: string[]
-  /** Of the other steps that start together with it, the one whose name sorts before all, its own too. */
+  /** The alphabetically first step of those that start together with it. `null` if that is this step. */
   startsWith: string | null
 }
 
-/** What an app's runs ask of their models. It holds no time, no machine and no text. */
+/** What an app's runs request from their models. It contains no timings, machine details or prompt text. */
 export interface CallShape {
-  /** In a run, without the attempts that were retried. */
+  /** How many calls a run makes, not counting attempts that were retried. */
   calls: Extent
-  /** The first byte leaves before the answer has ended; `null` where the answer came too quickly to tell. */
+  /** Whether the app sends its first byte before the answer has ended. `null` if it was too quick to tell. */
   streamsThrough: boolean | null
+  /** The app's steps, sorted by name. */
   steps: StepShape[]
 }
 
-/** Whether the step is named after its model, so that its name may pass to another when a step is added. */
-export const isNamedByModel = ({ step, models }: StepShape): boolean => models.includes(step.replace(/ #\d+$/, ''))
+/** A default step name without its number, which leaves the model's name. */
+export const withoutNumber = (step: string): string => step.replace(/ #\d+$/, '')
 
-/** Every step that `name` waits for, directly or through others. */
-export function listAwaited(steps: readonly StepShape[], name: string): Set<string> {
-  const direct = new Map(steps.map(({ step, waitsFor }) => [step, waitsFor]))
-  const awaited = new Set(direct.get(name))
-  for (const step of awaited) for (const earlier of direct.get(step) ?? []) awaited.add(earlier)
-  return awaited
-}
-
-/** The longest chain of steps that each wait for the one before. */
-export function countInARow(steps: readonly StepShape[]): number {
-  const byDepth = steps.map((one) => ({ ...one, size: listAwaited(steps, one.step).size }))
-  const depths = new Map<string, number>()
-  for (const { step, waitsFor } of byDepth.sort((a, b) => a.size - b.size))
-    depths.set(step, 1 + Math.max(0, ...waitsFor.map((earlier) => depths.get(earlier) ?? 0)))
-  return Math.max(0, ...depths.values())
-}
+/** Whether the step has a default name, which may pass to another step when one is added. */
+export const isNamedByModel = ({ step, models }: Pick<StepShape, 'step' | 'models'>): boolean =>
+  models.includes(withoutNumber(step))

@@ -1,14 +1,14 @@
 import { findClockText } from '../protocol/prompt/clock-text.ts'
 
-/** What a date, a number or an id is made of. */
+/** The characters of a date, a number or an id. */
 const WORD_CHARACTER = /[\w:./+-]/
 
-/** The opening that some texts share, as a prompt cache could reuse it. */
+/** The longest prefix that all the added texts have in common, which a prompt cache could reuse. */
 export class CommonPrefix {
   #text: string | undefined
   #texts = 0
 
-  /** Two dates or ids agree in part by chance, so the whole word goes. */
+  /** Cuts at the start of the word, because two dates or ids can begin alike by chance. */
   #cutAt(text: string, index: number): void {
     let end = index
     while (end > 0 && WORD_CHARACTER.test(text[end - 1] ?? '')) end--
@@ -28,7 +28,7 @@ export class CommonPrefix {
     if (clock !== undefined) this.#cutAt(text, clock)
   }
 
-  /** `null` until there are two to compare. */
+  /** `null` until two texts have been added. */
   get text(): string | null {
     return this.#texts > 1 ? (this.#text ?? '') : null
   }

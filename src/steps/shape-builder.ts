@@ -2,12 +2,13 @@ import type { CallKind } from '../protocol/dialect.ts'
 import type { PromptParts } from '../protocol/prompt/prompt-text.ts'
 import type { CallShape, Extent, StepShape } from '../result/shape.ts'
 import { summarise } from '../stats/summary.ts'
+import { groupBy } from '../support/group-by.ts'
 import { shortHash } from '../support/json.ts'
 import { CommonPrefix } from './common-prefix.ts'
-import { type Sketch, sketch } from './sketch.ts'
+import { type Sketch, sketch } from './match-steps.ts'
 import { type Ordered, StepOrder, startTogether } from './step-order.ts'
 
-/** One call of a run, by what it asks for. */
+/** What one call of a run requests. */
 export interface Asked extends Ordered {
   kind: CallKind
   model: string | null
@@ -16,10 +17,10 @@ export interface Asked extends Ordered {
   parts: PromptParts
 }
 
-/** Enough to pass every input of a large suite, and few enough to keep a long measurement small. */
-const MOST_RUNS = 2000
-const MARK = { words: 400, hashes: 8, digits: 4 }
-/** Stands between the parts of a prompt, so that no word runs from one into the next. */
+/** Later runs are ignored. This covers every input of a large suite, and bounds the memory of a long measurement. */
+const MAX_RUNS = 2000
+const HASHED = { words: 400, lowest: 8, digits: 4, pairsAtEachEnd: 5 }
+/** Separates the parts of a prompt, so that no word runs from one part into the next. */
 const BOUNDARY = '\0'
 
 const countBytes = (text: string) => Buffer.byteLength(text)
@@ -29,9 +30,15 @@ function measureExtent(values: readonly number[]): Extent {
   return { min, median, max }
 }
 
-/** The lowest hashes of a sketch. An edit leaves most of them, and none can be read back. */
-const makeMark = (pairs: Sketch): string =>
-  [...new Set([...pairs].map((pair) => shortHash(pair).slice(0, MARK.digits)))].sort().slice(0, MARK.hashes).join(' ')
+/** Hashes of a sketch. Most of them survive an edit of the text, and they do not reveal it. */
+function hashSketch(pairs: string[]): Pick<StepShape, 'mark' | 'ends'> {
+  const hash = (value: unknown) => shortHash(value).slice(0, HASHED.digits)
+  const ends = pairs.length > 0 ? [pairs.slice(0, HASHED.pairsAtEachEnd), pairs.slice(-HASHED.pairsAtEachEnd)] : []
+  return {
+    mark: [...new Set(pairs.map(hash))].sort().slice(0, HASHED.lowest).join(' '),
+    ends: ends.map(hash).join(' '),
+  }
+}
 
 class StepTally {
   #calls: (Omit<Asked, 'parts'> & { bytes: number[] })[] = []
@@ -44,11 +51,11 @@ class StepTally {
     const instructions = system + tools || messages
     if (instructions === this.#lastInstructions) return
     this.#lastInstructions = instructions
-    const pairs = sketch(instructions, MARK.words)
+    const pairs = sketch(instructions, HASHED.words)
     this.#sharedPairs = new Set([...(this.#sharedPairs ?? pairs)].filter((pair) => pairs.has(pair)))
   }
 
-  /** Its calls in one run. */
+  /** Adds the calls that this step made in one run. */
   add(calls: readonly Asked[], now: Date): void {
     for (const { parts, ...call } of calls) {
       this.#calls.push({ ...call, bytes: parts.map(countBytes) })
@@ -68,7 +75,7 @@ class StepTally {
     return {
       kind: calls[0]?.kind ?? 'generation',
       models: [...new Set(calls.flatMap(({ model }) => model ?? []))].sort(),
-      mark: makeMark(this.#sharedPairs ?? new Set()),
+      ...hashSketch([...(this.#sharedPairs ?? [])]),
       calls: measureExtent(Array.from({ length: runs }, (_, i) => this.#perRun[i]?.calls ?? 0)),
       atOnce: measureExtent(this.#perRun.map(({ atOnce }) => atOnce)),
       maxTokens: caps.length === calls.length ? measureExtent(caps) : null,
@@ -81,24 +88,21 @@ class StepTally {
   }
 }
 
-/** Gathers the shape of an app's calls, run by run. */
+/** Builds the shape of an app's calls, one run at a time. */
 export class ShapeBuilder {
   #steps = new Map<string, StepTally>()
   #order = new StepOrder()
   #runs: { calls: number; streamsThrough: boolean | null }[] = []
 
-  /** A run that did not fail, with its calls in the order in which they began. `now` is the time as the app sees it. */
+  /** Adds a run that did not fail, with its calls in start order. `now` is the time as the app sees it. */
   add(calls: readonly Asked[], streamsThrough: boolean | null, now: Date): void {
-    if (this.#runs.length >= MOST_RUNS) return
+    if (this.#runs.length >= MAX_RUNS) return
     this.#runs.push({ calls: calls.length, streamsThrough })
     this.#order.add(calls)
-    for (const step of new Set(calls.map((call) => call.step))) {
+    for (const [step, ofStep] of groupBy(calls, (call) => call.step)) {
       const tally = this.#steps.get(step) ?? new StepTally()
       this.#steps.set(step, tally)
-      tally.add(
-        calls.filter((call) => call.step === step),
-        now,
-      )
+      tally.add(ofStep, now)
     }
   }
 

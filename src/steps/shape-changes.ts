@@ -1,61 +1,62 @@
-// How an app's calls have changed, between two shapes.
+// Lists how an app's calls have changed between two shapes.
 
 import { formatBytes } from '../result/format.ts'
-import { type CallShape, countInARow, isNamedByModel, listAwaited, type StepShape } from '../result/shape.ts'
+import { type CallShape, isNamedByModel, type StepShape } from '../result/shape.ts'
 import { count } from '../support/text.ts'
-import { matchSteps } from './shape-match.ts'
+import { matchShapes } from './shape-match.ts'
 import { type Change, compareExtents, compareSteps, totalBytes } from './step-changes.ts'
+import { describeWait, mapAwaited } from './step-order.ts'
 
 export interface ShapeChange extends Change {
-  /** Today's name for the step, or `WHOLE_RUN`. */
+  /** The step's current name, or `WHOLE_RUN`. */
   step: string
 }
 
 const WHOLE_RUN = 'the run'
 
-/** Each step that both shapes have, as one of them has it and then as the other does. */
+/** Each step that is in both shapes, in its two versions. */
 type Pairs = [from: StepShape, to: StepShape][]
 
 /**
- * The steps that started together in one shape, of which one waits for the other in the second. Speed could explain that
- * only if the first to start had not waited for all that the two used to wait for.
+ * Finds the steps that started together in one shape and run in sequence in the other. A change of speed can look the
+ * same, so a wait counts only if the awaited step itself waits for everything that the waiting step used to wait for.
  */
-function findNewWaits(pairs: Pairs, to: CallShape): { waiting: string; awaited: string[] }[] {
+function findNewWaits(pairs: Pairs, to: CallShape, worse: boolean): ShapeChange[] {
   const names = new Map(pairs.map(([from, { step }]) => [from.step, step]))
-  const group = ({ step, startsWith }: StepShape) => startsWith ?? step
-  const awaitedBy = new Map(to.steps.map(({ step }) => [step, listAwaited(to.steps, step)]))
+  const origins = new Map(pairs.map(([from, { step }]) => [step, from]))
+  const group = (shape?: StepShape) => shape?.startsWith ?? shape?.step
+  const awaitedBy = mapAwaited(to.steps)
   const waits = (step: string, earlier: string) => awaitedBy.get(step)?.has(earlier)
+  // A wait that has gone is found by comparing backwards, and is reported under the current names.
+  const current = (step: string) => (worse ? step : (origins.get(step)?.step ?? step))
   return pairs.flatMap(([was, now]) => {
     const earlier = was.waitsFor.flatMap((step) => names.get(step) ?? [])
-    const awaited = pairs
-      .filter(([other, { step }]) => group(other) === group(was) && waits(now.step, step))
-      .map(([, { step }]) => step)
+    const awaited = [...(awaitedBy.get(now.step) ?? [])]
+      .filter((step) => step !== now.step && group(origins.get(step)) === group(was))
       .filter((step) => earlier.every((one) => waits(step, one)))
-    const nearest = awaited.filter((step) => !awaited.some((other) => waits(other, step)))
-    return nearest.length > 0 ? { waiting: now.step, awaited: nearest } : []
+    const nearest = awaited.filter((step) => !awaited.some((other) => waits(other, step))).map(current)
+    return nearest.length > 0 ? { step: current(now.step), text: describeWait(nearest.sort(), worse), worse } : []
   })
 }
 
-function compareOrder(pairs: Pairs, before: CallShape, after: CallShape): ShapeChange[] {
-  const longer = findNewWaits(pairs, after).map(({ waiting, awaited }) => ({
-    step: waiting,
-    text: `now waits for ${awaited.join(' and ')}`,
-    worse: true,
-  }))
-  const [was, now] = [countInARow(before.steps), countInARow(after.steps)]
-  const last = longer.at(-1)
-  if (last && now > was) last.text += `, so ${count(was, 'call')} in a row ${was > 1 ? 'become' : 'becomes'} ${now}`
-  const today = (step: string) => pairs.find(([from]) => from.step === step)?.[1].step ?? step
-  const reversed: Pairs = pairs.map(([from, to]) => [to, from])
-  const shorter = findNewWaits(reversed, before).map(({ waiting, awaited }) => ({
-    step: today(waiting),
-    text: `no longer waits for ${awaited.map(today).join(' and ')}`,
-    worse: false,
-  }))
-  return [...longer, ...shorter]
+/** The length of the longest chain of steps in which each waits for the one before. */
+function countInARow({ steps }: CallShape): number {
+  const depths = new Map<string, number>()
+  for (const [step, awaited] of [...mapAwaited(steps)].sort(([, a], [, b]) => a.size - b.size))
+    depths.set(step, 1 + Math.max(0, ...[...awaited].map((earlier) => depths.get(earlier) ?? 0)))
+  return Math.max(0, ...depths.values())
 }
 
-/** A change can take a step out of the test that named it, as when `answer` is the call that streams. */
+function compareOrder(pairs: Pairs, before: CallShape, after: CallShape): ShapeChange[] {
+  const longer = findNewWaits(pairs, after, true)
+  const [was, now] = [countInARow(before), countInARow(after)]
+  const last = longer.at(-1)
+  if (last && now > was) last.text += `, so ${count(was, 'call')} in a row ${was > 1 ? 'become' : 'becomes'} ${now}`
+  const reversed: Pairs = pairs.map(([from, to]) => [to, from])
+  return [...longer, ...findNewWaits(reversed, before, false)]
+}
+
+/** Prefers the user's label, which a step loses when it stops passing that label's test. */
 const chooseName = (was: StepShape, now: StepShape) =>
   isNamedByModel(now) && !isNamedByModel(was) ? was.step : now.step
 
@@ -76,7 +77,7 @@ function compareFirstByte({ streamsThrough: was }: CallShape, { streamsThrough: 
 }
 
 export function listShapeChanges(before: CallShape, after: CallShape, tolerance: number): ShapeChange[] {
-  const matched = matchSteps(before, after)
+  const matched = matchShapes(before, after)
   const pairs = after.steps.flatMap((now): Pairs => {
     const was = matched.get(now.step)
     return was ? [[was, now]] : []

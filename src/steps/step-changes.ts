@@ -1,22 +1,23 @@
-// How one step's request has changed.
+// Lists how the requests of one step have changed.
 
 import { isSameModel } from '../protocol/model-name.ts'
 import { formatBytes, formatChange, formatShare, formatShort } from '../result/format.ts'
-import { type Extent, SIZES, type StepShape } from '../result/shape.ts'
+import type { Extent, StepShape } from '../result/shape.ts'
 import { sum } from '../stats/summary.ts'
 
 export interface Change {
   text: string
-  /** It makes a run slower or dearer. */
+  /** The change makes a run slower or more expensive. */
   worse: boolean
 }
 
+const SIZES = ['systemBytes', 'toolBytes', 'messageBytes'] as const
 const SIZE_LABELS = { systemBytes: 'system prompt', toolBytes: 'tools', messageBytes: 'messages' }
 
-/** Answers that a prompt quotes can open with the same few words by chance. */
-const LEAST_LOST_BYTES = 32
+/** A smaller loss of prefix is ignored, because answers that a prompt quotes can begin alike by chance. */
+const MIN_LOST_BYTES = 32
 
-/** Today's median against the range that there was. More is worse. */
+/** Compares the current median with the earlier range. A higher value is worse. */
 export function compareExtents(
   label: string,
   was: Extent,
@@ -46,7 +47,7 @@ function findVariation({ systemBytes, toolBytes }: StepShape, prefixBytes: numbe
   return `the messages now vary at byte ${intoTools - toolBytes.max}`
 }
 
-/** A prefix that is shorter or longer only because the prompt is has not changed. */
+/** A prefix that only grew or shrank along with the whole prompt does not count as changed. */
 function comparePrefixes(was: StepShape, now: StepShape, tolerance: number): Change[] {
   const [before, after] = [was.prefixBytes, now.prefixBytes]
   if (before === null) return []
@@ -55,7 +56,7 @@ function comparePrefixes(was: StepShape, now: StepShape, tolerance: number): Cha
   const grownBytes = totalBytes(now, 'min') - totalBytes(was, 'min')
   const lostBytes = before - after + Math.min(0, grownBytes)
   const wonBytes = after - before - Math.max(0, grownBytes)
-  const leastBytes = Math.max(tolerance * before, LEAST_LOST_BYTES)
+  const leastBytes = Math.max(tolerance * before, MIN_LOST_BYTES)
   const share = (step: StepShape) => formatShare(Math.min(1, (step.prefixBytes ?? 0) / totalBytes(step, 'max')), -1)
   const moved = (how: string) => `the prefix that a cache can reuse ${how} from ${share(was)} to ${share(now)}`
   if (lostBytes > leastBytes) return [{ text: `${moved('fell')}: ${findVariation(now, after)}`, worse: true }]

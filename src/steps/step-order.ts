@@ -1,47 +1,47 @@
 import type { StepShape } from '../result/shape.ts'
 import type { Span } from '../stats/spans.ts'
 
-/** One call's place in the order of its run. */
+/** When one call happened within its run. */
 export interface Ordered {
   step: string
-  /** Calls that begin with no wait between them share a number. */
+  /** The call's parallel group: calls that start with no wait between them have the same number. */
   wave: number
-  /** From its start until it had answered. */
+  /** From the call's start until its answer was complete. */
   span: Span
-  /** The same as it was recorded, since a replay answers at once. */
+  /** The span in the recording, since a replay answers immediately. */
   recorded?: Span
 }
 
-/** Starts this close are together too, where the calls take many times as long. */
-const CLOSE = { ms: 3, share: 0.1 }
+/** Calls also start together if the gap is below both limits: an absolute one, and a fraction of the shorter call. */
+const MAX_START_GAP = { ms: 3, fraction: 0.1 }
 
-/** The order of more steps than this is not kept, since that takes their number squared. */
-const MOST_STEPS = 100
+/** Only this many steps of a run are ordered, because the work is quadratic. */
+const MAX_ORDERED_STEPS = 100
 
 function beginClose([aStart, aEnd]: Span, [bStart, bEnd]: Span): boolean {
   const gapMs = Math.abs(aStart - bStart)
-  return gapMs < CLOSE.ms && gapMs < CLOSE.share * Math.min(aEnd - aStart, bEnd - bStart)
+  return gapMs < MAX_START_GAP.ms && gapMs < MAX_START_GAP.fraction * Math.min(aEnd - aStart, bEnd - bStart)
 }
 
-/** Two calls of `run` began with nothing between them that a faster server could change. */
+/** Whether two calls of `run` started together, with no answer between them that a faster server could move. */
 export function startTogether(a: Ordered, b: Ordered, run: readonly Ordered[]): boolean {
   if (a.wave !== b.wave && !beginClose(a.recorded ?? a.span, b.recorded ?? b.span)) return false
   return run.every(({ span: [, answeredMs] }) => answeredMs <= a.span[0] === answeredMs <= b.span[0])
 }
 
-/** How one step stood to another, over the runs that had both. */
+/** Of the runs that had both steps, in how many one started after the other had answered, or together with it. */
 interface Relation {
   runs: number
   after: number
   together: number
 }
 
-/** The order of an app's steps, as far as it holds over its runs. */
+/** The order of an app's steps, keeping only what is true in every run. */
 export class StepOrder {
   #relations = new Map<string, Map<string, Relation>>()
 
   add(run: readonly Ordered[]): void {
-    const firsts = [...new Map(run.toReversed().map((call) => [call.step, call])).values()].slice(-MOST_STEPS)
+    const firsts = [...new Map(run.toReversed().map((call) => [call.step, call])).values()].slice(-MAX_ORDERED_STEPS)
     for (const call of firsts) {
       const relations = this.#relations.get(call.step) ?? new Map<string, Relation>()
       this.#relations.set(call.step, relations)
@@ -70,3 +70,14 @@ export class StepOrder {
     }
   }
 }
+
+/** For each step, every step that it waits for, directly or through others. */
+export function mapAwaited(steps: readonly Pick<StepShape, 'step' | 'waitsFor'>[]): Map<string, Set<string>> {
+  const all = new Map(steps.map(({ step, waitsFor }) => [step, new Set(waitsFor)]))
+  for (const awaited of all.values())
+    for (const step of awaited) for (const earlier of all.get(step) ?? []) awaited.add(earlier)
+  return all
+}
+
+export const describeWait = (steps: string[], isNew = true): string =>
+  `${isNew ? 'now' : 'no longer'} waits for ${steps.join(' and ')}`

@@ -24,6 +24,7 @@ const profile = v.looseObject({
   steps: v.array(
     v.looseObject({
       ...v.entriesFromList(['step', 'key'], v.string()),
+      hashes: v.optional(v.string()),
       ...v.entriesFromList(['streamed', 'awaited'], v.boolean()),
       ...v.entriesFromList(['startMs', 'endMs', 'ms', 'gapMs'], number),
       ...v.entriesFromList(

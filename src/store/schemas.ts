@@ -68,6 +68,7 @@ export const callShape = (extent: v.GenericSchema<unknown, Extent>) =>
         kind: openName<CallKind>(),
         models: texts,
         mark: v.string(),
+        ends: v.optional(v.string()),
         ...v.entriesFromList(['calls', 'atOnce'], extent),
         maxTokens: v.nullable(extent),
         streamed: v.boolean(),

@@ -54,6 +54,7 @@ describe('a pull request', () => {
     [{}, []],
     [{ system: () => RULES.repeat(2) }, ['✗ big: system prompt 1.1 kB → 2.2 kB (+100%)']],
     [{ system: () => `${RULES} Smile.` }, []],
+    [{ system: () => RULES + RULES.slice(0, 66) }, ['✗ big: system prompt 1.1 kB → 1.2 kB (+6.0%)']],
     [{ system: () => RULES.slice(0, 500) }, ['! big: system prompt 1.1 kB → 500 B (-54.5%)']],
     [{ model: 'huge' }, ['✗ huge: model big → huge']],
     [{ more: { max_tokens: 201 } }, ['✗ big: token cap 200 → 201']],
@@ -175,6 +176,27 @@ describe('the order', () => {
       '✗ map: its calls start 1 at a time, and not 3',
     ])
   })
+})
+
+test('the tolerance option sets how much a prompt may grow', async () => {
+  const { chat } = await mockModels()
+  const options = await snapshotOf(() => chat('m', RULES))
+  const longer = await measure(() => chat('m', RULES + RULES.slice(0, 220)))
+  await expect(longer).toMatchCallSnapshot({ ...options, tolerance: '25%' })
+  expect(await failure(expect(longer).toMatchCallSnapshot({ ...options, tolerance: '15%' }))).toContain('(+20.0%)')
+})
+
+test("one step's extra call fails, even if the run makes as many calls as before", async () => {
+  const { chat } = await mockModels()
+  const steps = { big: ({ model }) => model === 'big', small: ({ model }) => model === 'small' }
+  const app = (models) => async () => {
+    for (const model of models) await chat(model)
+  }
+  const options = await snapshotOf(app(['big', 'small', 'small']), { steps })
+  expect(await judgeCalls(await measure(app(['big', 'big', 'small']), { steps }), options)).toEqual([
+    '✗ big: calls in a run 1 → 2',
+    '! small: calls in a run 2 → 1',
+  ])
 })
 
 test("an agent's range is kept, and only a median beyond it fails", async () => {
