@@ -1,4 +1,4 @@
-import { defineConfig } from 'tsdown'
+import { defineConfig, type UserConfig } from 'tsdown'
 
 /** What users import. Jest needs CommonJS. */
 const dual = {
@@ -28,13 +28,24 @@ const programs = {
   'fake-worker': 'src/fake/fake-worker.ts',
 }
 
+/** birpc draws call IDs from `Math.random`. In a test suite that mocks it, concurrent calls would get the same ID. */
+const countedRpcIds = {
+  name: 'counted-rpc-ids',
+  transform(code: string, file: string) {
+    if (!/node_modules.birpc/.test(file)) return undefined
+    return `${code.replace('const id = nanoid();', 'const id = String(++lastCallId);')}\nlet lastCallId = 0;`
+  },
+}
+
 const common = {
+  plugins: [countedRpcIds],
   platform: 'node',
   target: 'node20.19',
   logLevel: 'warn',
-  deps: { neverBundle: [/^@jest\//] },
+  // birpc is ESM only, and Jest needs CommonJS.
+  deps: { neverBundle: [/^@jest\//], onlyBundle: ['birpc'] },
   checks: { legacyCjs: false, pluginTimings: false },
-} as const
+} satisfies UserConfig
 
 export default defineConfig([
   { ...common, entry: { ...dual, ...esmOnly }, format: 'esm', dts: true },

@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { parseJson } from '../support/json.ts'
 import { matchTestName, type Relaunch } from '../test-scope/relaunch.ts'
 
-/** A worker does not have the command line, so the reporter hands these on. */
+/** The reporter passes the configuration flags in this variable, because workers cannot see the command line. */
 export const FLAGS_VARIABLE = 'INFERENCE_BUDGET_JEST_FLAGS'
 
 const CONFIGURING =
@@ -23,7 +23,7 @@ export function pickConfigFlags(argv: readonly string[]): string[] {
   return flags
 }
 
-/** The working directory may lie outside the repository, from where a relative path would still lead to the head. */
+/** Makes a flag's path absolute, so that it can be mapped to the base's checkout from any working directory. */
 function makeAbsolute(flag: string): string {
   const [, name, path = ''] = /^(--(?:config|rootDir|projects))=(.*)$/s.exec(flag) ?? []
   return name && existsSync(path) ? `${name}=${realpathSync(path)}` : flag
@@ -41,7 +41,7 @@ export function relaunchJest(file: string, test: string | null): Relaunch {
       file,
       ...flags.map(makeAbsolute),
       ...(test ? [`--testNamePattern=${matchTestName(test)}`] : []),
-      // It slows the code that it counts, so both sides have it or neither does.
+      // Coverage slows the code down, so both sides must have the same setting.
       `--coverage=${'__coverage__' in globalThis}`,
       `--testTimeout=${2 ** 31 - 1}`,
       ...['--reporters=default', '--silent', '--runInBand', '--watchman=false', '--forceExit'],

@@ -19,7 +19,7 @@ const listFailures = ({ testExecError, testResults }: FileResult): FailedTest[] 
   ),
 ]
 
-/** Prints the conditions block under each test that measured something, and writes the reports. List it after 'default'. */
+/** Prints each test's measurements and writes the report files. List it after `'default'` in Jest's `reporters`. */
 export default class InferenceBudgetReporter {
   #root: string
   #options: ReporterOptions

@@ -4,13 +4,12 @@ import { type InferenceBudgetMatchers, matchers } from '../matchers/index.ts'
 import type {} from '../matchers/standalone.ts'
 import { chosenProgressPrinter } from '../report/progress.ts'
 import { fail } from '../support/errors.ts'
-import { asText, type JsonObject } from '../support/json.ts'
+import { asObject, asText, isObject, type JsonObject } from '../support/json.ts'
 import { connectRunner, LIFTED_TIMEOUT_MS } from '../test-scope/bridge.ts'
 import { FileScopes } from '../test-scope/file-scopes.ts'
 import type { TestScope } from '../test-scope/scope.ts'
 import { readSnapshotMode } from '../test-scope/update-mode.ts'
 import { renewFetchTap, tapFetch } from '../transport/tap/fetch.ts'
-import { circusState, circusTest } from './circus.ts'
 import { relaunchJest } from './relaunch.ts'
 import { putEntries, SPOOL_VARIABLE } from './spool.ts'
 
@@ -34,7 +33,7 @@ function jestGlobals(): JestGlobals {
   const globals: Partial<JestGlobals> = globalThis as object
   if (globals.expect && globals.afterAll) return globals as JestGlobals
   try {
-    // With injectGlobals off, Jest still answers for this name itself.
+    // With `injectGlobals: false`, Jest provides this module even if it is not installed.
     return require('@jest/globals')
   } catch (error) {
     return fail(
@@ -42,6 +41,25 @@ function jestGlobals(): JestGlobals {
       error,
     )
   }
+}
+
+/**
+ * jest-circus keeps its state on `globalThis` under a private symbol. Nothing else exposes the current timeout and the
+ * retry number. If the state is not found, both use their defaults.
+ */
+function circusState(): JsonObject {
+  const symbol = Object.getOwnPropertySymbols(globalThis).findLast(
+    ({ description }) => description === 'JEST_STATE_SYMBOL',
+  )
+  return asObject(symbol && (globalThis as Record<symbol, unknown>)[symbol])
+}
+
+/** Jest's object for the running test. It distinguishes a retry from another test with the same name. */
+function circusTest(expectState: JsonObject, name: string): JsonObject | undefined {
+  const { currentTestIdentity } = expectState
+  const test: unknown =
+    typeof currentTestIdentity === 'function' ? currentTestIdentity() : circusState().currentlyRunningTest
+  return isObject(test) && test.concurrent !== true && name.endsWith(String(test.name)) ? test : undefined
 }
 
 const { expect, beforeEach, afterEach, afterAll } = jestGlobals()

@@ -1,4 +1,5 @@
-// Entries reach the reporter as files in a folder that it names, which survives workers and --silent.
+// Tests pass report entries to the reporter as files in a temporary folder. This works across workers and with
+// --silent.
 
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'

@@ -6,8 +6,8 @@ import { asAmount, asList, asObject, canonical, type JsonObject } from '../suppo
 import type { Meter } from './meter.ts'
 
 /**
- * A call's energy by bankML's own records. They have no id: ours is the only new one with our counts and, to its one
- * decimal, our generation time.
+ * Reads a call's energy from bankML's metrics. Its records have no ID, so a call is matched to the only new record with
+ * the same token counts and generation time (to 0.1 ms).
  */
 export async function bankmlMeter(ask: (route: string) => Promise<{ json: JsonObject }>): Promise<Meter> {
   const records = async () => asList((await ask('/bankml/metrics')).json.records).map(asObject)
@@ -26,7 +26,7 @@ export async function bankmlMeter(ask: (route: string) => Promise<{ json: JsonOb
         Math.abs((theirs.evalMs ?? Number.NaN) - (answer.evalMs ?? Number.NaN)) <= 0.0501
       )
     })
-    // Another stream's record stays unseen until its own call asks for it.
+    // A concurrent call's record stays unseen until that call is matched.
     seen = new Set(current.filter((record) => seen.has(canonical(record)) || matches.includes(record)).map(canonical))
     return { energyJ: matches.length === 1 ? asAmount(matches[0]?.energy_j) : null }
   }

@@ -1,11 +1,11 @@
 import type { Exchange } from '../protocol/exchange.ts'
 import { toMicros } from '../support/micros.ts'
-import { findListener, NAME_THE_PID } from './cpu-listener.ts'
-import { listAncestors, type Process, readProcess } from './cpu-processes.ts'
+import { listAncestors, type Process, readProcess } from '../support/proc.ts'
+import { findListener, PID_REMEDY } from './cpu-listener.ts'
 import { findSame, readTree, usedBetween } from './cpu-usage.ts'
 import type { Meter } from './meter.ts'
 
-/** The machine, which tests make up. */
+/** Facts about the machine, which tests replace. */
 interface System {
   root: string
   platform: string
@@ -13,12 +13,12 @@ interface System {
   ownPid: number
 }
 
-/** A process that computes for less of a call than this has handed the work to another. */
-const LEAST_BUSY_SHARE = 0.05
+/** A process that is busy for less than this fraction of a call is not the one that runs the model. */
+const MIN_BUSY_FRACTION = 0.05
 
 /** Reads `serverCpuMs`: the CPU time of a server's process and all its descendants. It is for one call at a time. */
 class CpuMeter implements Meter {
-  /** Why the latest reading that was `null` was so. */
+  /** The reason for the most recent `null` reading. */
   reason: string | null = null
   readonly pid: number
   #root: string
@@ -34,18 +34,18 @@ class CpuMeter implements Meter {
   start(): (call: Pick<Exchange, 'endMs'>) => { serverCpuMs: number | null } {
     const before = readTree(this.#root, [this.#server])
     return ({ endMs }) => {
-      // A process whose parent ends leaves the tree, and is followed all the same.
+      // Start from every earlier process, so that one whose parent has exited is still counted.
       const after = readTree(this.#root, before.values())
       const { pid, name } = this.#server
       if (!findSame(after, this.#server)) return this.#lack(`the server's process, ${pid}, has ended.`)
       const usedMs = usedBetween(before, after)
       if (usedMs === null)
         return this.#lack('a child of the server ended during a call, and its CPU time went with it.')
-      // Once it is known to compute, a call in which it mostly waited is a true reading.
-      this.#hasWorked ||= usedMs > LEAST_BUSY_SHARE * endMs
+      // After the process has been busy once, a low reading is trusted.
+      this.#hasWorked ||= usedMs > MIN_BUSY_FRACTION * endMs
       if (this.#hasWorked) return { serverCpuMs: toMicros(usedMs) }
       return this.#lack(
-        `process ${pid} (${name}) was all but idle during a call, so it only forwards, or a GPU does the work. ${NAME_THE_PID}`,
+        `process ${pid} (${name}) was all but idle during a call, so it only forwards, or a GPU does the work. ${PID_REMEDY}`,
       )
     }
   }
@@ -56,7 +56,10 @@ class CpuMeter implements Meter {
   }
 }
 
-/** A meter on the process `pid`, or else on the one that listens at `url`. A reason reads on from "not measured: ". */
+/**
+ * Creates a meter for the process `pid`, or else the one that listens at `url`. `reason` is printed after "not
+ * measured: ".
+ */
 export function cpuMeter(
   target: { url: string | URL; pid?: number },
   { root = '/proc', platform = process.platform, ownPid = process.pid }: Partial<System> = {},

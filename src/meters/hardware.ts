@@ -1,19 +1,14 @@
-import { readdirSync, readFileSync } from 'node:fs'
 import { arch, availableParallelism, cpus, totalmem } from 'node:os'
+import { listFolder, readKernelFile } from '../support/proc.ts'
 
 const NVIDIA = '/proc/driver/nvidia/gpus'
 
-function gpuNames(): string[] {
-  try {
-    return readdirSync(NVIDIA).flatMap(
-      (gpu) => /^Model:\s*(.+)$/m.exec(readFileSync(`${NVIDIA}/${gpu}/information`, 'utf8'))?.[1] ?? [],
-    )
-  } catch {
-    return []
-  }
-}
+const gpuNames = (): string[] =>
+  listFolder(NVIDIA).flatMap(
+    (gpu) => /^Model:\s*(.+)$/m.exec(readKernelFile(NVIDIA, gpu, 'information') ?? '')?.[1] ?? [],
+  )
 
-/** This machine, in words that stay the same from run to run: baselines are kept under them. */
+/** Describes this machine. The text must be the same in every run, because baselines are stored under it. */
 export function thisMachine(): string {
   const cpu =
     cpus()[0]

@@ -5,7 +5,7 @@ import { raplMeter } from './rapl.ts'
 export type ServerCpu = boolean | { pid: number }
 
 export interface LocalMeter extends Meter {
-  /** Why the CPU time was not read, the last time that it was not. */
+  /** The most recent reason that the CPU time could not be read. */
   reason(): string | null
 }
 
@@ -13,8 +13,8 @@ export const readPid = (option: ServerCpu | undefined): number | undefined =>
   typeof option === 'object' ? option.pid : undefined
 
 /**
- * This machine's readings around one call at a time: the server's CPU time where that is asked for, and the energy.
- * The energy is the server's only if its process did the work, which a tunnel's or a gateway's did not.
+ * Measures the server's CPU time (if requested) and this machine's energy, for one call at a time. Energy is reported
+ * only if the server's process was busy, which rules out tunnels and gateways.
  */
 export function localMeter(
   url: string,

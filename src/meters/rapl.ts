@@ -1,28 +1,14 @@
-import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { listFolder, readKernelFile } from '../support/proc.ts'
 import type { Meter } from './meter.ts'
 
-const read = (folder: string, file: string) => readFileSync(join(folder, file), 'utf8').trim()
+const microjoules = (folder: string, file: string) => Number.parseInt(readKernelFile(folder, file) ?? '', 10)
 
-function microjoules(folder: string, file: string): number {
-  try {
-    return Number.parseInt(read(folder, file), 10)
-  } catch {
-    return Number.NaN
-  }
-}
-
-function packageCounters(root: string): string[] {
-  try {
-    // Deeper zones (core, uncore) and psys overlap the packages, so adding them would count energy twice.
-    return readdirSync(root)
-      .filter((name) => /^intel-rapl:\d+$/.test(name))
-      .map((name) => join(root, name))
-      .filter((folder) => read(folder, 'name').startsWith('package'))
-  } catch {
-    return []
-  }
-}
+/** The other zones (core, uncore, psys) overlap the packages, so adding them would count energy twice. */
+const packageCounters = (root: string): string[] =>
+  listFolder(root)
+    .filter((name) => /^intel-rapl:\d+$/.test(name) && readKernelFile(root, name, 'name')?.startsWith('package'))
+    .map((name) => join(root, name))
 
 /** A meter on the CPU packages' RAPL counters, or `null` where they cannot be read (usually: unless root). */
 export function raplMeter(root = '/sys/class/powercap'): Meter | null {

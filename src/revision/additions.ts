@@ -1,4 +1,5 @@
-// A test that imports something which this change adds has no base. Anything else that breaks the base is an error.
+// A test that imports something added by this change cannot run on the base, so it is not compared. Any other failure
+// of the base is an error.
 
 import { existsSync } from 'node:fs'
 import { dirname, join, posix, relative, sep } from 'node:path'
@@ -25,7 +26,7 @@ async function findInFile(project: Project, { from, names, isWhole }: Import): P
   ]
   if (!after) return undefined
   const today = readText(join(root, after))
-  // A name that is no value is a type, and is never imported.
+  // A name that is not exported as a value is a type, which does not exist at run time.
   const values = names.filter((name) => exportsName(today, name))
   if (!before) return isWhole || values.length > 0 ? quote(from) : undefined
   const then = await readCommitted(root, commit, before)
@@ -34,7 +35,7 @@ async function findInFile(project: Project, { from, names, isWhole }: Import): P
   return added && `${added} from ${quote(from)}`
 }
 
-/** What the test's relative imports show, before anything is run. */
+/** Checks the test's relative imports against the base commit, without running anything. */
 export async function findAddedImport(project: Project): Promise<string | undefined> {
   for (const imported of listImports(readText(project.testFile)).filter(isRelative)) {
     const added = await findInFile(project, imported)
@@ -43,7 +44,7 @@ export async function findAddedImport(project: Project): Promise<string | undefi
   return undefined
 }
 
-/** Of the options that were given, `head` and those that are written as `system: SYSTEM`, with an import's name. */
+/** The given options whose values may come from an import: `head`, and any written like `system: IMPORTED_NAME`. */
 export function listImportedOptions({ testFile }: Project, given: object): string[] {
   const source = readText(testFile)
   const names = listImports(source).flatMap((imported) => imported.names)
@@ -52,7 +53,7 @@ export function listImportedOptions({ testFile }: Project, given: object): strin
   return [...new Set(['head', ...imported])].filter((option) => option in given)
 }
 
-/** An alias or a package: one of a file or a dependency that only the working tree has. */
+/** Whether an alias or package name refers to a file or dependency that only the working tree has. */
 function isAddedModule({ root, committed, working }: Project, trees: Trees, from: string): boolean {
   const stem = (path: string) => posix.basename(withoutEnding(path).replace(/\/package$/, ''))
   const known = new Set(committed)
@@ -65,7 +66,18 @@ function isAddedModule({ root, committed, working }: Project, trees: Trees, from
   )
 }
 
-/** What the base's last words show, for the imports that only the runner can resolve. */
+/** Matches V8's errors for a missing export. Compilers write a call to an import as `(0, module.name)()`. */
+function isReportedMissing(name: string, evidence: string): boolean {
+  const word = name.replaceAll('$', '\\$')
+  const errors = [
+    `export named '${word}'`,
+    `(^|: |\\(0\\s*,\\s*[\\w$]+\\.)${word}\\)? is not a function`,
+    `(?<![\\w$])${word} is not a constructor`,
+  ]
+  return new RegExp(errors.join('|'), 'm').test(evidence)
+}
+
+/** Finds an added import in a failed base's output, for aliases and packages that only the runner can resolve. */
 export function blameAddedImport(project: Project, trees: Trees, evidence: string): string | undefined {
   const option = new RegExp(`("\\w+") ${NO_VALUE}`).exec(evidence)?.[1]
   if (option) return `the value of ${option}`
@@ -79,12 +91,7 @@ export function blameAddedImport(project: Project, trees: Trees, evidence: strin
     const ending = posix.basename(withoutEnding(from))
     const isUnresolved = unresolved.some((line) => line.split(/imported from| from /)[0]?.includes(ending))
     if (isUnresolved && !isRelative(imported) && isAddedModule(project, trees, from)) return quote(from)
-    const lacks = (name: string) =>
-      new RegExp(
-        `(export named '|(^|: |\\(0\\s*,\\s*[\\w$]+\\.|__vi\\w+\\.))${name.replaceAll('$', '\\$')}('|\\)? is not a (function|constructor))`,
-        'm',
-      ).test(evidence)
-    const name = names.find(lacks)
+    const name = names.find((one) => isReportedMissing(one, evidence))
     if (name) return `${name} from ${quote(from)}`
   }
   return undefined

@@ -11,38 +11,39 @@ import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { isObject } from '../support/json.ts'
 import { onDemand } from '../support/on-demand.ts'
 import { clip, plain } from '../support/text.ts'
-import { Channel, ChannelClosed } from './channel.ts'
-import type { BaseMethods, ParentMethods } from './methods.ts'
+import type { Rpc } from '../support/threads/rpc.ts'
+import { type BaseMethods, connectSocket, type ParentMethods, SocketClosed } from './methods.ts'
 import type { Supervised } from './supervised.ts'
 
-/** For its hooks, once the race is over. */
+/** How long the base's test hooks may run after the comparison has ended. */
 const GRACE_MS = 10_000
-/** A socket's path may be about 100 bytes long. */
+/** The path of a Unix socket is limited to about 100 bytes. */
 const LONGEST_TMPDIR = 60
 
-const REMEDY =
+const MISSING_FILES_REMEDY =
   'Its checkout has only what git has, the installed packages and the .env files: pass "base.build" for what is generated, and "base.share" for other ignored paths.'
 
-/** The base broke. `evidence` is all that it said. */
+/** The base crashed, hung or threw. `evidence` is its whole output or error message. */
 class BaseFailure extends InferenceBudgetError {
   evidence = ''
 }
 
-/** `instanceof` holds for any of our errors. */
+/** Checks the shape, because `instanceof` is true for every `InferenceBudgetError`. */
 export const isBaseFailure = (error: unknown): error is BaseFailure => isObject(error) && 'evidence' in error
 
-/** The process that runs the base's code, as its parent sees it. */
+/** The parent's handle on the process that runs the base's code. */
 export class BaseProcess {
-  /** What the base may ask for during a run. */
-  methods: Partial<ParentMethods> = {}
+  /** The methods that the base can call during a run. */
+  methods: Partial<ParentMethods> = { heartbeat: () => this.#onHeartbeat() }
   #title: string
   #silenceMs: number
   #runner: Supervised | undefined
-  #channel: Channel<BaseMethods> | undefined
-  #onSign = () => {}
+  #socket: Socket | undefined
+  #rpc: Rpc<BaseMethods> | undefined
+  #onHeartbeat = () => {}
   #hangs = false
 
-  /** `title` is its name in errors. `silenceMs` is how long it may take to start, or go without a model call in flight. */
+  /** `title` names the base in errors. `silenceMs` limits its start-up, and any period with no model call in flight. */
   constructor(title: string, silenceMs: number) {
     this.#title = title
     this.#silenceMs = silenceMs
@@ -54,29 +55,31 @@ export class BaseProcess {
 
   async #describeExit(when: string, remedy: string): Promise<never> {
     await this.#runner?.stop(GRACE_MS)
-    throw this.#failure(`ended ${when}. ${remedy}\n${this.#runner?.lastWords()}`, this.#runner?.output ?? '')
+    throw this.#failure(`ended ${when}. ${remedy}\n${this.#runner?.outputExcerpt()}`, this.#runner?.output ?? '')
   }
 
   #unlessSilent<T>(answer: Promise<T>, what: string): Promise<T> {
     let cancel = () => {}
     return new Promise<T>((resolve, reject) => {
-      this.#onSign = () => {
+      this.#onHeartbeat = () => {
         cancel()
         cancel = ifStillRunning(Math.min(this.#silenceMs, 2 ** 31 - 1), () => {
           this.#hangs = true
           const remedy = 'If it hangs, race against another commit. If it is only slow, raise "base.timeoutMs".'
-          reject(this.#failure(`${what} for ${formatMs(this.#silenceMs)}. ${remedy}\n${this.#runner?.lastWords()}`, ''))
+          reject(
+            this.#failure(`${what} for ${formatMs(this.#silenceMs)}. ${remedy}\n${this.#runner?.outputExcerpt()}`, ''),
+          )
         })
       }
-      this.#onSign()
+      this.#onHeartbeat()
       answer.then(resolve, reject)
     }).finally(() => {
       cancel()
-      this.#onSign = () => {}
+      this.#onHeartbeat = () => {}
     })
   }
 
-  /** Resolves once its test has reached the race. */
+  /** Starts the process, and resolves when its test has reached `compare()`. */
   async start(session: Session, launch: (socket: string) => Supervised): Promise<void> {
     const isWindows = process.platform === 'win32'
     const folder = mkdtempSync(
@@ -94,31 +97,27 @@ export class BaseProcess {
       if (!socket)
         return await this.#describeExit(
           'before its test reached the race',
-          `The test must get there when it is run alone. ${REMEDY}`,
+          `The test must get there when it is run alone. ${MISSING_FILES_REMEDY}`,
         )
-      this.#connect(socket)
+      this.#socket = socket
+      this.#rpc = connectSocket(socket, this.methods as ParentMethods)
     } finally {
       server.close()
       rmSync(folder, { recursive: true, force: true })
     }
   }
 
-  #connect(socket: Socket): void {
-    this.methods.beat = () => this.#onSign()
-    this.#channel = new Channel(socket, this.methods as ParentMethods)
-  }
-
-  ask: Channel<BaseMethods>['call'] = (method, argument) => {
-    const answer = (this.#channel as Channel<BaseMethods>).call(method, argument).catch((error: unknown) => {
-      if (error instanceof ChannelClosed) return this.#describeExit('in mid-race', 'Race against a commit that works.')
+  ask: Rpc<BaseMethods>['call'] = (method, argument) => {
+    const answer = (this.#rpc as Rpc<BaseMethods>).call(method, argument).catch((error: unknown) => {
+      if (error instanceof SocketClosed) return this.#describeExit('in mid-race', 'Race against a commit that works.')
       const said = redactEnvironment(messageOf(error))
-      throw this.#failure(`failed: ${plain(clip(said, 1000))}\n${REMEDY}`, said)
+      throw this.#failure(`failed: ${plain(clip(said, 1000))}\n${MISSING_FILES_REMEDY}`, said)
     })
     return this.#unlessSilent(answer, 'has given no sign')
   }
 
   async #stop(): Promise<void> {
-    this.#channel?.close()
-    await this.#runner?.stop(this.#channel && !this.#hangs ? GRACE_MS : 0)
+    this.#socket?.destroy()
+    await this.#runner?.stop(this.#socket && !this.#hangs ? GRACE_MS : 0)
   }
 }

@@ -8,14 +8,14 @@ import { env } from '../support/env.ts'
 import { fail, messageOf } from '../support/errors.ts'
 import { Locks } from '../support/locks/locks.ts'
 import { plain } from '../support/text.ts'
-import { liesIn } from './trees.ts'
+import { isInside } from './trees.ts'
 
-const KEPT = { checkouts: 5, ms: 14 * 24 * 3600_000 }
+const CACHE_LIMITS = { checkouts: 5, ms: 14 * 24 * 3600_000 }
 
 /** Only folders that are named like this are ever removed. */
 const SLOT_NAME = /^base-[0-9a-f]{12}-[0-9a-f]{12}$/
 
-/** Outside the project, since a module that the checkout lacks would otherwise be found in the working tree above it. */
+/** Inside the project, a module that the checkout lacks would be resolved from the working tree above it. */
 function openCache(): string {
   const usual = () => join(env('XDG_CACHE_HOME') ?? join(homedir(), '.cache'), 'inference-budget')
   const folder = resolve(env('INFERENCE_BUDGET_CACHE') ?? usual())
@@ -32,34 +32,39 @@ function openCache(): string {
   }
 }
 
-/** Removes the checkouts that were used longest ago, unless a race has them. */
+/** Removes the least recently used checkouts, except those in use. */
 async function prune(cache: string, locks: Locks): Promise<void> {
   const slots = readdirSync(cache)
     .filter((name) => SLOT_NAME.test(name))
     .map((name) => ({ name, usedMs: statSync(join(cache, name), { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
     .sort((a, b) => b.usedMs - a.usedMs)
   const newestMs = slots[0]?.usedMs ?? 0
-  for (const { name } of slots.filter(({ usedMs }, i) => i >= KEPT.checkouts || usedMs < newestMs - KEPT.ms)) {
+  for (const { name } of slots.filter(
+    ({ usedMs }, i) => i >= CACHE_LIMITS.checkouts || usedMs < newestMs - CACHE_LIMITS.ms,
+  )) {
     if (!(await locks.tryHold(name))) continue
-    // First, so that a kill cannot leave half a checkout that passes for a whole one.
-    await rm(join(cache, name, READY), { force: true })
+    // Remove the marker first, so that a half-deleted checkout is never taken as complete.
+    await rm(join(cache, name, READY_MARKER), { force: true })
     await rm(join(cache, name), { recursive: true, force: true })
   }
 }
 
-/** The file that says a slot's checkout is whole, installed and built. */
-export const READY = 'ready'
+/** The marker file of a checkout that is complete, installed and built. */
+export const READY_MARKER = 'ready'
 
-/** A folder in the cache, which is this measurement's alone until it ends. `recipe` is a hash of how it is made. */
+/**
+ * Locks a cache folder until the measurement ends, and returns its path. `recipe` is a hash of the install and build
+ * options.
+ */
 export async function takeSlot(session: Session, root: string, commit: string, recipe: string): Promise<string> {
   const cache = openCache()
-  if (liesIn(root, cache))
+  if (isInside(root, cache))
     fail(
       `compare(): the cache ${plain(cache)} lies inside the repository. Point INFERENCE_BUDGET_CACHE at a folder outside it.`,
     )
   const name = `base-${commit.slice(0, 12)}-${recipe}`
   const locks = new Locks(cache)
-  // What cannot be removed today costs only room.
+  // A failed clean-up only wastes disk space.
   session.onEnd(() =>
     prune(cache, locks)
       .catch(() => {})

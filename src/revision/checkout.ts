@@ -6,29 +6,28 @@ import { writeText } from '../store/files/write-file.ts'
 import { fail } from '../support/errors.ts'
 import { shortHash } from '../support/json.ts'
 import { plain, quote } from '../support/text.ts'
-import { READY, takeSlot } from './cache.ts'
+import { READY_MARKER, takeSlot } from './cache.ts'
 import { exportCommit, listUntracked } from './git.ts'
-import { type Command, chooseInstall } from './install.ts'
-import { lendLibrary } from './library.ts'
+import { chooseInstall, type InstallCommand } from './install.ts'
 import { findLocalPath, listDependencies, pickManifests } from './manifests.ts'
-import { mirrorPackages } from './mirror.ts'
 import type { RevisionSettings } from './options.ts'
 import { Overlay } from './overlay.ts'
+import { mirrorPackages, provideLibrary } from './packages.ts'
 import type { Project } from './project.ts'
 import { Supervised } from './supervised.ts'
-import { liesIn, listAncestors, Trees } from './trees.ts'
+import { isInside, listAncestors, Trees } from './trees.ts'
 
 /** The base's files, ready to run. */
 export interface Checkout {
   trees: Trees
   overlay: Overlay
-  /** The working tree's paths that the base uses on purpose. */
+  /** Working-tree paths that the base is allowed to use. */
   shared: string[]
 }
 
 const SETTINGS_FILE = /^(\.env(\..+)?|.+\.env|\.dev\.vars|\.npmrc)$/
 
-/** The working tree's folders that may have packages or settings. */
+/** The working tree's folders that may contain `node_modules` or settings files. */
 const listFolders = ({ root, testFile, committed }: Project): string[] => [
   ...new Set([
     ...pickManifests(committed).map((file) => join(root, dirname(file))),
@@ -36,10 +35,10 @@ const listFolders = ({ root, testFile, committed }: Project): string[] => [
   ]),
 ]
 
-/** What the base lacks since git does not have it: settings, and the tarballs and neighbours that are installed from. */
+/** Untracked paths that the base needs: settings files, and the tarballs and sibling folders of local dependencies. */
 async function listUsualShares(project: Project, trees: Trees): Promise<string[]> {
   const { root, committed } = project
-  const folders = listFolders(project).filter((folder) => liesIn(root, folder) && existsSync(folder))
+  const folders = listFolders(project).filter((folder) => isInside(root, folder) && existsSync(folder))
   const files = [
     ...folders.flatMap((folder) => readdirSync(folder).map((name) => join(folder, name))),
     ...(await listUntracked(root)).map((file) => join(root, file)),
@@ -48,23 +47,28 @@ async function listUsualShares(project: Project, trees: Trees): Promise<string[]
   const installedFrom = listDependencies(root, committed, trees.base).flatMap((one) => findLocalPath(one) ?? [])
   return [
     ...files.filter((path) => SETTINGS_FILE.test(basename(path)) && isFile(path)),
-    ...installedFrom.filter((path) => (liesIn(root, path) ? isFile(path) : existsSync(path))),
+    ...installedFrom.filter((path) => (isInside(root, path) ? isFile(path) : existsSync(path))),
   ].filter((path) => !existsSync(trees.onBase(path)))
 }
 
 function findShare(root: string, given: string): string {
   const path = resolve(root, given)
-  if (path !== root && liesIn(root, path) && existsSync(path)) return path
+  if (path !== root && isInside(root, path) && existsSync(path)) return path
   return fail(`compare(): "base.share" names ${quote(given)}, which is not in ${plain(root)}. Give paths from there.`)
 }
 
-async function runCommand(session: Session, trees: Trees, option: string, { command, folder }: Command): Promise<void> {
+async function runCommand(
+  session: Session,
+  trees: Trees,
+  option: string,
+  { command, folder }: InstallCommand,
+): Promise<void> {
   session.checkAborted()
   const running = new Supervised({ command, cwd: trees.onBase(folder) })
   session.onEnd(() => running.stop(0))
   if ((await running.exited) === 0) return
   fail(
-    `compare(): ${quote(command)} failed in the base's checkout, ${plain(trees.onBase(folder))}. Pass a command that works there in "base.${option}".\n${running.lastWords()}`,
+    `compare(): ${quote(command)} failed in the base's checkout, ${plain(trees.onBase(folder))}. Pass a command that works there in "base.${option}".\n${running.outputExcerpt()}`,
   )
 }
 
@@ -78,13 +82,13 @@ export async function checkOut(
   const install = await chooseInstall(project, given)
   const recipe = shortHash([root, install, build, share, process.versions.modules])
   const trees = new Trees(root, await takeSlot(session, root, commit, recipe))
-  const isReady = existsSync(join(trees.slot, READY)) && existsSync(trees.base)
+  const isReady = existsSync(join(trees.slot, READY_MARKER)) && existsSync(trees.base)
   if (!isReady) {
     await rm(trees.slot, { recursive: true, force: true })
     await exportCommit(root, commit, trees.base)
   }
 
-  // Once the measurement has ended, the slot may be another's.
+  // An aborted measurement has released its lock, so another one may be using this folder.
   session.checkAborted()
   const overlay = new Overlay(trees)
   for (const path of named) overlay.link(path)
@@ -93,11 +97,11 @@ export async function checkOut(
   for (const path of usual) overlay.link(path)
   if (install && !isReady) await runCommand(session, trees, 'install', install)
   session.checkAborted()
-  for (const folder of listFolders(project).filter((one) => !install || !liesIn(root, one)))
+  for (const folder of listFolders(project).filter((one) => !install || !isInside(root, one)))
     mirrorPackages(trees, join(folder, 'node_modules'))
-  lendLibrary(trees, listFolders(project), install !== undefined)
+  provideLibrary(trees, listFolders(project), install !== undefined)
   if (build && !isReady) await runCommand(session, trees, 'build', { command: build, folder: root })
   session.checkAborted()
-  writeText(join(trees.slot, READY), commit)
+  writeText(join(trees.slot, READY_MARKER), commit)
   return { trees, overlay, shared: [...named, ...usual] }
 }

@@ -8,7 +8,7 @@ import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
 import type { BaseProcess } from './base-process.ts'
 
-/** Has the base's process make the runs of its function. The locks stay here, so that process never waits for one. */
+/** Runs the app's function in the base's process. The parent keeps the locks, so the base never waits for one. */
 export class RevisionDriver implements Driver<number | undefined> {
   #session: Session
   #base: BaseProcess
@@ -17,7 +17,7 @@ export class RevisionDriver implements Driver<number | undefined> {
   #servers = new Set<string>()
   #hasRun = false
 
-  /** `checkCode` fails if the base has loaded any of the head's. */
+  /** `checkCode` throws if the base has loaded code from the working tree. */
   constructor(session: Session, base: BaseProcess, nameSteps: NameSteps, checkCode: () => Promise<void>) {
     this.#session = session
     this.#base = base
@@ -44,7 +44,7 @@ export class RevisionDriver implements Driver<number | undefined> {
     }
     const { run, setup } = await this.#base.ask('run', turn)
     this.#setup = setup
-    // A run may import more.
+    // The first run may have imported more modules.
     if (!this.#hasRun) await this.#checkCode()
     this.#hasRun = true
     if (run.app?.discarded) await attempt.waitForTurn()

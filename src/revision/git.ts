@@ -5,8 +5,8 @@ import { join } from 'node:path'
 import { codeOf, fail } from '../support/errors.ts'
 import { clip, plain, quote } from '../support/text.ts'
 
-/** No fetch for a partial clone, no hook, and no file beside the index that we name. */
-const SETTINGS = [
+/** Stops git from fetching in a partial clone, running hooks, or writing anything but our temporary index. */
+const READ_ONLY_CONFIG = [
   'protocol.allow=never',
   `core.hooksPath=${devNull}`,
   'core.fsmonitor=false',
@@ -14,23 +14,23 @@ const SETTINGS = [
   'core.splitIndex=false',
 ].flatMap((setting) => ['-c', setting])
 
-/** A git hook sets these, and they would aim every command at the user's own index. */
+/** Git sets these variables inside a hook. If inherited, they would point our commands at the user's index. */
 export const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR)$/
 
-const WHOLE_HISTORY = 'Fetch the whole history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`.'
+const UNSHALLOW_REMEDY = 'Fetch the whole history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`.'
 
-interface Outcome {
+interface GitOutcome {
   ok: boolean
   text: string
   error: string
 }
 
-function tryGit(cwd: string, args: string[], variables: NodeJS.ProcessEnv = {}): Promise<Outcome> {
+function tryGit(cwd: string, args: string[], variables: NodeJS.ProcessEnv = {}): Promise<GitOutcome> {
   const inherited = Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name))
   const quiet = { GIT_OPTIONAL_LOCKS: '0', GIT_NO_LAZY_FETCH: '1', GIT_ALLOW_PROTOCOL: 'none', LC_ALL: 'C' }
   const env = { ...Object.fromEntries(inherited), ...quiet, ...variables }
   return new Promise((resolve) => {
-    execFile('git', [...SETTINGS, ...args], { cwd, env, maxBuffer: 2 ** 30 }, (error, stdout, stderr) => {
+    execFile('git', [...READ_ONLY_CONFIG, ...args], { cwd, env, maxBuffer: 2 ** 30 }, (error, stdout, stderr) => {
       const said = codeOf(error) === 'ENOENT' ? 'git is not installed' : stderr.trim()
       resolve({ ok: !error, text: stdout.replace(/\n$/, ''), error: plain(clip(said, 400)) })
     })
@@ -46,7 +46,7 @@ async function git(cwd: string, args: string[], variables?: NodeJS.ProcessEnv): 
       )
 }
 
-/** The repository that holds `folder`, and the commit at which `ref` and HEAD part. */
+/** Finds the repository that contains `folder`, and the merge base of `ref` and HEAD. */
 export async function findMergeBase(folder: string, ref: string): Promise<{ root: string; commit: string }> {
   const top = await tryGit(folder, ['rev-parse', '--show-toplevel'])
   if (!top.ok)
@@ -59,14 +59,14 @@ export async function findMergeBase(folder: string, ref: string): Promise<{ root
   const tip = await tryGit(root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`])
   if (!tip.ok) {
     const remedy = (await isShallow())
-      ? `The clone is shallow. ${WHOLE_HISTORY}`
+      ? `The clone is shallow. ${UNSHALLOW_REMEDY}`
       : 'Check its name, or `git fetch` it first.'
     fail(`compare(): this clone has no commit ${quote(ref)}, and none is ever fetched. ${remedy}`)
   }
   const base = await tryGit(root, ['merge-base', '--end-of-options', tip.text, 'HEAD'])
   if (base.ok) return { root, commit: base.text }
   const remedy = (await isShallow())
-    ? `The clone is shallow. ${WHOLE_HISTORY}`
+    ? `The clone is shallow. ${UNSHALLOW_REMEDY}`
     : 'Name the branch that this one came from.'
   return fail(`compare(): ${quote(ref)} and HEAD have no commit in common here. ${remedy}`)
 }
@@ -80,14 +80,14 @@ export const listCommitted = async (root: string, commit: string): Promise<strin
 export const listWorking = async (root: string): Promise<string[]> =>
   splitList(await git(root, ['ls-files', '-z', '--cached', '--others', '--exclude-standard']))
 
-/** What git does not track, ignored or not. A folder that holds nothing else stands for all in it. */
+/** Untracked paths, including ignored ones. A folder with no tracked file is listed in place of its contents. */
 export const listUntracked = async (root: string): Promise<string[]> =>
   splitList(await git(root, ['ls-files', '-z', '--others', '--directory']))
 
 export const readCommitted = (root: string, commit: string, path: string): Promise<string> =>
   git(root, ['cat-file', 'blob', `${commit}:${path}`])
 
-/** Writes a commit's files into `folder`, through an index of its own. The repository is only read. */
+/** Writes a commit's files into `folder`. It uses a temporary index, so the repository is not modified. */
 export async function exportCommit(root: string, commit: string, folder: string): Promise<void> {
   mkdirSync(folder, { recursive: true })
   const index = { GIT_INDEX_FILE: `${folder}.git-index` }

@@ -1,29 +1,29 @@
-// Reads imports and exports by their look. The source may be TypeScript or JSX, for which the package has no parser.
+// Finds imports and exports with regular expressions, because the package has no parser for TypeScript or JSX.
 
 export interface Import {
   from: string
-  /** The named ones, as the module calls them. */
+  /** The named imports, by their exported names. */
   names: string[]
-  /** It takes the default or the whole module, or only loads it. */
+  /** True for a default, namespace or side-effect import. */
   isWhole: boolean
 }
 
-const STATIC = /(?:^|;)[ \t]*import\s*(?!\s*type\s)(?:([\w$\s,{}*]+?)\s*from\s*)?['"]([^'"\n]+)['"]/gm
-const CALLED =
+const STATIC_IMPORT = /(?:^|;)[ \t]*import\s*(?!\s*type\s)(?:([\w$\s,{}*]+?)\s*from\s*)?['"]([^'"\n]+)['"]/gm
+const DYNAMIC_IMPORT =
   /(?:^|;)[ \t]*(?:(?:const|let|var)\s*(\{[^{}]*\}|[\w$]+)\s*=\s*)?(?:await\s+import|require)\(\s*['"]([^'"\n]+)['"]/gm
 
 const withoutComments = (source: string) => source.replace(/^[ \t]*\/\*[\s\S]*?\*\/|(^|[ \t])\/\/.*/gm, '')
 
 export function listImports(source: string): Import[] {
   const code = withoutComments(source)
-  return [...code.matchAll(STATIC), ...code.matchAll(CALLED)].map(([, clause = '', from = '']) => {
+  return [...code.matchAll(STATIC_IMPORT), ...code.matchAll(DYNAMIC_IMPORT)].map(([, clause = '', from = '']) => {
     const listed = /\{([\s\S]*)\}/.exec(clause)?.[1]?.split(',') ?? []
     const names = listed.flatMap((item) => /^\s*(?!type\s)([\w$]+)/.exec(item)?.[1] ?? [])
     return { from, names, isWhole: !clause.trim().startsWith('{') }
   })
 }
 
-/** Whether a module surely exports a value of that name. */
+/** Whether the source visibly exports a value called `name`. It does not follow `export *`. */
 export function exportsName(source: string, name: string): boolean {
   const word = `(?<![\\w$])${name.replaceAll('$', '\\$')}(?![\\w$])`
   const ways = [

@@ -1,4 +1,4 @@
-// Whether the base can use the working tree's installed packages, and how it gets its own where it cannot.
+// Decides whether the base can reuse the working tree's installed packages, or must install its own.
 
 import { existsSync, realpathSync, statSync } from 'node:fs'
 import { join, relative, sep } from 'node:path'
@@ -8,11 +8,11 @@ import { quote } from '../support/text.ts'
 import { readCommitted } from './git.ts'
 import { type Dependency, findLocalPath, listDependencies } from './manifests.ts'
 import type { Project } from './project.ts'
-import { liesIn, listAncestors } from './trees.ts'
+import { isInside, listAncestors } from './trees.ts'
 
-export interface Command {
+export interface InstallCommand {
   command: string
-  /** In the working tree. */
+  /** Where to run it, as a path in the working tree. */
   folder: string
 }
 
@@ -29,7 +29,7 @@ const withoutLineEnds = (text: string) => text.replace(/^\ufeff|\r/g, '').trimEn
 
 /** The base's lockfile that is nearest to the test. */
 async function findLockfile({ root, commit, testFile, committed }: Project) {
-  for (const folder of listAncestors(testFile).filter((ancestor) => liesIn(root, ancestor))) {
+  for (const folder of listAncestors(testFile).filter((ancestor) => isInside(root, ancestor))) {
     for (const [name, command] of Object.entries(INSTALLERS)) {
       const path = join(folder, name)
       const inGit = relative(root, path).replaceAll(sep, '/')
@@ -41,18 +41,18 @@ async function findLockfile({ root, commit, testFile, committed }: Project) {
   return undefined
 }
 
-/** pnpm's `file:` and injected packages, and npm's `install-links`, are copies of the head's code. */
+/** Whether a local package was installed as a copy, as pnpm's `file:` and npm's `install-links` do. */
 function isCopiedFromHead(root: string, dependency: Dependency): boolean {
   const path = findLocalPath(dependency)
-  const isOwnFolder = path && liesIn(root, path) && statSync(path, { throwIfNoEntry: false })?.isDirectory()
+  const isOwnFolder = path && isInside(root, path) && statSync(path, { throwIfNoEntry: false })?.isDirectory()
   if (!isOwnFolder && !dependency.version.startsWith('workspace:')) return false
   const places = listAncestors(dependency.folder).map((folder) => join(folder, 'node_modules', dependency.name))
   const installed = places.find(existsSync)
   return installed !== undefined && relative(root, realpathSync(installed)).split(sep).includes('node_modules')
 }
 
-/** `undefined` where the packages can be shared. */
-export async function chooseInstall(project: Project, given: string | undefined): Promise<Command | undefined> {
+/** The base's install command, or `undefined` if it can reuse the working tree's packages. */
+export async function chooseInstall(project: Project, given: string | undefined): Promise<InstallCommand | undefined> {
   const { root, working } = project
   if (given) return { command: given, folder: root }
   const lockfile = await findLockfile(project)

@@ -4,9 +4,9 @@ import { fail } from '../support/errors.ts'
 import { BASE_VARIABLE, type BaseRole } from '../test-scope/base-role.ts'
 import type { Relaunch } from '../test-scope/relaunch.ts'
 import { Supervised } from './supervised.ts'
-import { liesIn, listAncestors, type Trees } from './trees.ts'
+import { isInside, listAncestors, type Trees } from './trees.ts'
 
-/** The base's own runner, since its plugins are made for that one; else the head's. */
+/** Prefers the base's installed runner, which matches the base's plugins. Falls back to the working tree's. */
 function findProgram([name, path]: Relaunch['program'], trees: Trees, testFile: string): string {
   const folders = [...listAncestors(testFile), ...listAncestors(process.cwd())]
   const places = folders.map((folder) => join(folder, 'node_modules', name, path))
@@ -16,7 +16,7 @@ function findProgram([name, path]: Relaunch['program'], trees: Trees, testFile: 
   )
 }
 
-/** A variable such as GITHUB_WORKSPACE would lead the base to the head's files. */
+/** Points variables such as GITHUB_WORKSPACE at the checkout, so that the base does not read the working tree. */
 function redirectVariables(environment: NodeJS.ProcessEnv, trees: Trees): Record<string, string> {
   const paths = Object.entries(environment).filter(([, value = '']) => isAbsolute(value) && trees.isHeadSource(value))
   return Object.fromEntries(
@@ -39,7 +39,7 @@ export function launchBase(
       findProgram(relaunch.program, trees, testFile),
       ...relaunch.arguments.map((argument) => trees.translate(argument)),
     ],
-    cwd: liesIn(trees.head, cwd) ? trees.onBase(cwd) : cwd,
+    cwd: isInside(trees.head, cwd) ? trees.onBase(cwd) : cwd,
     variables: {
       ...redirectVariables(relaunch.environment ?? process.env, trees),
       [BASE_VARIABLE]: JSON.stringify({ ...role, file: trees.onBase(testFile) }),

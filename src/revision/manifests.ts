@@ -4,7 +4,7 @@ import { readText } from '../store/files/text-file.ts'
 import { asObject, parseJson } from '../support/json.ts'
 
 export interface Dependency {
-  /** The folder of the package.json that names it. */
+  /** The folder of the package.json that lists this dependency. */
   folder: string
   name: string
   version: string
@@ -13,7 +13,10 @@ export interface Dependency {
 export const pickManifests = (files: readonly string[]): string[] =>
   files.filter((file) => /(^|\/)package\.json$/.test(file) && !file.includes('node_modules/'))
 
-/** What the package.json files among `files` depend on. They are read below `from`, and their folders given below `root`. */
+/**
+ * Lists the dependencies of every package.json in `files`. The files are read from `from`, but folders are reported
+ * under `root`.
+ */
 export function listDependencies(root: string, files: readonly string[], from = root): Dependency[] {
   return pickManifests(files).flatMap((file) => {
     const manifest = asObject(existsSync(join(from, file)) && parseJson(readText(join(from, file))))
@@ -23,7 +26,7 @@ export function listDependencies(root: string, files: readonly string[], from = 
   })
 }
 
-/** The file or folder that it is installed from, if it is. */
+/** The path of a dependency that is installed from a local file or folder, such as `file:../shared`. */
 export function findLocalPath({ folder, version }: Dependency): string | undefined {
   const path = /^(?:file:|link:|portal:|(?=\.))(.+)$/.exec(version)?.[1]
   return path && resolve(folder, path)

@@ -1,21 +1,24 @@
-// What the two processes of a race ask of each other.
+// The methods that the two processes of a revision comparison call on each other.
 
+import type { Socket } from 'node:net'
+import { createInterface } from 'node:readline'
 import type { FunctionTurn } from '../app/driver.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { StepSigns } from '../steps/step-book.ts'
-import { type JsonObject, shortHash } from '../support/json.ts'
+import { type JsonObject, parseJson, shortHash } from '../support/json.ts'
+import { connectRpc, type Methods, type Rpc } from '../support/threads/rpc.ts'
 
 /** What the base's test has passed to `compare`. */
 export interface BaseSide {
-  /** Its options, where it is a request. */
+  /** The request's options, when a request is compared and not a function. */
   request?: JsonObject
   inputs?: { count: number; hash: string | null }
 }
 
 export type BaseMethods = {
   describe(_: null): BaseSide
-  /** Every file of code that the process has loaded. */
+  /** Every script that the process has loaded. */
   listLoaded(_: null): string[]
   prepare(_: null): Promise<Setup>
   run(turn: FunctionTurn): Promise<{ run: Run; setup: Setup }>
@@ -24,14 +27,14 @@ export type BaseMethods = {
 
 export type ParentMethods = {
   nameSteps(calls: StepSigns[]): string[] | Promise<string[]>
-  /** These two are those of the run's `Attempt`. A server that was claimed once is claimed for every later run. */
+  /** Claims a server's lock for this run and all later ones. */
   claim(lockName: string): void
   isAlone(_: null): Promise<boolean>
   /** A model call is still in flight. */
-  beat(_: null): void
+  heartbeat(_: null): void
 }
 
-/** The hash is `null` for inputs that JSON cannot hold. */
+/** The hash is `null` for inputs that cannot be written as JSON. */
 export function describeInputs(inputs: readonly unknown[] | undefined): BaseSide['inputs'] {
   if (!inputs) return undefined
   try {
@@ -39,4 +42,18 @@ export function describeInputs(inputs: readonly unknown[] | undefined): BaseSide
   } catch {
     return { count: inputs.length, hash: null }
   }
+}
+
+export class SocketClosed extends Error {}
+
+/** Connects the two processes. Each message is one line of JSON. */
+export function connectSocket<Theirs extends Methods>(socket: Socket, ours: Methods): Rpc<Theirs> {
+  const lines = createInterface({ input: socket }).on('error', () => {})
+  const postMessage = (message: unknown) => socket.write(`${JSON.stringify(message)}\n`)
+  // A process that dies can leave half a line, which is ignored.
+  const on = (_: string, listener: (message: unknown) => void) =>
+    lines.on('line', (line) => listener(parseJson(line) ?? {}))
+  const rpc = connectRpc<Theirs>({ postMessage, on }, ours)
+  socket.on('error', () => {}).on('close', () => rpc.close(new SocketClosed()))
+  return rpc
 }

@@ -3,22 +3,34 @@ import { isObject } from '../support/json.ts'
 import { type Time, time } from '../support/quantities.ts'
 import { matching, strict, text } from '../support/validate.ts'
 
-/** This same test, run on the source of another commit. */
+/** A `base` for `compare()` that runs the same test on the source of another git commit. */
 export interface RevisionOptions {
-  /** The base is its merge base with HEAD. It is never fetched. */
+  /**
+   * The branch, tag or commit to compare with, such as `'origin/main'`. Its merge base with HEAD is used. It is never
+   * fetched.
+   */
   ref: string
-  /** A shell command, run once at the root of the base's checkout. @default the packages are shared, or installed by the lockfile where that differs */
+  /**
+   * A shell command that installs the base's packages. It runs once, at the root of the base's checkout.
+   * @default The working tree's packages are reused. If the lockfile differs, the base's lockfile is installed.
+   */
   install?: string
-  /** A shell command, run once after that. */
+  /** A shell command that builds the base. It runs once, after the install, at the root of the base's checkout. */
   build?: string
-  /** Ignored files and folders that the base takes from the working tree, from the repository's root. `.env` files always are. */
+  /**
+   * Git-ignored files and folders that the base needs from the working tree, relative to the repository's root. `.env`
+   * files are always included.
+   */
   share?: readonly string[]
-  /** How long the base may take to reach the race, or stay in a run with no model call. @default 30 s, and twice what this test took */
+  /**
+   * How long the base may take to reach `compare()`, or spend in a run with no model call in flight.
+   * @default 30 s, plus twice the time that this test took to reach `compare()`.
+   */
   timeoutMs?: Time
 }
 
 export const revisionSchema = strict({
-  // It is an argument of git's, which would take a leading dash for an option.
+  // Git would read a ref with a leading dash as an option.
   ref: matching<string>(
     "a branch, tag or commit, such as 'origin/main'",
     (ref) => typeof ref === 'string' && /^[^-\s^\0][^\0]*$/.test(ref),

@@ -5,21 +5,24 @@ import { writeText } from '../store/files/write-file.ts'
 import { shortHash } from '../support/json.ts'
 import { link, type Trees } from './trees.ts'
 
-interface Laid {
+interface OverlaidFile {
   path: string
   hadOriginal: boolean
 }
 
-/** The working tree's files that one race lays over a checkout. The next race takes them off first, even after a kill. */
+/**
+ * Working-tree files that one comparison places in a cached checkout. They are listed in a file, so the next comparison
+ * can restore the checkout even if this one was killed.
+ */
 export class Overlay {
   #trees: Trees
   #list: string
-  #laid: Laid[] = []
+  #laid: OverlaidFile[] = []
 
   constructor(trees: Trees) {
     this.#trees = trees
     this.#list = join(trees.slot, 'laid.json')
-    const earlier: Laid[] = existsSync(this.#list) ? JSON.parse(readText(this.#list)) : []
+    const earlier: OverlaidFile[] = existsSync(this.#list) ? JSON.parse(readText(this.#list)) : []
     for (const { path, hadOriginal } of earlier) {
       const isSetAside = lstatSync(this.#original(path), { throwIfNoEntry: false }) !== undefined
       if (isSetAside || !hadOriginal) rmSync(path, { recursive: true, force: true })
@@ -41,12 +44,12 @@ export class Overlay {
     return path
   }
 
-  /** For code, whose imports must be the checkout's. */
+  /** Code is copied, so that its imports resolve inside the checkout. */
   copy(ofHead: string): void {
     copyFileSync(ofHead, this.#makeRoom(ofHead))
   }
 
-  /** For data and secrets, of which no copy is made. */
+  /** Data and secrets are linked, so that no copy stays in the cache. */
   link(ofHead: string): void {
     link(this.#makeRoom(ofHead), ofHead)
   }

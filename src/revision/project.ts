@@ -2,13 +2,14 @@ import { realpathSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { findMergeBase, listCommitted, listWorking } from './git.ts'
 
-/** The repository that a test lies in, and the base of its race. */
+/** The git repository that contains a test, and the commit to compare with. */
 export interface Project {
   root: string
   commit: string
   testFile: string
-  /** The base's files, and the working tree's that are not ignored; from the root, with forward slashes. */
+  /** The base commit's files. Paths are relative to `root`, with forward slashes. */
   committed: string[]
+  /** The working tree's files that are not ignored, in the same form. */
   working: string[]
 }
 

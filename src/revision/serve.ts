@@ -1,4 +1,4 @@
-// The base's side of a race, in the process that was started for it.
+// The code that runs in the base's process during a revision comparison.
 
 import { fileURLToPath } from 'node:url'
 import { tappedCalls } from '../app/call-source.ts'
@@ -11,12 +11,12 @@ import { ifStillRunning } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
 import { onDemand } from '../support/on-demand.ts'
-import { Channel } from './channel.ts'
-import { type BaseMethods, describeInputs, type ParentMethods } from './methods.ts'
+import type { Rpc } from '../support/threads/rpc.ts'
+import { type BaseMethods, connectSocket, describeInputs, type ParentMethods } from './methods.ts'
 
 export type SidePlan = { plan: Plan; fn?: undefined } | { plan: ObservePlan; fn: AppFunction }
 
-/** V8 knows every script, whichever loader gave it one. */
+/** Lists loaded scripts through the inspector, which sees them whichever module loader was used. */
 function listLoaded(): string[] {
   const inspector = new (onDemand('node:inspector').Session)()
   const urls: string[] = []
@@ -27,68 +27,59 @@ function listLoaded(): string[] {
   return urls.map((url) => (url.startsWith('file:///') ? fileURLToPath(url) : url))
 }
 
-/** The options that JSON can hold. */
+/** The options that can be sent as JSON. */
 const pickSent = ({ signal, onProgress, normalize, given, ...plain }: Plan): JsonObject => plain
 
-/** A call that takes longer than this tells the parent that the base is waiting, and does not hang. */
+/** While a model call is in flight, the base tells the parent at this interval that it has not hung. */
 const HEARTBEAT_MS = 500
 
 /**
- * The parent holds the locks and the names of the steps, and does any waiting between the runs. It is told as little as
- * can be during a run, since waking it would slow this side alone.
+ * The parent owns the locks and the step names, and does all waiting between runs. The base sends it as few messages as
+ * possible during a run, because waking the parent would slow only the base.
  */
-function joinParent(channel: () => Channel<ParentMethods>): Coordinator {
+function joinParent(parent: Rpc<ParentMethods>): Coordinator {
   const tell = (asked: Promise<unknown>) => void asked.catch(() => {})
   const claimed = new Set<string>()
   return {
-    nameSteps: (calls) => channel().call('nameSteps', calls),
+    nameSteps: (calls) => parent.call('nameSteps', calls),
     beginAttempt: async () => ({
       claim(lockName) {
-        if (!claimed.has(lockName)) tell(channel().call('claim', lockName))
+        if (!claimed.has(lockName)) tell(parent.call('claim', lockName))
         claimed.add(lockName)
       },
       onCall(ended) {
         let cancel = () => {}
         const beat = () => {
           cancel = ifStillRunning(HEARTBEAT_MS, () => {
-            tell(channel().call('beat', null))
+            tell(parent.call('heartbeat', null))
             beat()
           })
         }
         beat()
         void ended.then(() => cancel())
       },
-      isAlone: () => channel().call('isAlone', null),
+      isAlone: () => parent.call('isAlone', null),
       async waitForTurn() {},
     }),
   }
 }
 
-/** Makes runs until the parent hangs up. It then throws, so that the rest of the test is left out and its hooks run. */
-export async function serveBase(session: Session, socket: string, { plan, fn }: SidePlan): Promise<never> {
-  const functionDriver =
-    fn &&
-    new FunctionDriver(
-      session,
-      { fn, plan, callSource: tappedCalls(session, plan.scope) },
-      joinParent(() => channel),
-    )
+/** Serves runs until the parent disconnects. It then throws, to skip the rest of the test but still run its hooks. */
+export async function serveBase(session: Session, path: string, { plan, fn }: SidePlan): Promise<never> {
   const driver = () => functionDriver ?? fail('A request is sent by the parent.')
+  const setup = () => driver().setup()
   const methods: BaseMethods = {
     describe: () => (fn ? { inputs: describeInputs(plan.inputs) } : { request: pickSent(plan) }),
     listLoaded,
-    prepare: () =>
-      driver()
-        .prepare()
-        .then(() => driver().setup()),
-    run: async (turn) => ({ run: await driver().run(turn), setup: driver().setup() }),
-    close: () =>
-      driver()
-        .close()
-        .then(() => driver().setup()),
+    prepare: () => driver().prepare().then(setup),
+    run: async (turn) => ({ run: await driver().run(turn), setup: setup() }),
+    close: () => driver().close().then(setup),
   }
-  const channel: Channel<ParentMethods> = new Channel(onDemand('node:net').connect(socket), methods)
-  session.onEnd(async () => channel.close())
-  await channel.closed
+  const socket = onDemand('node:net').connect(path)
+  const parent = connectSocket<ParentMethods>(socket, methods)
+  const app = fn && { fn, plan, callSource: tappedCalls(session, plan.scope) }
+  const functionDriver = app && new FunctionDriver(session, app, joinParent(parent))
+  session.onEnd(async () => void socket.destroy())
+  await new Promise((resolve) => socket.on('close', resolve))
   return fail('The race is over.')
 }

@@ -9,22 +9,25 @@ import type { Relaunch } from '../test-scope/relaunch.ts'
 import { type BaseProcess, isBaseFailure } from './base-process.ts'
 import type { Checkout } from './checkout.ts'
 import { launchBase } from './launch.ts'
-import { liesIn } from './trees.ts'
+import { isInside } from './trees.ts'
 
-/** What to start: a runner, for one race of one test file. */
-interface Target extends Pick<BaseRole, 'race' | 'nth' | 'imported'> {
+/** The runner to start, and the comparison that it must serve. */
+interface RunnerTarget extends Pick<BaseRole, 'race' | 'nth' | 'imported'> {
   relaunch: Relaunch
   testFile: string
 }
 
 const DOES_NOT_KNOW_TEST = /No test files found|No projects matched|No tests found/
 
-/** The base keeps its own configuration, unless it has none, or one that does not know the test. */
+/**
+ * Starts the base with its own runner configuration, or with the working tree's if its own is missing or excludes the
+ * test.
+ */
 export async function startBase(
   session: Session,
   base: BaseProcess,
   { trees, overlay }: Checkout,
-  target: Target,
+  target: RunnerTarget,
 ): Promise<void> {
   const { relaunch, testFile, ...race } = target
   const configFiles = relaunch.configFiles.filter((file) => trees.isHeadSource(file))
@@ -40,12 +43,12 @@ export async function startBase(
   }
 }
 
-/** A base that ran the head's code would tie with it, and the gate would pass on nothing. */
+/** Throws if the base has loaded code from the working tree. Both sides would run the same code, and always tie. */
 export async function checkOwnCode(base: BaseProcess, { trees, shared }: Checkout): Promise<void> {
   const allowed = [distFile(''), ...shared]
   const loaded = await base.ask('listLoaded', null)
   const stray = loaded.find(
-    (path) => isAbsolute(path) && trees.isHeadSource(path) && !allowed.some((folder) => liesIn(folder, path)),
+    (path) => isAbsolute(path) && trees.isHeadSource(path) && !allowed.some((folder) => isInside(folder, path)),
   )
   if (!stray) return
   fail(

@@ -5,9 +5,9 @@ import { ifStillRunning, sleep } from '../support/clock.ts'
 import { distFile } from '../support/dist-file.ts'
 import { clip, plain } from '../support/text.ts'
 
-export interface Job {
+export interface SupervisedCommand {
   command: string
-  /** Without them, the command is a line for the shell. */
+  /** When omitted, `command` runs in a shell. */
   args?: string[]
   cwd: string
   variables?: Record<string, string>
@@ -15,19 +15,19 @@ export interface Job {
 
 const KEPT_CHARACTERS = 64_000
 const SHOWN_LINES = 8
-/** Quoted source, and the frames of installed packages. */
-const NOISE = /^[\s>\d]*\||^\s*(at|❯) .*(node_modules|node:internal)/
-/** A daemon that it has left behind may keep the output open. */
+/** Output lines that explain nothing: code excerpts, and stack frames of installed packages. */
+const UNHELPFUL_LINE = /^[\s>\d]*\||^\s*(at|❯) .*(node_modules|node:internal)/
+/** How long to read output after the exit. A daemon that the command left running can keep the pipes open for ever. */
 const LAST_OUTPUT_MS = 500
 
-/** A command that cannot outlive this process. */
+/** A command that is killed when this process ends, however it ends. */
 export class Supervised {
   readonly exited: Promise<number | null>
   #supervisor: ChildProcessWithoutNullStreams
   #output = ''
 
-  constructor(job: Job, env?: NodeJS.ProcessEnv) {
-    // Never detached: Linux shares the CPU between sessions, so under load a base in its own would outrun the head.
+  constructor(job: SupervisedCommand, env?: NodeJS.ProcessEnv) {
+    // Do not detach: Linux divides CPU time between sessions, so on a busy machine a detached base would run faster.
     const supervisor = spawn(process.execPath, [distFile('supervisor.mjs'), JSON.stringify(job)], {
       env,
       windowsHide: true,
@@ -49,15 +49,15 @@ export class Supervised {
     return redactEnvironment(stripVTControlCharacters(this.#output))
   }
 
-  /** A few lines from its first error on, or else its last. */
-  lastWords(): string {
-    const lines = this.output.split('\n').filter((line) => /\w/.test(line) && !NOISE.test(line))
+  /** A few lines of output for an error message: from the first error, or else the last lines. */
+  outputExcerpt(): string {
+    const lines = this.output.split('\n').filter((line) => /\w/.test(line) && !UNHELPFUL_LINE.test(line))
     const first = lines.findIndex((line) => /error|●|FAIL/i.test(line))
     const shown = first < 0 ? lines.slice(-SHOWN_LINES) : lines.slice(first, first + SHOWN_LINES)
     return shown.map((line) => `  | ${clip(plain(line), 300)}`).join('\n')
   }
 
-  /** Gives it `graceMs` to end by itself. */
+  /** Waits up to `graceMs` for the command to exit, then kills it. */
   async stop(graceMs: number): Promise<void> {
     const over = new AbortController()
     await Promise.race([this.exited, sleep(graceMs, over.signal)])

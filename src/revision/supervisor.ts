@@ -1,21 +1,43 @@
-// A program. It runs one command, and ends it with its descendants once its own input closes. That happens however the
-// parent ends, even if it is killed. A daemon that has left the command's tree, or outlived it, is not found.
+// A program that runs one command, and kills it and its descendants when stdin closes. Stdin closes however the parent
+// ends, even by SIGKILL. A daemon that has left the command's process tree is not found.
 
-import { spawn } from 'node:child_process'
+import { spawn, spawnSync } from 'node:child_process'
+import { listNumbers, readProcess } from '../support/proc.ts'
 import { REPOSITORY_VARIABLES } from './git.ts'
-import { killTree } from './process-tree.ts'
-import type { Job } from './supervised.ts'
+import type { SupervisedCommand } from './supervised.ts'
 
-/** For the hooks of a base whose parent has gone. */
+/** How long the base's test hooks may run after the parent has died. */
 const GRACE_MS = 2000
 
-/** These tie a process to the parent's runner, script or job. */
-const PARENTS_OWN =
+/** Variables that belong to the parent's test runner, npm script or CI job. */
+const PARENT_VARIABLES =
   /^(VITEST|JEST_WORKER_ID$|INFERENCE_BUDGET_(SPOOL|UPDATE)$|GITHUB_(STEP_SUMMARY|OUTPUT|ENV)$|FORCE_COLOR$|INIT_CWD$|npm_(package_|lifecycle_|config_(local_prefix|workspace)))/
 
-const { command, args, cwd, variables }: Job = JSON.parse(process.argv[2] ?? '')
+/** Pairs of a process ID and its parent's. A slim container has /proc but no `ps`, and macOS has `ps` but no /proc. */
+function listProcesses(): number[][] {
+  if (process.platform === 'linux')
+    return listNumbers('/proc').map((pid) => [pid, readProcess('/proc', pid)?.parent ?? 0])
+  const listed = spawnSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid='], { encoding: 'utf8' }).stdout ?? ''
+  return listed.split('\n').map((line) => line.trim().split(/\s+/).map(Number))
+}
+
+function killTree(root: number): void {
+  if (process.platform === 'win32') return void spawnSync('taskkill', ['/pid', String(root), '/t', '/f'])
+  const processes = listProcesses()
+  const tree = new Set([root])
+  for (const member of tree) for (const [pid, parent] of processes) if (pid && parent === member) tree.add(pid)
+  for (const pid of tree) {
+    try {
+      process.kill(pid, 'SIGKILL')
+    } catch {
+      // It has already exited.
+    }
+  }
+}
+
+const { command, args, cwd, variables }: SupervisedCommand = JSON.parse(process.argv[2] ?? '')
 const inherited = Object.entries({ ...process.env, ...variables }).filter(
-  ([name]) => !PARENTS_OWN.test(name) && !REPOSITORY_VARIABLES.test(name),
+  ([name]) => !PARENT_VARIABLES.test(name) && !REPOSITORY_VARIABLES.test(name),
 )
 const child = spawn(command, args ?? [], {
   cwd,

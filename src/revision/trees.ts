@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs'
 import { dirname, isAbsolute, join, parse, relative, sep } from 'node:path'
 
-export function liesIn(folder: string, path: string): boolean {
+export function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path)
   return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way)
 }
@@ -9,7 +9,7 @@ export function liesIn(folder: string, path: string): boolean {
 export const listAncestors = (folder: string): string[] =>
   dirname(folder) === folder ? [folder] : [folder, ...listAncestors(dirname(folder))]
 
-/** Makes `path` a link to `target`, whatever it was. */
+/** Replaces whatever is at `path` with a link to `target`. */
 export function link(path: string, target: string): void {
   if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() && readlinkSync(path) === target) return
   rmSync(path, { recursive: true, force: true })
@@ -18,8 +18,9 @@ export function link(path: string, target: string): void {
 }
 
 /**
- * The working tree, and the base's checkout. That lies at the same path below its slot in the cache, so a dependency
- * such as `file:../shared` has a place beside it.
+ * Maps paths between the working tree (`head`) and the base's checkout (`base`). The checkout repeats the working
+ * tree's absolute path inside its cache folder (`slot`), so that a dependency such as `file:../shared` resolves there
+ * too.
  */
 export class Trees {
   readonly head: string
@@ -32,19 +33,19 @@ export class Trees {
     this.base = this.onBase(head)
   }
 
-  /** The counterpart of any absolute path. */
+  /** The path in the cache folder that corresponds to an absolute path. */
   onBase(path: string): string {
     return join(this.slot, 'files', path.slice(parse(path).root.length))
   }
 
-  /** An argument, with each path in the working tree aimed at the checkout. */
+  /** Replaces each working-tree path in `argument` with the checkout's path. */
   translate(argument: string): string {
     const [before = '', ...afters] = argument.split(this.head)
     return before + afters.map((after) => (/^([\\/"']|$)/.test(after) ? this.base : this.head) + after).join('')
   }
 
-  /** Whether a real path is the project's own code, and not an installed package's. */
+  /** Whether a real path is the project's own code in the working tree, as opposed to an installed package. */
   isHeadSource(path: string): boolean {
-    return liesIn(this.head, path) && !relative(this.head, path).split(sep).includes('node_modules')
+    return isInside(this.head, path) && !relative(this.head, path).split(sep).includes('node_modules')
   }
 }

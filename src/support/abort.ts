@@ -22,7 +22,7 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Prom
   })
 }
 
-/** For a signal that every call in flight listens to. */
+/** Turns off Node's listener-leak warning, for a signal that every call in flight listens to. */
 export function allowManyListeners(signal: AbortSignal): void {
   try {
     setMaxListeners(0, signal)

@@ -2,10 +2,10 @@ import { env } from './env.ts'
 import { asList, isObject } from './json.ts'
 import { onDemand } from './on-demand.ts'
 
-/** Jenkins sets the second wherever it runs a job, and many small services the first. */
-const GENERAL_SIGNS = ['CONTINUOUS_INTEGRATION', 'JENKINS_URL']
+/** Missing from ci-info's vendor list. Many small CI services set the first, and Jenkins sets the second. */
+const OTHER_CI_VARIABLES = ['CONTINUOUS_INTEGRATION', 'JENKINS_URL']
 
-/** A sign in ci-info's list: a variable that is set, one that has or includes a value, or any of several. */
+/** Tests one rule of ci-info's vendor list: a variable is set, equals or includes a value, or any of several is set. */
 function isPresent(sign: unknown): boolean {
   if (!isObject(sign)) return env(String(sign)) !== undefined
   if (sign.any) return asList(sign.any).some(isPresent)
@@ -13,12 +13,12 @@ function isPresent(sign: unknown): boolean {
   return Object.entries(sign).every(([name, value]) => env(name) === value)
 }
 
-/** `CI` decides where it is set. ci-info's own answer is fixed when it is loaded, so only its list is used. */
+/** `CI` wins when it is set. ci-info computes its own answer once at import, so only its vendor list is used. */
 export function isCi(): boolean {
   const said = env('CI')?.toLowerCase()
   if (said) return said !== 'false' && said !== '0'
   return (
-    GENERAL_SIGNS.some(isPresent) ||
+    OTHER_CI_VARIABLES.some(isPresent) ||
     onDemand('ci-info/vendors.json').some((vendor) => [vendor.env].flat().every(isPresent))
   )
 }

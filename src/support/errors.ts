@@ -1,10 +1,10 @@
 import { isObject } from './json.ts'
 
-/** A fault that the user can mend: its message names the cause and the remedy. */
+/** An error that you can fix, such as a bad option. Its message gives the cause and the remedy. */
 export class InferenceBudgetError extends Error {
   override name = 'InferenceBudgetError'
 
-  /** By name, since a test may meet several copies of this class: ESM and CommonJS, and one for each of Jest's realms. */
+  /** Compares by name, because ESM, CommonJS and each Jest test file have their own copy of this class. */
   static override [Symbol.hasInstance](error: unknown): boolean {
     return isObject(error) && error.name === 'InferenceBudgetError'
   }

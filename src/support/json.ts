@@ -11,7 +11,7 @@ export const asList = (value: unknown): unknown[] => (Array.isArray(value) ? val
 
 export const asText = (value: unknown): string | null => (typeof value === 'string' && value !== '' ? value : null)
 
-/** A count or duration as a server may send it. Anything negative or absurd was not measured. */
+/** Reads a count or duration from a server. A negative or absurdly large value counts as not measured. */
 export const asAmount = (value: unknown): number | null =>
   typeof value === 'number' && value >= 0 && value < 1e18 ? value : null
 
@@ -40,7 +40,7 @@ export const withoutUndefined = <T extends object>(object: T): T =>
 export const sortKeys = <T>(object: Record<string, T>): Record<string, T> =>
   Object.fromEntries(Object.entries(object).sort(([a], [b]) => (a < b ? -1 : 1)))
 
-/** The same text for equal values, whatever the order of their keys. */
+/** JSON with sorted keys, so that equal values give equal text. */
 export const canonical = (value: unknown): string =>
   JSON.stringify(value ?? null, (_key, inner: unknown) => (isObject(inner) ? sortKeys(inner) : inner))
 

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import type RandExp from 'randexp'
 
-/** The libraries that only a tap, a report, a dataset, a write or a typo needs. Loading them up front would slow every test file's import. */
+/** Modules that only some features need. Importing them eagerly would slow down every test file. */
 interface Libraries {
   'node:http': typeof import('node:http')
   'node:http2': typeof import('node:http2')
@@ -17,6 +17,7 @@ interface Libraries {
   papaparse: typeof import('papaparse')
   picocolors: typeof import('picocolors')
   randexp: { default?: typeof RandExp } & typeof RandExp
+  'signal-exit': typeof import('signal-exit')
   'write-file-atomic': typeof import('write-file-atomic')
 }
 

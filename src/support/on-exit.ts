@@ -1,28 +1,13 @@
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
+import { onDemand } from './on-demand.ts'
 
-const cleanUps = new Set<() => void>()
-
-function cleanUpAll(): void {
-  for (const cleanUp of cleanUps) cleanUp()
-}
-
-/** It runs first and only once, so any other listener decides what the signal does, as it would without this one. */
-function onSignal(signal: NodeJS.Signals): void {
-  if (process.listenerCount(signal) > 0) return
-  cleanUpAll()
-  process.kill(process.pid, signal)
-}
-
-/** Runs `cleanUp` if the process exits, or a signal ends it. Returns the function that takes it back. */
+/** Runs `cleanUp` if the process exits or is ended by a signal. Returns the function that cancels this. */
 export function onExit(cleanUp: () => void): () => void {
-  if (cleanUps.size === 0) {
-    process.on('exit', cleanUpAll)
-    for (const signal of SIGNALS) process.prependOnceListener(signal, onSignal)
-  }
-  cleanUps.add(cleanUp)
-  return () => {
-    if (!cleanUps.delete(cleanUp) || cleanUps.size > 0) return
-    process.off('exit', cleanUpAll)
-    for (const signal of SIGNALS) process.off(signal, onSignal)
-  }
+  const signalExit = onDemand('signal-exit')
+  const earlier = new Set(signalExit.signals.flatMap((signal) => process.listeners(signal)))
+  const cancel = signalExit.onExit(cleanUp)
+  // signal-exit ends the process if it sees no other listener. It must run before a `once` listener removes itself.
+  for (const signal of signalExit.signals)
+    for (const added of process.listeners(signal).filter((listener) => !earlier.has(listener)))
+      process.off(signal, added).prependListener(signal, added)
+  return cancel
 }

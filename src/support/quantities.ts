@@ -27,7 +27,7 @@ const quantity = (expected: string, units: Record<string, number>, largestBare: 
 
 export const time = quantity("milliseconds or a string such as '1.5s'", MS_IN, Number.MAX_VALUE)
 
-/** For an option whose bare number is seconds. */
+/** A duration for options in which a bare number means seconds. */
 export const seconds = quantity(
   "seconds or a string such as '1.5s'",
   Object.fromEntries(Object.entries(MS_IN).map(([unit, ms]) => [unit, ms / 1000])),

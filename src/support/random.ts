@@ -3,10 +3,10 @@ import { createHash, randomInt } from 'node:crypto'
 /** Uniform on [0, 1). */
 export type Random = () => number
 
-/** Not `Math.random`, which test suites often pin. */
+/** Avoids `Math.random`, which test suites often mock. */
 export const unseeded: Random = () => randomInt(2 ** 47) / 2 ** 47
 
-/** A repeatable stream: the hashes of the seed and a counter. */
+/** A repeatable sequence, made by hashing the seed and a counter. */
 export function seeded(seed: number): Random {
   let drawn = 0
   let block = Buffer.alloc(0)

@@ -1,4 +1,4 @@
-/** State that every copy of the package in this realm shares. */
+/** State that is shared by all copies of the package (ESM and CommonJS) that have the same `globalThis`. */
 export function shared<T extends object>(name: string, create: () => T): T {
   const host = globalThis as Record<symbol, T | undefined>
   const key = Symbol.for(`inference-budget.${name}`)

@@ -1,4 +1,4 @@
-/** Lets so many calls in at once, and the others in the order in which they came. */
+/** Limits how many callers run at once. The others wait in order of arrival. */
 export class Slots {
   #slots: number
   #free: number
@@ -13,7 +13,7 @@ export class Slots {
     return this.#slots - Math.max(0, this.#free)
   }
 
-  /** `ahead` is `undefined` where a slot was free. */
+  /** Takes a slot. `ahead` resolves when the caller may start, and is `undefined` if a slot was free. */
   join(): { ahead: Promise<void> | undefined; leave(): void } {
     const ahead = this.#free-- > 0 ? undefined : new Promise<void>((resolve) => this.#waiting.push(resolve))
     let hasLeft = false

@@ -1,4 +1,4 @@
-/** Repeats `work` on several streams, each until it gives false. */
+/** Runs `streams` loops at once. Each repeats `work` until it returns false. */
 export async function inStreams(streams: number, work: () => Promise<boolean>): Promise<void> {
   const stream = async () => {
     while (await work());

@@ -1,6 +1,6 @@
 import { onDemand } from './on-demand.ts'
 
-/** Someone else's text as one inert line: no escape codes, no direction overrides, nothing a CI runner obeys. */
+/** Makes untrusted text safe to print on one line: no escape codes, direction overrides or CI commands. */
 export const plain = (text: string): string =>
   text
     .replace(/[\t\n\r\u2028\u2029]+/g, ' ')
@@ -26,7 +26,7 @@ export function nearest(word: string, candidates: readonly string[]): string | u
     .map((candidate) => {
       const folded = fold(candidate)
       const edits = distance(typed, folded)
-      // Two swapped letters are one slip, and so is a name that stops short.
+      // Two swapped letters count as a small typo, and so does a prefix of the name.
       if (edits === 2 && letters(typed) === letters(folded)) return { candidate, edits: 0.5 }
       return { candidate, edits: typed.length > 2 && folded.startsWith(typed) ? Math.min(edits, 1.5) : edits }
     })

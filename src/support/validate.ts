@@ -3,7 +3,7 @@ import { fail } from './errors.ts'
 import { isObject } from './json.ts'
 import { plain, quote, suggest } from './text.ts'
 
-/** What other tools call our options: too far off for a spelling guess. */
+/** Other tools' names for our options, which a spelling suggestion would not find. */
 const SYNONYMS = new Map(
   Object.entries({
     baseURL: 'url',
@@ -30,7 +30,7 @@ export function describeValue(value: unknown): string {
   return isObject(value) ? 'an object' : String(value)
 }
 
-/** An object that names an unknown key together with the nearest known one. */
+/** An object schema that rejects an unknown key and suggests the nearest known one. */
 export const strict = <T extends v.ObjectEntries>(entries: T) =>
   v.strictObject(entries, (issue) => {
     if (issue.expected === 'Object') return 'must be an object'
@@ -61,7 +61,7 @@ export const text = matching<string>('a non-empty string', (value) => typeof val
 export const flag = v.boolean('must be true or false')
 export const callback = matching<never>('a function', (value) => typeof value === 'function')
 
-/** The checked value. A message that ends in a full stop is complete; any other gets the offending value. */
+/** Returns the parsed value, or throws. A schema's message with no full stop gets the bad value appended. */
 export function validate<S extends v.GenericSchema>(schema: S, input: unknown, where: string): v.InferOutput<S> {
   const parsed = v.safeParse(schema, input)
   if (parsed.success) return parsed.output
@@ -73,7 +73,7 @@ export function validate<S extends v.GenericSchema>(schema: S, input: unknown, w
   return fail(`${where}: ${path ? `"${plain(path)}"` : 'the argument'} ${problem}`)
 }
 
-/** An argument that nothing reads is refused, since the user believes that it counts. */
+/** Throws on extra arguments, which would otherwise be ignored without the user knowing. */
 export function refuseExtra(where: string, most: number, args: readonly unknown[]): void {
   const extra = args.slice(most).find((argument) => argument !== undefined)
   if (extra !== undefined)
@@ -82,7 +82,7 @@ export function refuseExtra(where: string, most: number, args: readonly unknown[
     )
 }
 
-/** A field that is written with no value is mostly a slip, as in `{ max: LIMITS.typo }`. */
+/** Throws on a field that is `undefined`, which is usually a mistake such as `{ max: LIMITS.typo }`. */
 export function refuseUndefined(value: unknown, where: string, path: string[] = []): void {
   for (const [key, inner] of Object.entries(isObject(value) && !('asymmetricMatch' in value) ? value : {})) {
     if (inner === undefined)
@@ -93,7 +93,7 @@ export function refuseUndefined(value: unknown, where: string, path: string[] = 
   }
 }
 
-/** For a function of one object. As a callback of `map` it is handed an index too, which is no mistake. */
+/** Returns the single options argument, and throws on a second object. The index that `Array.map` passes is allowed. */
 export function onlyOptions<Options>(where: string, [options, next]: readonly [Options, ...unknown[]]): Options {
   if (isObject(next)) refuseExtra(where, 1, [options, next])
   return options

@@ -1,4 +1,4 @@
-// In a race against a revision, the runner is started a second time, in the base's checkout.
+// A revision comparison starts the test runner a second time, in the base's checkout.
 
 import { fail } from '../support/errors.ts'
 import { type JsonObject, parseJson } from '../support/json.ts'
@@ -6,27 +6,30 @@ import { quote } from '../support/text.ts'
 
 export const BASE_VARIABLE = 'INFERENCE_BUDGET_BASE'
 
-/** What the base's process is told. */
+/** The instructions that the parent passes to the base's process. */
 export interface BaseRole {
-  /** Where its parent listens. */
+  /** The socket that the parent listens on. */
   socket: string
   file: string
-  /** The race that it is to serve: by the name that its test gives it, and by its number within that test. */
+  /** The comparison to serve, by its name. `nth` is its number within the test. */
   race: string
   nth: number
-  /** The options that the test takes from its imports. One that has no value on the base is new. */
+  /** Options whose values are imported. If one is `undefined` on the base, the change added that export. */
   imported: string[]
 }
 
 export const readBaseRole = (): BaseRole | undefined =>
   parseJson(process.env[BASE_VARIABLE] ?? '') as BaseRole | undefined
 
-/** That process only serves runs. It takes no lock, judges nothing and writes no file of ours. */
+/** The base's process only serves runs. It takes no locks, checks no matchers and writes none of our files. */
 export const isBaseProcess = (): boolean => Boolean(process.env[BASE_VARIABLE])
 
 export const NO_VALUE = 'has no value on the base'
 
-/** In the base's process. A runner gives `undefined` for an export that is not there, which would pass for a default. */
+/**
+ * Runners import a missing export as `undefined`, which would silently select the option's default. This throws
+ * instead.
+ */
 export function refuseMissingImports(options: JsonObject, { imported }: BaseRole): void {
   const missing = imported.find((option) => option in options && options[option] === undefined)
   if (missing) fail(`compare(): ${quote(missing)} ${NO_VALUE}.`)

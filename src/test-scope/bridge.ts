@@ -1,4 +1,5 @@
-// The library and a runner's set-up file may be different copies (ESM and CommonJS), so they meet on the global object.
+// The library and a runner's set-up file may be different copies (ESM and CommonJS), so they share state on
+// `globalThis`.
 
 import type { ProgressListener } from '../result/progress.ts'
 import { shared } from '../support/shared.ts'
@@ -6,22 +7,22 @@ import type { Relaunch } from './relaunch.ts'
 import type { TestScope } from './scope.ts'
 
 interface Bridge {
-  /** The test whose code is running, or its file outside any test. */
+  /** The scope of the running test, or the file's scope outside any test. */
   scope(): TestScope | undefined
-  /** Lifts the runner's default timeout for the file being loaded. */
+  /** Raises the runner's default timeout for the file being loaded. */
   liftTimeout(): void
-  /** Shows a measurement's progress under this title, if the run wants any shown. */
+  /** Returns a listener that prints a measurement's progress, or `undefined` if progress is turned off. */
   progressPrinter(title: string): ProgressListener | undefined
   /** `test` is `null` outside any test. */
   relaunch(file: string, test: string | null): Relaunch
 }
 
-interface Shared {
+interface RunnerState {
   bridge?: Bridge
   libraryLoaded?: boolean
 }
 
-const state = () => shared<Shared>('runner', () => ({}))
+const state = () => shared<RunnerState>('runner', () => ({}))
 
 export const currentScope = (): TestScope | undefined => state().bridge?.scope()
 
@@ -37,13 +38,13 @@ export function connectRunner(bridge: Bridge): void {
 }
 
 /**
- * A runner fixes a test's timeout when the test is declared, before it can know that the test will measure. Imports run
- * earlier than that, so the files that load the library get a long timeout, and all others keep theirs.
+ * Called when the library is imported. A runner fixes a test's timeout when the test is declared, so the import is the
+ * last chance to raise it. Files that do not import the library keep their timeout.
  */
 export function announceLibrary(): void {
   state().libraryLoaded = true
   state().bridge?.liftTimeout()
 }
 
-/** Long enough for a comparison that first waits its turn; each call has a timeout of its own. */
+/** Long enough for a comparison that must first wait for a lock. Each call has its own timeout. */
 export const LIFTED_TIMEOUT_MS = 15 * 60_000

@@ -11,7 +11,7 @@ export class FileScopes {
     this.ofFile = new TestScope({ file, test: null, attempt: 1, namesake: 1, updateMode })
   }
 
-  /** A fresh scope for one attempt. `key` is the same for all attempts at one test. */
+  /** Creates the scope for one attempt at a test. `key` is the same for all its attempts. */
   begin(test: string, key: unknown, attempt: number): TestScope {
     const namesake = this.#latest.get(key)?.identity.namesake ?? (this.#namesakes.get(test) ?? 0) + 1
     if (!this.#latest.has(key)) this.#namesakes.set(test, namesake)
@@ -31,7 +31,7 @@ export class FileScopes {
     return [this.ofFile, ...this.#latest.values()]
   }
 
-  /** Stops whatever is left. What a hook measured is shown under the tests that judged it, if any did. */
+  /** Stops running measurements. A hook's result is reported under the tests that checked it, if any did. */
   async end(): Promise<void> {
     await Promise.all(this.all.map((scope) => scope.end()))
     this.ofFile.forget(new Set([...this.#latest.values()].flatMap(({ subjects }) => subjects)))

@@ -1,15 +1,15 @@
-/** How to start this runner again for one test. Its paths are those of the working tree. */
+/** How to start the test runner again for one test. Paths refer to the working tree. */
 export interface Relaunch {
-  /** The runner's package, and its program in that. */
+  /** The runner's package name, and the path of its executable in that package. */
   program: [name: string, path: string]
   nodeArguments: string[]
   arguments: string[]
-  /** As it was before the project's own code ran. Without it, this process's real one. */
+  /** The environment from before the project's code ran. Defaults to this process's. */
   environment?: NodeJS.ProcessEnv
   /** The configuration files that are in use. */
   configFiles: string[]
 }
 
-/** Runners differ in what stands between a suite's name and its test's. */
+/** A pattern for exactly this test. Runners differ in whether they put ` > ` between suite and test names. */
 export const matchTestName = (name: string): string =>
   `^ ?${name.replace(/[.*+?^${}()|[\]\\]/g, '\\$&').replaceAll(' > ', '( >)? ')}$`

@@ -6,26 +6,26 @@ import { fail, messageOf } from '../support/errors.ts'
 
 export type UpdateMode = 'new' | 'all' | 'none'
 
-/** A measurement under way, which must not outlive its test. */
+/** A measurement in progress. It is stopped when its test ends. */
 export interface Running {
   caller: string
   progress(): Progress | undefined
   stop(): Promise<void>
 }
 
-interface Identity {
+interface TestIdentity {
   file: string | null
   /** `null` for the scope of a whole file: its top level, and its beforeAll and afterAll hooks. */
   test: string | null
   attempt: number
-  /** Which of the file's tests of this name it is, from 1. */
+  /** The test's position among those with the same name in its file, from 1. */
   namesake: number
   updateMode(): UpdateMode | undefined
 }
 
 /** One attempt at one test: what it measured and asserted, and what it still has running. */
 export class TestScope {
-  readonly identity: Identity
+  readonly identity: TestIdentity
   readonly running = new Set<Running>()
   onReport: (() => void) | undefined
   #entries: Entry[] = []
@@ -33,18 +33,18 @@ export class TestScope {
   #beganMs: number
   #verdicts = new Set<Promise<string | undefined>>()
 
-  /** `setUpMs` is what its file took to reach its first test. */
-  constructor(identity: Identity, setUpMs = 0) {
+  /** `setUpMs` is how long the file took to reach its first test. */
+  constructor(identity: TestIdentity, setUpMs = 0) {
     this.identity = identity
     this.#beganMs = now() - setUpMs
   }
 
-  /** About how long it would take to get here, if no other test ran first. */
+  /** Roughly how long this test would take to get here if it ran alone. */
   get elapsedMs(): number {
     return now() - this.#beganMs
   }
 
-  /** How often this has been asked of `thing`, from 1. */
+  /** Increments the counter called `thing`, and returns its value. */
   count(thing: string): number {
     const nth = (this.#counters.get(thing) ?? 0) + 1
     this.#counters.set(thing, nth)
@@ -61,7 +61,7 @@ export class TestScope {
     return nth > 1 ? `${name} #${nth}` : name
   }
 
-  /** Notes a subject and any verdicts on it. A verdict on one side or value goes with its comparison or sweep. */
+  /** Reports a subject and its checks. A check on part of a comparison or sweep is listed under the whole. */
   report(subject: Subject | null, checks: Check[] = []): void {
     const { file, test, attempt } = this.identity
     const partOf = (entry: Entry) => (entry.subject ? (listResults(entry.subject) as unknown[]).indexOf(subject) : -1)
@@ -73,7 +73,7 @@ export class TestScope {
     this.onReport?.()
   }
 
-  /** Drops a subject that has no verdicts here, because a test has shown it. */
+  /** Drops those of `subjects` that have no checks in this scope, because a test already reports them. */
   forget(subjects: ReadonlySet<Subject | null>): void {
     this.#entries = this.#entries.filter((entry) => entry.checks.length > 0 || !subjects.has(entry.subject))
   }
@@ -82,12 +82,15 @@ export class TestScope {
     return this.#entries.map(({ subject }) => subject)
   }
 
-  /** The entries, light enough to send to a reporter. */
+  /** The entries, without the bulky data that a reporter does not need. */
   get entries(): Entry[] {
     return this.#entries.map((entry) => ({ ...entry, subject: entry.subject && lightened(entry.subject) }))
   }
 
-  /** Gives an asynchronous matcher's outcome a turn late, so that one which is not awaited is still open when the test ends. */
+  /**
+   * Tracks an asynchronous matcher. Its outcome is delayed by one event-loop iteration, so a missing `await` is always
+   * detected.
+   */
   awaitVerdict<T extends { pass: boolean; message(): string }>(matcher: string, judging: Promise<T>): Promise<T> {
     const outcome = judging.finally(() => nextTurns(1))
     const forgotten = (message: string) =>
@@ -100,13 +103,13 @@ export class TestScope {
     return outcome.finally(() => this.#verdicts.delete(failure))
   }
 
-  /** Waits for the matchers that the test did not, and fails if one of them does. */
+  /** Waits for the matchers that the test did not await, and throws if one of them fails. */
   async settleVerdicts(): Promise<void> {
     const failure = (await Promise.all(this.#verdicts)).find(Boolean)
     if (failure) fail(failure)
   }
 
-  /** Stops what is still running. If there was anything, says so in the report and returns the remark. */
+  /** Stops any measurement still running. If there was one, adds a notice to the report and returns its text. */
   async end(): Promise<string | undefined> {
     const [first] = this.running
     if (!first) return undefined

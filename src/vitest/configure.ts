@@ -8,10 +8,10 @@ import type InferenceBudgetReporter from './reporter.ts'
 
 const builtFile = (name: string) => distFile(name).replaceAll('\\', '/')
 
-/** This file is loaded before the rest of the configuration runs. */
+/** The variables that were set before the user's configuration ran. Its imports, including this file, load first. */
 const variables = Object.keys(process.env)
 
-/** The tap goes first, so that a client made by one of the user's own set-up files finds it in place. */
+/** Adds our set-up files. The tap goes first, so that it is installed before a user's set-up file creates a client. */
 export function configureProject({ config, vite, vitest }: TestProject): void {
   const [tap, setup] = [builtFile('vitest-tap.mjs'), builtFile('vitest.mjs')]
   config.setupFiles = [tap, ...config.setupFiles.filter((file) => file !== tap && file !== setup), setup]
@@ -28,12 +28,12 @@ const isOurs = (reporter: object) =>
   'isInferenceBudgetReporter' in reporter ||
   (Array.isArray(reporter) && String(reporter[0]).endsWith('inference-budget/vitest/reporter'))
 
-/** Says whether it was added, which it is not where one of ours is there already. */
+/** Adds the reporter unless the user has already listed it. Returns whether it was added. */
 export function addReporter({ config }: Vitest, reporter: InferenceBudgetReporter): boolean {
   if (config.reporters.some(isOurs)) return false
   config.reporters.push(reporter)
   return true
 }
 
-/** How the plugin of a root config hands its work to the global set-up file, which is another copy of this code. */
+/** Passes a callback from the root config's plugin to the global set-up file, which is loaded separately. */
 export const rootPlugin = () => shared('vitest-root', () => ({}) as { configure?(vitest: Vitest): void })

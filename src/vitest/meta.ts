@@ -1,4 +1,4 @@
 import type { Entry } from '../result/entry.ts'
 
-/** How entries travel from a worker to the reporter, and through a blob report: on the task's `meta`. */
+/** A task's `meta`, which carries report entries from a worker to the reporter, and through blob reports. */
 export type Meta = object & { inferenceBudget?: Entry[] }

@@ -14,15 +14,21 @@ declare module 'vitest' {
 
 export type { ReporterOptions }
 
-/** Merging reports runs no global set-up, so there a project without tests carries the reporter. */
+/** `--merge-reports` skips global set-up files, so in that mode an empty project adds the reporter. */
 const isMerging = () => process.argv.some((argument) => /^--merge-?reports/i.test(argument))
 
-/** Brings the matchers, the reporter and the fetch tap, and keeps your own set-up files and reporters. */
+/**
+ * The Vitest plugin. It adds the matchers, the reporter and the hook that observes `fetch`. Your own set-up files and
+ * reporters are kept.
+ * @example
+ * // vitest.config.ts
+ * export default defineConfig({ plugins: [inferenceBudget({ html: 'reports/inference.html' })] })
+ */
 export function inferenceBudget(options: ReporterOptions = {}): Plugin {
   const reporter = new InferenceBudgetReporter(options)
   const forProject: Plugin = {
     name: 'inference-budget',
-    // The configuration is final by now, so a reporter given on the command line does not displace ours.
+    // The configuration is final here, so `--reporter` on the command line does not replace ours.
     configureVitest({ vitest, project }) {
       configureProject(project)
       addReporter(vitest, reporter)
@@ -30,7 +36,7 @@ export function inferenceBudget(options: ReporterOptions = {}): Plugin {
   }
 
   function configureRoot(vitest: Vitest): void {
-    // Nothing of ours runs in a browser.
+    // The package does not run in a browser.
     for (const project of vitest.projects) if (!project.config.browser.enabled) configureProject(project)
     if (!addReporter(vitest, reporter)) return
     // Vitest has made its reporters already, and has no public way to add one.

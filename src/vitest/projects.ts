@@ -1,4 +1,4 @@
-// A global set-up file. Vitest calls no hook of a root config's plugins for its `projects`, but it does run this.
+// A global set-up file. Vitest does not apply a root config's plugins to its `projects`, but it does run this file.
 
 import type { TestProject } from 'vitest/node'
 import { rootPlugin } from './configure.ts'

@@ -4,7 +4,7 @@ import { matchTestName, type Relaunch } from '../test-scope/relaunch.ts'
 
 export const LAUNCH_VARIABLE = 'INFERENCE_BUDGET_LAUNCH'
 
-/** What only the main process knows, and the plugin hands to the workers. */
+/** Settings that only Vitest's main process knows. The plugin passes them to the workers. */
 export interface Launch {
   root: string
   configFile?: string
@@ -13,10 +13,10 @@ export interface Launch {
   variables?: string[]
 }
 
-/** The first set-up file takes it, before the project's own can load a `.env`, which may be another on the base. */
+/** The environment before the project's set-up files ran. They may load a `.env` file that differs on the base. */
 export const firstEnvironment = (): NodeJS.ProcessEnv => shared('first-environment', () => ({ ...process.env }))
 
-/** `config` is the worker's. */
+/** `config` is the worker's resolved configuration. */
 export function relaunchVitest(config: JsonObject, file: string, test: string | null): Relaunch {
   const first = firstEnvironment()
   const launch = parseJson(first[LAUNCH_VARIABLE] ?? '') as Launch | undefined
@@ -29,7 +29,7 @@ export function relaunchVitest(config: JsonObject, file: string, test: string | 
     pool: asText(config.pool),
     globals: config.globals === true || undefined,
     testNamePattern: test && matchTestName(test),
-    // It slows the code that it counts, so both sides have it or neither does.
+    // Coverage slows the code down, so both sides must have the same setting.
     'coverage.enabled': asObject(config.coverage).enabled === true,
     reporter: 'dot',
     silent: true,

@@ -4,7 +4,7 @@ import { checkReporterOptions, publish, type ReporterOptions, relativeTo, render
 import type { Entry } from '../result/entry.ts'
 import type { Meta } from './meta.ts'
 
-/** Prints the conditions block under each test that measured something, and writes the reports. It adds to your reporters. */
+/** Prints each test's measurements and writes the report files. Use it together with your other reporters. */
 export default class InferenceBudgetReporter implements Reporter {
   readonly isInferenceBudgetReporter = true
   #options: ReporterOptions
@@ -20,7 +20,7 @@ export default class InferenceBudgetReporter implements Reporter {
 
   #entriesOf(module: TestModule): Entry[] {
     const metas: Meta[] = [module.meta(), ...[...module.children.allTests()].map((test) => test.meta())]
-    // The path on the entry is the worker's, which in a merged run was another machine's.
+    // Replace the worker's path, which in a merged run comes from another machine.
     const entries = metas
       .flatMap((meta) => meta.inferenceBudget ?? [])
       .map((entry) => ({ ...entry, file: module.moduleId }))
@@ -58,7 +58,7 @@ export default class InferenceBudgetReporter implements Reporter {
   }
 
   onTestRunEnd(modules: readonly TestModule[]): void {
-    // A shard leaves the pull request's summary to the run that merges the blobs.
+    // A shard does not write the job summary. The run that merges the blob reports does.
     const options = this.#builtIn.has('blob') ? { stepSummary: false, ...this.#options } : this.#options
     publish(
       options,

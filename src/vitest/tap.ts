@@ -1,4 +1,4 @@
-// The first set-up file, so that a client made by one of the user's own finds the tap in place.
+// The first set-up file. It installs the tap before a user's set-up file can create a client.
 import { tapFetch } from '../transport/tap/fetch.ts'
 import { firstEnvironment } from './relaunch.ts'
 

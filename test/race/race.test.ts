@@ -5,42 +5,10 @@ import { describe, expect, test, vi } from 'vitest'
 import { mockModels } from '../support/apps.ts'
 import { read, root, scratch, write } from '../support/files.ts'
 import { RUNNERS, start } from '../support/process.ts'
-import { git, repository, writeAll } from '../support/repository.ts'
+import { dialect, git, RACES, repository, writeAll } from '../support/repository.ts'
 import { oneLine } from '../support/results.ts'
 
 const [VITEST, JEST] = RUNNERS
-
-/** The source of modules and tests, in a runner's own module system. */
-function dialect(runner, url) {
-  const isEsm = runner === VITEST
-  const js = isEsm ? 'mjs' : 'js'
-  const exporting = (values) =>
-    isEsm
-      ? Object.entries(values)
-          .map(([name, code]) => `export const ${name} = ${code}`)
-          .join('\n')
-      : `module.exports = { ${Object.entries(values).map(([name, code]) => `${name}: ${code}`)} }`
-  const ask = (system) => `fetch('${url}/v1/chat/completions', { method: 'POST', body: JSON.stringify({ model: 'm',
-    messages: [{ role: 'system', content: ${system} }, { role: 'user', content: question }] }) }).then((got) => got.text())`
-  return {
-    js,
-    exporting,
-    /** An app that makes one call for each of these expressions. */
-    app: (...systems) =>
-      exporting({
-        answer: `async (question = 'Hi') => { ${systems.map((system) => `await ${ask(system)}`).join(';')} }`,
-      }),
-    tests: (imports, body) => `${runner.load('compare, observe', 'inference-budget')}
-      ${Object.entries(imports)
-        .map(([from, names]) => runner.load(names, from))
-        .join('\n')}
-      const race = (head, base = {}, more = {}) =>
-        compare({ base: { ref: 'main', timeoutMs: '100s', ...base }, head, metrics: ['runPromptTokens'], maxPairs: 10, ...more })
-      ${body}`,
-  }
-}
-
-const RACES = "test('races', async () => { expect(await race(answer)).toHaveNoRegression() })"
 
 /** All that git and the disk say of a repository, but its reports. */
 const describeState = (folder) => ({

@@ -1,4 +1,4 @@
-// Beside each lock lies a file that names its holder. So a lock whose process has died is free at once, with no wait
+// A file next to each lock names its owner. If the owner's process has died, the lock is freed at once, without waiting
 // for its heartbeat to go stale.
 
 import { randomBytes } from 'node:crypto'
@@ -8,7 +8,7 @@ import { basename, dirname } from 'node:path'
 import { codeOf } from '../errors.ts'
 import { shortHash } from '../json.ts'
 
-/** Where a process number means what it does here: not on another host, and not in another container. */
+/** Identifies the host and PID namespace, since a process ID means nothing on another host or in another container. */
 function describePlace(): string {
   try {
     return shortHash([hostname(), readlinkSync('/proc/self/ns/pid')])
@@ -21,13 +21,13 @@ export const makeOwner = (): string => `${describePlace()}-${process.pid}-${rand
 
 export const ownerFile = (path: string, owner: string): string => `${path}.${owner}`
 
-/** Only one caller can remove the owner's file, and so only one removes the lock. */
+/** Removes the owner's file first. Only one caller can succeed at that, so only one removes the lock. */
 export function freeLock(path: string, owner: string): void {
   try {
     unlinkSync(ownerFile(path, owner))
     rmdirSync(`${path}.lock`)
   } catch {
-    // It was not this owner's.
+    // This owner did not have the lock.
   }
 }
 

@@ -1,4 +1,4 @@
-// Locks are held here, so that fake timers or a blocked test cannot stop the heartbeat that proves the holder alive.
+// Locks are held in a worker thread, so that fake timers or a blocked test cannot stop their heartbeat.
 
 import { rmSync, writeFileSync } from 'node:fs'
 import { lock } from 'proper-lockfile'
@@ -40,7 +40,7 @@ async function acquire(path: string, owner: string): Promise<void> {
 const releaseAll = () => Promise.allSettled(held.splice(0).map((release) => release()))
 
 const methods = {
-  /** Lets go of everything and takes `paths` in sorted order, so that two holders can never wait for each other. */
+  /** Releases all locks, then takes `paths` in sorted order, which prevents deadlock. */
   hold({ paths, owner }: { paths: string[]; owner: string }): Promise<void> {
     acquiring = acquiring.then(async () => {
       await releaseAll()
@@ -48,7 +48,7 @@ const methods = {
     })
     return acquiring
   },
-  /** Takes one more, if it is free now. */
+  /** Takes one more lock if it is free now. */
   tryHold({ path, owner }: { path: string; owner: string }): Promise<boolean> {
     const trying = acquiring.then(() => tryLock(path, owner))
     acquiring = trying.then(

@@ -10,9 +10,9 @@ import type { LockMethods } from './lock-worker.ts'
 
 const usualFolder = () => join(tmpdir(), `inference-budget-locks-${process.getuid?.() ?? 'user'}`)
 
-/** Named locks, shared by all the processes that use one folder: by default, this user's on this machine. */
+/** Named locks between all processes that use the same folder. The default folder is per user and machine. */
 export class Locks {
-  /** How often it has let go of its locks in order to wait for more. */
+  /** How many times the locks were released in order to wait for more. */
   waits = 0
   #folder: string
   #thread: Borrowed<LockMethods> | undefined
@@ -30,7 +30,7 @@ export class Locks {
   #path = (name: string) => join(this.#folder, shortHash(name))
 
   async #ask<T>(question: (thread: Borrowed<LockMethods>) => Promise<T>): Promise<T | undefined> {
-    // Its thread may serve another holder by now.
+    // After a release, the thread may belong to another `Locks`.
     if (this.#released) return undefined
     try {
       if (!this.#thread) mkdirSync(this.#folder, { recursive: true, mode: 0o700 })
@@ -45,7 +45,7 @@ export class Locks {
     }
   }
 
-  /** Waits until this holder has `names`, as well as those that it had. With none, it only gets ready. */
+  /** Waits until it has `names` and all its earlier locks. With no names, it only starts the worker thread. */
   async hold(...names: string[]): Promise<void> {
     if (!this.#thread || names.some((name) => !this.#names.has(name))) {
       for (const name of names) this.#names.add(name)

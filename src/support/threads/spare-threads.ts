@@ -1,22 +1,18 @@
-// A new timing thread costs half a second of CPU, part of it beside the first calls. So the next measurement gets the last one's.
+// Starting a timing thread costs half a second of CPU, some of it during the first calls. So idle threads are reused.
 
 import { ifStillRunning } from '../clock.ts'
-import { type Methods, startThread, type Thread } from './thread.ts'
+import type { Methods } from './rpc.ts'
+import { startThread, type Thread } from './thread.ts'
 
 const SPARE_FOR_MS = 2000
 
-interface Spare {
-  thread: Thread<Methods>
-  cancelStop(): void
-}
+const spares = new Map<string, { thread: Thread<Methods>; cancelStop(): void }>()
 
-const spares = new Map<string, Spare>()
-
-/** A thread has a copy of the environment, which some of Node's TLS settings are read from. */
+/** A thread copies the environment when it starts, and Node reads some TLS settings from it. */
 const keyFor = (name: string) => `${name} ${JSON.stringify(process.env)}`
 
 export interface Borrowed<M extends Methods> extends Pick<Thread<M>, 'call'> {
-  /** Stops the thread if a call is under way. Otherwise `tidy` must leave it as new, and it is kept for a while. */
+  /** Resets the thread with `tidy` and keeps it briefly for reuse. A busy thread is stopped instead. */
   giveBack(tidy: () => Promise<unknown>): Promise<void>
 }
 

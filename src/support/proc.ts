@@ -1,24 +1,24 @@
-// What Linux says of processes under /proc. Any of them may end between two reads, so a missing file is no error.
+// Reads Linux's /proc (`root`) and /sys. A process can exit between two reads, so a missing file is not an error.
 
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
-/** `stat` counts in these steps on every architecture that Node runs on. */
+/** The resolution of CPU times in `stat`, on every architecture that Node supports. */
 export const TICK_MS = 10
 
 export interface Process {
   pid: number
   name: string
   parent: number
-  /** With the pid, this tells a process from a later one that has its number. */
+  /** Distinguishes this process from a later one with the same ID. */
   startedAt: number
-  /** The CPU time of its threads, also those that have ended. */
+  /** CPU time of its threads, including those that have exited. */
   ownMs: number
-  /** The CPU time of the children that have ended and that it has waited for, and of theirs. */
+  /** CPU time of the exited descendants that it has waited for. */
   reapedMs: number
 }
 
-export function readText(...path: (string | number)[]): string | null {
+export function readKernelFile(...path: (string | number)[]): string | null {
   try {
     return readFileSync(join(...path.map(String)), 'utf8')
   } catch {
@@ -26,20 +26,23 @@ export function readText(...path: (string | number)[]): string | null {
   }
 }
 
-/** The entries that are numbers: processes, threads or open files. */
-export function listNumbers(...path: (string | number)[]): number[] {
+export function listFolder(...path: (string | number)[]): string[] {
   try {
     return readdirSync(join(...path.map(String)))
-      .map(Number)
-      .filter(Number.isInteger)
   } catch {
     return []
   }
 }
 
+/** The entries that are numbers: processes, threads or open files. */
+export const listNumbers = (...path: (string | number)[]): number[] =>
+  listFolder(...path)
+    .map(Number)
+    .filter(Number.isInteger)
+
 export function readProcess(root: string, pid: number): Process | null {
-  // The name may itself hold spaces and brackets, so it runs to the last bracket.
-  const [, name, rest] = /^\d+ \((.*)\) (.*)/s.exec(readText(root, pid, 'stat') ?? '') ?? []
+  // The name can contain spaces and brackets, so it extends to the last bracket.
+  const [, name, rest] = /^\d+ \((.*)\) (.*)/s.exec(readKernelFile(root, pid, 'stat') ?? '') ?? []
   if (name === undefined || rest === undefined) return null
   const fields = rest.split(' ')
   // Numbered as in proc(5).
@@ -49,24 +52,24 @@ export function readProcess(root: string, pid: number): Process | null {
   return Number.isNaN(ownMs + reapedMs + startedAt) ? null : { pid, name, parent: field(4), startedAt, ownMs, reapedMs }
 }
 
-/** Each living thread's CPU time, to the nanosecond. It is empty on a kernel that does not keep these. */
+/** CPU time of each live thread in milliseconds, with nanosecond precision. Empty if the kernel lacks `schedstat`. */
 export function readThreads(root: string, pid: number): Map<number, number> {
   const threads = new Map<number, number>()
   for (const thread of listNumbers(root, pid, 'task')) {
-    const nanoseconds = Number.parseInt(readText(root, pid, 'task', thread, 'schedstat') ?? '', 10)
+    const nanoseconds = Number.parseInt(readKernelFile(root, pid, 'task', thread, 'schedstat') ?? '', 10)
     if (nanoseconds >= 0) threads.set(thread, nanoseconds / 1e6)
   }
   return threads
 }
 
 export function listChildren(root: string, pid: number): number[] {
-  const lists = listNumbers(root, pid, 'task').map((thread) => readText(root, pid, 'task', thread, 'children'))
+  const lists = listNumbers(root, pid, 'task').map((thread) => readKernelFile(root, pid, 'task', thread, 'children'))
   if (lists.some((list) => list !== null)) return (lists.join(' ').match(/\d+/g) ?? []).map(Number)
-  // Some kernels have no such lists, and every process must be asked.
+  // Some kernels have no `children` files, so check every process's parent.
   return listNumbers(root).filter((other) => readProcess(root, other)?.parent === pid)
 }
 
-/** Its parent, that one's parent, and so on. */
+/** The process's parent, grandparent, and so on. */
 export function listAncestors(root: string, pid: number): number[] {
   const ancestors: number[] = []
   let parent = readProcess(root, pid)?.parent
