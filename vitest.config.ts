@@ -10,11 +10,17 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     projects: [
       project('offline', 'test/**/*.test.ts', {
-        exclude: ['test/{race,live,browser,packed}/**'],
+        exclude: ['test/{runners,cli,docs,race,live,browser,packed}/**'],
         setupFiles: ['test/support/setup.ts'],
         testTimeout: 120_000,
         unstubEnvs: true,
       }),
+      project('runners', 'test/{runners,cli}/*.test.ts', {
+        setupFiles: ['test/support/setup.ts'],
+        testTimeout: 180_000,
+        unstubEnvs: true,
+      }),
+      project('docs', 'test/docs/*.test.ts', { setupFiles: ['test/support/setup.ts'], testTimeout: 900_000 }),
       project('race', 'test/race/*.test.ts', {
         setupFiles: ['test/support/setup.ts'],
         fileParallelism: false,

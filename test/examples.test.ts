@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { root } from '../support/files.ts'
-import { jest, vitest } from '../support/process.ts'
+import { root } from './support/files.ts'
+import { jest, vitest } from './support/process.ts'
 
 test.each([
   ['vitest', () => vitest(root, ['--root', 'examples/vitest']), 'FAKE DAEMON'],

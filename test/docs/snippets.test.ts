@@ -1,0 +1,54 @@
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
+import { fakeDaemon } from '../../src/index.ts'
+import { readJson, root, scratch } from '../support/files.ts'
+import { project, run, vitest } from '../support/process.ts'
+import { commitBase, git } from '../support/repository.ts'
+import { GUIDES, PAGES, snippetsOf } from './manual.ts'
+
+const filesOf = (pages, ending) => Object.fromEntries(pages.flatMap((page) => snippetsOf(page, ending)))
+
+test('every snippet in the manual type-checks', async () => {
+  const folder = project({
+    ...filesOf(PAGES, '.ts'),
+    'package.json': '{ "type": "module" }',
+    'tsconfig.json': JSON.stringify({
+      extends: join(root, 'tsconfig.json'),
+      compilerOptions: { noUnusedLocals: false, allowJs: true, checkJs: true },
+      include: ['*'],
+    }),
+  })
+  const { code, output } = await run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc')], { cwd: folder })
+  expect(code, output).toBe(0)
+})
+
+test('every snippet in the README and the guides passes as a test', async () => {
+  // Made up, and far quicker than the snippets' budgets, so that a busy machine does not break them.
+  const profile = { tokPerSec: 1000, ttftMs: 5, slots: 16 }
+  const daemon = await fakeDaemon({ profile })
+  onTestFinished(daemon.close)
+
+  const files = filesOf(GUIDES, '.test.ts')
+  const folder = project({
+    ...files,
+    'package.json': '{ "type": "module" }',
+    'smollm2.profile.json': JSON.stringify(profile),
+    '.gitignore': 'node_modules\n',
+  })
+  git(folder, 'update-ref', 'refs/remotes/origin/main', commitBase(folder))
+
+  const env = {
+    OLLAMA_HOST: daemon.url,
+    OPENAI_BASE_URL: `${daemon.url}/v1`,
+    OLD_URL: daemon.url,
+    NEW_URL: daemon.url,
+    INFERENCE_BUDGET_CACHE: scratch(),
+  }
+  const flags = ['--no-file-parallelism', '--reporter=default', '--reporter=json', '--outputFile=outcome.json']
+  const { code, output } = await vitest(folder, flags, env)
+  expect(code, output).toBe(0)
+  const tests = Object.values(files)
+    .join('')
+    .match(/^test[(.]/gm)
+  expect(readJson(join(folder, 'outcome.json')).numPassedTests).toBe(tests.length)
+})
