@@ -46,5 +46,5 @@ export { InferenceBudgetError } from './support/errors.ts'
 export type { Budget } from './verdict/budgets/budget.ts'
 export type { SyntheticOptions } from './workload/synthetic.ts'
 
-// Outside a test runner this does nothing that can be observed.
+// Tells the test runner's set-up file that this test file uses the library. It has no effect outside a test runner.
 announceLibrary()

@@ -18,7 +18,7 @@ function budgetPart(text: string): JsonObject {
   return { [metric]: stat ? { [stat]: range } : range }
 }
 
-/** Every limit of every flag, checked before anything is measured. */
+/** Parses and validates every --budget flag, before anything is measured. */
 export function readBudgetFlags(flags: string[] | undefined): { budget: JsonObject[] | undefined; limits: Limit[] } {
   const budget = flags?.map(budgetPart)
   return { budget, limits: budget?.flatMap((part) => readBudget(part, '--budget')) ?? [] }

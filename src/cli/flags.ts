@@ -5,20 +5,20 @@ import { fail } from '../support/errors.ts'
 import { type JsonObject, parseJson } from '../support/json.ts'
 import { quote, suggest } from '../support/text.ts'
 
-/** `@file` is that file's text, as if typed; `@@` begins text with a plain `@`. */
+/** Reads `@file` as the text of that file. Use `@@` for text that starts with a literal `@`. */
 function textOrFile(value: string): string {
   if (!value.startsWith('@') || value.startsWith('@@')) return value.replace(/^@@/, '@')
   return readText(value.slice(1)).replace(/\r\n?/g, '\n').trim()
 }
 
-/** Anything that is not a number is passed on as it is, for the library to name. */
+/** Parses a number. Other text is passed through, so that the library accepts it ('30s') or reports the error. */
 export const number = (value: string): unknown =>
   value === 'null' ? null : value.trim() === '' || Number.isNaN(Number(value)) ? value : Number(value)
 
 export const range = (value: string): unknown => value.split(/,|\.\./).map(number)
 
 export function json(value: string): unknown {
-  // Commander names the flag and echoes the value, which for headers would show a key. So this error is our own.
+  // Commander's own error would echo the whole value, which may contain an API key.
   const source = value.startsWith('@') ? quote(value.slice(1)) : `The value that begins ${quote(value.slice(0, 10))}`
   return parseJson(textOrFile(value)) ?? fail(`${source} is not valid JSON. Mind the shell's quotes, or use @file.`)
 }
@@ -104,7 +104,7 @@ const TARGET_FLAGS = NAMES.filter(
 
 export const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)
 
-/** Those of the options that have a flag with a value. */
+/** Adds a flag for each of `options` that is in the table. */
 export function addFlags(command: Command, options: readonly string[]): Command {
   for (const name of options.flatMap((option) => NAMES.find((known) => known === option) ?? [])) {
     const [value, help, read] = FLAGS[name]
@@ -131,7 +131,7 @@ export const addOutputFlags = (command: Command): Command =>
     .option('--csv <file>', 'write one row for each call')
     .option('--html <file>', 'write one page with charts')
 
-/** For a flag of which a second would silently take the first one's place. */
+/** Rejects a repeated flag. By default, Commander silently keeps the last value. */
 export const once =
   (flag: string) =>
   (value: string, earlier?: string): string =>
@@ -139,7 +139,7 @@ export const once =
 
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
-/** Splits `option=value`, and gives the way to read that option's values. */
+/** Splits `option=value`, and returns the parser for that option's values too. */
 function assignment(
   text: string,
   flag: string,
@@ -163,7 +163,7 @@ export function readSide(assignments: string[], flag: string): JsonObject {
   return side
 }
 
-/** `option=a,b,c`, or a JSON list where the values have commas of their own. */
+/** Parses `option=a,b,c`. Values that contain commas can be given as a JSON list. */
 export function readVary(text: string): JsonObject {
   const [name, values, read] = assignment(text, '--vary')
   return { [name]: values.startsWith('[') ? json(values) : values.split(',').map((value) => read(value.trim())) }

@@ -38,7 +38,7 @@ const program = new Command('inference-budget')
   .description('Measure how fast a language model answers, and hold it to a budget.')
   .version(JSON.parse(readFileSync(distFile('../package.json'), 'utf8')).version)
   .addHelpText('after', `\nTry it with no server:\n  inference-budget run --fake\n\n${EXIT_CODES}`)
-  // A mistyped flag is echoed, and what follows its `=` may be a key.
+  // Commander echoes a mistyped flag. Drop its value, which may be an API key.
   .configureOutput({
     outputError: (text, write) =>
       write(
@@ -204,11 +204,11 @@ addOutputFlags(
   ).option('--budget <limit>', BUDGET_HELP, collect),
 )
 
-// A reader such as `head` may close the pipe early, and the files are still worth writing.
+// A reader such as `head` may close the pipe early. The report files must still be written.
 process.stdout.on('error', () => {})
 
 try {
-  // The library's own spelling, as in --maxTokens, works too.
+  // Accept the library's camelCase option names too, such as --maxTokens.
   await program.parseAsync(process.argv.map((argument) => argument.replace(/^--[a-z]+[A-Z][a-zA-Z]*(?==|$)/, kebab)))
 } catch (error) {
   if (error instanceof InferenceBudgetError) process.stderr.write(`error: ${messageOf(error)}\n`)

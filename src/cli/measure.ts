@@ -51,7 +51,7 @@ export function compareCommand(flags: Flags): Promise<number> {
   })
 }
 
-/** Finding where the budget gives way is the aim of a load sweep, so only a miss at every load fails it. */
+/** A load sweep is expected to exceed the budget at some point, so it fails only if no load meets the budget. */
 function judgeSweep({ option, results, highestLoad }: SweepResult, limits: Limit[]): Check[] {
   if (limits.length === 0) return []
   return results.flatMap((result, part) =>
@@ -67,7 +67,7 @@ export function sweepCommand(flags: Flags): Promise<number> {
   const vary = readVary(flags.vary ?? fail('sweep needs --vary, as in: --vary contextLength=2048,8192.'))
   const { budget, limits } = readBudgetFlags(flags.budget)
   if ('inputTokens' in vary && flags.inputTokens) fail('--vary gives the input tokens, so leave out --input-tokens.')
-  // The sweep puts each of its lengths in the place of this one.
+  // This value only selects the synthetic workload. The sweep replaces it with each of its lengths.
   const lengths = Array.isArray(vary.inputTokens) &&
     !flags.dataset &&
     !flags.trace && { inputTokens: Math.max(...vary.inputTokens) || 1 }

@@ -17,11 +17,12 @@ export const FAKE_PROFILE = { tokPerSec: 400, ttftMs: 40, loadMs: 400, jitter: 0
 
 interface Command<T extends Subject> {
   name: string
-  /** Options that the sides or the varied values give, so that no default is needed. */
+  /** Options that come from --base, --head or --vary, and so need no default. */
   supplied?: JsonObject[]
   measure(options: JsonObject): Promise<T>
   judge(subject: T): Check[]
   /** Prints what follows the block. */
+  /** Prints extra output after the report. */
   after?(subject: T, options: JsonObject): void
 }
 

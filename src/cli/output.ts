@@ -19,12 +19,12 @@ export const print = (text = ''): void => void process.stdout.write(`${text}\n`)
 
 export const printWrapped = (text: string): void => print(wrapText(text, detectScreen(process.stdout).width).join('\n'))
 
-/** Refuses, before a long measurement, a path that could not be written after it. */
+/** Rejects a path that cannot be written, so that the error comes before a long measurement instead of after it. */
 export function checkPath(flag: string, path: string | undefined): void {
   if (path === undefined) return
   let existing = resolve(path)
   while (!existsSync(existing)) existing = dirname(existing)
-  // The file itself must not be a folder, and the nearest thing above it must be one.
+  // The path must not be a folder. If it does not exist, its nearest existing ancestor must be one.
   if (statSync(existing).isDirectory() === (existing === resolve(path)) || path.startsWith('-'))
     fail(`${flag} takes the path of a file, and ${plain(path)} cannot be one.`)
 }
@@ -33,18 +33,18 @@ export function checkWritable(files: ReportFiles): void {
   for (const format of REPORT_FORMATS) checkPath(`--${format}`, files[format])
 }
 
-/** Aborts on Ctrl-C. Once only: a second one ends the process as usual. */
+/** A signal that aborts on the first Ctrl-C. A second Ctrl-C ends the process as usual. */
 export function interruption(): AbortSignal {
   const interrupt = new AbortController()
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort())
   return interrupt.signal
 }
 
-/** With no budget to break, calls that failed still must not pass for a clean run. */
+/** True if more calls failed than `maxErrorRate` allows. This fails a command even when it has no budget. */
 export const hasFailedCalls = (subject: Subject): boolean =>
   listResults(subject).some(({ errorRate, conditions }) => (errorRate ?? 0) > conditions.maxErrorRate)
 
-/** Prints the entries, writes the files, and gives the exit code that their verdicts call for. */
+/** Prints the entries, writes the report files, and returns the exit code. */
 export function show(entries: Entry[], files: ReportFiles, json?: unknown): number {
   print(entries.map((entry) => terminalBlock(entry, detectScreen(process.stdout))).join('\n\n'))
   writeReports(files, entries, json)

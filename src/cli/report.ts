@@ -33,7 +33,7 @@ function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1 }: Re
     return { result, option, value }
   })
   const option = steps[0]?.option ?? ''
-  // A search for capacity records its steps as it takes them.
+  // capacity() records its loads in search order, not in ascending order.
   if (isLoadOption(option)) steps.sort((a, b) => Number(a.value) - Number(b.value))
   return [
     makeEntry({
@@ -66,7 +66,7 @@ function keepOneModel(entry: Entry, model: string | undefined, name: string): En
   const results = subject ? listResults(subject) : []
   const [kept] = results.map((result) => keepModel(result, model, name))
   if (!kept || kept === results[0]) return entry
-  // The verdicts were on all the calls.
+  // The saved checks were about all models' calls, so they no longer apply.
   return subject === results[0]
     ? { ...entry, subject: kept, checks: [] }
     : fail(`${name} holds several results, so --model cannot choose among its calls. Leave it out.`)
@@ -91,6 +91,6 @@ export function reportCommand(
   if (budget && !entries.some(({ subject }) => subject))
     fail('There is no measurement here to hold the budget against.')
   const code = show(entries, files)
-  // Rendering an old failure is not a failure.
+  // Without --budget the command only renders, so a failure saved in the file does not fail it.
   return budget ? code : EXIT.ok
 }

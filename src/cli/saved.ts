@@ -1,4 +1,4 @@
-// The commands that make something new of saved results.
+// The commands that compare or merge saved results.
 
 import * as v from 'valibot'
 import { merge } from '../commands/merge.ts'
@@ -18,7 +18,7 @@ import type { Flags } from './measuring.ts'
 import { checkWritable, EXIT, hasFailedCalls, show } from './output.ts'
 import { entriesIn } from './report.ts'
 
-/** As for the pairs of a race. */
+/** The same minimum as for the pairs of a live comparison. */
 const FEWEST_RUNS = 10
 
 const rule = v.object({ metrics: v.optional(metricList), tolerance: v.optional(tolerance, DEFAULT_TOLERANCE) })

@@ -18,7 +18,10 @@ const LEFT_OUT = [
   'startAt',
 ]
 
-/** Three spreads, and at least a quarter: one short run shows less than a machine drifts over a day. */
+/**
+ * The budget's margin: three times the spread, and at least 25%, because a machine drifts more over a day than one
+ * short measurement shows.
+ */
 const headroom = ({ spread }: Stats) => 1 + Math.max(0.25, 3 * (spread ?? 0))
 
 function twoDigits(value: number, round: (value: number) => number): number {
@@ -28,7 +31,7 @@ function twoDigits(value: number, round: (value: number) => number): number {
 
 const timeLimit = (time: Stats) => twoDigits(Math.max(time.median * headroom(time), time.median + 20), Math.ceil)
 
-/** JSON is JavaScript. What a terminal or a CI runner would act on is written as an escape. */
+/** A value as JavaScript source, with escapes for characters that a terminal or CI runner would interpret. */
 const literal = (value: unknown) =>
   JSON.stringify(value).replace(
     /[\p{Cc}\u2028-\u202e\u2066-\u2069]|#(?=#\w*\[)/gu,

@@ -41,7 +41,7 @@ const OPTIONS = {
 const KINDS = Object.keys(OPTIONS) as (keyof typeof OPTIONS)[]
 const ALL = [...KINDS, ...Object.values(OPTIONS).flat()]
 
-/** The flags, with those of a workload turned into that option. */
+/** Replaces the workload flags with the `workload` option that they describe. */
 export function withWorkload(flags: JsonObject): JsonObject {
   const [kind, second] = KINDS.filter((name) => name in flags)
   if (second) fail(`Give --${kebab(kind ?? '')} or --${kebab(second)}, not both.`)
@@ -60,7 +60,7 @@ export function withWorkload(flags: JsonObject): JsonObject {
   return { ...Object.fromEntries(Object.entries(flags).filter(([name]) => !ALL.includes(name))), workload }
 }
 
-/** Whether a prompt is more likely a file of many. */
+/** True if the file given to --prompt looks like a dataset with many prompts. */
 export function looksLikeRows(prompt: string, argv: readonly string[]): boolean {
   const path = argv.find(
     (word, i) => word.startsWith('--prompt=@') || (argv[i - 1] === '--prompt' && word.startsWith('@')),

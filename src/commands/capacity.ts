@@ -19,14 +19,15 @@ import { isStepMet, readBudgets, summariseSweep } from '../verdict/budgets/sweep
 type Span = readonly [lowest: number, highest: number]
 
 export interface CapacityOptions extends Omit<BenchmarkOptions, 'rate' | 'concurrency' | 'shard' | 'startAt'> {
-  /** The range to search, in calls a second. Give this or `concurrency`. */
+  /** The lowest and highest arrival rate to try, in calls per second. Give either this or `concurrency`. */
   rate?: Span
+  /** The lowest and highest number of parallel streams to try. Give either this or `rate`. */
   concurrency?: Span
-  /** What a load must meet, or a list of such. */
+  /** The budget that a load must meet. Given a list, it must meet all of them. */
   budget: Budget | readonly Budget[]
 }
 
-/** A step over `concurrency` makes this many calls on each stream, and at least this many in all. */
+/** The default number of calls at each concurrency: this many per stream, with a minimum in total. */
 const CALLS = { each: 4, least: 20 }
 
 const range = (end: v.GenericSchema<number>) =>
@@ -69,7 +70,7 @@ export function capacity(...args: [options: CapacityOptions]): Promise<SweepResu
     () => check(onlyOptions('capacity()', args)),
     async (session, { name, option, span, planAt, highest, limits }) => {
       const material = await openWorkload(highest)
-      // What the top of the range would refuse is refused now, and not minutes later.
+      // Validate the highest load now, so that a bad option fails before minutes of measuring.
       planLoad(highest, material, 'capacity()', true)
       const step = { common: {}, mayFail: true }
       const readLoad = ({ conditions }: BenchmarkResult) => conditions[option] ?? 0

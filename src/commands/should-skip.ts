@@ -18,7 +18,7 @@ const schema = v.partial(strict({ provider: choice(PROVIDER_NAMES), url: text, p
 /** How long a worker may take to start on a machine that is busy starting a test run. */
 const START_MS = 1500
 
-/** Blocks, because Jest must know whether to skip before anything can be awaited. */
+/** Connects from a worker and blocks until it answers, because Jest needs the decision to skip synchronously. */
 function isListening(endpoint: Endpoint): boolean {
   const url = new URL(endpoint.passage.proxy?.origin ?? endpoint.origin)
   const question: ReachQuestion = {

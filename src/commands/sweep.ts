@@ -45,9 +45,15 @@ type Variable = (typeof VARIABLE)[number]
 type Varied = BenchmarkOptions & { inputTokens: number }
 
 export interface SweepOptions extends Partial<Omit<BenchmarkOptions, 'shard' | 'startAt'>> {
-  /** Exactly one option, with its values. `inputTokens` sends made-up prompts of those lengths. */
+  /**
+   * The one option to vary, with its values, such as `{ contextLength: [2048, 8192] }`. Varying `inputTokens` sends
+   * synthetic prompts of those lengths.
+   */
   vary: { [K in Variable]?: readonly Exclude<Varied[K], undefined>[] }
-  /** Each value is checked against it, or against each of a list. Over `concurrency` or `rate`, that gives `highestLoad`. */
+  /**
+   * A budget, or a list of budgets, to check each value against. When varying `concurrency` or `rate`, the result's
+   * `highestLoad` is the highest value that meets it.
+   */
   budget?: Budget | readonly Budget[]
 }
 
@@ -58,7 +64,7 @@ const schema = strict({
   budget: v.optional(v.unknown()),
 })
 
-/** An option that only a sweep has becomes its workload. */
+/** The benchmark options for one value. `inputTokens` is not a benchmark option, so it becomes a synthetic workload. */
 function withValue(common: JsonObject, option: Variable, value: unknown): JsonObject {
   if (option !== 'inputTokens') return { ...common, [option]: value }
   const { kind = 'synthetic', ...others } = asObject(common.workload)
@@ -112,7 +118,7 @@ export function sweep(...args: [options: SweepOptions]): Promise<SweepResult> {
       const stages: Stage[] = []
       let material: Material | undefined
       for (const [i, plan] of plans.entries()) {
-        // A file is read once for all the steps that send it.
+        // Reuse the workload between values, so that a dataset file is read only once.
         if (!material || !plan.workload || option === 'workload' || option === 'inputTokens')
           material = await openWorkload(plan)
         const load = planLoad(plan, material, 'sweep()', option === 'rate')

@@ -22,10 +22,10 @@ function tailText(metric: ComparedMetric, { base, head, values }: SlowTail, pair
 const stallText = ({ stalls, pairs }: MetricChange): string =>
   `the head was 3 times worse, or timed out, in ${stalls.head} of ${count(pairs, 'pair')}, the base in ${stalls.base}`
 
-/** Stalls in most pairs are the typical call. */
+/** True when fewer than half of the pairs stalled. If more did, the median already shows the slowdown. */
 const stallsNowAndThen = ({ stalls, pairs }: MetricChange) => stalls.significant && stalls.head < pairs / 2
 
-/** What the interval does not show: a verdict that comes from some of the calls. */
+/** Explains a verdict that comes from a few slow calls, which the interval around the median does not show. */
 function describeRare(metric: ComparedMetric, change: MetricChange): string | undefined {
   const { label, nature } = METRICS[metric]
   const { tail, pairs } = change
@@ -77,7 +77,7 @@ export function comparisonNotes({
   ]
 }
 
-/** A table of typical calls would not explain a verdict that comes from the tail, so that is said here. */
+/** The overall verdict. It says when the verdict comes from the slowest calls, since the table shows only medians. */
 export function verdictText(comparison: Comparison): string {
   const { verdict, pairs } = comparison
   const text = isUnpaired(comparison)
@@ -91,7 +91,7 @@ export function verdictText(comparison: Comparison): string {
   return `${text}: in the tail, some of the head's calls are much worse (${labels.join(', ')})${doubt}`
 }
 
-/** Why a comparison has no numbers: its snapshot matched or was only written, or its race had no base. */
+/** Why nothing was measured: the request snapshot matched or was just written, or the base revision could not run. */
 export function whyUnraced({ snapshot, notices }: Comparison): string | undefined {
   if (snapshot && snapshot.state !== 'raced') return snapshotText(snapshot)
   const notice = notices.find(({ code }) => code === 'not-raced')

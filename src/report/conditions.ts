@@ -68,7 +68,7 @@ function loadFact({ concurrency, rate, arrivals, callsPerRun }: Conditions): Fac
   return concurrency && (concurrency === 1 ? 'single stream' : `${concurrency} streams`)
 }
 
-/** Prompts that differ by less than this have one size. */
+/** Prompt sizes are reported as a range when the largest is more than this many times the smallest. */
 const ALIKE = 1.25
 
 function promptFact(result: BenchmarkResult): Fact {
@@ -108,7 +108,9 @@ const samplingFact = ({ temperature, seed }: StepConditions | Conditions): Fact 
 const capFact = ({ maxTokens }: StepConditions | Conditions): Fact =>
   maxTokens && `at most ${count(maxTokens, 'token')}`
 
-/** The conditions in words: what answered, then how it was asked. Every report and message is built from these. */
+/**
+ * The conditions as two lists of phrases: the model and server, then the requests. All reports and messages use these.
+ */
 export function describeConditions(result: BenchmarkResult, withErrors = true): [what: string[], how: string[]] {
   const { conditions } = result
   return [
@@ -138,7 +140,7 @@ export function describeConditions(result: BenchmarkResult, withErrors = true): 
 
 const MOST_STEPS = 12
 
-/** For each of an app's steps, the conditions that the result's own leave unsaid. */
+/** The conditions of each of an app's steps, without those already listed for the whole result. */
 export function describeStepConditions(result: BenchmarkResult): { label: string; facts: string[] }[] {
   if (result.steps.length < 2) return []
   const said = describeConditions(result).flat()
@@ -152,7 +154,7 @@ export function describeStepConditions(result: BenchmarkResult): { label: string
   })
 }
 
-/** What several results have in common, and what is each one's own. */
+/** Splits the conditions of several results into those that all of them have and those that differ. */
 export function splitConditions(results: BenchmarkResult[]): { common: string[][]; own: string[][] } {
   const all = results.map((result) => describeConditions(result))
   const isCommon = (fact: string) => all.every((lines) => lines.flat().includes(fact))

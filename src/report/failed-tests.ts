@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import type { Entry } from '../result/entry.ts'
 import { clip, plain } from '../support/text.ts'
 
-/** A test that the runner counts as failed; with no name, the file or one of its hooks. */
+/** A test that the runner counts as failed. `test` is `null` when the file or one of its hooks failed. */
 export interface FailedTest {
   test: string | null
   /** The error's name and message. */
@@ -20,8 +20,8 @@ function mentionsLibrary(path: string): boolean {
 }
 
 /**
- * An entry for each failure in a file of speed tests that no verdict accounts for, so that no report is green beside it.
- * Only our own errors are quoted, since another may hold a key.
+ * Creates an entry for each test that failed outside our matchers, so that a report is never green when the run is red.
+ * Only this library's errors are quoted, because any other error may contain an API key.
  */
 export function listUnjudged(file: string, entries: readonly Entry[], failures: readonly FailedTest[]): Entry[] {
   if (failures.length === 0) return []

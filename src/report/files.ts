@@ -6,21 +6,21 @@ import { csvReport } from './csv.ts'
 import { htmlReport } from './html/page.ts'
 import { markdownReport } from './markdown.ts'
 
-/** Each is the path of a file to write. */
+/** The report files to write. */
 export interface ReportFiles {
-  /** Everything that was measured; `inference-budget report` renders it again. */
+  /** The path of a JSON file with everything that was measured. `inference-budget report` can render it again. */
   json?: string
-  /** A summary for a pull request. */
+  /** The path of a Markdown summary, suitable for a pull request comment. */
   markdown?: string
-  /** One row for each call. */
+  /** The path of a CSV file with one row for each call. */
   csv?: string
-  /** One self-contained page with charts. */
+  /** The path of a self-contained HTML page with charts. */
   html?: string
 }
 
 export const REPORT_FORMATS = ['json', 'markdown', 'csv', 'html'] as const
 
-/** `json` is what the JSON file holds, where that is not the entries. */
+/** Writes each file that has a path. Pass `json` to save something other than the entries in the JSON file. */
 export function writeReports(
   files: ReportFiles,
   entries: Entry[],

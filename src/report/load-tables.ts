@@ -8,7 +8,7 @@ import { type Table, withoutEmptyColumns } from './tables.ts'
 
 const MOST_GROUPS = 12
 
-/** Of all the prompt tokens, where the server counts its cache hits. */
+/** The fraction of all prompt tokens that were cache hits, or `null` if the server does not report them. */
 function cachedShare(samples: Sample[]): number | null {
   if (samples.some(({ cachedTokens, promptTokens }) => cachedTokens === null || !promptTokens)) return null
   return (
@@ -24,7 +24,7 @@ function groupTable({ samples }: BenchmarkResult, by: 'turn' | 'tag'): Table[] {
     if (key !== null && !groups.get(key)?.push(sample)) groups.set(key, [sample])
   }
   if (groups.size < 2) return []
-  // Turns come in order, and of many tags the commonest are shown.
+  // Turns are listed in order. Tags are listed by frequency, so that the rarest are the ones left out.
   const sorted = [...groups].sort(([a, some], [b, others]) =>
     by === 'turn' ? Number(a) - Number(b) : others.length - some.length,
   )
@@ -44,7 +44,7 @@ function groupTable({ samples }: BenchmarkResult, by: 'turn' | 'tag'): Table[] {
   return [withoutEmptyColumns([[title, 'calls', 'prompt', 'cached', 'TTFT', 'tok/s', 'latency'], ...rows])]
 }
 
-/** A workload's calls by their turn and by their tag, where they have several. */
+/** Tables of a workload's medians by conversation turn and by tag, if it has more than one of either. */
 export const groupTables = (result: BenchmarkResult): Table[] => [
   ...groupTable(result, 'turn'),
   ...groupTable(result, 'tag'),
@@ -81,7 +81,7 @@ export function sweepTable({ option, values, results, withinBudget }: SweepResul
   ])
 }
 
-/** What a sweep's table shows, and what it found. */
+/** The caption of a sweep's table, with the highest load that met the budget. */
 export function sweepNote({ option, values, withinBudget, highestLoad }: SweepResult): string {
   if (!isLoadOption(option)) return 'Medians, except where marked.'
   const isTop = withinBudget?.every(Boolean) && values.length > 1

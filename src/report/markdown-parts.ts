@@ -4,7 +4,7 @@ import { count, plain } from '../support/text.ts'
 import type { Table } from './tables.ts'
 import { drawBar, drawMark, scaleMs, WATERFALL_KEY, type Waterfall } from './waterfall.ts'
 
-/** Text that no renderer takes for markup, a link or a mention. */
+/** Escapes text so that no Markdown renderer treats it as markup, a link or a mention. */
 export const inert = (text: string) =>
   plain(text)
     .replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)
@@ -20,7 +20,7 @@ export const markdownList = (items: string[]) => items.map((item) => `- ${inert(
 
 const WATERFALL_CELLS = 40
 
-/** A table for each, with the bars in code spans, which keep their width. Nobody else's text is in those. */
+/** Each waterfall as a table. The bars are in code spans to get a fixed-width font, and contain no user text. */
 export function waterfallTables(waterfalls: Waterfall[]): string[] {
   if (waterfalls.length === 0) return []
   const wholeMs = scaleMs(waterfalls)

@@ -12,18 +12,18 @@ import { listWaterfalls } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
 
-/** This many failed tests show their waterfalls above the fold. */
+/** The first few failed tests show their waterfalls outside the collapsed details. */
 const MOST_UNFOLDED = 3
 
-/** GitHub drops a step's summary that is larger. */
+/** GitHub rejects a job summary that is larger than this. */
 export const MOST_SUMMARY_BYTES = 2 ** 20
 
-/** The shares of the room that each part may take. The rest is for the lines between them. */
+/** The fraction of the size limit that each part may use. The rest is left for headings. */
 const ROOM = { rows: 0.3, waterfalls: 0.1, details: 0.5 }
 
 const LONGEST = { cell: 2000, name: 300 }
 
-/** The first of `items` that fit. Those after them are not rendered. */
+/** Renders items in order until the next one would exceed `bytes`. */
 function fit<T>(items: readonly T[], bytes: number, render: (item: T, index: number) => string): string[] {
   const texts: string[] = []
   let left = bytes
@@ -105,6 +105,7 @@ export function overallVerdict(entries: Entry[]): { state: Check['state']; text:
     state: notices > 0 || passed === 0 ? 'notice' : 'pass',
     text: notices > 0 ? `${text}, ${count(notices, 'notice')}` : text,
   }
+/** A summary for a pull request: the verdict, then what changed, then the details in a collapsed section. */
 }
 
 /** For a pull request: the verdict first, then only what changed, and the conditions folded away. */
@@ -127,6 +128,7 @@ export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): st
   const drawWaterfalls = ({ subject }: Entry) => (subject ? waterfallTables(listWaterfalls(subject)) : [])
   const failedRuns = fit(unfolded, ROOM.waterfalls * bytes, (entry) => {
     const tables = drawWaterfalls(entry)
+    /** A check's items are listed under it, without repeating its icon and test name. */
     return tables.length > 0 ? [`**${inert(name(entry))}**`, ...tables].join('\n\n') : ''
   })
   // A check's items stand under it, without its mark and its test again.

@@ -16,7 +16,9 @@ export function progressText({ phase, done, total, remainingMs }: Progress, bar:
 
 const INTERVAL_MS = { bar: 3000, lines: 15_000 }
 
-/** Prints a line now and then, where the screen is not ours to redraw: under a test runner, or in a CI log. */
+/**
+ * Prints progress as an occasional new line, for output that cannot be redrawn, such as a test runner's or a CI log.
+ */
 export function progressPrinter(style: 'bar' | 'lines', title: string): (progress: Progress) => void {
   let lastMs = now()
   return (progress) => {
@@ -27,7 +29,7 @@ export function progressPrinter(style: 'bar' | 'lines', title: string): (progres
   }
 }
 
-/** Under a test runner, progress is shown only in the style that the variable names. */
+/** Under a test runner, progress is printed only if INFERENCE_BUDGET_PROGRESS asks for it. */
 export function chosenProgressPrinter(title: string): ProgressListener | undefined {
   const style = env('INFERENCE_BUDGET_PROGRESS')
   return style === 'bar' || style === 'lines' ? progressPrinter(style, title) : undefined

@@ -12,7 +12,7 @@ import { MOST_SUMMARY_BYTES, markdownReport } from './markdown.ts'
 import { terminalBlock } from './terminal/block.ts'
 import { detectScreen } from './terminal/layout.ts'
 
-/** Paths are relative to the project's root. */
+/** Options of the Vitest and Jest reporters. Paths are relative to the project's root. */
 export interface ReporterOptions extends ReportFiles {
   /** Append the Markdown summary to GITHUB_STEP_SUMMARY when that is set. @default true */
   stepSummary?: boolean
@@ -23,15 +23,15 @@ const schema = strict({ ...v.entriesFromList(REPORT_FORMATS, v.optional(text)), 
 export const checkReporterOptions = (options: unknown): ReporterOptions =>
   validate(schema, options ?? {}, 'The inference-budget reporter')
 
-/** Paths as they read on any machine, so that shards merge into the same report. */
+/** Makes test paths relative and portable, so that reports from different machines agree. */
 export const relativeTo = (root: string, entries: Entry[]): Entry[] =>
   entries.map((entry) => ({ ...entry, file: entry.file && relative(root, entry.file).split(sep).join('/') }))
 
-/** One file's blocks, each under the name of its test. */
+/** Renders the entries of one test file for the terminal. */
 export const renderBlocks = (entries: Entry[], stream: NodeJS.WriteStream): string =>
   entries.map((entry) => `\n${terminalBlock(entry, detectScreen(stream), '   ')}\n`).join('')
 
-/** Writes the files of a whole run. Test files are put in order, since workers finish in any. */
+/** Writes the reports of a whole test run. Entries are sorted by file, since workers finish in any order. */
 export function publish(options: ReporterOptions, root: string, unordered: Entry[]): void {
   if (isBaseProcess()) return
   const entries = unordered.toSorted(
@@ -45,7 +45,7 @@ export function publish(options: ReporterOptions, root: string, unordered: Entry
   const summary = env('GITHUB_STEP_SUMMARY')
   if (!summary || options.stepSummary === false || entries.length === 0) return
   try {
-    // Other commands of the same step share the limit.
+    // The size limit also covers what other commands in this workflow step have written.
     const usedBytes = statSync(summary, { throwIfNoEntry: false })?.size ?? 0
     appendFileSync(summary, `\n${markdownReport(entries, MOST_SUMMARY_BYTES - usedBytes)}`)
   } catch (error) {

@@ -30,7 +30,7 @@ function statLine(
 ): StatLine[] {
   const stats = result.stats[metric]
   if (!stats) return []
-  // Past the first percentile that is merely the worst sample, the higher ones repeat it.
+  // With few samples, a high percentile is just the maximum. Show the first such percentile and omit the higher ones.
   const firstExtreme = wanted.findIndex((stat) => tailIsExtreme(stat, stats.n) === 'max')
   const shown = wanted.filter((stat, i) => firstExtreme < 0 || i <= firstExtreme || !/^(p9|max)/.test(stat))
   const facts = shown.map((stat) =>
@@ -102,7 +102,10 @@ function runLines(result: BenchmarkResult): StatLine[] {
   ]
 }
 
-/** A result's statistics in words, one line for each metric that was measured. Unlike calls have `stepsTable` instead. */
+/**
+ * One line of statistics for each measured metric. An app with several steps gets no per-call lines, because
+ * `stepsTable` shows each step separately.
+ */
 export function statLines(result: BenchmarkResult): StatLine[] {
   const pools = hasSeveralSteps(result) || (result.runs.length > 0 && result.conditions.callsPerRun === 0)
   return [...runLines(result), ...(pools ? totalsLine(result) : callLines(result))]

@@ -9,7 +9,7 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { clip, count, plain } from '../support/text.ts'
 import { intervalText } from './comparison-text.ts'
 
-/** The first row is the heading. Every cell is one inert line. */
+/** Rows of cells, the first row being the heading. Cells contain no line breaks or control characters. */
 export type Table = string[][]
 
 export function withoutEmptyColumns(table: Table): Table {
@@ -101,6 +101,7 @@ export function errorLines({ errors, runs }: BenchmarkResult): string[] {
 
 /** An entry's verdicts, each saying which side or value it is about. */
 export function labelledChecks({ subject, checks }: Entry): Check[] {
+  /** An entry's checks, each prefixed with the side or the swept value that it is about. */
   const parts = subject ? listParts(subject) : []
   return checks.map((check) => {
     const part = parts[check.part ?? -1]
@@ -113,6 +114,7 @@ export const ITEM_MARK = '↳'
 
 /** For a table or a list, in which each item of a check is a line of its own, after the check's. */
 export const flatChecks = (entry: Entry): Check[] =>
+  /** An entry's checks as a flat list, in which each check is followed by its items. */
   labelledChecks(entry).flatMap(({ items = [], ...check }) => [
     check,
     ...items.map(({ label, text }) => ({ state: check.state, text: plain(`${ITEM_MARK} ${label}: ${text}`) })),

@@ -4,13 +4,13 @@ import { listParts, type Part, type Subject } from '../result/subject.ts'
 import { criticalPath, lengthMs } from '../result/timeline.ts'
 import { clip, plain } from '../support/text.ts'
 
-/** A model call, or a stretch of the app's own time. Its times count from the run's start. */
+/** A model call, or a period spent in the app's own code. Times are relative to the start of the run. */
 export interface WaterfallRow {
   label: string
   style: 'call' | 'failed' | 'app'
   startMs: number
   endMs: number
-  /** Where a streamed call's wait turns into output. */
+  /** When a streamed call's first output arrived. */
   firstOutputMs: number | null
 }
 
@@ -18,14 +18,14 @@ export interface WaterfallRow {
 export interface Waterfall {
   title: string
   rows: WaterfallRow[]
-  /** The calls that there was no room for. */
+  /** The number of calls omitted to keep the chart short. */
   leftOut: number
   runMs: number
   firstByteMs: number | null
 }
 
 const MOST_CALLS = 16
-/** The app's own time is drawn where a stretch of it is this share of the run. */
+/** A period in the app's own code is drawn only if it takes at least this fraction of the run. */
 const NOTABLE_SHARE = 0.01
 
 function buildWaterfall({ label, result }: Part): Waterfall | [] {
@@ -62,16 +62,16 @@ function buildWaterfall({ label, result }: Part): Waterfall | [] {
   }
 }
 
-/** One for each result that is an app's and has true times. */
+/** A waterfall for each result that observed an app and has run times. */
 export const listWaterfalls = (subject: Subject): Waterfall[] => listParts(subject).flatMap(buildWaterfall)
 
-/** Waterfalls that stand together share a scale, which reaches to the end of the last call. */
+/** The length of the time axis, which is common to waterfalls that are shown together. */
 export const scaleMs = (waterfalls: Waterfall[]): number =>
   Math.max(...waterfalls.flatMap(({ runMs, rows }) => [runMs, ...rows.map(({ endMs }) => endMs)]))
 
 export const WATERFALL_KEY = '▒ waiting for the model · █ its output · ░ the app · ▲ first byte'
 
-/** A row as `cells` characters. Even the shortest call gets one. */
+/** Draws a row as text, on an axis that is `cells` characters wide. Every call takes at least one character. */
 export function drawBar(
   { style, startMs, endMs, firstOutputMs }: WaterfallRow,
   wholeMs: number,

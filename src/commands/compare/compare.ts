@@ -19,7 +19,7 @@ export const compare = <Input = undefined, Chunk = Buffer>(
 
 async function compareSides(session: Session, settings: CompareSettings, stopEarly: boolean): Promise<Comparison> {
   const sides = planSides(settings, session.scope)
-  // A request cannot be slower than itself.
+  // The request matches its snapshot, or the snapshot was just written, so there is nothing to measure.
   if (sides.snapshot && sides.snapshot.state !== 'raced') return withoutPairs(settings, sides.head, sides, 'unchanged')
   const book = new StepBook()
   const base = await sideLane(session, sides.base, book, settings.maxPairs)
@@ -27,20 +27,20 @@ async function compareSides(session: Session, settings: CompareSettings, stopEar
   return takePairs(session, settings, { ...sides, base, head, stopEarly })
 }
 
-/** Without `stopEarly` it takes every pair that its limits allow, which is how noise is measured. */
+/** With `stopEarly` false, runs as many pairs as the limits allow. The `calibrate` command measures noise that way. */
 export function runComparison(args: [CompareOptions], stopEarly: boolean): Promise<Comparison> {
   const check = (): CompareSettings => {
     const options = onlyOptions('compare()', args)
     const role = readBaseRole()
     if (role && isRevision(options?.base)) refuseMissingImports({ ...options }, role)
     const settings = checkCompareOptions(options)
-    // A race has no recording, whatever the source.
+    // A revision comparison is never recorded or replayed.
     return isRevision(settings.base) ? { ...settings, source: 'live' } : settings
   }
   return Session.start('compare', check, async (session, settings) => {
     const { base } = settings
     if (!isRevision(base)) return compareSides(session, settings, stopEarly)
-    // Few test files race, and all would pay for loading it.
+    // Loaded on demand, because most test files never compare revisions.
     const { race } = await import('./race.ts')
     return race(session, settings, base, resolveSource(args[0].source) === 'replay')
   })

@@ -12,9 +12,11 @@ import type { CompareSettings } from './options.ts'
 
 const hasFailed = ({ calls, app }: Run) => app?.error || calls.some(({ failure, ignored }) => failure && !ignored)
 
-/** A comparison's stop rule: at its limits, or at a look that settles it. */
+/** Stops a comparison when it reaches a limit, or when an interim analysis gives a verdict. */
 export class Looks implements StopRule {
-  /** It ended at a limit, or has not ended, so a decision may spend what is left of its error rate. */
+  /**
+   * False only if an interim analysis stopped the comparison. A final analysis may use all the remaining error rate.
+   */
   wasLast = true
   ruleVersion = RULE_VERSION
   #settings: CompareSettings
@@ -41,7 +43,7 @@ export class Looks implements StopRule {
     const pairs = lanes[0]?.runs.length ?? 0
     const failed = Math.max(...lanes.map(({ runs }) => runs.filter(hasFailed).length))
     if (pairs >= maxPairs || this.timeLeftMs() <= 0 || failed > maxErrorRate * maxPairs) return true
-    // An early stop must not turn a failure or two, which the whole run may have, into too high a rate.
+    // Do not stop early while the error rate so far is too high: more pairs may bring it within `maxErrorRate`.
     if (!this.#stopEarly || !isLook(pairs) || pairs < inputs.length || failed > maxErrorRate * pairs) return false
     const { settled } = look(this.#settings, lanes.map((lane) => lane.result()) as Results, false)
     this.wasLast = !settled

@@ -11,8 +11,9 @@ import { type Share, type Time, time } from '../../support/quantities.ts'
 import { flag, matching, strict, text, validate, wholeNumber } from '../../support/validate.ts'
 import { DEFAULT_PAIRS, DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/comparisons/rule.ts'
 
-/** These belong to the comparison as a whole, or make no sense in pairs. */
+/** Benchmark options that make no sense when two sides alternate. */
 const NOT_IN_PAIRS = ['runs', 'durationMs', 'rate', 'maxInFlight', 'arrivals', 'shard', 'startAt'] as const
+/** Options that apply to the whole comparison, and that a side cannot override. */
 const NOT_FOR_A_SIDE = [
   'concurrency',
   'source',
@@ -26,24 +27,31 @@ const NOT_FOR_A_SIDE = [
 
 type SharedOptions = Omit<Partial<BenchmarkOptions>, (typeof NOT_IN_PAIRS)[number]>
 
-/** Overrides the shared options. `body` is merged into the shared one. */
+/** Options for one side of a comparison. They override the shared options, except that `body` is merged. */
 export type SideOptions = Omit<SharedOptions, (typeof NOT_FOR_A_SIDE)[number]>
 
 export interface CompareOptions<Input = unknown, Chunk = Buffer>
   extends SharedOptions,
     CommonOptions,
     FunctionOptions<Input, Chunk> {
-  /** With `{ ref }`, the head as it was at that revision; with `{ snapshot }`, the request in that file. A function is measured as by `observe`. */
+  /**
+   * The variant to compare against. It is one of: option overrides; a function, measured as `observe` would; `{ ref }`,
+   * for the head as it was at that git revision; or `{ snapshot }`, for the request saved in that file.
+   */
   base: SideOptions | ((input: Input) => unknown) | RevisionOptions | { snapshot: string }
-  /** @default the shared options */
+  /** The variant under test: option overrides, or a function. @default the shared options */
   head?: SideOptions | ((input: Input) => unknown)
-  /** @default tokPerSec, ttftMs and latencyMs; under `concurrency` also totalTokPerSec, and under `serverCpu` serverCpuMs; latencyMs alone for embeddings; between two functions also runMs, firstByteMs and runCostUsd */
+  /**
+   * The metrics to compare. `concurrency` adds `totalTokPerSec` to the default, `serverCpu` adds `serverCpuMs`, and two
+   * functions add `runMs`, `firstByteMs` and `runCostUsd`. @default `tokPerSec`, `ttftMs` and `latencyMs`; only
+   * `latencyMs` for embeddings
+   */
   metrics?: readonly ComparedMetric[]
-  /** The change that does not matter; for a time, at least 5 ms. @default '5%' */
+  /** The largest change that still counts as unchanged. For a time, the tolerance is at least 5 ms. @default '5%' */
   tolerance?: Share
-  /** @default 300, or one for each input where that is more */
+  /** The most pairs of runs to make. @default 300, or the number of inputs if that is higher */
   maxPairs?: number
-  /** No pair starts after this long. @default 300_000 */
+  /** Time limit for the comparison. No new pair starts after it. @default 300_000 */
   maxTimeMs?: Time
   /** Allow sides that differ in more than one option. @default false */
   severalChanges?: boolean
@@ -80,7 +88,7 @@ const REQUEST_OPTIONS = Object.keys(shared.entries).filter(
   (option) => !(option in commonEntries) && option !== 'model' && option !== 'mode',
 )
 
-/** An option that would change nothing is refused, since the user believes that it does. */
+/** Rejects options that would have no effect, since the user expects them to have one. */
 function refuseIdleOptions(settings: Omit<CompareSettings, 'maxPairs'>): void {
   const { base, head } = settings
   if (isRevision(base) && settings.recording)

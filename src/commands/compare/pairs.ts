@@ -14,7 +14,10 @@ import { DEFAULT_METRICS } from '../../verdict/comparisons/rule.ts'
 import { Looks } from './looks.ts'
 import type { CompareSettings } from './options.ts'
 
-/** These reload an Ollama model while it stays listed, and a quick reload could pass for a slow warm call. */
+/**
+ * Changing one of these makes Ollama reload the model while still listing it as loaded. A quick reload could then be
+ * mistaken for a slow warm call.
+ */
 const RELOADING_OPTION = /^(contextLength|body\.options\.(num_(ctx|gpu|thread|batch)|use_mmap|main_gpu))$/
 
 export const sideLane = async (
@@ -27,7 +30,7 @@ export const sideLane = async (
 interface Pairing extends Contrast, Pick<Stage, 'switchEvicts'> {
   base: LanePlan
   head: LanePlan
-  /** Without it, every pair that the limits allow is taken. */
+  /** Stop as soon as an interim analysis gives a verdict. */
   stopEarly: boolean
 }
 
@@ -46,7 +49,7 @@ export function takePairs(session: Session, settings: CompareSettings, pairing: 
   })
 }
 
-/** Nothing was measured, so every number is `null`. */
+/** A comparison in which nothing was measured, so every number is `null`. */
 export function withoutPairs(
   settings: CompareSettings,
   { plan, fn }: SidePlan,

@@ -1,4 +1,5 @@
-// A race against a revision: this same test is started on the base's source, and serves that side's runs.
+// A revision comparison. The same test is started in a second process on the base revision's source, and that process
+// performs the base's runs.
 
 import { inputWorkload } from '../../app/function-series.ts'
 import type { LanePlan } from '../../engine/lane.ts'
@@ -25,7 +26,7 @@ import type { CompareSettings } from './options.ts'
 import { sideLane, takePairs, withoutPairs } from './pairs.ts'
 import { changedOptions, planHead } from './sides.ts'
 
-/** For a runner to start on a busy machine. */
+/** Time allowed for the base's test runner to start on a busy machine. */
 const START_MS = 30_000
 
 interface Race {
@@ -40,7 +41,10 @@ const notRaced = ({ settings, head, revision }: Race, why: string): Comparison =
   notices: [{ code: 'not-raced', message: plain(`Nothing was raced against ${revision.ref}: ${why}.`) }],
 })
 
-/** With the cache allowed, a side would find the other's question in it, or find its own prompt pushed out. */
+/**
+ * Returns a check of whether switching sides disturbs the prompt cache: a side could hit on the other's prompt, or find
+ * its own evicted.
+ */
 function guardCache(inputs: number, [base, head]: [LanePlan, LanePlan]): (() => boolean) | undefined {
   if (head.options.promptCache !== 'allow') return undefined
   return () => {
@@ -89,7 +93,10 @@ async function runRace(race: Race, baseProcess: BaseProcess, checkout: Checkout)
   return pairWith(base, inputs?.hash === today?.hash ? [] : ['inputs'], today?.count ?? 1)
 }
 
-/** Which of its test's races this is. A base whose configuration lacks our set-up has no tests to go by. */
+/**
+ * Identifies this comparison within its test. If the base's configuration lacks our set-up file, there is no test name,
+ * so comparisons are counted instead.
+ */
 function identify({ scope }: Session): Pick<BaseRole, 'race' | 'nth'> {
   if (scope) return { race: scope.nextName('race', null), nth: scope.count('races') }
   return { race: '', nth: ++shared('races', () => ({ count: 0 })).count }

@@ -21,7 +21,7 @@ interface Sides {
   snapshot: Comparison['snapshot']
 }
 
-/** Naming another server, with its key and its name for the model, is one change. */
+/** These options together choose the server and model, so changing several of them counts as one change. */
 const TARGET = ['provider', 'url', 'apiKey', 'headers', 'proxy', 'tls', 'model']
 
 function merged(shared: JsonObject, side: SideOptions): JsonObject {
@@ -50,7 +50,7 @@ export function changedOptions(base: Plan, head: Plan): string[] {
 }
 
 function countChanges(changed: string[], given: JsonObject[]): number {
-  // Providers have different defaults, which nobody chose.
+  // Ignore differences that come only from the providers' defaults.
   const chosen = changed.filter(
     (option) => !['temperature', 'seed'].includes(option) || given.some((side) => option in side),
   )
@@ -63,7 +63,10 @@ function countChanges(changed: string[], given: JsonObject[]): number {
 
 const ADDRESS = ['url', 'apiKey', 'headers', 'proxy', 'tls']
 
-/** What the base takes from today's options. Where the head overrides how it is run, or where, that is a change. */
+/**
+ * The options that the base takes from the current test, because a request snapshot does not store them. The head's
+ * overrides of the mode, cache or address are not inherited, so they count as changes.
+ */
 function chooseAccess(shared: JsonObject, side: SideOptions): JsonObject {
   const goesElsewhere = shared.url !== undefined && side.url !== undefined && side.url !== shared.url
   const headsOwn = ['mode', 'promptCache', ...(goesElsewhere ? ADDRESS : [])]
@@ -87,7 +90,7 @@ function againstSnapshot(path: string, shared: JsonObject, side: SideOptions, sc
     )
   }
 
-  // The file holds no key, so the base has today's.
+  // A request snapshot stores no secrets, so the base uses the head's.
   const body = (stored.body ?? head.body) && deepMerge(asObject(stored.body), pickSecrets(head.body ?? {}))
   const base = makePlan({ ...chooseAccess(shared, side), ...stored, body }, plain(path))
   const isSameRequest = canonical(pickSnapshot(base)) === canonical(pickSnapshot(head))
@@ -117,7 +120,7 @@ function splitOptions(settings: CompareSettings) {
 const refuseCold = ({ mode }: CompareSettings) =>
   mode === 'cold' && fail(`compare(): a function's calls cannot be made cold. Leave out "mode".`)
 
-/** The one side that a race against a revision names. An app's requests go out untouched unless it says otherwise. */
+/** Plans the head of a revision comparison. Unlike in `planSides`, a function's prompt cache is allowed by default. */
 export function planHead(settings: CompareSettings): SidePlan {
   const { head = {} } = settings
   const { all, shared } = splitOptions(settings)
@@ -126,7 +129,7 @@ export function planHead(settings: CompareSettings): SidePlan {
   return { fn: head, plan: makeObservePlan(all) }
 }
 
-/** What each side runs, and in what they differ. A snapshot is written here when it is due. */
+/** Plans both sides and lists how they differ. Also writes the request snapshot if it is missing or being updated. */
 export function planSides(settings: CompareSettings, scope: TestScope | undefined): Sides {
   const { head = {}, severalChanges } = settings
   const base = settings.base as Exclude<CompareSettings['base'], RevisionSettings>

@@ -1,4 +1,4 @@
-// From the calls of a fit to the numbers of a profile.
+// Estimates a profile's parameters from the probe calls.
 
 import { countCached, countFeatures, TOKEN_FEATURES, type TokenWeights } from '../../protocol/prompt/token-estimate.ts'
 import { meanDepth, type Pace, timePrompt } from '../../result/server-pace.ts'
@@ -20,12 +20,12 @@ export function estimateTokens(all: readonly Sounding[]): TokenWeights {
   return Object.fromEntries(TOKEN_FEATURES.map((name, i) => [name, round(weights[i] ?? 0)])) as TokenWeights
 }
 
-/** A term that never adds this share of a time is noise. */
+/** A term that never contributes this fraction of the time is treated as noise. */
 const LEAST_SHARE = 0.01
 
-/** From the time of a token at no depth, and what each token of depth adds to it. */
+/** Converts the time per token in an empty context, and its growth with each token of context, to a profile's rate. */
 function toRate(tokenMs: number, growthMs: number, deepest: number) {
-  // A rate needs a time at no depth, however small.
+  // The fitted time in an empty context can be zero, which would give an infinite rate.
   const ms = tokenMs || growthMs
   const halvedAt = growthMs * deepest > LEAST_SHARE * ms ? round(ms / growthMs) : undefined
   return ms ? { tokPerSec: round(1000 / ms), halvedAt } : undefined
@@ -39,14 +39,15 @@ interface Point {
 
 type PromptPace = Omit<Pace, 'tokPerSec'>
 
-/** The survey has calls on either side of each. */
+/** Candidate limits for a small batch, in tokens. The survey makes calls above and below each. */
 const SMALL_BATCHES = [32, 64]
-/** One rate is enough where it is this near, as a root mean square. */
+/** A single prompt rate is used if its root-mean-square relative error is no more than this. */
 const NEAR_ENOUGH = 0.1
 
 /**
- * A server may take a slower way through a small batch: llama.cpp on a CPU does so for the weights below one size, and
- * for attention below another. So each of the two terms has a second weight, below its own number of new tokens.
+ * Fits TTFT to prompt size. Some servers process small batches more slowly: llama.cpp on a CPU has one threshold for
+ * the weights and another for attention. So the per-token and per-depth terms each get a second coefficient, used below
+ * `tokenUnder` and `depthUnder` new tokens.
  */
 function fitPrompts(points: readonly Point[], tokenUnder: number, depthUnder: number, deepest: number): PromptPace {
   const split = (amount: number, isSmall: boolean) => (isSmall ? [0, amount] : [amount, 0])
@@ -105,7 +106,7 @@ function estimateOutput(groups: readonly Sounding[][], deepest: number) {
   )
 }
 
-/** Each group is of like calls. Its middle one stands for it, so that a stall moves nothing. */
+/** Each group contains similar calls. Only its median call is used, so that one stall does not affect the fit. */
 export function estimatePace(groups: readonly Sounding[][], weights: TokenWeights, prefixCache: boolean): Pace {
   const points = groups
     .flatMap((group) => group.toSorted((a, b) => a.ttftMs - b.ttftMs)[Math.floor((group.length - 1) / 2)] ?? [])
@@ -119,7 +120,10 @@ export function estimatePace(groups: readonly Sounding[][], weights: TokenWeight
   return { tokPerSec, outputHalvedAt: halvedAt, ...estimatePrompts(points, deepest), prefixCache, tokens: weights }
 }
 
-/** The most answers that were flowing at once. Only the middle of each counts, since one ends as the next begins. */
+/**
+ * The most answers that were streaming at once. Each answer's ends are trimmed, because consecutive answers can appear
+ * to overlap slightly.
+ */
 export function countAtOnce(batch: readonly Sounding[]): number {
   const spans = batch.map(({ flowing: [from, to] }): Span => [from + (to - from) / 10, to - (to - from) / 10])
   return Math.max(1, ...spans.map(([at]) => spans.filter(([from, to]) => from <= at && at < to).length))

@@ -19,7 +19,7 @@ export const FIT_OPTIONS = [
 ]
 
 export interface FitOptions extends Pick<BenchmarkOptions, (typeof FIT_OPTIONS)[number]> {
-  /** The longest prompt to cover. @default 2,200 tokens, and up to 8,450 on a quick server */
+  /** The longest prompt to measure, in tokens. @default 2,200, and up to 8,450 on a fast server */
   maxPromptTokens?: number
 }
 
@@ -28,7 +28,7 @@ const schema = strict({
   maxPromptTokens: v.optional(wholeNumber(100)),
 })
 
-/** For the progress line. The count depends on the server. */
+/** An estimate for the progress line. The actual number of calls depends on the server. */
 const USUAL_CALLS = 80
 
 function check(options: FitOptions): Plan & Pick<FitOptions, 'maxPromptTokens'> {

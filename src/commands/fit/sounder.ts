@@ -7,15 +7,15 @@ import { fail } from '../../support/errors.ts'
 import { seeded, unseeded } from '../../support/random.ts'
 import { writeProse } from '../../workload/prose.ts'
 
-/** One call of a fit. */
+/** The measurements of one call made to fit a profile. */
 export interface Sounding extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
   prompt: PromptText
-  /** How many of its first characters were sent just before. */
+  /** The number of leading characters that the previous prompt also had. */
   shared: number
   promptTokens: number
   outputTokens: number
   ttftMs: number
-  /** `null` for an answer that was too short to tell. */
+  /** Time per output token, or `null` if the answer was too short to time. */
   tokenMs: number | null
   /** From its first output to its last. */
   flowing: Span
@@ -23,19 +23,19 @@ export interface Sounding extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
 
 interface Question {
   system?: string
-  /** The turns before the last. */
+  /** Conversation turns to send before the final user message. */
   earlier?: Message[]
   text?: string
-  /** The system prompt was that of the call before. */
+  /** True if the previous call had the same system prompt. */
   isRepeat?: boolean
   maxTokens?: number
 }
 
-/** The least that every API accepts. */
+/** The lowest output limit that every API accepts. */
 export const BRIEF_TOKENS = 16
 const LEAST_TIMED_TOKENS = 8
 
-/** Makes the calls of a fit, and keeps what each shows. */
+/** Makes the calls for a fit, and collects their measurements. */
 export class Sounder {
   readonly all: Sounding[] = []
   #caller: Caller
@@ -47,12 +47,12 @@ export class Sounder {
     this.#onCall = onCall
   }
 
-  /** It opens with digits of its own, so no cache has it, even from an earlier fit. */
+  /** Text that starts with random digits, so that it is not in any prompt cache, even from an earlier fit. */
   newText(bytes: number): string {
     return `${100_000 + Math.floor(900_000 * unseeded())} ${writeProse(bytes, this.#random)}`
   }
 
-  /** A failure is given as its message, for the caller to judge. */
+  /** Like `ask`, but returns a failure instead of throwing it. */
   async attempt({ system, earlier = [], text = this.newText(30), isRepeat, maxTokens = BRIEF_TOKENS }: Question) {
     const user = { role: 'user', content: `${text}\nTell a long story about this.` }
     const input = [...(system ? [{ role: 'system', content: system }] : []), ...earlier, user]

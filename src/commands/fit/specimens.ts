@@ -1,4 +1,4 @@
-/** Text of the kinds that prompts hold beside plain prose. Each takes tokens at another rate. */
+/** Samples of the non-prose text that prompts contain. Each kind has a different number of bytes per token. */
 export const SPECIMENS = [
   `## Refund policy
 - Verify the customer's identity (e-mail address and postcode) before disclosing any account details.

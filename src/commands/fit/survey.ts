@@ -1,4 +1,4 @@
-// The experiments of a fit.
+// The experiments that `fitProfile` runs against a server.
 
 import { type Pace, timeOutput } from '../../result/server-pace.ts'
 import { median } from '../../stats/summary.ts'
@@ -9,8 +9,8 @@ import { BRIEF_TOKENS, type Sounder, type Sounding } from './sounder.ts'
 import { SPECIMENS } from './specimens.ts'
 
 /**
- * In tokens. Beyond the fourth, a length is tried only on a server that is quick enough. None lies just past a multiple
- * of 512, which would leave a server a small last batch.
+ * Prompt lengths in tokens. The last two are tried only on a fast server. None is just above a multiple of 512, which
+ * would leave the server a small final batch.
  */
 const LENGTHS = [40, 200, 700, 2200, 4350, 8450]
 const ALWAYS_TRIED = 2000
@@ -19,10 +19,10 @@ const QUICK_MS = 3000
 const REPEATS = { most: 3, withinMs: 6000 }
 const MOST_BYTES_PER_TOKEN = 20
 const ANSWER_TOKENS = 32
-/** For the question, the template and the answer. */
+/** Context reserved for the question, the chat template and the answer. */
 const ROOM_TOKENS = 200
 
-/** Prompts that differ in all that their tokens depend on. Gives the bytes to a token of prose. */
+/** Sends varied prompts, from which the token weights are fitted later. Returns the bytes per token of prose. */
 export async function surveyTokens(sounder: Sounder): Promise<number> {
   const system = sounder.newText(60)
   const exchange = ['user', 'assistant'].map((role) => ({ role, content: 'Yes, please.' }))
@@ -31,7 +31,7 @@ export async function surveyTokens(sounder: Sounder): Promise<number> {
   for (const text of SPECIMENS) await sounder.ask({ system, text })
   const [short, long] = [await sounder.ask({ system }), await sounder.ask({ system, text: sounder.newText(900) })]
   const [bytes, tokens] = [long.prompt.text.length - short.prompt.text.length, long.promptTokens - short.promptTokens]
-  // Prompts sized by such counts would run to megabytes.
+  // With such a low token count, the longer prompts would be megabytes in size.
   if (tokens * MOST_BYTES_PER_TOKEN < bytes)
     fail(
       `fitProfile(): the server counted ${short.promptTokens} prompt tokens, and ${long.promptTokens} for ${bytes} more bytes, so its counts are not real. Fit the server behind it, or another route.`,
@@ -41,14 +41,14 @@ export async function surveyTokens(sounder: Sounder): Promise<number> {
 
 interface Depth {
   bytes: number
-  /** With a new system prompt; and then with the same one, before a short question, a longer and a long one. */
+  /** `cold` calls have a new system prompt. The others repeat it, followed by a short, a medium and a long question. */
   cold: Sounding[]
   repeated: Sounding[]
   longer: Sounding[]
   long: Sounding[]
 }
 
-/** As many as take about a second, by the latest call. */
+/** The answer length that takes about a second at the latest call's rate. */
 function chooseAnswerTokens({ all }: Sounder): number {
   const tokens = Math.round(1000 / (all.at(-1)?.tokenMs ?? 1))
   return Math.max(BRIEF_TOKENS, Math.min(ANSWER_TOKENS, tokens))
@@ -95,17 +95,17 @@ export async function surveyDepths(sounder: Sounder, bytesPerToken: number, most
   return depths
 }
 
-/** By the server's own count, or else by the time. */
+/** Whether a repeated prompt hit the cache, judged by the server's cached token count or by a much lower TTFT. */
 export function isHit(again: Sounding | undefined, first: Sounding): boolean {
   if (!again) return false
   return (again.cachedTokens ?? 0) > again.promptTokens / 2 || again.ttftMs < 0.6 * first.ttftMs
 }
 
 const TRIED_PROMPTS = 6
-/** For a cache that kept all that were tried. */
+/** The cache size to assume when none of the tried prompts was evicted. */
 const MANY_PROMPTS = 64
 
-/** How many prompts the cache holds: several are sent, and then again, the latest first, until one has gone. */
+/** Finds how many prompts the cache keeps. It sends several, then repeats them newest first until one misses. */
 export async function surveyCache(sounder: Sounder, bytes: number): Promise<number> {
   const sent: { system: string; first: Sounding }[] = []
   for (let i = 0; i < TRIED_PROMPTS; i++) {
@@ -119,7 +119,7 @@ export async function surveyCache(sounder: Sounder, bytes: number): Promise<numb
 
 const BATCHES = [6, 24, 96]
 
-/** Sends more calls at once than the server takes, or than it allows. */
+/** Finds how many calls the server processes in parallel, by sending larger batches until some calls queue or fail. */
 export async function surveySlots(sounder: Sounder, pace: Pace) {
   let found = { slots: 1, sharing: 0, streams: 1 }
   for (const streams of BATCHES) {
@@ -128,7 +128,7 @@ export async function surveySlots(sounder: Sounder, pace: Pace) {
     )
     const batch = outcomes.flatMap((outcome) => ('kind' in outcome ? [] : outcome))
     const slots = Math.max(found.slots, countAtOnce(batch))
-    // The last calls may have had the server to themselves.
+    // Use the first calls, because the last ones may have run alone.
     const earliest = batch.toSorted((a, b) => a.flowing[0] - b.flowing[0]).slice(0, slots)
     const slowdown =
       median(earliest.map((one) => one.tokenMs && one.tokenMs / timeOutput(pace, one.promptTokens, 1))) ?? 1

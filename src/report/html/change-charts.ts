@@ -14,10 +14,10 @@ import { tickFormat } from './result-charts.ts'
 
 const ROW = 46
 
-/** A fall to nothing has no logarithm, so it is drawn at the edge. */
+/** A change of -100% has no logarithm, so it is drawn as -99%. */
 const logRatio = (change: number) => Math.log1p(Math.max(change, -0.99))
 
-/** Logarithmic, so that one large change does not flatten the others. Its labels are still round per cents. */
+/** A logarithmic axis, so that one large change does not hide the others. Its labels are round percentages. */
 function changeAxis(changes: number[]): Axis {
   const [low, high] = [logRatio(Math.min(...changes)), logRatio(Math.max(...changes))]
   const round = [0, 0.05, -0.05, 0.1, -0.1, 0.2, -0.2, 0.5, -0.5, 1, 2, -0.8, 5, 10, -0.95, 50, 100].map(logRatio)
@@ -29,7 +29,7 @@ function changeAxis(changes: number[]): Axis {
   return { domain: [low, high], ticks, format: (log) => `${log > 0 ? '+' : ''}${formatShort(Math.expm1(log) * 100)}%` }
 }
 
-/** Each metric's interval against its tolerance. */
+/** Draws each metric's confidence interval over its tolerance band. */
 export function intervalsChart(comparison: Comparison): Html | null {
   const rows = listChanges(comparison).filter(([, { change }]) => change !== null)
   if (rows.length === 0) return null

@@ -1,6 +1,6 @@
 import { plain } from '../../support/text.ts'
 
-/** Markup that is already safe. Any string that is put into `html` is text. */
+/** Markup that is already escaped. Plain strings interpolated into the `html` template are escaped as text. */
 export interface Html {
   markup: string
 }

@@ -1,4 +1,5 @@
-// Positions are in per cent across and in pixels down, so a chart fits any width while its text keeps its size.
+// Horizontal positions are percentages and vertical ones are pixels, so a chart fits any width without scaling its
+// text.
 
 import { scaleLinear } from 'd3-scale'
 import { type Html, html } from './markup.ts'
@@ -8,7 +9,7 @@ export type Scale = (value: number) => number
 export interface Axis {
   domain: [number, number]
   format(value: number): string
-  /** Where the labels go, when round numbers would not do. */
+  /** Label positions, to use instead of the automatic round numbers. */
   ticks?: number[]
   /** Only whole numbers get labels. */
   whole?: boolean
@@ -18,7 +19,7 @@ interface Plot {
   title: string
   x: Axis
   y?: Axis
-  /** Named under the chart, each with the class that colours it. */
+  /** The legend's entries, each with the CSS class that gives its colour. */
   legend?: [style: string, label: string][]
   height?: number
   draw(x: Scale, y: Scale): Html[]
@@ -36,7 +37,7 @@ function scaleOf({ domain: [low, high], ticks, whole }: Axis, range: [number, nu
   return { scale, ticks: ticks ?? scale.ticks(4).filter((tick) => !whole || Number.isInteger(tick)) }
 }
 
-/** Every second tick, or third, where the labels would run into each other. */
+/** Drops ticks at regular intervals so that their labels do not overlap. */
 function thinTicks(ticks: number[], { format }: Axis): number[] {
   const longest = highest(ticks.map((tick) => format(tick).length))
   const stride = Math.ceil((ticks.length * (longest + 1)) / AXIS_CHARACTERS)

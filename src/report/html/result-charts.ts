@@ -16,7 +16,7 @@ export const tickFormat = (metric: MetricName) => (value: number) =>
 
 const MOST_DOTS = 600
 
-/** Of a long run, each stretch keeps its lowest and its highest call, so that no outlier is lost. */
+/** Downsamples a long series. It keeps the lowest and highest item of each bucket, so that no outlier is lost. */
 function thinned<T>(items: T[], value: (item: T) => number): T[] {
   if (items.length <= MOST_DOTS) return items
   const stretch = Math.ceil(items.length / (MOST_DOTS / 2))
@@ -32,14 +32,16 @@ interface Point {
   cold?: boolean | null
 }
 
-/** A point for each call; but for each run, where the metric is a run's or the calls are unlike. */
+/** One point for each call, or for each run if the metric is a run metric or the app has several steps. */
 function listPoints(result: BenchmarkResult, metric: ComparedMetric): Point[] {
   if (isRunMetric(metric) || hasSeveralSteps(result))
     return valuesPerRun(result, metric).flatMap((value, i) => (value === null ? [] : { run: i + 1, value }))
   return result.samples.flatMap(({ run, cold, [metric]: value }) => (value === null ? [] : { run, value, cold }))
 }
 
-/** The calls as they came, where a cold start or a throttle shows at a glance. Two results are a base and a head. */
+/**
+ * Plots calls in the order they were made, which reveals cold starts and throttling. Pass two results for a comparison.
+ */
 export function runOrderChart(results: BenchmarkResult[], metric: ComparedMetric): Html | null {
   const value = (point: Point) => point.value
   const series = results.map((result) => listPoints(result, metric))

@@ -38,11 +38,11 @@ function wrap(pieces: string[], glue: string, width: number, first: string, rest
   return [...lines, line]
 }
 
-/** A number stays on one line with its unit. */
+/** Wraps text at spaces, but never between a number and its unit. */
 export const wrapText = (text: string, width: number, first = '', rest = first): string[] =>
   wrap(text.split(/ (?!(?:ms|s|J|k?B|MB|tok\/s)\b)/), ' ', width, first, rest)
 
-/** Facts with dots between them, broken between facts where it can be. */
+/** Joins facts with dots, and wraps between facts where possible. */
 export const wrapFacts = (facts: string[], width: number, first = '', rest = first): string[] =>
   wrap(facts, ' · ', width, first, rest).flatMap((line) =>
     line.length > width ? wrapText(line.slice(rest.length), width, line.slice(0, rest.length), rest) : line,
