@@ -1,9 +1,10 @@
 import { wasRaced } from '../report/comparison-text.ts'
 import { describeConditions } from '../report/conditions.ts'
-import { comparisonBlock } from '../report/terminal/comparison.ts'
+import { bodyLines } from '../report/terminal/block.ts'
 import { itemLines, loadColours, MARKS, wrapFacts, wrapText } from '../report/terminal/layout.ts'
 import { waterfallLines } from '../report/terminal/waterfall.ts'
 import { listWaterfalls } from '../report/waterfall.ts'
+import { makeEntry } from '../result/entry.ts'
 import { isRunMetric } from '../result/metrics/metrics.ts'
 import { byKind, isComparison, type Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
@@ -37,7 +38,7 @@ export function failureMessage(name: string, subject: Subject, findings: Finding
   ])
   const context = byKind(subject, {
     result: (result) => resultContext(result, negated ? [] : shown),
-    comparison: (comparison) => (wasRaced(comparison) ? comparisonBlock(comparison, screen()) : []),
+    comparison: (comparison) => (wasRaced(comparison) ? bodyLines(makeEntry(comparison), screen()) : []),
     sweep: () => [],
   })
   const hint = `expect(${isComparison(subject) ? 'comparison' : 'result'}).${name}()`

@@ -1,13 +1,12 @@
 import { listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
-import { aboutPart, byKind, isComparison, listParts, listResults, type Subject } from '../result/subject.ts'
+import { isComparison, listResults } from '../result/subject.ts'
 import { clip, count } from '../support/text.ts'
-import { changeText, comparisonNotes, verdictText, wasRaced } from './comparison-text.ts'
-import { describeConditions, describeStepConditions, sourceFact } from './conditions.ts'
-import { groupTables, sweepNote, sweepTable } from './load-tables.ts'
+import { changeText, comparisonNotes, wasRaced } from './comparison-text.ts'
+import { sourceFact } from './conditions.ts'
 import { inert, markdownList, markdownRow, markdownTable, waterfallTables } from './markdown-parts.ts'
-import { statLines } from './stat-lines.ts'
-import { changesTable, entryTitle, errorLines, flatChecks, ITEM_MARK, remarkLines, stepsTable } from './tables.ts'
+import { entryHeading, isExplainedByChecks, listSections, type Section } from './sections.ts'
+import { flatChecks, ITEM_MARK, remarkLines } from './tables.ts'
 import { listWaterfalls } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
@@ -36,6 +35,8 @@ function fit<T>(items: readonly T[], bytes: number, render: (item: T, index: num
   return texts
 }
 
+const checkList = (checks: Check[]) => checks.map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`).join('\n')
+
 const describeLeftOut = (n: number, noun: string) =>
   n > 0 && `${count(n, `more ${noun}`)} did not fit. The HTML and JSON reports have them all.`
 
@@ -43,8 +44,7 @@ const describeLeftOut = (n: number, noun: string) =>
 function changedRows(entry: Entry): Check[] {
   const { subject } = entry
   const checks = flatChecks(entry)
-  if (isComparison(subject) && !wasRaced(subject) && checks.length > 0)
-    return checks.filter(({ state }) => state !== 'pass')
+  if (isExplainedByChecks(entry)) return checks.filter(({ state }) => state !== 'pass')
   const holders = subject && (isComparison(subject) ? [subject] : listResults(subject))
   const notices = (holders ?? []).flatMap(({ notices }) => remarkLines({ warnings: [], notices }))
   const rows = [
@@ -66,32 +66,30 @@ function changedRows(entry: Entry): Check[] {
   return all.map((row, i) => (i === all.length - 1 ? { ...row, text: [row.text, ...notes].join(' · ') } : row))
 }
 
-function details(subject: Subject): string[] {
-  if (isComparison(subject) && !wasRaced(subject)) return []
-  const facts = listParts(subject).flatMap((part) =>
-    [
-      describeConditions(part.result).flat().join(' · '),
-      ...errorLines(part.result),
-      ...describeStepConditions(part.result).map(({ label, facts }) => `${label}: ${facts.join(' · ')}`),
-      ...remarkLines(part.result),
-    ].map((line) => aboutPart(part, line)),
-  )
-  return byKind(subject, {
-    result: (result) => [
-      markdownList(facts),
-      ...[stepsTable(result)].flatMap((steps) => (steps ? markdownTable(steps) : [])),
-      ...groupTables(result).map(markdownTable),
-      markdownTable([
-        ['metric', 'statistics'],
-        ...statLines(result).map(({ label, facts }) => [label, facts.join(' · ')]),
-      ]),
-    ],
-    comparison: (comparison) => [
-      markdownList([...facts, verdictText(comparison)]),
-      markdownTable(changesTable(comparison)),
-    ],
-    sweep: (sweep) => [markdownList(facts), markdownTable(sweepTable(sweep)), inert(sweepNote(sweep))],
-  })
+const joinFacts = (text: string | string[]) => [text].flat().join(' · ')
+
+function renderSection(section: Section): string[] {
+  switch (section.kind) {
+    case 'conditions':
+      return [markdownList([[section.side ?? section.step ?? [], joinFacts(section.facts)].flat().join(': ')])]
+    case 'waterfalls':
+      return waterfallTables(section.waterfalls)
+    case 'table':
+      return [markdownTable(section.table), inert(section.caption ?? '')]
+    case 'definitions':
+      return [markdownList(section.rows.map(({ label, text }) => `${label}: ${joinFacts(text)}`))]
+    case 'text':
+      return [inert(section.text)]
+    case 'problems':
+      return [checkList(section.problems)]
+    case 'value': {
+      const brief = section.sections.filter(({ kind }) => kind === 'conditions' || kind === 'problems')
+      return [`**${inert(section.title)}**`, ...brief.flatMap(renderSection)]
+    }
+    case 'calls':
+    case 'charts':
+      return []
+  }
 }
 
 export function overallVerdict(entries: Entry[]): { state: Check['state']; text: string } {
@@ -105,14 +103,13 @@ export function overallVerdict(entries: Entry[]): { state: Check['state']; text:
     state: notices > 0 || passed === 0 ? 'notice' : 'pass',
     text: notices > 0 ? `${text}, ${count(notices, 'notice')}` : text,
   }
-/** A summary for a pull request: the verdict, then what changed, then the details in a collapsed section. */
+  /** A summary for a pull request: the verdict, then what changed, then the details in a collapsed section. */
 }
 
 /** For a pull request: the verdict first, then only what changed, and the conditions folded away. */
 export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): string {
   const verdict = overallVerdict(entries)
-  const name = (entry: Entry) =>
-    clip(entryTitle(entry) || (entry.subject && listResults(entry.subject)[0]?.conditions.model) || '', LONGEST.name)
+  const name = (entry: Entry) => clip(entryHeading(entry), LONGEST.name)
   const order = { fail: 0, notice: 1, pass: 2 }
   const rows = entries
     .flatMap((entry) => changedRows(entry).map((row) => ({ ...row, test: name(entry) })))
@@ -125,9 +122,8 @@ export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): st
     ])
 
   const unfolded = entries.filter(({ checks }) => checks.some(({ state }) => state === 'fail')).slice(0, MOST_UNFOLDED)
-  const drawWaterfalls = ({ subject }: Entry) => (subject ? waterfallTables(listWaterfalls(subject)) : [])
   const failedRuns = fit(unfolded, ROOM.waterfalls * bytes, (entry) => {
-    const tables = drawWaterfalls(entry)
+    const tables = entry.subject ? waterfallTables(listWaterfalls(entry.subject)) : []
     /** A check's items are listed under it, without repeating its icon and test name. */
     return tables.length > 0 ? [`**${inert(name(entry))}**`, ...tables].join('\n\n') : ''
   })
@@ -137,15 +133,9 @@ export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): st
   )
 
   const sections = fit(entries, ROOM.details * bytes, (entry) => {
-    const checks = flatChecks(entry).map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`)
-    return [
-      `#### ${inert(name(entry))}`,
-      checks.join('\n'),
-      ...(unfolded.includes(entry) ? [] : drawWaterfalls(entry)),
-      ...(entry.subject ? details(entry.subject) : []),
-    ]
-      .filter(Boolean)
-      .join('\n\n')
+    const rest = listSections(entry).filter(({ kind }) => kind !== 'waterfalls' || !unfolded.includes(entry))
+    const blocks = [`#### ${inert(name(entry))}`, checkList(flatChecks(entry)), ...rest.flatMap(renderSection)]
+    return blocks.filter(Boolean).join('\n\n')
   })
   return `${[
     `### ${ICONS[verdict.state]} Inference budget: ${verdict.text}`,

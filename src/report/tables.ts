@@ -1,11 +1,13 @@
 import { isScoring } from '../protocol/provider-names.ts'
-import { selectCalls } from '../result/build/select.ts'
+import { readMetrics } from '../result/build/select.ts'
 import { type Comparison, listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { formatBare, formatChange, NOT_MEASURED } from '../result/format.ts'
+import { chooseClocks, hasTwoClocks, onClock } from '../result/metrics/clocks.ts'
 import { type CallMetric, METRICS } from '../result/metrics/metrics.ts'
 import { aboutPart, listParts } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
+import { median } from '../stats/summary.ts'
 import { clip, count, plain } from '../support/text.ts'
 import { intervalText } from './comparison-text.ts'
 
@@ -49,14 +51,20 @@ const STEP_COLUMNS: [string, CallMetric][] = [
 
 const MOST_STEP_ROWS = 12
 
-/** The medians of each step by itself, where an app has several. A rate or TTFT is by the clock that the step has. */
+/** Each step's medians, for an app with several steps. Each step's rate and TTFT use the best clock that it has. */
 export function stepsTable(result: BenchmarkResult): Table | undefined {
-  const names = [...new Set(result.runs.flatMap(({ timeline }) => timeline.map(({ step }) => step)))]
+  const timeline = result.runs.flatMap((run) => run.timeline)
+  const names = [...new Set(timeline.map(({ step }) => step))]
   if (names.length < 2) return undefined
   const rows = names.slice(0, MOST_STEP_ROWS).map((step) => {
-    const { stats, samples } = selectCalls(result, { step })
-    const medians = STEP_COLUMNS.map(([, metric]) => formatBare(metric, stats[metric]?.median ?? null))
-    return [plain(clip(step, 20)), String(samples.length), ...medians]
+    const unsampled = timeline.filter((call) => call.step === step && !call.sampled && !call.error)
+    const calls = [...result.samples.filter((sample) => sample.step === step), ...unsampled.map(readMetrics)]
+    const clocks = chooseClocks(calls)
+    const medians = STEP_COLUMNS.map(([, metric]) => {
+      const field = hasTwoClocks(metric) ? onClock(metric, clocks[metric]) : metric
+      return formatBare(metric, median(calls.map((call) => call[field])))
+    })
+    return [plain(clip(step, 20)), String(calls.length), ...medians]
   })
   return withoutEmptyColumns([['medians', 'calls', ...STEP_COLUMNS.map(([heading]) => heading)], ...rows])
 }

@@ -5,15 +5,15 @@ export interface Html {
   markup: string
 }
 
-type Content = Html | string | number | false | null | undefined | Content[]
+export type HtmlContent = Html | string | number | false | null | undefined | HtmlContent[]
 
-function render(content: Content): string {
+function render(content: HtmlContent): string {
   if (Array.isArray(content)) return content.map(render).join('')
   if (typeof content === 'number') return String(Math.round(content * 100) / 100)
   if (typeof content === 'string') return plain(content).replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`)
   return content ? content.markup : ''
 }
 
-export const html = (parts: TemplateStringsArray, ...values: Content[]): Html => ({
+export const html = (parts: TemplateStringsArray, ...values: HtmlContent[]): Html => ({
   markup: parts.map((part, i) => part + render(values[i])).join(''),
 })

@@ -1,55 +1,86 @@
 import type { Entry } from '../../result/entry.ts'
-import { byKind, isComparison, type Subject } from '../../result/subject.ts'
-import { type SweepResult, valueLabel } from '../../result/sweep.ts'
-import { wasRaced } from '../comparison-text.ts'
-import { describeConditions, splitConditions } from '../conditions.ts'
-import { sweepNote, sweepTable } from '../load-tables.ts'
-import { entryTitle, labelledChecks } from '../tables.ts'
-import { comparisonBlock } from './comparison.ts'
-import { itemLines, marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
-import { resultLines } from './result.ts'
+import { formatBare } from '../../result/format.ts'
+import { METRICS } from '../../result/metrics/metrics.ts'
+import { countedSamples } from '../../result/metrics/values.ts'
+import type { BenchmarkResult } from '../../result/types.ts'
+import { histogram } from '../../stats/histogram.ts'
+import { listSections, type Section } from '../sections.ts'
+import { entryTitle, labelledChecks, runsTable } from '../tables.ts'
+import { itemLines, labelled, marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
+import { waterfallLines } from './waterfall.ts'
 
-const factLines = (lines: string[][], { width }: Screen) =>
-  lines.flatMap((facts) => (facts.length > 0 ? wrapFacts(facts, width) : []))
+/** Up to this many calls are listed in a table. More are shown as histograms. */
+const MOST_ROWS = 12
+const BARS = '▁▂▃▄▅▆▇█'
+const BINS = 32
 
-function sweepBlock(sweep: SweepResult, screen: Screen): string[] {
-  const { common, own } = splitConditions(sweep.results)
-  const sections = sweep.results.flatMap((result, i) => [
-    '',
-    screen.colours.underline(valueLabel(sweep, i)),
-    ...factLines([own[i] ?? []], screen),
-    ...resultLines(result, screen, false),
-  ])
-  return [
-    ...factLines(common, screen),
-    ...sections,
-    '',
-    ...tableLines(sweepTable(sweep), screen),
-    ...wrapText(sweepNote(sweep), screen.width),
-  ]
+function histogramLines(result: BenchmarkResult, screen: Screen): string[] {
+  const samples = countedSamples(result)
+  return (['tokPerSec', 'ttftMs', 'latencyMs'] as const).flatMap((metric) => {
+    const stats = result.stats[metric]
+    if (!stats || stats.min === stats.max) return []
+    const bins = histogram(
+      samples.flatMap((sample) => sample[metric] ?? []),
+      stats.min,
+      stats.max,
+      Math.min(BINS, 2 * Math.ceil(Math.sqrt(stats.n)) + 4),
+    )
+    const tallest = Math.max(...bins.map(({ n }) => n))
+    const bars = bins.map(({ n }) => (n === 0 ? ' ' : BARS[Math.ceil((n / tallest) * BARS.length) - 1])).join('')
+    const [low, high] = [formatBare(metric, stats.min), formatBare(metric, stats.max)]
+    return `${METRICS[metric].label.padEnd(8)}${low.padStart(9)} |${screen.colours.cyan(bars)}| ${high}`
+  })
 }
 
-const subjectLines = (subject: Subject, screen: Screen): string[] =>
-  byKind(subject, {
-    result: (result) => [...factLines(describeConditions(result), screen), ...resultLines(result, screen, true)],
-    comparison: (comparison) => comparisonBlock(comparison, screen),
-    sweep: (sweep) => sweepBlock(sweep, screen),
-  })
+function callLines(result: BenchmarkResult, screen: Screen): string[] {
+  const { length } = result.samples
+  if (length === 0) return []
+  return length <= MOST_ROWS ? tableLines(runsTable(result), screen) : histogramLines(result, screen)
+}
 
-/** The block under a test: the conditions, the numbers, and the verdicts. */
+const spaced = (lines: string[]) => (lines.length > 0 ? ['', ...lines, ''] : [])
+
+function sectionLines(section: Section, screen: Screen): string[] {
+  const { width, colours } = screen
+  switch (section.kind) {
+    case 'conditions':
+      if (section.side) return labelled(section.side, section.facts, screen)
+      return section.step ? wrapFacts(section.facts, width, `${section.step}: `, '  ') : wrapFacts(section.facts, width)
+    case 'waterfalls':
+      return spaced(waterfallLines(section.waterfalls, screen))
+    case 'table':
+      return ['', ...tableLines(section.table, screen), ...wrapText(section.caption ?? '', width)]
+    case 'calls':
+      return spaced(callLines(section.result, screen))
+    case 'definitions':
+      return section.rows.flatMap(({ label, text }) => labelled(label, text, screen))
+    case 'text':
+      return wrapText(section.text, width)
+    case 'problems':
+      return section.problems.flatMap(({ state, text }) => marked(state, text, screen))
+    case 'charts':
+      return []
+    case 'value': {
+      const brief = section.sections.filter(({ kind }) => kind !== 'table' && kind !== 'calls')
+      return ['', colours.underline(section.title), ...brief.flatMap((inner) => sectionLines(inner, screen))]
+    }
+  }
+}
+
+/** An entry's conditions and numbers, without its title and checks. */
+export const bodyLines = (entry: Entry, screen: Screen): string[] =>
+  listSections(entry)
+    .flatMap((section) => sectionLines(section, screen))
+    .filter((line, i, lines) => line !== '' || lines[i - 1] !== '')
+
+/** The block that is printed for a measurement: its title, conditions, numbers and checks. */
 export function terminalBlock(entry: Entry, screen: Screen, indent = ''): string {
-  const { subject, checks } = entry
   const inner = { ...screen, width: screen.width - indent.length }
   const title = entryTitle(entry)
-  // The verdict on a snapshot that was not raced says all there is.
-  const silent = !subject || (isComparison(subject) && !wasRaced(subject) && checks.length > 0)
-  const lines = [
-    ...(silent ? [] : subjectLines(subject, inner)),
-    ...labelledChecks(entry).flatMap(({ state, text, items }) => [
-      ...marked(state, text, inner),
-      ...itemLines(items, inner.width),
-    ]),
-  ]
+  const checks = labelledChecks(entry).flatMap(({ state, text, items }) => [
+    ...marked(state, text, inner),
+    ...itemLines(items, inner.width),
+  ])
   const heading = title ? wrapText(title, screen.width, indent.slice(2)).map(screen.colours.bold) : []
-  return [...heading, ...lines.map((line) => line && indent + line)].join('\n')
+  return [...heading, ...[...bodyLines(entry, inner), ...checks].map((line) => line && indent + line)].join('\n')
 }

@@ -35,7 +35,7 @@ function matches(call: Selectable, { model, ...exact }: Selection): boolean {
 }
 
 /** For a call that was no sample, such as an embedding: what its place in the timeline tells. */
-function readMetrics(call: TimelineCall): Metrics {
+export function readMetrics(call: TimelineCall): Metrics {
   const { startMs, promptTokens, cachedTokens, outputTokens, costUsd } = call
   const since = (atMs: number | null) => (atMs === null || call.fake === 'scaled' ? null : toMicros(atMs - startMs))
   return {
