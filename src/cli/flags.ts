@@ -1,9 +1,16 @@
-import { type Command, Option } from 'commander'
+import type { Command } from 'commander'
+import type { FunctionOptions } from '../app/plan.ts'
+import type { CapacityOptions } from '../commands/capacity.ts'
+import type { CompareOptions } from '../commands/compare/options.ts'
+import type { FitOptions } from '../commands/fit/fit-profile.ts'
+import type { SweepOptions } from '../commands/sweep.ts'
 import { PROVIDER_NAMES, ROUTE_NAMES } from '../protocol/provider-names.ts'
+import type { BenchmarkOptions } from '../request/options.ts'
 import { readText } from '../store/files/text-file.ts'
 import { fail } from '../support/errors.ts'
-import { type JsonObject, parseJson } from '../support/json.ts'
+import { asObject, type JsonObject, parseJson } from '../support/json.ts'
 import { quote, suggest } from '../support/text.ts'
+import { type Limit, readBudget } from '../verdict/budgets/budget.ts'
 
 /** Reads `@file` as the text of that file. Use `@@` for text that starts with a literal `@`. */
 function textOrFile(value: string): string {
@@ -14,8 +21,6 @@ function textOrFile(value: string): string {
 /** Parses a number. Other text is passed through, so that the library accepts it ('30s') or reports the error. */
 export const number = (value: string): unknown =>
   value === 'null' ? null : value.trim() === '' || Number.isNaN(Number(value)) ? value : Number(value)
-
-export const range = (value: string): unknown => value.split(/,|\.\./).map(number)
 
 export function json(value: string): unknown {
   // Commander's own error would echo the whole value, which may contain an API key.
@@ -28,12 +33,22 @@ function textOrList(value: string): unknown {
   return Array.isArray(list) ? list : textOrFile(value)
 }
 
-const asIs = (value: string) => value
+export const asIs = (value: string) => value
 
-type Flag = [value: string, help: string, read: (value: string) => unknown]
+export type Flag = [value: string, help: string, read: (value: string) => unknown]
 
-/** The library's options, each as the flag of the same name in kebab case. */
-const FLAGS = {
+/** Options that take a function or an object that only code can create, or that only apply to an app's function. */
+type CodeOnlyOption = 'signal' | 'onProgress' | 'normalize' | keyof FunctionOptions
+
+/** Options whose flags are declared separately: switches, the workload flags, and those that one command parses. */
+type CustomOption = 'keepText' | 'lock' | 'severalChanges' | 'workload' | 'base' | 'head' | 'vary' | 'budget'
+
+type LibraryOption = keyof (BenchmarkOptions & CompareOptions & SweepOptions & CapacityOptions & FitOptions)
+
+type Name = Exclude<LibraryOption, CodeOnlyOption | CustomOption> | 'inputTokens'
+
+/** A flag for each library option, named in kebab case. A new option does not compile until it is listed here or above. */
+const FLAGS: Record<Name, Flag> = {
   model: ['<name>', 'the model to measure', asIs],
   prompt: ['<text|@file>', 'what to ask (default: a short essay question)', textOrFile],
   system: ['<text|@file>', 'the system prompt', textOrFile],
@@ -89,55 +104,42 @@ const FLAGS = {
   tolerance: ['<share>', 'the change that does not matter (default: 5%)', number],
   maxPairs: ['<n>', 'the most pairs to take (default: 300)', number],
   maxTimeMs: ['<time>', 'the most time to take, such as 90s (default: 5min; calibrate: 1min)', number],
-} satisfies Record<string, Flag>
-
-type Name = keyof typeof FLAGS
+  maxPromptTokens: ['<n>', 'the longest prompt to cover (default: 2200, and more on a quick server)', number],
+}
 
 const NAMES = Object.keys(FLAGS) as Name[]
-export const SIZE_FLAGS: Name[] = ['runs', 'durationMs', 'arrivals', 'maxInFlight']
-export const LOAD_FLAGS: Name[] = ['concurrency', 'rate', ...SIZE_FLAGS]
-export const SHARD_FLAGS: Name[] = ['shard', 'startAt']
-export const PAIR_FLAGS: Name[] = ['metrics', 'tolerance', 'maxPairs', 'maxTimeMs']
-const TARGET_FLAGS = NAMES.filter(
-  (name) => ![...LOAD_FLAGS, ...SHARD_FLAGS, ...PAIR_FLAGS, 'inputTokens'].includes(name),
-)
+const SIZE_FLAGS: Name[] = ['runs', 'durationMs', 'arrivals', 'maxInFlight']
+
+/** The flags that only some of the measuring commands take. */
+export const FLAG_GROUPS = {
+  size: SIZE_FLAGS,
+  load: ['concurrency', 'rate', ...SIZE_FLAGS],
+  shard: ['shard', 'startAt'],
+  pairs: ['metrics', 'tolerance', 'maxPairs', 'maxTimeMs'],
+} satisfies Record<string, Name[]>
+
+const OPTIONAL_FLAGS = [...Object.values(FLAG_GROUPS).flat(), 'inputTokens', 'maxPromptTokens']
+const TARGET_FLAGS = NAMES.filter((name) => !OPTIONAL_FLAGS.includes(name))
 
 export const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)
 
-/** Adds a flag for each of `options` that is in the table. */
-export function addFlags(command: Command, options: readonly string[]): Command {
-  for (const name of options.flatMap((option) => NAMES.find((known) => known === option) ?? [])) {
-    const [value, help, read] = FLAGS[name]
-    command.addOption(new Option(`--${kebab(name)} ${value}`, help).argParser(read))
-  }
+export function addFlags(command: Command, flags: [string, Flag][]): Command {
+  for (const [name, [value, help, read]] of flags) command.option(`--${kebab(name)} ${value}`, help, read)
   return command
 }
 
-export function addMeasuringFlags(command: Command, more: Name[]): Command {
-  addFlags(command, [...TARGET_FLAGS.slice(0, 4), ...more, ...TARGET_FLAGS.slice(4)])
-  return addOutputFlags(
-    command
-      .option('--keep-text', "keep the answers' text in the recording")
-      .option('--no-lock', 'do not take turns with other measurements of the server')
-      .option('--fake', 'try it on a built-in fake daemon, with no server'),
-  )
-}
+/** The flags of those `options` that are in the table. */
+export const flagsFor = (options: readonly string[]): [string, Flag][] =>
+  options.flatMap((option) => Object.entries(FLAGS).filter(([name]) => name === option))
 
-export const addOutputFlags = (command: Command): Command =>
-  command
-    .optionsGroup('Reports:')
-    .option('--json <file>', 'save everything that was measured')
-    .option('--markdown <file>', 'write a summary for a pull request')
-    .option('--csv <file>', 'write one row for each call')
-    .option('--html <file>', 'write one page with charts')
+/** The flags of a measuring command. The most used come first in its help. */
+export const measuringFlags = (own: Name[]) => flagsFor([...TARGET_FLAGS.slice(0, 4), ...own, ...TARGET_FLAGS.slice(4)])
 
 /** Rejects a repeated flag. By default, Commander silently keeps the last value. */
 export const once =
   (flag: string) =>
   (value: string, earlier?: string): string =>
     earlier === undefined ? value : fail(`${flag} is given twice, and takes one option. Run the command once for each.`)
-
-export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
 /** Splits `option=value`, and returns the parser for that option's values too. */
 function assignment(
@@ -167,4 +169,22 @@ export function readSide(assignments: string[], flag: string): JsonObject {
 export function readVary(text: string): JsonObject {
   const [name, values, read] = assignment(text, '--vary')
   return { [name]: values.startsWith('[') ? json(values) : values.split(',').map((value) => read(value.trim())) }
+}
+
+function budgetPart(text: string): JsonObject {
+  if (/^\s*[{@]/.test(text)) return asObject(json(text.trim()))
+  const [, metric, stat, sign, limit] = /^\s*(\w+)(?:\.(\w+))?\s*([<>])=\s*(\S.*?)\s*$/.exec(text) ?? []
+  if (!metric || !limit || (!stat && metric !== 'errorRate')) {
+    return fail(
+      `--budget: cannot read ${quote(text)}. Write metric.stat<=limit or metric.stat>=limit, in quotes: 'tokPerSec.median>=40'.`,
+    )
+  }
+  const range = { [sign === '<' ? 'max' : 'min']: number(limit) }
+  return { [metric]: stat ? { [stat]: range } : range }
+}
+
+/** Parses and validates every --budget flag, before anything is measured. */
+export function readBudgetFlags(flags: string[] | undefined): { budget: JsonObject[] | undefined; limits: Limit[] } {
+  const budget = flags?.map(budgetPart)
+  return { budget, limits: budget?.flatMap((part) => readBudget(part, '--budget')) ?? [] }
 }

@@ -6,169 +6,115 @@ import { DEFAULT_PROFILE } from '../fake/options.ts'
 import { distFile } from '../support/dist-file.ts'
 import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
-import { BUDGET_HELP } from './budget-flag.ts'
-import {
-  addFlags,
-  addMeasuringFlags,
-  addOutputFlags,
-  collect,
-  json,
-  kebab,
-  LOAD_FLAGS,
-  number,
-  once,
-  PAIR_FLAGS,
-  range,
-  SHARD_FLAGS,
-  SIZE_FLAGS,
-} from './flags.ts'
+import { profileCommand, serveCommand } from './fake.ts'
+import { addFlags, FLAG_GROUPS, flagsFor, json, kebab, measuringFlags, number, once } from './flags.ts'
 import { calibrateCommand, capacityCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
-import type { Flags } from './measuring.ts'
 import { EXIT } from './output.ts'
-import { profileCommand } from './profile.ts'
-import { reportCommand } from './report.ts'
-import { compareSavedCommand, mergeCommand } from './saved.ts'
-import { serveCommand } from './serve.ts'
+import { compareSavedCommand, mergeCommand, reportCommand } from './saved.ts'
 import { addWorkloadFlags } from './workload-flags.ts'
 
 const EXIT_CODES = `Exit codes: 0 all is well; 1 a broken budget, a regression or failed calls;
 2 a set-up fault; 130 interrupted (what was measured is printed and saved).`
 
+/** Commander echoes a mistyped flag. This drops its value, which may be an API key. */
+const withoutFlagValue = (text: string) => text.replace(/(unknown option '[^=']*)=.*'/, "$1'")
+
 const program = new Command('inference-budget')
   .description('Measure how fast a language model answers, and hold it to a budget.')
   .version(JSON.parse(readFileSync(distFile('../package.json'), 'utf8')).version)
   .addHelpText('after', `\nTry it with no server:\n  inference-budget run --fake\n\n${EXIT_CODES}`)
-  // Commander echoes a mistyped flag. Drop its value, which may be an API key.
-  .configureOutput({
-    outputError: (text, write) =>
-      write(
-        text
-          .replace(/(unknown option '[^=']*)=.*'/, "$1'")
-          .split('\n')
-          .map(plain)
-          .join('\n'),
-      ),
-  })
+  .configureOutput({ outputError: (text, write) => write(withoutFlagValue(text).split('\n').map(plain).join('\n')) })
   .exitOverride()
 
-function command<A extends unknown[]>(
-  usage: string,
-  description: string,
-  examples: string[],
-  action: (...args: A) => Promise<number> | number,
-): Command {
-  return program
-    .command(usage)
-    .description(description)
-    .addHelpText(
-      'after',
-      `\nExamples:\n${examples.map((example) => `  inference-budget ${example}`).join('\n')}\n\n${EXIT_CODES}`,
-    )
-    .action(async (...args: unknown[]) => {
-      process.exitCode = await action(...(args as A))
-    })
+const BUDGET_HELP = "a limit such as 'ttftMs.p95<=400', or a budget as JSON or @file; repeatable"
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
+
+const range = (value: string): unknown => value.split(/,|\.\./).map(number)
+
+function addCommand(usage: string, description: string, examples: string[]): Command {
+  const lines = examples.map((example) => `  inference-budget ${example}\n`).join('')
+  return program.command(usage).description(description).addHelpText('after', `\nExamples:\n${lines}\n${EXIT_CODES}`)
 }
 
-const measuringCommand = (...args: Parameters<typeof addMeasuringFlags>) => addWorkloadFlags(addMeasuringFlags(...args))
+/** Turns a function that returns an exit code into a Commander action. */
+function exitWith<Args extends unknown[]>(run: (...args: Args) => Promise<number> | number) {
+  return async (...args: Args) => {
+    process.exitCode = await run(...args)
+  }
+}
 
-measuringCommand(
-  command(
-    'run',
-    'measure a model, and print a test that holds it to that speed',
-    [
-      'run --model qwen2.5:7b --prompt @prompt.txt --html report.html',
-      "run --model qwen2.5:7b --budget 'tokPerSec.median>=40'",
-      'run --model qwen2.5:7b --dataset chats.json --limit 200 --rate 4',
-    ],
-    runCommand,
-  ).option('--budget <limit>', BUDGET_HELP, collect),
-  [...LOAD_FLAGS, ...SHARD_FLAGS],
-)
+const addReportFlags = (command: Command): Command =>
+  command
+    .optionsGroup('Reports:')
+    .option('--json <file>', 'save everything that was measured')
+    .option('--markdown <file>', 'write a summary for a pull request')
+    .option('--csv <file>', 'write one row for each call')
+    .option('--html <file>', 'write one page with charts')
 
-measuringCommand(
-  command(
-    'compare [base.json] [head.json]',
-    'race two variants in pairs, or compare two saved results, and fail on a regression',
-    [
-      'compare --base model=qwen2.5:3b --head model=qwen2.5:7b',
-      'compare --model m --base system=@old.txt --head system=@new.txt',
-      'compare --model m --system @new.txt --base snapshot=perf.json',
-      'compare before.json after.json',
-    ],
-    (base: string | undefined, head: string | undefined, flags: Flags) =>
-      base ? compareSavedCommand(base, head, flags) : compareCommand(flags),
+function addMeasuringFlags(command: Command, own: Parameters<typeof measuringFlags>[0]): void {
+  addFlags(command, measuringFlags(own))
+    .option('--keep-text', "keep the answers' text in the recording")
+    .option('--no-lock', 'do not take turns with other measurements of the server')
+    .option('--fake', 'try it on a built-in fake daemon, with no server')
+  addWorkloadFlags(addReportFlags(command))
+}
+
+const run = addCommand('run', 'measure a model, and print a test that holds it to that speed', [
+  'run --model qwen2.5:7b --prompt @prompt.txt --html report.html',
+  "run --model qwen2.5:7b --budget 'tokPerSec.median>=40'",
+  'run --model qwen2.5:7b --dataset chats.json --limit 200 --rate 4',
+])
+run.option('--budget <limit>', BUDGET_HELP, collect).action(exitWith(runCommand))
+addMeasuringFlags(run, [...FLAG_GROUPS.load, ...FLAG_GROUPS.shard])
+
+const compareHelp = 'race two variants in pairs, or compare two saved results, and fail on a regression'
+const compare = addCommand('compare [base.json] [head.json]', compareHelp, [
+  'compare --base model=qwen2.5:3b --head model=qwen2.5:7b',
+  'compare --model m --base system=@old.txt --head system=@new.txt',
+  'compare --model m --system @new.txt --base snapshot=perf.json',
+  'compare before.json after.json',
+])
+  .option('--base <option=value>', 'what the base overrides, or snapshot=FILE; repeatable', collect)
+  .option('--head <option=value>', 'what the head overrides; repeatable', collect)
+  .option('--several-changes', 'allow sides that differ in more than one option')
+  .addOption(
+    new Option('--inconclusive <what>', 'what an undecided metric does (default: pass)').choices(['pass', 'fail']),
   )
-    .option('--base <option=value>', 'what the base overrides, or snapshot=FILE; repeatable', collect)
-    .option('--head <option=value>', 'what the head overrides; repeatable', collect)
-    .option('--several-changes', 'allow sides that differ in more than one option')
-    .addOption(
-      new Option('--inconclusive <what>', 'what an undecided metric does (default: pass)').choices(['pass', 'fail']),
-    ),
-  [...PAIR_FLAGS, 'concurrency'],
-)
+  .action(exitWith((base, head, flags) => (base ? compareSavedCommand(base, head, flags) : compareCommand(flags))))
+addMeasuringFlags(compare, [...FLAG_GROUPS.pairs, 'concurrency'])
 
-measuringCommand(
-  command(
-    'sweep',
-    'measure each value of one option',
-    ['sweep --model m --vary contextLength=2048,8192', "sweep --model m --vary rate=1,2,4 --budget 'ttftMs.p95<=1s'"],
-    sweepCommand,
-  )
-    .option('--vary <option=a,b,c>', 'the option, and its values', once('--vary'))
-    .option(
-      '--budget <limit>',
-      `${BUDGET_HELP}. Over concurrency or rate, finds the highest load that meets it`,
-      collect,
-    ),
-  LOAD_FLAGS,
-)
+const sweep = addCommand('sweep', 'measure each value of one option', [
+  'sweep --model m --vary contextLength=2048,8192',
+  "sweep --model m --vary rate=1,2,4 --budget 'ttftMs.p95<=1s'",
+])
+  .option('--vary <option=a,b,c>', 'the option, and its values', once('--vary'))
+  .option('--budget <limit>', `${BUDGET_HELP}. Over concurrency or rate, finds the highest that meets it`, collect)
+addMeasuringFlags(sweep.action(exitWith(sweepCommand)), FLAG_GROUPS.load)
 
-measuringCommand(
-  command(
-    'capacity',
-    'search for the highest load that meets a budget',
-    ["capacity --model m --rate 1,64 --budget 'ttftMs.p95<=1s'"],
-    capacityCommand,
-  )
-    .option('--rate <low,high>', 'the range to search, in calls a second', range)
-    .option('--concurrency <low,high>', 'the range to search, in streams', range)
-    .requiredOption('--budget <limit>', BUDGET_HELP, collect),
-  SIZE_FLAGS,
-)
+const capacity = addCommand('capacity', 'search for the highest load that meets a budget', [
+  "capacity --model m --rate 1,64 --budget 'ttftMs.p95<=1s'",
+])
+  .option('--rate <low,high>', 'the range to search, in calls a second', range)
+  .option('--concurrency <low,high>', 'the range to search, in streams', range)
+  .requiredOption('--budget <limit>', BUDGET_HELP, collect)
+addMeasuringFlags(capacity.action(exitWith(capacityCommand)), FLAG_GROUPS.size)
 
-measuringCommand(
-  command(
-    'calibrate',
-    'compare a model with itself, to see how noisy this machine is',
-    ['calibrate --model qwen2.5:7b --max-tokens 32'],
-    calibrateCommand,
-  ),
-  PAIR_FLAGS,
-)
+const calibrate = addCommand('calibrate', 'compare a model with itself, to see how noisy this machine is', [
+  'calibrate --model qwen2.5:7b --max-tokens 32',
+])
+addMeasuringFlags(calibrate.action(exitWith(calibrateCommand)), FLAG_GROUPS.pairs)
 
-addFlags(
-  command(
-    'profile',
-    'measure a server for about a minute, and save the profile with which the fake daemon is its twin',
-    ['profile --model qwen2.5:7b --out qwen.profile.json'],
-    profileCommand,
-  )
-    .requiredOption('--out <file>', 'where to save it')
-    .option(
-      '--max-prompt-tokens <n>',
-      'the longest prompt to cover (default: 2200, and more on a quick server)',
-      number,
-    )
-    .option('--no-lock', 'do not take turns with other measurements of the server'),
-  FIT_OPTIONS,
-)
+const profileHelp = 'measure a server for about a minute, and save the profile with which the fake daemon is its twin'
+const profile = addCommand('profile', profileHelp, ['profile --model qwen2.5:7b --out qwen.profile.json'])
+  .requiredOption('--out <file>', 'where to save it')
+  .option('--no-lock', 'do not take turns with other measurements of the server')
+addFlags(profile.action(exitWith(profileCommand)), flagsFor(['maxPromptTokens', ...FIT_OPTIONS]))
 
-command(
-  'serve',
-  'run the fake daemon on a loopback port, for clients in any language',
-  ['serve --port 11500 --recording speed.json', `serve --faults '[{"type":"rate-limit","every":3}]'`],
-  serveCommand,
-)
+addCommand('serve', 'run the fake daemon on a loopback port, for clients in any language', [
+  'serve --port 11500 --recording speed.json',
+  `serve --faults '[{"type":"rate-limit","every":3}]'`,
+])
   .option('--port <n>', '(default: a free one)', number)
   .option(
     '--profile <json|file>',
@@ -183,26 +129,19 @@ command(
   .option('--model <name>', 'the one model that exists')
   .option('--speed <n>', '1 is the true pace, Infinity instant (default: 1)', number)
   .option('--faults <json|@file>', 'a list of faults of type rate-limit, throttle, stall, error or drop', json)
+  .action(exitWith(serveCommand))
 
-addOutputFlags(
-  command(
-    'report <files...>',
-    'render saved results, recordings or final objects',
-    ['report result.json --html report.html'],
-    reportCommand,
-  )
-    .option('--budget <limit>', BUDGET_HELP, collect)
-    .option('--model <name>', "keep one model's calls, where final objects have several"),
-)
+const report = addCommand('report <files...>', 'render saved results, recordings or final objects', [
+  'report result.json --html report.html',
+])
+  .option('--budget <limit>', BUDGET_HELP, collect)
+  .option('--model <name>', "keep one model's calls, where final objects have several")
+addReportFlags(report.action(exitWith(reportCommand)))
 
-addOutputFlags(
-  command(
-    'merge <files...>',
-    'pool the saved results of all the shards of one measurement',
-    ["merge shard-*.json --budget 'ttftMs.p95<=1s' --json all.json"],
-    mergeCommand,
-  ).option('--budget <limit>', BUDGET_HELP, collect),
-)
+const merge = addCommand('merge <files...>', 'pool the saved results of all the shards of one measurement', [
+  "merge shard-*.json --budget 'ttftMs.p95<=1s' --json all.json",
+])
+addReportFlags(merge.option('--budget <limit>', BUDGET_HELP, collect).action(exitWith(mergeCommand)))
 
 // A reader such as `head` may close the pipe early. The report files must still be written.
 process.stdout.on('error', () => {})

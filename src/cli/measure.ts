@@ -3,29 +3,107 @@ import { type CapacityOptions, capacity } from '../commands/capacity.ts'
 import { compare, runComparison } from '../commands/compare/compare.ts'
 import type { CompareOptions } from '../commands/compare/options.ts'
 import { type SweepOptions, sweep } from '../commands/sweep.ts'
+import { AbortError } from '../engine/session.ts'
+import { fakeDaemon } from '../fake/fake-daemon.ts'
 import { regressionFindings } from '../matchers/regression.ts'
 import { headline } from '../report/headline.ts'
+import type { ReportFiles } from '../report/reporting.ts'
 import { detectScreen, tableLines } from '../report/terminal/layout.ts'
 import type { BenchmarkOptions } from '../request/options.ts'
-import type { Check } from '../result/entry.ts'
+import { type Check, makeEntry } from '../result/entry.ts'
 import { formatDuration, formatShare } from '../result/format.ts'
 import { METRICS } from '../result/metrics/metrics.ts'
+import { listResults, type Subject } from '../result/subject.ts'
 import type { SweepResult } from '../result/sweep.ts'
 import { fail } from '../support/errors.ts'
+import { type JsonObject, withoutUndefined } from '../support/json.ts'
 import { count } from '../support/text.ts'
 import type { Limit } from '../verdict/budgets/budget.ts'
 import { judgeLimit } from '../verdict/budgets/judge.ts'
 import { judgeStep } from '../verdict/budgets/sweep.ts'
 import { calibration } from '../verdict/comparisons/calibrate.ts'
-import { readBudgetFlags } from './budget-flag.ts'
-import { readSide, readVary } from './flags.ts'
-import { FAKE_PROFILE, type Flags, measuring } from './measuring.ts'
-import { print, printWrapped } from './output.ts'
+import { readBudgetFlags, readSide, readVary } from './flags.ts'
+import {
+  checkWritable,
+  EXIT,
+  hasFailedCalls,
+  interruption,
+  print,
+  printWrapped,
+  progressDisplay,
+  show,
+} from './output.ts'
 import { starterTest } from './starter-test.ts'
+import { looksLikeRows, withWorkload } from './workload-flags.ts'
+
+export type Flags = JsonObject &
+  ReportFiles & { fake?: boolean; budget?: string[]; base?: string[]; head?: string[]; vary?: string }
+
+const DEFAULT_PROMPT = 'Explain recursion to a new programmer, in detail and with an example.'
+
+const FAKE_PROFILE = { tokPerSec: 400, ttftMs: 40, loadMs: 400, jitter: 0.03 }
+
+interface MeasuringCommand<T extends Subject> {
+  name: string
+  /** Options that come from --base, --head or --vary, and so need no default. */
+  supplied?: JsonObject[]
+  measure(options: JsonObject): Promise<T>
+  judge(subject: T): Check[]
+  /** Prints what follows the block. */
+  /** Prints extra output after the report. */
+  after?(subject: T, options: JsonObject): void
+}
+
+/** What every measuring command does around its measurement: the fake daemon, progress, Ctrl-C and the reports. */
+async function runMeasurement<T extends Subject>(
+  flags: Flags,
+  { name, supplied = [], measure, judge, after }: MeasuringCommand<T>,
+): Promise<number> {
+  const { json, markdown, csv, html, fake, budget, base, head, vary, inconclusive, ...others } = flags
+  const given = withWorkload(others)
+  const files = { json, markdown, csv, html }
+  checkWritable(files)
+  const isGiven = (option: string) =>
+    option in given || (supplied.length > 0 && supplied.every((some) => option in some || 'snapshot' in some))
+  if (!fake && !isGiven('model')) fail(`${name} needs --model NAME. To try it with no server, use --fake.`)
+  if (fake && given.url) fail('--fake brings its own server, so leave out --url.')
+  if (typeof given.prompt === 'string' && looksLikeRows(given.prompt, process.argv))
+    process.stderr.write('note: --prompt sends the whole file as one prompt. For a call for each row, use --dataset.\n')
+
+  const signal = interruption()
+  const daemon = fake ? await fakeDaemon({ profile: FAKE_PROFILE }) : undefined
+  const progress = progressDisplay(name)
+  const options = withoutUndefined({
+    model: isGiven('model') ? undefined : 'fake',
+    prompt:
+      ['prompt', 'messages', 'input', 'workload'].some(isGiven) || /^(embeddings|rerank)$/.test(String(given.endpoint))
+        ? undefined
+        : DEFAULT_PROMPT,
+    url: daemon?.url,
+    ...given,
+    signal,
+    onProgress: progress.onProgress,
+  })
+  try {
+    const subject = await measure(options).finally(progress.clear)
+    const code = show([makeEntry(subject, judge(subject))], files, subject)
+    after?.(subject, options)
+    return hasFailedCalls(subject) && !budget ? EXIT.brokenBudget : code
+  } catch (error) {
+    if (!(error instanceof AbortError)) throw error
+    const { partial } = error
+    if (partial && listResults(partial).some(({ conditions }) => conditions.runs > 0))
+      show([makeEntry(partial)], files, partial)
+    else print('Interrupted before anything was measured.')
+    return EXIT.interrupted
+  } finally {
+    await daemon?.close()
+  }
+}
 
 export function runCommand(flags: Flags): Promise<number> {
   const { limits } = readBudgetFlags(flags.budget)
-  return measuring(flags, {
+  return runMeasurement(flags, {
     name: 'run',
     measure: (options) => benchmark(options as unknown as BenchmarkOptions),
     judge: (result) => limits.map((limit) => judgeLimit(result, limit)),
@@ -43,7 +121,7 @@ export function compareCommand(flags: Flags): Promise<number> {
   if (!flags.base && !flags.head)
     fail('compare needs --base or --head, as in: --base model=a --head model=b. To measure noise, use calibrate.')
   const [base, head] = [readSide(flags.base ?? [], '--base'), readSide(flags.head ?? [], '--head')]
-  return measuring(flags, {
+  return runMeasurement(flags, {
     name: 'compare',
     supplied: [base, head],
     measure: (options) => compare({ ...options, base, head } as CompareOptions),
@@ -71,20 +149,18 @@ export function sweepCommand(flags: Flags): Promise<number> {
   const lengths = Array.isArray(vary.inputTokens) &&
     !flags.dataset &&
     !flags.trace && { inputTokens: Math.max(...vary.inputTokens) || 1 }
-  return measuring(
-    { ...flags, ...lengths },
-    {
-      name: 'sweep',
-      supplied: [vary],
-      measure: (options) => sweep({ ...options, vary, budget } as SweepOptions),
-      judge: (swept) => judgeSweep(swept, limits),
-    },
-  )
+  const withLengths = { ...flags, ...lengths }
+  return runMeasurement(withLengths, {
+    name: 'sweep',
+    supplied: [vary],
+    measure: (options) => sweep({ ...options, vary, budget } as SweepOptions),
+    judge: (swept) => judgeSweep(swept, limits),
+  })
 }
 
 export function capacityCommand(flags: Flags): Promise<number> {
   const { budget, limits } = readBudgetFlags(flags.budget)
-  return measuring(flags, {
+  return runMeasurement(flags, {
     name: 'capacity',
     measure: (options) => capacity({ ...options, budget } as unknown as CapacityOptions),
     judge: (swept) => judgeSweep(swept, limits),
@@ -94,20 +170,10 @@ export function capacityCommand(flags: Flags): Promise<number> {
 const CALIBRATION_TIMES_MS = [30_000, 60_000, 300_000]
 
 export function calibrateCommand(flags: Flags): Promise<number> {
-  return measuring(flags, {
+  const defaults = { maxTimeMs: '1min', serverCpu: !flags.fake && process.platform === 'linux' }
+  return runMeasurement(flags, {
     name: 'calibrate',
-    measure: (options) =>
-      runComparison(
-        [
-          {
-            maxTimeMs: '1min',
-            serverCpu: !flags.fake && process.platform === 'linux',
-            ...options,
-            base: {},
-          } as CompareOptions,
-        ],
-        false,
-      ),
+    measure: (options) => runComparison([{ ...defaults, ...options, base: {} } as CompareOptions], false),
     judge: () => [],
     after(comparison) {
       const { budgets, noise, sharpest } = calibration(comparison, CALIBRATION_TIMES_MS)

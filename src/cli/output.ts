@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
-import { REPORT_FORMATS, type ReportFiles, writeReports } from '../report/files.ts'
 import { progressPrinter, progressText } from '../report/progress.ts'
+import { REPORT_FORMATS, type ReportFiles, writeReports } from '../report/reporting.ts'
 import { terminalBlock } from '../report/terminal/block.ts'
 import { detectScreen, wrapText } from '../report/terminal/layout.ts'
 import type { Entry } from '../result/entry.ts'

@@ -3,20 +3,10 @@ import type { BenchmarkResult } from '../result/types.ts'
 import type { Stats } from '../stats/summary.ts'
 import { asObject, type JsonObject } from '../support/json.ts'
 
-/** Options that hold secrets, or that belong to one run of the command and not to a test. */
-const LEFT_OUT = [
-  'apiKey',
-  'headers',
-  'tls',
-  'signal',
-  'onProgress',
-  'source',
-  'recording',
-  'keepText',
-  'lock',
-  'serverCpu',
-  'startAt',
-]
+const SECRET_OPTIONS = ['apiKey', 'headers', 'tls']
+
+/** Options that apply to one run of the command, and do not belong in a test. */
+const COMMAND_OPTIONS = ['signal', 'onProgress', 'source', 'recording', 'keepText', 'lock', 'serverCpu', 'startAt']
 
 /**
  * The budget's margin: three times the spread, and at least 25%, because a machine drifts more over a day than one
@@ -66,32 +56,24 @@ export function starterTest(
     runs: conditions.runs < minimumRuns ? undefined : options.runs,
   }
   const hasSecrets =
-    options.apiKey ||
-    options.headers ||
-    options.tls ||
+    SECRET_OPTIONS.some((option) => options[option]) ||
     String(options.proxy).includes('@') ||
     listSecrets(asObject(options.body)).length > 0 ||
     conditions.url?.includes('[key]')
   const lines = Object.entries(given)
-    .filter(([option, value]) => value !== undefined && !LEFT_OUT.includes(option))
+    .filter(([option, value]) => value !== undefined && ![...SECRET_OPTIONS, ...COMMAND_OPTIONS].includes(option))
     .map(
       ([option, value]) =>
         `    ${option}: ${fake && option === 'url' ? 'daemon.url' : option === 'workload' ? writeWorkload(value) : literal(value)},`,
     )
+  const profile = Object.entries(fake ?? {}).map(([field, value]) => `${field}: ${value}`)
   const imports = ['benchmark', fake && 'fakeDaemon', asObject(options.workload).kind].filter(Boolean)
   return [
     `import { ${imports.join(', ')} } from "inference-budget"`,
     'import { expect, test } from "vitest"',
     '',
     'test("the model keeps its speed", async () => {',
-    ...(fake
-      ? [
-          `  const profile = ${literal(fake)
-            .replace(/"(\w+)":/g, ' $1: ')
-            .replace('}', ' }')}`,
-          '  const daemon = await fakeDaemon({ profile })',
-        ]
-      : []),
+    ...(fake ? [`  const profile = { ${profile.join(', ')} }`, '  const daemon = await fakeDaemon({ profile })'] : []),
     '  const result = await benchmark({',
     ...lines,
     ...(hasSecrets ? ['    // Add your keys here, from the environment: they were left out.'] : []),

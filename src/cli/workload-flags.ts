@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import { DATASET_FORMATS, TRACE_FORMATS } from '../datasets/index.ts'
-import { dataset, synthetic, trace } from '../request/workloads.ts'
+import { type DatasetOptions, dataset, synthetic, type TraceOptions, trace } from '../request/workloads.ts'
 import { fail } from '../support/errors.ts'
 import { isObject, type JsonObject, parseJson, withoutUndefined } from '../support/json.ts'
 import type { SyntheticOptions } from '../workload/synthetic.ts'
-import { kebab, number, once } from './flags.ts'
+import { addFlags, asIs, type Flag, kebab, number, once } from './flags.ts'
 
 /** `2000`, or `2000,300` for a mean and a standard deviation. */
 function length(value: string): unknown {
@@ -12,25 +12,26 @@ function length(value: string): unknown {
   return stdev === undefined ? number(mean) : { mean: number(mean), stdev: number(stdev) }
 }
 
+/** The workloads' `seed` is `workloadSeed` here, because `--seed` is the model's. */
+type WorkloadOption = Exclude<keyof (DatasetOptions & TraceOptions & SyntheticOptions), 'seed'> | 'workloadSeed'
+
+const FLAGS: Record<'dataset' | 'trace' | WorkloadOption, Flag> = {
+  dataset: ['<file>', 'ShareGPT, an OpenAI batch, chat messages, JSON, JSON Lines, CSV or text', once('--dataset')],
+  trace: ['<file>', 'the lengths and times of a Mooncake, Bailian, BurstGPT or Azure trace', once('--trace')],
+  format: ['<name>', `${[...DATASET_FORMATS, ...TRACE_FORMATS].join(', ')} (default: by content)`, asIs],
+  column: ['<name>', "the dataset's column with the prompt", asIs],
+  limit: ['<n>', 'the most rows to take from the file', number],
+  speed: ['<n>', "2 sends a trace's calls in half the time", number],
+  maxInputTokens: ['<n>', "cut a trace's prompts to this", number],
+  inputTokens: ['<n[,stdev]>', 'made-up prompts of this length', length],
+  outputTokens: ['<n[,stdev]>', "their answers' length", length],
+  sharedPrefixTokens: ['<n>', 'how many of the input tokens all prompts share', number],
+  turns: ['<n>', 'calls in each made-up conversation', number],
+  workloadSeed: ['<n>', 'shuffles a dataset, places a limit in a trace, or draws other prompts', number],
+}
+
 export const addWorkloadFlags = (command: Command): Command =>
-  command
-    .optionsGroup('Workloads, in place of --prompt:')
-    .option(
-      '--dataset <file>',
-      'ShareGPT, an OpenAI batch, chat messages, JSON, JSON Lines, CSV or text',
-      once('--dataset'),
-    )
-    .option('--trace <file>', 'the lengths and times of a Mooncake, Bailian, BurstGPT or Azure trace', once('--trace'))
-    .option('--format <name>', `${[...DATASET_FORMATS, ...TRACE_FORMATS].join(', ')} (default: by content)`)
-    .option('--column <name>', "the dataset's column with the prompt")
-    .option('--limit <n>', 'the most rows to take from the file', number)
-    .option('--speed <n>', "2 sends a trace's calls in half the time", number)
-    .option('--max-input-tokens <n>', "cut a trace's prompts to this", number)
-    .option('--input-tokens <n[,stdev]>', 'made-up prompts of this length', length)
-    .option('--output-tokens <n[,stdev]>', "their answers' length", length)
-    .option('--shared-prefix-tokens <n>', 'how many of the input tokens all prompts share', number)
-    .option('--turns <n>', 'calls in each made-up conversation', number)
-    .option('--workload-seed <n>', 'shuffles a dataset, places a limit in a trace, or draws other prompts', number)
+  addFlags(command.optionsGroup('Workloads, in place of --prompt:'), Object.entries(FLAGS))
 
 const OPTIONS = {
   dataset: ['format', 'column', 'limit', 'workloadSeed'],
@@ -39,7 +40,7 @@ const OPTIONS = {
 }
 
 const KINDS = Object.keys(OPTIONS) as (keyof typeof OPTIONS)[]
-const ALL = [...KINDS, ...Object.values(OPTIONS).flat()]
+const ALL = Object.keys(FLAGS)
 
 /** Replaces the workload flags with the `workload` option that they describe. */
 export function withWorkload(flags: JsonObject): JsonObject {

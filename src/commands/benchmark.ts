@@ -9,8 +9,12 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { onlyOptions } from '../support/validate.ts'
 
 /**
- * Calls a model and returns what was measured. It rejects on a set-up fault: a bad option, no server, an unknown model,
- * a refused key. A measured call that fails is data, in `errors`.
+ * Calls a model several times and measures its speed. A call that fails is listed in the result's `errors`. The
+ * promise rejects only on a set-up problem: a bad option, an unreachable server, an unknown model or a refused key.
+ *
+ * @example
+ * const result = await benchmark({ model: 'qwen2.5:7b', prompt: 'Explain recursion.', runs: 5 })
+ * expect(result).toHaveMedianTokPerSecAbove(40)
  */
 export function benchmark(...args: [options: BenchmarkOptions]): Promise<BenchmarkResult> {
   return Session.start(

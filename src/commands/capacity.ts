@@ -16,13 +16,13 @@ import type { Budget } from '../verdict/budgets/budget.ts'
 import { chooseLoad, type Tried } from '../verdict/budgets/search.ts'
 import { isStepMet, readBudgets, summariseSweep } from '../verdict/budgets/sweep.ts'
 
-type Span = readonly [lowest: number, highest: number]
+type LoadRange = readonly [lowest: number, highest: number]
 
 export interface CapacityOptions extends Omit<BenchmarkOptions, 'rate' | 'concurrency' | 'shard' | 'startAt'> {
   /** The lowest and highest arrival rate to try, in calls per second. Give either this or `concurrency`. */
-  rate?: Span
+  rate?: LoadRange
   /** The lowest and highest number of parallel streams to try. Give either this or `rate`. */
-  concurrency?: Span
+  concurrency?: LoadRange
   /** The budget that a load must meet. Given a list, it must meet all of them. */
   budget: Budget | readonly Budget[]
 }
@@ -63,7 +63,13 @@ function check(options: CapacityOptions) {
   } as const
 }
 
-/** Finds the highest `rate` or `concurrency` in a range that meets a budget. It gives the steps that it tried, as `sweep` does. */
+/**
+ * Searches a range for the highest `rate` or `concurrency` that meets a budget. The result lists every load tried.
+ *
+ * @example
+ * const budget = { ttftMs: { p95: { max: '1s' } } }
+ * const { highestLoad } = await capacity({ model: 'qwen2.5:7b', prompt: 'Explain recursion.', rate: [1, 64], budget })
+ */
 export function capacity(...args: [options: CapacityOptions]): Promise<SweepResult> {
   return Session.start(
     'capacity',

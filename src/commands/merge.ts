@@ -15,28 +15,37 @@ function readShard(given: BenchmarkResult | string, i: number): Shard {
   return fail(`merge(): ${name} is not a shard. Measure each part with an option such as shard: '1/4'.`)
 }
 
-const readPlace = ({ conditions }: Shard) => (conditions.shard ?? '').split('/').map(Number)
+const readShardNumbers = ({ conditions }: Shard) => (conditions.shard ?? '').split('/').map(Number)
 
-function refuseStranger(first: Shard, other: Shard): void {
+function checkSameMeasurement(first: Shard, other: Shard): void {
   const watch = ({ conditions }: Shard) => watchedConditions({ ...conditions, hardware: null, proxy: null })
   const changes = [...conditionChanges(watch(first), watch(other)).values()]
   if (other.conditions.source !== first.conditions.source) changes.push('the source')
-  if (changes.length === 0 && other.share.of === first.share.of && readPlace(other)[1] === readPlace(first)[1]) return
+  if (
+    changes.length === 0 &&
+    other.share.of === first.share.of &&
+    readShardNumbers(other)[1] === readShardNumbers(first)[1]
+  )
+    return
   const how = changes.length > 0 ? changes.join(', ') : 'their workload, load, number or "startAt"'
   fail(
     `merge(): shards ${plain(`${first.conditions.shard} and ${other.conditions.shard}`)} are of different measurements: they differ in ${how}. Give every shard the same options.`,
   )
 }
 
-/** One result from all the shards of a measurement, or from their saved files. It pools their samples. */
+/**
+ * Pools the samples of all the shards of one measurement. Pass their results, or the paths of their saved files.
+ *
+ * @example const result = merge(['shard-1.json', 'shard-2.json'])
+ */
 export function merge(results: readonly (BenchmarkResult | string)[]): BenchmarkResult {
   const [first, ...others] = (Array.isArray(results) ? results : []).map(readShard)
   if (!first) return fail(`merge(): give a list of the shards' results, not ${describeValue(results)}.`)
-  for (const other of others) refuseStranger(first, other)
-  const [, count = 1] = readPlace(first)
+  for (const other of others) checkSameMeasurement(first, other)
+  const [, count = 1] = readShardNumbers(first)
   const inOrder = Array.from({ length: count }, (_, i) => {
-    const [shard, twin] = [first, ...others].filter((one) => readPlace(one)[0] === i + 1)
-    if (twin) fail(`merge(): shard ${i + 1}/${count} is given twice. Leave one out.`)
+    const [shard, duplicate] = [first, ...others].filter((one) => readShardNumbers(one)[0] === i + 1)
+    if (duplicate) fail(`merge(): shard ${i + 1}/${count} is given twice. Leave one out.`)
     return (
       shard ?? fail(`merge(): shard ${i + 1}/${count} is missing, so the load would be understated. Add its result.`)
     )

@@ -8,7 +8,13 @@ import { StepBook } from '../steps/step-book.ts'
 import { fail } from '../support/errors.ts'
 import { describeValue, validate } from '../support/validate.ts'
 
-/** Calls `fn` `runs` times, and measures each whole run and every model call that it makes. */
+/**
+ * Runs your app's function several times, and measures each run and every model call that it makes.
+ *
+ * @example
+ * const result = await observe((question) => ask(question), { inputs: ['Where is my order?'], runs: 5 })
+ * expect(result).toMeetBudget({ runMs: { median: { max: '2s' } } })
+ */
 export function observe<Input = undefined, Chunk = Buffer>(
   fn: (input: Input) => unknown,
   options: ObserveOptions<Input, Chunk> = {},

@@ -12,7 +12,7 @@ const schema = v.partial(
 )
 
 /**
- * A result of some of an app's or a workload's calls alone, which every matcher on calls accepts. Matching none is an error.
+ * Narrows a result to some of its calls, so that a matcher judges only those. Throws if no call matches.
  *
  * @example expect(select(result, { step: 'answer' })).toHaveP95TtftBelow('400ms')
  */

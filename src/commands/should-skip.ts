@@ -1,12 +1,12 @@
 import { URL } from 'node:url'
 import * as v from 'valibot'
 import { resolveSource } from '../engine/source.ts'
-import { PROVIDER_NAMES, type ProviderName } from '../protocol/provider-names.ts'
+import { PROVIDER_NAMES } from '../protocol/provider-names.ts'
 import { type Endpoint, resolveEndpoint } from '../providers/endpoint.ts'
 import { PROVIDERS } from '../providers/index.ts'
 import { connectTimeoutMs } from '../providers/probe.ts'
 import { readPort } from '../providers/proxy.ts'
-import { proxyOption } from '../request/options.ts'
+import { type BenchmarkOptions, proxyOption } from '../request/options.ts'
 import { isCi } from '../support/ci.ts'
 import { spawnWorker } from '../support/threads/thread.ts'
 import { choice, strict, text, validate } from '../support/validate.ts'
@@ -33,12 +33,12 @@ function isListening(endpoint: Endpoint): boolean {
 }
 
 /**
- * True when nothing listens at the server's address, and says so. Always false in CI, where a missing server must
- * fail, and in a replay, which needs none.
+ * Returns true, and prints a note, if nothing is listening at the server's address. It always returns false in CI,
+ * where a missing server must fail the test, and in a replay, which needs no server.
  *
  * @example describe.skipIf(shouldSkip())('speed', () => {})
  */
-export function shouldSkip(options: { provider?: ProviderName; url?: string; proxy?: string | boolean } = {}): boolean {
+export function shouldSkip(options: Pick<BenchmarkOptions, 'provider' | 'url' | 'proxy'> = {}): boolean {
   const { provider: name = 'ollama', ...access } = validate(schema, options, 'shouldSkip()')
   if (isCi() || resolveSource(undefined) === 'replay') return false
   const provider = PROVIDERS[name]

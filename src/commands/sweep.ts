@@ -108,7 +108,12 @@ function showValue(option: Variable, plan: Plan, index: number): string | number
     : (value as string | number | null | undefined)
 }
 
-/** Runs a benchmark for each value of one option. */
+/**
+ * Runs a benchmark for each value of one option.
+ *
+ * @example
+ * const { results } = await sweep({ model: 'qwen2.5:7b', prompt: 'Hi', vary: { contextLength: [2048, 8192] } })
+ */
 export function sweep(...args: [options: SweepOptions]): Promise<SweepResult> {
   return Session.start(
     'sweep',

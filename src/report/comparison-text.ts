@@ -58,20 +58,12 @@ function snapshotText({ path, state }: NonNullable<Comparison['snapshot']>): str
 }
 
 /** What differs between the sides, and what explains the change. */
-export function comparisonNotes({
-  differences,
-  explanation,
-  snapshot,
-  revision,
-}: Comparison): { label: string; text: string }[] {
+export function comparisonNotes(comparison: Comparison): { label: string; text: string }[] {
+  const { differences, explanation, snapshot, revision } = comparison
+  const listed = plain(differences.join(differences.some((one) => one.includes(': ')) ? '; ' : ', '))
   return [
     ...(revision ? [{ label: 'race', text: `the working tree against ${describeRevision(revision)}` }] : []),
-    {
-      label: 'differs',
-      text:
-        plain(differences.join(differences.some((one) => one.includes(': ')) ? '; ' : ', ')) ||
-        (revision ? 'nothing in the calls' : 'nothing'),
-    },
+    { label: 'differs', text: listed || (revision ? 'nothing in the calls' : 'nothing') },
     ...(snapshot ? [{ label: 'snapshot', text: snapshotText(snapshot) }] : []),
     ...(explanation ? [{ label: 'cause', text: plain(explanation) }] : []),
   ]

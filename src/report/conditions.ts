@@ -6,22 +6,20 @@ import type { BenchmarkResult, Conditions, StepConditions } from '../result/type
 import { median, sum } from '../stats/summary.ts'
 import { clip, count, plain } from '../support/text.ts'
 
+type ModelConditions = Conditions | (StepConditions & { servedModel?: undefined })
+
 type Fact = string | false | null | undefined | 0
 
 const known = (facts: Fact[]): string[] => facts.flatMap((fact) => (fact ? plain(clip(fact, 200)) : []))
 
 const contextFact = (length: number) => `${length % 1024 === 0 ? `${length / 1024}k` : length} context`
 
-function modelFact({
-  model,
-  servedModel,
-  digest,
-}: Pick<Conditions, 'model' | 'digest'> & { servedModel?: string | null }): string {
+function modelFact({ model, servedModel, digest }: ModelConditions): string {
   const notes = [servedModel && `served as ${servedModel}`, digest && `digest ${digest.slice(0, 12)}`].filter(Boolean)
   return `${model ?? 'unknown model'}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`
 }
 
-function serverFact({ provider, server, serverVersion, url }: StepConditions | Conditions): string {
+function serverFact({ provider, server, serverVersion, url }: ModelConditions): string {
   const { label, isApi } = describeProvider(provider)
   const software = server === 'fake daemon' ? null : server && [server, serverVersion].filter(Boolean).join(' ')
   const viaApi = isApi || server === 'fake daemon' ? `${label} API` : null
@@ -69,7 +67,7 @@ function loadFact({ concurrency, rate, arrivals, callsPerRun }: Conditions): Fac
 }
 
 /** Prompt sizes are reported as a range when the largest is more than this many times the smallest. */
-const ALIKE = 1.25
+const SAME_SIZE_RATIO = 1.25
 
 function promptFact(result: BenchmarkResult): Fact {
   const isPerRun = hasSeveralSteps(result)
@@ -77,7 +75,7 @@ function promptFact(result: BenchmarkResult): Fact {
     ? (result.stats.runPromptTokens?.median ?? median(valuesPerRun(result, 'promptTokens')))
     : result.conditions.promptTokens
   const { min = 0, max = 0 } = result.stats.promptTokens ?? {}
-  if (!isPerRun && max > ALIKE * min) return `${min} to ${count(max, 'prompt token')} (median ${tokens})`
+  if (!isPerRun && max > SAME_SIZE_RATIO * min) return `${min} to ${count(max, 'prompt token')} (median ${tokens})`
   return tokens !== null && count(tokens, 'prompt token') + (isPerRun ? ' a run' : '')
 }
 
@@ -91,7 +89,7 @@ function cacheFact({ promptCache, cachePrefix, sharedPrefix }: Conditions): Fact
   return cachePrefix ? 'cache defeated by a prefix' : 'cache off'
 }
 
-const modelFacts = (conditions: StepConditions | Conditions): Fact[] => {
+const modelFacts = (conditions: ModelConditions): Fact[] => {
   const { quantization, contextLength, gpuShare } = conditions
   return [
     modelFact(conditions),
@@ -102,11 +100,10 @@ const modelFacts = (conditions: StepConditions | Conditions): Fact[] => {
   ]
 }
 
-const samplingFact = ({ temperature, seed }: StepConditions | Conditions): Fact =>
+const samplingFact = ({ temperature, seed }: ModelConditions): Fact =>
   [temperature !== null && `temperature ${temperature}`, seed !== null && `seed ${seed}`].filter(Boolean).join(', ')
 
-const capFact = ({ maxTokens }: StepConditions | Conditions): Fact =>
-  maxTokens && `at most ${count(maxTokens, 'token')}`
+const capFact = ({ maxTokens }: ModelConditions): Fact => maxTokens && `at most ${count(maxTokens, 'token')}`
 
 /**
  * The conditions as two lists of phrases: the model and server, then the requests. All reports and messages use these.

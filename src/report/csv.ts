@@ -3,7 +3,7 @@ import { CALL_METRICS, RUN_METRICS } from '../result/metrics/metrics.ts'
 import { listParts } from '../result/subject.ts'
 import type { Conditions } from '../result/types.ts'
 import { plain } from '../support/text.ts'
-import { entryTitle } from './tables.ts'
+import { entryTitle } from './sections.ts'
 
 const CONDITIONS: (keyof Conditions)[] = [
   'provider',
@@ -41,35 +41,16 @@ function cell(value: unknown): string {
 
 /** One row for each generating call, failed ones included, each with its conditions and its run's metrics. */
 export function csvReport(entries: Entry[]): string {
-  const heading = [
-    'test',
-    'part',
-    'run',
-    ...OF_SAMPLE,
-    'errorKind',
-    'error',
-    'tokPerSecTimedBy',
-    'ttftTimedBy',
-    ...CONDITIONS,
-    'step',
-    'startMs',
-    ...RUN_METRICS,
-    ...OF_ROW,
-    'workload',
-    'shard',
-  ]
+  const ofCall = ['test', 'part', 'run', ...OF_SAMPLE, 'errorKind', 'error']
+  const ofRun = ['step', 'startMs', ...RUN_METRICS, ...OF_ROW, 'workload', 'shard']
+  const heading = [...ofCall, 'tokPerSecTimedBy', 'ttftTimedBy', ...CONDITIONS, ...ofRun]
   const rows = entries.flatMap((entry) => {
     const { subject } = entry
     if (!subject) return []
     return listParts(subject).flatMap(({ label, result: { samples, errors, runs, conditions } }) => {
       const before = [entryTitle(entry), label].map(cell).join()
-      const after = [
-        conditions.timedBy.tokPerSec,
-        conditions.timedBy.ttftMs,
-        ...CONDITIONS.map((key) => conditions[key]),
-      ]
-        .map(cell)
-        .join()
+      const { timedBy } = conditions
+      const after = [timedBy.tokPerSec, timedBy.ttftMs, ...CONDITIONS.map((key) => conditions[key])].map(cell).join()
       const byNumber = new Map(runs.map((run) => [run.run, run]))
       const failed = runs.flatMap(({ timeline }) => timeline.filter(({ sampled, error }) => sampled && error))
       return [

@@ -3,7 +3,11 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { asResult } from '../store/given.ts'
 import { describeConditions } from './conditions.ts'
 
-/** The result in one quotable sentence, conditions included. */
+/**
+ * Summarises a result in one sentence, including its conditions.
+ *
+ * @example console.log(headline(await benchmark({ model: 'qwen2.5:7b', prompt: 'Explain recursion.' })))
+ */
 export function headline(result: BenchmarkResult): string {
   const { stats, conditions } = asResult(result, 'headline()')
   const { tokPerSec, ttftMs, latencyMs } = stats

@@ -1,15 +1,59 @@
 import { listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
+import { formatMs } from '../result/format.ts'
 import { isComparison, listResults } from '../result/subject.ts'
-import { clip, count } from '../support/text.ts'
+import { lengthMs } from '../result/timeline.ts'
+import { clip, count, plain } from '../support/text.ts'
 import { changeText, comparisonNotes, wasRaced } from './comparison-text.ts'
 import { sourceFact } from './conditions.ts'
-import { inert, markdownList, markdownRow, markdownTable, waterfallTables } from './markdown-parts.ts'
-import { entryHeading, isExplainedByChecks, listSections, type Section } from './sections.ts'
-import { flatChecks, ITEM_MARK, remarkLines } from './tables.ts'
-import { listWaterfalls } from './waterfall.ts'
+import {
+  entryHeading,
+  flatChecks,
+  ITEM_MARK,
+  isExplainedByChecks,
+  listSections,
+  remarkLines,
+  type Section,
+} from './sections.ts'
+import type { TextTable } from './tables.ts'
+import { drawBar, drawMark, listWaterfalls, scaleMs, WATERFALL_KEY, type Waterfall } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
+
+/** Escapes text so that no Markdown renderer treats it as markup, a link or a mention. */
+const inert = (text: string) =>
+  plain(text)
+    .replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)
+    .replace(/[\\`*_[\]|~$]|^[#+=-]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
+    .replace(/@/g, '@\u200b')
+
+const markdownRow = (cells: readonly string[]): string => `| ${cells.map(inert).join(' | ')} |`
+
+const markdownTable = ([heading = [], ...rows]: TextTable): string =>
+  [markdownRow(heading), `|${' --- |'.repeat(heading.length)}`, ...rows.map(markdownRow)].join('\n')
+
+const markdownList = (items: string[]) => items.map((item) => `- ${inert(item)}`).join('\n')
+
+const WATERFALL_CELLS = 40
+
+/** Each waterfall as a table. The bars are in code spans to get a fixed-width font, and contain no user text. */
+function waterfallTables(waterfalls: Waterfall[]): string[] {
+  if (waterfalls.length === 0) return []
+  const wholeMs = scaleMs(waterfalls)
+  const line = (label: string, atMs: number, tookMs: number | null, bar: string) =>
+    `| ${inert(label)} | ${formatMs(atMs)} | ${tookMs === null ? '' : formatMs(tookMs)} | \`${bar.padEnd(WATERFALL_CELLS).replaceAll(' ', '·')}\` |`
+  const tables = waterfalls.flatMap(({ title, rows, leftOut, firstByteMs }) => [
+    inert(leftOut > 0 ? `${title}; ${count(leftOut, 'shorter call')} are not shown:` : `${title}:`),
+    [
+      markdownTable([['step', 'at', 'took', '']]),
+      ...rows.map((row) => line(row.label, row.startMs, lengthMs(row), drawBar(row, wholeMs, WATERFALL_CELLS))),
+      ...(firstByteMs === null
+        ? []
+        : [line('first byte', firstByteMs, null, drawMark(firstByteMs, wholeMs, WATERFALL_CELLS))]),
+    ].join('\n'),
+  ])
+  return [...tables, WATERFALL_KEY]
+}
 
 /** The first few failed tests show their waterfalls outside the collapsed details. */
 const MOST_UNFOLDED = 3
@@ -103,10 +147,9 @@ export function overallVerdict(entries: Entry[]): { state: Check['state']; text:
     state: notices > 0 || passed === 0 ? 'notice' : 'pass',
     text: notices > 0 ? `${text}, ${count(notices, 'notice')}` : text,
   }
-  /** A summary for a pull request: the verdict, then what changed, then the details in a collapsed section. */
 }
 
-/** For a pull request: the verdict first, then only what changed, and the conditions folded away. */
+/** A summary for a pull request: the verdict, then what changed, then the details in a collapsed section. */
 export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): string {
   const verdict = overallVerdict(entries)
   const name = (entry: Entry) => clip(entryHeading(entry), LONGEST.name)
@@ -124,10 +167,9 @@ export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): st
   const unfolded = entries.filter(({ checks }) => checks.some(({ state }) => state === 'fail')).slice(0, MOST_UNFOLDED)
   const failedRuns = fit(unfolded, ROOM.waterfalls * bytes, (entry) => {
     const tables = entry.subject ? waterfallTables(listWaterfalls(entry.subject)) : []
-    /** A check's items are listed under it, without repeating its icon and test name. */
     return tables.length > 0 ? [`**${inert(name(entry))}**`, ...tables].join('\n\n') : ''
   })
-  // A check's items stand under it, without its mark and its test again.
+  // A check's items are listed under it, without repeating its icon and test name.
   const lines = fit(rows, ROOM.rows * bytes, ({ state, test, text }) =>
     markdownRow([...(text.startsWith(ITEM_MARK) ? ['', ''] : [ICONS[state], test]), clip(text, LONGEST.cell)]),
   )

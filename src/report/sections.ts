@@ -2,20 +2,20 @@
 
 import type { Comparison } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
-import { byKind, isComparison, listResults, type Subject } from '../result/subject.ts'
+import { aboutPart, byKind, isComparison, listParts, listResults, type Subject } from '../result/subject.ts'
 import { type SweepResult, valueLabel } from '../result/sweep.ts'
 import type { BenchmarkResult } from '../result/types.ts'
+import { count, plain } from '../support/text.ts'
 import { comparisonNotes, verdictText, wasRaced, whyUnraced } from './comparison-text.ts'
 import { describeConditions, describeStepConditions, splitConditions } from './conditions.ts'
-import { groupTables, sweepNote, sweepTable } from './load-tables.ts'
 import { statLines } from './stat-lines.ts'
-import { changesTable, entryTitle, errorLines, remarkLines, stepsTable, type Table } from './tables.ts'
+import { changesTable, groupTables, stepsTable, sweepNote, sweepTable, type TextTable } from './tables.ts'
 import { listWaterfalls, type Waterfall } from './waterfall.ts'
 
 export type Section =
   | { kind: 'conditions'; facts: string[]; step?: string; side?: string }
   | { kind: 'waterfalls'; waterfalls: Waterfall[] }
-  | { kind: 'table'; table: Table; caption?: string }
+  | { kind: 'table'; table: TextTable; caption?: string }
   /** The individual calls. Only the terminal lists them, since it has no charts. */
   | { kind: 'calls'; result: BenchmarkResult }
   | { kind: 'definitions'; rows: { label: string; text: string | string[] }[] }
@@ -32,6 +32,32 @@ const conditions = (facts: string[] = [], about?: { step?: string; side?: string
 function waterfalls(subject: Subject): Section[] {
   const waterfalls = listWaterfalls(subject)
   return waterfalls.length > 0 ? [{ kind: 'waterfalls', waterfalls }] : []
+}
+
+const MOST_ERROR_LINES = 5
+
+/** The failed calls and runs, one line for each distinct message. */
+function errorLines({ errors, runs }: BenchmarkResult): string[] {
+  const ofRuns = runs.flatMap(({ run, error, timeline }) => [
+    ...timeline.flatMap((call) =>
+      call.error && !call.sampled
+        ? { run, noun: 'call', ...call.error, message: `${call.step}: ${call.error.message}` }
+        : [],
+    ),
+    ...(error ? [{ run, noun: 'run', ...error }] : []),
+  ])
+  const groups = new Map<string, { first: number; n: number; noun: string }>()
+  for (const { run, noun, kind, message } of [...errors.map((error) => ({ ...error, noun: 'call' })), ...ofRuns]) {
+    const text = `(${kind}): ${plain(message)}`
+    const group = groups.get(text) ?? { first: run, n: 0, noun }
+    groups.set(text, { ...group, n: group.n + 1 })
+  }
+  const lines = [...groups].map(
+    ([text, { first, n, noun }]) =>
+      `${n > 1 ? `${count(n, noun)} failed, from run ${first}` : `run ${first} failed`} ${text}`,
+  )
+  const more = lines.length - MOST_ERROR_LINES
+  return more > 0 ? [...lines.slice(0, MOST_ERROR_LINES), `and ${count(more, 'other error')}`] : lines
 }
 
 function problems(errors: string[], holder: BenchmarkResult | Comparison): Section[] {
@@ -108,3 +134,31 @@ export function listSections(entry: Entry): Section[] {
 export const entryHeading = (entry: Entry): string =>
   entryTitle(entry) ||
   [...new Set(entry.subject && listResults(entry.subject).map(({ conditions }) => conditions.model))].join(' and ')
+
+/** An entry's checks, each prefixed with the side or the swept value that it is about. */
+export function labelledChecks({ subject, checks }: Entry): Check[] {
+  const parts = subject ? listParts(subject) : []
+  return checks.map((check) => {
+    const part = parts[check.part ?? -1]
+    const text = check.place ? `${check.text}. ${check.place}` : check.text
+    return { ...check, text: plain(part ? aboutPart(part, text) : text) }
+  })
+}
+
+export const ITEM_MARK = '↳'
+
+/** An entry's checks as a flat list, in which each check is followed by its items. */
+export const flatChecks = (entry: Entry): Check[] =>
+  labelledChecks(entry).flatMap(({ items = [], ...check }) => [
+    check,
+    ...items.map(({ label, text }) => ({ state: check.state, text: plain(`${ITEM_MARK} ${label}: ${text}`) })),
+  ])
+
+export function entryTitle({ file, test, attempt, subject }: Entry): string {
+  const title = [file, test, subject?.name].filter(Boolean).join(' > ')
+  return plain(attempt > 1 ? `${title} (attempt ${attempt})` : title)
+}
+
+/** Warnings and then notices, each with its code. */
+export const remarkLines = ({ warnings, notices }: Pick<BenchmarkResult, 'warnings' | 'notices'>): string[] =>
+  [...warnings, ...notices].map(({ code, message }) => plain(`${code}: ${message}`))

@@ -45,11 +45,8 @@ function statLine(
 
 function coldLine(result: BenchmarkResult): StatLine[] {
   const { mode } = result.conditions
-  if (mode === 'cold')
-    return statLine(result, 'loadMs', ['median', 'min', 'max']).map(({ label, facts }) => ({
-      label,
-      facts: [...facts, 'OS page cache warm'],
-    }))
+  const loads = statLine(result, 'loadMs', ['median', 'min', 'max'])
+  if (mode === 'cold') return loads.map(({ label, facts }) => ({ label, facts: [...facts, 'OS page cache warm'] }))
   const first = result.samples.find(({ run, cold }) => run === 1 && cold)
   if (!first || mode === 'warm') return []
   const beside = (['loadMs', 'ttftMs', 'wallMs'] as const).flatMap((metric) => {
@@ -107,14 +104,15 @@ function runLines(result: BenchmarkResult): StatLine[] {
  * `stepsTable` shows each step separately.
  */
 export function statLines(result: BenchmarkResult): StatLine[] {
-  const pools = hasSeveralSteps(result) || (result.runs.length > 0 && result.conditions.callsPerRun === 0)
-  return [...runLines(result), ...(pools ? totalsLine(result) : callLines(result))]
+  const skipsCalls = hasSeveralSteps(result) || (result.runs.length > 0 && result.conditions.callsPerRun === 0)
+  return [...runLines(result), ...(skipsCalls ? totalsLine(result) : callLines(result))]
 }
 
 function callLines(result: BenchmarkResult): StatLine[] {
   const { stats, conditions } = result
   const thinks = stats.firstAnswerMs && stats.firstAnswerMs.median !== stats.clientTtftMs?.median
   const rate = statLine(result, 'tokPerSec', ['median', 'p5', 'max', 'spread'])
+  const inputRates = (['prompt', 'input'] as const).flatMap((of) => statLine(result, `${of}TokPerSec`, ['median'], of))
   if ((conditions.concurrency ?? 1) > 1) rate[0]?.facts.push('per stream')
   return [
     ...(rate.length > 0 || isScoring(conditions.endpoint) ? rate : [{ label: 'tok/s', facts: ['not measured'] }]),
@@ -123,13 +121,7 @@ function callLines(result: BenchmarkResult): StatLine[] {
     ...statLine(result, 'itlMs', ['median', 'p90', 'p99', 'p999']),
     ...(conditions.workload || (conditions.concurrency ?? 1) > 1 ? statLine(result, 'tpotMs', ['median', 'p95']) : []),
     ...statLine(result, 'latencyMs', ['median', 'p95']),
-    ...[
-      ...statLine(result, 'promptTokPerSec', ['median'], 'prompt'),
-      ...statLine(result, 'inputTokPerSec', ['median'], 'input'),
-    ].map(({ label, facts }) => ({
-      label,
-      facts: [`${facts[0]} tok/s`],
-    })),
+    ...inputRates.map(({ label, facts }) => ({ label, facts: [`${facts[0]} tok/s`] })),
     ...statLine(result, 'serverCpuMs', ['median', 'p95'], 'CPU'),
     ...statLine(result, 'costUsd', ['mean', 'max']),
     ...lengthsLine(result),

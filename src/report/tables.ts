@@ -1,20 +1,19 @@
 import { isScoring } from '../protocol/provider-names.ts'
 import { readMetrics } from '../result/build/select.ts'
 import { type Comparison, listChanges } from '../result/comparison.ts'
-import type { Check, Entry } from '../result/entry.ts'
-import { formatBare, formatChange, NOT_MEASURED } from '../result/format.ts'
+import { formatBare, formatChange, formatNumber, formatShare, NOT_MEASURED } from '../result/format.ts'
 import { chooseClocks, hasTwoClocks, onClock } from '../result/metrics/clocks.ts'
 import { type CallMetric, METRICS } from '../result/metrics/metrics.ts'
-import { aboutPart, listParts } from '../result/subject.ts'
-import type { BenchmarkResult } from '../result/types.ts'
-import { median } from '../stats/summary.ts'
-import { clip, count, plain } from '../support/text.ts'
+import { isLoadOption, type SweepResult } from '../result/sweep.ts'
+import type { BenchmarkResult, Sample } from '../result/types.ts'
+import { median, sum } from '../stats/summary.ts'
+import { clip, plain } from '../support/text.ts'
 import { intervalText } from './comparison-text.ts'
 
 /** Rows of cells, the first row being the heading. Cells contain no line breaks or control characters. */
-export type Table = string[][]
+export type TextTable = string[][]
 
-export function withoutEmptyColumns(table: Table): Table {
+function withoutEmptyColumns(table: TextTable): TextTable {
   const kept = (table[0] ?? []).map((_, column) =>
     table.slice(1).some((row) => ![NOT_MEASURED, ''].includes(row[column] ?? '')),
   )
@@ -30,7 +29,7 @@ const RUN_COLUMNS: [string, CallMetric][] = [
   ['wall', 'wallMs'],
 ]
 
-export function runsTable({ samples, conditions }: BenchmarkResult): Table {
+export function runsTable({ samples, conditions }: BenchmarkResult): TextTable {
   const columns = RUN_COLUMNS.filter(([, metric]) => metric !== 'outputTokens' || !isScoring(conditions.endpoint))
   const rows = samples.map((sample) => [
     String(sample.run),
@@ -52,7 +51,7 @@ const STEP_COLUMNS: [string, CallMetric][] = [
 const MOST_STEP_ROWS = 12
 
 /** Each step's medians, for an app with several steps. Each step's rate and TTFT use the best clock that it has. */
-export function stepsTable(result: BenchmarkResult): Table | undefined {
+export function stepsTable(result: BenchmarkResult): TextTable | undefined {
   const timeline = result.runs.flatMap((run) => run.timeline)
   const names = [...new Set(timeline.map(({ step }) => step))]
   if (names.length < 2) return undefined
@@ -69,7 +68,7 @@ export function stepsTable(result: BenchmarkResult): Table | undefined {
   return withoutEmptyColumns([['medians', 'calls', ...STEP_COLUMNS.map(([heading]) => heading)], ...rows])
 }
 
-export const changesTable = (comparison: Comparison): Table => [
+export const changesTable = (comparison: Comparison): TextTable => [
   ['metric', 'base', 'head', 'change', 'interval', 'verdict'],
   ...listChanges(comparison).map(([metric, change]) => [
     METRICS[metric].label,
@@ -81,58 +80,80 @@ export const changesTable = (comparison: Comparison): Table => [
   ]),
 ]
 
-const MOST_ERROR_LINES = 5
+const MOST_GROUPS = 12
 
-/** The failed calls and runs, one line for each distinct message. */
-export function errorLines({ errors, runs }: BenchmarkResult): string[] {
-  const ofRuns = runs.flatMap(({ run, error, timeline }) => [
-    ...timeline.flatMap((call) =>
-      call.error && !call.sampled
-        ? { run, noun: 'call', ...call.error, message: `${call.step}: ${call.error.message}` }
-        : [],
-    ),
-    ...(error ? [{ run, noun: 'run', ...error }] : []),
-  ])
-  const groups = new Map<string, { first: number; n: number; noun: string }>()
-  for (const { run, noun, kind, message } of [...errors.map((error) => ({ ...error, noun: 'call' })), ...ofRuns]) {
-    const text = `(${kind}): ${plain(message)}`
-    const group = groups.get(text) ?? { first: run, n: 0, noun }
-    groups.set(text, { ...group, n: group.n + 1 })
+/** The fraction of all prompt tokens that were cache hits, or `null` if the server does not report them. */
+function cachedShare(samples: Sample[]): number | null {
+  if (samples.some(({ cachedTokens, promptTokens }) => cachedTokens === null || !promptTokens)) return null
+  const total = (metric: CallMetric) => sum(samples.map((sample) => sample[metric] ?? 0))
+  return total('cachedTokens') / total('promptTokens')
+}
+
+function groupTable({ samples }: BenchmarkResult, by: 'turn' | 'tag'): TextTable[] {
+  const groups = new Map<string | number, Sample[]>()
+  for (const sample of samples) {
+    const key = sample[by]
+    if (key !== null && !groups.get(key)?.push(sample)) groups.set(key, [sample])
   }
-  const lines = [...groups].map(
-    ([text, { first, n, noun }]) =>
-      `${n > 1 ? `${count(n, noun)} failed, from run ${first}` : `run ${first} failed`} ${text}`,
+  if (groups.size < 2) return []
+  // Turns are listed in order. Tags are listed by frequency, so that the rarest are the ones left out.
+  const sorted = [...groups].sort(([a, some], [b, others]) =>
+    by === 'turn' ? Number(a) - Number(b) : others.length - some.length,
   )
-  const more = lines.length - MOST_ERROR_LINES
-  return more > 0 ? [...lines.slice(0, MOST_ERROR_LINES), `and ${count(more, 'other error')}`] : lines
-}
-
-/** An entry's verdicts, each saying which side or value it is about. */
-export function labelledChecks({ subject, checks }: Entry): Check[] {
-  /** An entry's checks, each prefixed with the side or the swept value that it is about. */
-  const parts = subject ? listParts(subject) : []
-  return checks.map((check) => {
-    const part = parts[check.part ?? -1]
-    const text = check.place ? `${check.text}. ${check.place}` : check.text
-    return { ...check, text: plain(part ? aboutPart(part, text) : text) }
+  const rows = sorted.slice(0, MOST_GROUPS).map(([key, group]) => {
+    const typical = (metric: CallMetric) => formatBare(metric, median(group.map((sample) => sample[metric])))
+    const sizes = [typical('promptTokens'), formatShare(cachedShare(group), -1)]
+    const speeds = [typical('ttftMs'), typical('tokPerSec'), typical('latencyMs')]
+    return [plain(clip(String(key), 20)), String(group.length), ...sizes, ...speeds]
   })
+  const title = `medians by ${by}${groups.size > MOST_GROUPS ? ` (${MOST_GROUPS} of ${groups.size})` : ''}`
+  return [withoutEmptyColumns([[title, 'calls', 'prompt', 'cached', 'TTFT', 'tok/s', 'latency'], ...rows])]
 }
 
-export const ITEM_MARK = '↳'
+/** Tables of a workload's medians by conversation turn and by tag, if it has more than one of either. */
+export const groupTables = (result: BenchmarkResult): TextTable[] => [
+  ...groupTable(result, 'turn'),
+  ...groupTable(result, 'tag'),
+]
 
-/** For a table or a list, in which each item of a check is a line of its own, after the check's. */
-export const flatChecks = (entry: Entry): Check[] =>
-  /** An entry's checks as a flat list, in which each check is followed by its items. */
-  labelledChecks(entry).flatMap(({ items = [], ...check }) => [
-    check,
-    ...items.map(({ label, text }) => ({ state: check.state, text: plain(`${ITEM_MARK} ${label}: ${text}`) })),
+function describeMiss({ warnings, notices }: BenchmarkResult, option: string): string {
+  if (warnings.some(({ code }) => code === 'saturated')) return 'saturated'
+  return option === 'rate' && notices.some(({ code }) => code === 'short-load') ? 'too short' : 'missed'
+}
+
+export function sweepTable({ option, values, results, withinBudget }: SweepResult): TextTable {
+  const isDepth = option === 'inputTokens'
+  const rows = results.map((result, i) => {
+    const { stats, totals, errorRate } = result
+    const typical = (metric: CallMetric, isShown = true) =>
+      formatBare(metric, (isShown && stats[metric]?.median) || null)
+    return [
+      plain(clip(String(values[i]), 24)),
+      option === 'rate' && totals.sentPerSec ? formatNumber(totals.sentPerSec) : NOT_MEASURED,
+      typical('promptTokens', isDepth),
+      typical('promptTokPerSec', isDepth),
+      typical('tokPerSec'),
+      formatBare('tokPerSec', isLoadOption(option) ? totals.tokPerSec : null),
+      typical('ttftMs'),
+      formatBare('ttftMs', stats.ttftMs?.p95 ?? null),
+      typical('latencyMs'),
+      results.some(({ errors }) => errors.length > 0) ? formatShare(errorRate, -1) : '',
+      withinBudget ? (withinBudget[i] ? 'met' : describeMiss(result, option)) : '',
+    ]
+  })
+  return withoutEmptyColumns([
+    [plain(option), 'sent', 'got', 'prompt tok/s', 'tok/s', 'total', 'TTFT', 'p95 TTFT', 'latency', 'errors', 'budget'],
+    ...rows,
   ])
-
-export function entryTitle({ file, test, attempt, subject }: Entry): string {
-  const title = [file, test, subject?.name].filter(Boolean).join(' > ')
-  return plain(attempt > 1 ? `${title} (attempt ${attempt})` : title)
 }
 
-/** Warnings and then notices, each with its code. */
-export const remarkLines = ({ warnings, notices }: Pick<BenchmarkResult, 'warnings' | 'notices'>): string[] =>
-  [...warnings, ...notices].map(({ code, message }) => plain(`${code}: ${message}`))
+/** The caption of a sweep's table, with the highest load that met the budget. */
+export function sweepNote({ option, values, withinBudget, highestLoad }: SweepResult): string {
+  if (!isLoadOption(option)) return 'Medians, except where marked.'
+  const isTop = withinBudget?.every(Boolean) && values.length > 1
+  const found =
+    highestLoad === null
+      ? `No ${option} meets the budget.`
+      : `The highest ${option} that meets the budget is ${highestLoad}${isTop ? ', and no higher one was tried' : ''}.`
+  return `Medians for each stream; total is tok/s over all streams.${withinBudget ? ` ${found}` : ''}`
+}

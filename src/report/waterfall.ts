@@ -39,13 +39,8 @@ function buildWaterfall({ label, result }: Part): Waterfall | [] {
     .map(({ step, error, fake, startMs, endMs, firstOutputMs }): WaterfallRow => {
       const notes = [error && 'failed', fake && isMixed && 'fake'].filter(Boolean).join(', ')
       const name = plain(clip(step, 24))
-      return {
-        label: notes ? `${name} (${notes})` : name,
-        style: error ? 'failed' : 'call',
-        startMs,
-        endMs,
-        firstOutputMs,
-      }
+      const label = notes ? `${name} (${notes})` : name
+      return { label, style: error ? 'failed' : 'call', startMs, endMs, firstOutputMs }
     })
   const gapLabel = run.unseen.length > 0 ? '(app, or unseen)' : '(app)'
   const gaps = criticalPath(timeline, runMs)
@@ -72,11 +67,8 @@ export const scaleMs = (waterfalls: Waterfall[]): number =>
 export const WATERFALL_KEY = '▒ waiting for the model · █ its output · ░ the app · ▲ first byte'
 
 /** Draws a row as text, on an axis that is `cells` characters wide. Every call takes at least one character. */
-export function drawBar(
-  { style, startMs, endMs, firstOutputMs }: WaterfallRow,
-  wholeMs: number,
-  cells: number,
-): string {
+export function drawBar(row: WaterfallRow, wholeMs: number, cells: number): string {
+  const { style, startMs, endMs, firstOutputMs } = row
   const cell = (atMs: number) => Math.round((cells * atMs) / wholeMs)
   const from = Math.min(cells - 1, cell(startMs))
   const length = Math.max(1, cell(endMs) - from)

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { countAtOnce, estimatePace, estimateTokens } from '../../src/commands/fit/estimate.ts'
-import { Sounder } from '../../src/commands/fit/sounder.ts'
+import { Prober } from '../../src/commands/fit/prober.ts'
 import { surveyCache, surveyDepths, surveySlots, surveyTokens } from '../../src/commands/fit/survey.ts'
 import { Profiled } from '../../src/fake/profiled.ts'
 import { fakeDaemon, fitProfile } from '../../src/index.ts'
@@ -24,7 +24,7 @@ const CPU = {
 const GPU = { tokPerSec: 120, ttftMs: 30, promptTokPerSec: 6000, prefixCache: true, tokens }
 
 /** A made-up server that takes no real time, and reports neither its timings nor its cache. */
-function soundOut(profile, { stallsAt = 0, context = Infinity } = {}) {
+function makeProber(profile, { stallsAt = 0, context = Infinity } = {}) {
   const server = new Profiled(profile, [])
   const { slots = 1 } = profile
   const freeAtMs = Array(slots).fill(0)
@@ -49,13 +49,13 @@ function soundOut(profile, { stallsAt = 0, context = Infinity } = {}) {
       metrics: { promptTokens, outputTokens, clientTtftMs, latencyMs, clientTokPerSec: (1000 * outputTokens) / evalMs },
     }
   }
-  return new Sounder({ call }, () => {})
+  return new Prober({ call }, () => {})
 }
 
-async function fitPace(sounder, prefixCache = true, context = Infinity) {
-  const depths = await surveyDepths(sounder, await surveyTokens(sounder), context)
+async function fitPace(prober, prefixCache = true, context = Infinity) {
+  const depths = await surveyDepths(prober, await surveyTokens(prober), context)
   const groups = depths.flatMap(({ bytes, ...kinds }) => Object.values(kinds))
-  return estimatePace(groups, estimateTokens(sounder.all), prefixCache)
+  return estimatePace(groups, estimateTokens(prober.all), prefixCache)
 }
 
 const longest = ({ all }) => Math.max(...all.map(({ promptTokens }) => promptTokens))
@@ -78,7 +78,7 @@ describe('a fit', () => {
     ['linear prompt time', GPU, {}],
     ['no cache', { ...CPU, prefixCache: false }, {}],
   ])('of a server with %s is within 10% on other requests', async (_what, profile, quirks) => {
-    const pace = await fitPace(soundOut(profile, quirks), profile.prefixCache)
+    const pace = await fitPace(makeProber(profile, quirks), profile.prefixCache)
     const cases = [
       [120, 0],
       [450, 0],
@@ -105,9 +105,9 @@ describe('a fit', () => {
     ['what a short context allows', GPU, { context: 1024 }, 1024, [800, 1024]],
     ['what a server takes that does not tell its context', GPU, { context: 4096 }, Infinity, [2000, 4096]],
   ])('covers %s', async (_what, profile, quirks, context, [least, most]) => {
-    const sounder = soundOut(profile, quirks)
-    await fitPace(sounder, true, context)
-    expect(longest(sounder)).toSatisfy((covered) => covered >= least && covered <= most)
+    const prober = makeProber(profile, quirks)
+    await fitPace(prober, true, context)
+    expect(longest(prober)).toSatisfy((covered) => covered >= least && covered <= most)
   })
 
   test.each([
@@ -115,7 +115,7 @@ describe('a fit', () => {
     [4, 4],
     [100, 64],
   ])('finds a cache of %i prompts by its times alone', async (cachedPrompts, expected) => {
-    expect(await surveyCache(soundOut({ ...CPU, cachedPrompts }), 2000)).toBe(expected)
+    expect(await surveyCache(makeProber({ ...CPU, cachedPrompts }), 2000)).toBe(expected)
   })
 
   test.each([
@@ -123,12 +123,12 @@ describe('a fit', () => {
     [4, 0.5],
     [16, 0],
   ])('finds %i slots, and how they share', async (slots, sharing) => {
-    const found = await surveySlots(soundOut({ ...GPU, slots, sharing }), GPU)
+    const found = await surveySlots(makeProber({ ...GPU, slots, sharing }), GPU)
     expect(found).toMatchObject({ slots, sharing: expect.closeTo(sharing, 1) })
   })
 
   test('does not take answers that barely touch for two slots', () => {
-    expect(countAtOnce([{ flowing: [0, 102] }, { flowing: [100, 200] }])).toBe(1)
+    expect(countAtOnce([{ outputSpan: [0, 102] }, { outputSpan: [100, 200] }])).toBe(1)
   })
 })
 

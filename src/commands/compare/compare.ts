@@ -10,8 +10,12 @@ import { sideLane, takePairs, withoutPairs } from './pairs.ts'
 import { planSides } from './sides.ts'
 
 /**
- * Runs two variants now, in pairs of random order, until it can tell whether the head is worse than the base.
- * Drift hits both sides of a pair alike, so the verdict holds on a noisy machine.
+ * Runs two variants in pairs, in random order, until it can tell whether the head is worse than the base. Both runs
+ * of a pair see the same machine load, so the verdict is reliable on a noisy machine.
+ *
+ * @example
+ * const comparison = await compare({ prompt: 'Hi', base: { model: 'qwen2.5:3b' }, head: { model: 'qwen2.5:7b' } })
+ * expect(comparison).toHaveNoRegression()
  */
 export const compare = <Input = undefined, Chunk = Buffer>(
   ...args: [options: CompareOptions<Input, Chunk>]

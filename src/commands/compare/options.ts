@@ -89,7 +89,7 @@ const REQUEST_OPTIONS = Object.keys(shared.entries).filter(
 )
 
 /** Rejects options that would have no effect, since the user expects them to have one. */
-function refuseIdleOptions(settings: Omit<CompareSettings, 'maxPairs'>): void {
+function refuseUnusedOptions(settings: Omit<CompareSettings, 'maxPairs'>): void {
   const { base, head } = settings
   if (isRevision(base) && settings.recording)
     fail('compare(): a race against a revision is not recorded, since its base moves. Leave out "recording".')
@@ -128,7 +128,7 @@ export function checkCompareOptions(options: CompareOptions): CompareSettings {
   if (all.some(({ mode }) => mode === 'cold-then-warm'))
     fail(`compare(): the pairs must be alike, so mode is 'warm' or 'cold'.`)
   const settings = withoutUndefined(validate(schema, options, 'compare()'))
-  refuseIdleOptions(settings)
+  refuseUnusedOptions(settings)
   const needsCpu = settings.metrics?.some((metric) => METRICS[metric].isWork)
   return {
     ...(needsCpu && { serverCpu: true }),

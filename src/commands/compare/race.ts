@@ -82,15 +82,15 @@ async function runRace(race: Race, baseProcess: BaseProcess, checkout: Checkout)
     )
   }
 
-  const today = describeInputs(head.plan.inputs)
-  if (inputs?.count !== today?.count)
+  const headInputs = describeInputs(head.plan.inputs)
+  if (inputs?.count !== headInputs?.count)
     return notRaced(
       race,
-      `its "inputs" are ${inputs?.count ?? 0}, and today's ${today?.count ?? 0}, so a pair cannot share one. Write them in the test file`,
+      `its "inputs" are ${inputs?.count ?? 0}, and today's ${headInputs?.count ?? 0}, so a pair cannot share one. Write them in the test file`,
     )
   const driver = new RevisionDriver(session, baseProcess, book.newSide(), checkCode)
   const base = { driver, workload: inputWorkload(head.plan, maxPairs), options: head.plan }
-  return pairWith(base, inputs?.hash === today?.hash ? [] : ['inputs'], today?.count ?? 1)
+  return pairWith(base, inputs?.hash === headInputs?.hash ? [] : ['inputs'], headInputs?.count ?? 1)
 }
 
 /**

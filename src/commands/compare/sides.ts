@@ -102,12 +102,7 @@ function againstSnapshot(path: string, shared: JsonObject, side: SideOptions, sc
       `${plain(path)} is a request to ${base.provider}, and a snapshot never supplies an address. Compare the two providers as explicit sides, then accept the change with -u or INFERENCE_BUDGET_UPDATE=1.`,
     )
   }
-  return {
-    base: { plan: base },
-    head: { plan: head },
-    changed,
-    snapshot: { path, state: 'raced' },
-  }
+  return { base: { plan: base }, head: { plan: head }, changed, snapshot: { path, state: 'raced' } }
 }
 
 /** The options of the sides: `all` for a function, and `shared` for a request. */

@@ -7,11 +7,11 @@ import type { Span } from '../../stats/spans.ts'
 import { median } from '../../stats/summary.ts'
 import { fail } from '../../support/errors.ts'
 import { withoutUndefined } from '../../support/json.ts'
-import type { Sounding } from './sounder.ts'
+import type { Probe } from './prober.ts'
 
 export const round = (value: number): number => Number(value.toPrecision(4))
 
-export function estimateTokens(all: readonly Sounding[]): TokenWeights {
+export function estimateTokens(all: readonly Probe[]): TokenWeights {
   const points = all.map(({ prompt, promptTokens }) => {
     const counts = countFeatures(prompt)
     return { features: TOKEN_FEATURES.map((name) => counts[name]), value: promptTokens }
@@ -21,17 +21,17 @@ export function estimateTokens(all: readonly Sounding[]): TokenWeights {
 }
 
 /** A term that never contributes this fraction of the time is treated as noise. */
-const LEAST_SHARE = 0.01
+const NOISE_FRACTION = 0.01
 
 /** Converts the time per token in an empty context, and its growth with each token of context, to a profile's rate. */
 function toRate(tokenMs: number, growthMs: number, deepest: number) {
   // The fitted time in an empty context can be zero, which would give an infinite rate.
   const ms = tokenMs || growthMs
-  const halvedAt = growthMs * deepest > LEAST_SHARE * ms ? round(ms / growthMs) : undefined
+  const halvedAt = growthMs * deepest > NOISE_FRACTION * ms ? round(ms / growthMs) : undefined
   return ms ? { tokPerSec: round(1000 / ms), halvedAt } : undefined
 }
 
-interface Point {
+interface PromptTiming {
   tokens: number
   cached: number
   ttftMs: number
@@ -42,14 +42,19 @@ type PromptPace = Omit<Pace, 'tokPerSec'>
 /** Candidate limits for a small batch, in tokens. The survey makes calls above and below each. */
 const SMALL_BATCHES = [32, 64]
 /** A single prompt rate is used if its root-mean-square relative error is no more than this. */
-const NEAR_ENOUGH = 0.1
+const MAX_SINGLE_RATE_ERROR = 0.1
 
 /**
  * Fits TTFT to prompt size. Some servers process small batches more slowly: llama.cpp on a CPU has one threshold for
  * the weights and another for attention. So the per-token and per-depth terms each get a second coefficient, used below
  * `tokenUnder` and `depthUnder` new tokens.
  */
-function fitPrompts(points: readonly Point[], tokenUnder: number, depthUnder: number, deepest: number): PromptPace {
+function fitPrompts(
+  points: readonly PromptTiming[],
+  tokenUnder: number,
+  depthUnder: number,
+  deepest: number,
+): PromptPace {
   const split = (amount: number, isSmall: boolean) => (isSmall ? [0, amount] : [amount, 0])
   const [ttftMs = 0, perCached = 0, perToken = 0, perSmallToken = 0, perDepth = 0, perSmallDepth = 0] = fitWeights(
     points.map(({ tokens, cached, ttftMs }) => {
@@ -79,7 +84,7 @@ function fitPrompts(points: readonly Point[], tokenUnder: number, depthUnder: nu
   }
 }
 
-function estimatePrompts(points: readonly Point[], deepest: number): PromptPace {
+function estimatePrompts(points: readonly PromptTiming[], deepest: number): PromptPace {
   const attempt = (tokenUnder: number, depthUnder: number) => {
     const pace = fitPrompts(points, tokenUnder, depthUnder, deepest)
     const errors = points.map(({ tokens, cached, ttftMs }) => timePrompt(pace, tokens, cached) / ttftMs - 1)
@@ -88,10 +93,10 @@ function estimatePrompts(points: readonly Point[], deepest: number): PromptPace 
   const single = attempt(0, 0)
   const others = SMALL_BATCHES.flatMap((one) => SMALL_BATCHES.map((other) => attempt(one, other)))
   const [best = single] = others.sort((a, b) => a.error - b.error)
-  return single.error > NEAR_ENOUGH && best.error < single.error / 2 ? best.pace : single.pace
+  return single.error > MAX_SINGLE_RATE_ERROR && best.error < single.error / 2 ? best.pace : single.pace
 }
 
-function estimateOutput(groups: readonly Sounding[][], deepest: number) {
+function estimateOutput(groups: readonly Probe[][], deepest: number) {
   const points = groups.flatMap((group) => {
     const value = median(group.map(({ tokenMs }) => tokenMs))
     const depths = group.map(({ promptTokens, outputTokens }) => meanDepth(promptTokens, promptTokens + outputTokens))
@@ -107,7 +112,7 @@ function estimateOutput(groups: readonly Sounding[][], deepest: number) {
 }
 
 /** Each group contains similar calls. Only its median call is used, so that one stall does not affect the fit. */
-export function estimatePace(groups: readonly Sounding[][], weights: TokenWeights, prefixCache: boolean): Pace {
+export function estimatePace(groups: readonly Probe[][], weights: TokenWeights, prefixCache: boolean): Pace {
   const points = groups
     .flatMap((group) => group.toSorted((a, b) => a.ttftMs - b.ttftMs)[Math.floor((group.length - 1) / 2)] ?? [])
     .map(({ prompt, promptTokens: tokens, shared, ttftMs }) => ({
@@ -124,7 +129,7 @@ export function estimatePace(groups: readonly Sounding[][], weights: TokenWeight
  * The most answers that were streaming at once. Each answer's ends are trimmed, because consecutive answers can appear
  * to overlap slightly.
  */
-export function countAtOnce(batch: readonly Sounding[]): number {
-  const spans = batch.map(({ flowing: [from, to] }): Span => [from + (to - from) / 10, to - (to - from) / 10])
+export function countAtOnce(batch: readonly Probe[]): number {
+  const spans = batch.map(({ outputSpan: [from, to] }): Span => [from + (to - from) / 10, to - (to - from) / 10])
   return Math.max(1, ...spans.map(([at]) => spans.filter(([from, to]) => from <= at && at < to).length))
 }

@@ -10,7 +10,7 @@ import { isoNow } from '../../support/clock.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { onlyOptions, strict, validate, wholeNumber } from '../../support/validate.ts'
 import { estimatePace, estimateTokens, round } from './estimate.ts'
-import { Sounder } from './sounder.ts'
+import { Prober } from './prober.ts'
 import { isHit, surveyCache, surveyDepths, surveySlots, surveyTokens } from './survey.ts'
 
 export const FIT_OPTIONS = [
@@ -42,30 +42,30 @@ async function fit(session: Session, plan: ReturnType<typeof check>): Promise<Fi
   await session.turns.takeServers(caller.endpoint.lockName)
   const measuredAt = isoNow()
   let calls = 0
-  const sounder = new Sounder(caller, () =>
+  const prober = new Prober(caller, () =>
     session.progress.report('measuring', ++calls, Math.max(USUAL_CALLS, calls + 1)),
   )
-  const bytesPerToken = await surveyTokens(sounder)
+  const bytesPerToken = await surveyTokens(prober)
   const { server, serverVersion, digest, quantization, contextLength, hardware } = {
     ...caller.setup(),
     ...(await caller.server.identity()),
   }
 
-  const depths = await surveyDepths(sounder, bytesPerToken, contextLength ?? Infinity, plan.maxPromptTokens)
+  const depths = await surveyDepths(prober, bytesPerToken, contextLength ?? Infinity, plan.maxPromptTokens)
   const cached = depths.filter(
     ({ cold: [first], repeated }) =>
       first && repeated.filter((again) => isHit(again, first)).length > repeated.length / 2,
   )
   const prefixCache = cached.at(-1) === depths.at(-1)
   const groups = depths.flatMap(({ cold, repeated, longer, long }) => [cold, repeated, longer, long])
-  const pace = estimatePace(groups, estimateTokens(sounder.all), prefixCache)
+  const pace = estimatePace(groups, estimateTokens(prober.all), prefixCache)
   const telling = cached.find((depth) => depth !== depths[0]) ?? cached[0]
-  const cachedPrompts = prefixCache && telling ? await surveyCache(sounder, telling.bytes) : undefined
-  const { slots, sharing, streams } = await surveySlots(sounder, pace)
+  const cachedPrompts = prefixCache && telling ? await surveyCache(prober, telling.bytes) : undefined
+  const { slots, sharing, streams } = await surveySlots(prober, pace)
 
-  const cold = caller.server.residency?.unload && (await unload(caller, session.signal).then(() => sounder.ask({})))
+  const cold = caller.server.residency?.unload && (await unload(caller, session.signal).then(() => prober.ask({})))
   const loadMs = cold ? round(Math.max(0, cold.ttftMs - timePrompt(pace, cold.promptTokens, 0))) : 0
-  const promptTokens = Math.max(...sounder.all.map((one) => one.promptTokens))
+  const promptTokens = Math.max(...prober.all.map((one) => one.promptTokens))
   const identity = { server, serverVersion, digest, quantization, contextLength, hardware: plan.hardware ?? hardware }
   return withoutUndefined({
     formatVersion: PROFILE_VERSION,
@@ -79,7 +79,11 @@ async function fit(session: Session, plan: ReturnType<typeof check>): Promise<Fi
   })
 }
 
-/** Measures a server, and gives the profile with which the fake daemon answers any request as it would. It unloads the model once. */
+/**
+ * Measures a server, and returns a profile with which the fake daemon imitates its speed. It unloads the model once.
+ *
+ * @example const daemon = await fakeDaemon({ profile: await fitProfile({ model: 'qwen2.5:7b' }) })
+ */
 export function fitProfile(...args: [options: FitOptions]): Promise<FittedProfile> {
   return Session.start('fitProfile', () => check(onlyOptions('fitProfile()', args)), fit)
 }

@@ -14,6 +14,8 @@ import { tickFormat } from './result-charts.ts'
 
 const ROW = 46
 
+const VERDICT_STYLES = { improved: 'good', inconclusive: 'cold', unchanged: 'main', regressed: 'main' }
+
 /** A change of -100% has no logarithm, so it is drawn as -99%. */
 const logRatio = (change: number) => Math.log1p(Math.max(change, -0.99))
 
@@ -55,13 +57,7 @@ export function intervalsChart(comparison: Comparison): Html | null {
         const x = (change: number) => ofLog(logRatio(change))
         const { change, interval, tolerance, verdict } = result
         const y = i * ROW + 36
-        const style = failsGate(metric, result)
-          ? 'bad'
-          : verdict === 'improved'
-            ? 'good'
-            : verdict === 'inconclusive'
-              ? 'cold'
-              : 'main'
+        const style = failsGate(metric, result) ? 'bad' : VERDICT_STYLES[verdict]
         return [
           html`<text class="name" x="0" y="${y - 17}">${METRICS[metric].label} ${formatChange(change)} <tspan>(${badness(metric, 1) > 0 ? 'higher' : 'lower'} is worse)</tspan></text>`,
           segment(0, y, 100, y, 'grid'),
@@ -123,14 +119,10 @@ export function sweepCharts(sweep: SweepResult): (Html | null)[] {
     of: ({ stats }) => stats[metric]?.[name],
   })
   const total: Curve = { style: 'prompt', label: 'all streams together', of: ({ totals }) => totals.tokPerSec }
+  const isLoad = isLoadOption(sweep.option)
+  const rate = stat('tokPerSec', 'median', 'main', isLoad ? 'median for one stream' : 'median')
   return [
-    curveChart(
-      sweep,
-      'tokPerSec',
-      isLoadOption(sweep.option)
-        ? [stat('tokPerSec', 'median', 'main', 'median for one stream'), total]
-        : [stat('tokPerSec', 'median', 'main')],
-    ),
+    curveChart(sweep, 'tokPerSec', isLoad ? [rate, total] : [rate]),
     sweep.option === 'inputTokens'
       ? curveChart(sweep, 'promptTokPerSec', [stat('promptTokPerSec', 'median', 'main')])
       : null,
@@ -141,11 +133,10 @@ export function sweepCharts(sweep: SweepResult): (Html | null)[] {
 }
 
 export function historyChart({ metric, past, now, limit }: HistoryLine): Html {
-  const values = [...past, now]
   return plot({
     title: `${METRICS[metric].label} against the baseline's history`,
     x: { domain: [-past.length, 0], whole: true, format: (ago) => (ago === 0 ? 'now' : String(ago)) },
-    y: { domain: [0, highest([...values, limit ?? 0])], format: tickFormat(metric) },
+    y: { domain: [0, highest([...past, now, limit ?? 0])], format: tickFormat(metric) },
     legend: [
       ['base', 'earlier runs'],
       ['main', 'this run'],
@@ -153,15 +144,8 @@ export function historyChart({ metric, past, now, limit }: HistoryLine): Html {
     ],
     draw: (x, y) => [
       ...(limit === null ? [] : [segment(0, y(limit), 100, y(limit), 'limit')]),
-      ...values.map((value, i) =>
-        dot(
-          x(i - past.length),
-          y(value),
-          i < past.length ? 'base' : 'main',
-          formatMetric(metric, value),
-          i < past.length ? 3.5 : 5,
-        ),
-      ),
+      ...past.map((value, i) => dot(x(i - past.length), y(value), 'base', formatMetric(metric, value))),
+      dot(x(0), y(now), 'main', formatMetric(metric, now), 5),
     ],
   })
 }

@@ -5,14 +5,13 @@ import { type ComparedMetric, isMetric, METRICS } from '../../result/metrics/met
 import { byKind } from '../../result/subject.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import { overallVerdict } from '../markdown.ts'
-import { entryHeading, listSections, type Section } from '../sections.ts'
-import { flatChecks, type Table } from '../tables.ts'
+import { entryHeading, flatChecks, listSections, type Section } from '../sections.ts'
+import type { TextTable } from '../tables.ts'
 import { MARKS } from '../terminal/layout.ts'
 import { historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
 import { type Html, type HtmlContent, html } from './markup.ts'
-import { distributionChart, phasesChart, runOrderChart } from './result-charts.ts'
+import { distributionChart, phasesChart, runOrderChart, waterfallCharts } from './result-charts.ts'
 import { STYLE } from './style.ts'
-import { waterfallCharts } from './waterfall-chart.ts'
 
 const facts = (list: string[], label?: string) =>
   html`<p class="facts">${label && html`<b>${label}</b>`}${list.map((fact) => html`<span class="${/^(FAKE|REPLAY|PARTIAL|SHARD)/.test(fact) && 'loud'}">${fact}</span>`)}</p>`
@@ -21,7 +20,7 @@ const marks = (items: Check[]) =>
   items.length > 0 &&
   html`<ul>${items.map(({ state, text }) => html`<li class="${state}"><b>${MARKS[state]}</b>${text}</li>`)}</ul>`
 
-const table = ([heading = [], ...rows]: Table) =>
+const table = ([heading = [], ...rows]: TextTable) =>
   html`<div class="scroll"><table><tr>${heading.map((cell) => html`<th>${cell}</th>`)}</tr>${rows.map((row) => html`<tr>${row.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</table></div>`
 
 function resultCharts(result: BenchmarkResult, checks: Check[]): (Html | null)[] {

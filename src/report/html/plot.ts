@@ -4,7 +4,7 @@
 import { scaleLinear } from 'd3-scale'
 import { type Html, html } from './markup.ts'
 
-export type Scale = (value: number) => number
+export type AxisScale = (value: number) => number
 
 export interface Axis {
   domain: [number, number]
@@ -22,7 +22,7 @@ interface Plot {
   /** The legend's entries, each with the CSS class that gives its colour. */
   legend?: [style: string, label: string][]
   height?: number
-  draw(x: Scale, y: Scale): Html[]
+  draw(x: AxisScale, y: AxisScale): Html[]
 }
 
 const TOP = 8

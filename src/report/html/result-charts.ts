@@ -4,12 +4,14 @@ import { formatBare, formatMetric, formatMs, trimmed } from '../../result/format
 import { type ComparedMetric, isRunMetric, METRICS, type MetricName } from '../../result/metrics/metrics.ts'
 import { valuesPerRun } from '../../result/metrics/per-run.ts'
 import { countedSamples, nounFor, poolValues } from '../../result/metrics/values.ts'
+import { lengthMs } from '../../result/timeline.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import { histogram } from '../../stats/histogram.ts'
 import { median } from '../../stats/summary.ts'
 import { count } from '../../support/text.ts'
+import { scaleMs, type Waterfall, type WaterfallRow } from '../waterfall.ts'
 import { type Html, html } from './markup.ts'
-import { box, dot, drawLegend, highest, plot, segment } from './plot.ts'
+import { type AxisScale, box, dot, drawLegend, highest, plot, segment } from './plot.ts'
 
 export const tickFormat = (metric: MetricName) => (value: number) =>
   value === 0 ? '0' : trimmed(formatBare(metric, value))
@@ -26,14 +28,14 @@ function thinned<T>(items: T[], value: (item: T) => number): T[] {
   }).flat()
 }
 
-interface Point {
+interface RunPoint {
   run: number
   value: number
   cold?: boolean | null
 }
 
 /** One point for each call, or for each run if the metric is a run metric or the app has several steps. */
-function listPoints(result: BenchmarkResult, metric: ComparedMetric): Point[] {
+function listPoints(result: BenchmarkResult, metric: ComparedMetric): RunPoint[] {
   if (isRunMetric(metric) || hasSeveralSteps(result))
     return valuesPerRun(result, metric).flatMap((value, i) => (value === null ? [] : { run: i + 1, value }))
   return result.samples.flatMap(({ run, cold, [metric]: value }) => (value === null ? [] : { run, value, cold }))
@@ -43,19 +45,14 @@ function listPoints(result: BenchmarkResult, metric: ComparedMetric): Point[] {
  * Plots calls in the order they were made, which reveals cold starts and throttling. Pass two results for a comparison.
  */
 export function runOrderChart(results: BenchmarkResult[], metric: ComparedMetric): Html | null {
-  const value = (point: Point) => point.value
+  const value = (point: RunPoint) => point.value
   const series = results.map((result) => listPoints(result, metric))
   const all = series.flat()
   if (all.length === 0) return null
   const errors = results.flatMap((result) => result.errors)
   const styles = results.length > 1 ? ['base', 'main'] : ['main']
-  const legend: [string, string][] =
-    results.length > 1
-      ? [
-          ['base', 'base'],
-          ['main', 'head'],
-        ]
-      : []
+  const legend: [string, string][] = []
+  if (results.length > 1) legend.push(['base', 'base'], ['main', 'head'])
   if (all.some(({ cold }) => cold)) legend.push(['cold', 'loaded the model'])
   if (errors.length > 0) legend.push(['bad', 'failed'])
   const runs = highest([...all, ...errors].map(({ run }) => run))
@@ -66,15 +63,10 @@ export function runOrderChart(results: BenchmarkResult[], metric: ComparedMetric
     legend,
     draw: (x, y) => [
       ...series.flatMap((samples, i) =>
-        thinned(samples, value).map((sample) =>
-          dot(
-            x(sample.run),
-            y(value(sample)),
-            sample.cold ? 'cold' : (styles[i] ?? ''),
-            `run ${sample.run}: ${formatMetric(metric, value(sample))}`,
-            runs > 50 ? 2.5 : 3.5,
-          ),
-        ),
+        thinned(samples, value).map(({ run, value, cold }) => {
+          const hint = `run ${run}: ${formatMetric(metric, value)}`
+          return dot(x(run), y(value), cold ? 'cold' : (styles[i] ?? ''), hint, runs > 50 ? 2.5 : 3.5)
+        }),
       ),
       ...thinned(errors, ({ run }) => run).map(({ run, kind }) =>
         dot(x(run), y(0), 'bad', `run ${run}: ${kind} error`),
@@ -114,6 +106,9 @@ export function distributionChart(result: BenchmarkResult, metric: MetricName, c
   })
 }
 
+const generationMs = ({ latencyMs, ttftMs }: Sample) =>
+  latencyMs === null || ttftMs === null ? null : latencyMs - ttftMs
+
 function splitPhases(samples: Sample[]): [style: string, label: string, ms: number][] {
   const typical = (pick: (sample: Sample) => number | null) => Math.max(0, median(samples.map(pick)) ?? 0)
   const phases: ReturnType<typeof splitPhases> = samples.some(({ promptEvalMs }) => promptEvalMs !== null)
@@ -125,11 +120,7 @@ function splitPhases(samples: Sample[]): [style: string, label: string, ms: numb
       ]
     : [
         ['prompt', 'wait for the first token', typical(({ ttftMs }) => ttftMs)],
-        [
-          'main',
-          'generation',
-          typical(({ latencyMs, ttftMs }) => (latencyMs === null || ttftMs === null ? null : latencyMs - ttftMs)),
-        ],
+        ['main', 'generation', typical(generationMs)],
       ]
   return phases.filter(([, , ms]) => ms > 0)
 }
@@ -145,4 +136,46 @@ export function phasesChart(groups: [label: string, samples: Sample[]][]): Html 
     ({ label, phases }) =>
       html`<div class="phases">${bars.length > 1 && html`<b>${label}</b>`}<div class="bar">${phases.map(([style, , ms]) => html`<i class="${style}" style="width:${(100 * ms) / longest}%"></i>`)}</div>${drawLegend(phases.map(([style, name, ms]) => [style, `${name} ${formatMs(ms)}`]))}</div>`,
   )}</figure>`
+}
+
+const ROW = 38
+const BAR = 14
+
+function drawRow(row: WaterfallRow, top: number, x: AxisScale): Html[] {
+  const { label, style, startMs, endMs, firstOutputMs } = row
+  const hint = `${label}: from ${formatMs(startMs)} to ${formatMs(endMs)}`
+  const bar = (fromMs: number, toMs: number, colour: string) =>
+    box(x(fromMs), Math.max(x(toMs), x(fromMs) + 0.3), top + ROW - BAR - 4, top + ROW - 4, colour, hint)
+  const waitColour = { call: 'prompt', failed: 'bad', app: 'cold' }[style]
+  const wait = firstOutputMs === null ? '' : `, first token after ${formatMs(firstOutputMs - startMs)}`
+  return [
+    html`<text class="name" x="2%" y="${top + 15}">${label} <tspan>${formatMs(lengthMs(row))}${wait}</tspan></text>`,
+    segment(2, top + ROW - 4 - BAR / 2, 98, top + ROW - 4 - BAR / 2, 'grid'),
+    bar(startMs, firstOutputMs ?? endMs, waitColour),
+    ...(firstOutputMs === null ? [] : [bar(firstOutputMs, endMs, 'main')]),
+  ]
+}
+
+export function waterfallCharts(waterfalls: Waterfall[]): Html[] {
+  return waterfalls.map(({ title, rows, leftOut, firstByteMs }) => {
+    const legend: [string, string][] = [
+      ['prompt', 'waiting for the model'],
+      ['main', 'its output'],
+      ['cold', 'the app'],
+    ]
+    if (rows.some(({ style }) => style === 'failed')) legend.push(['bad', 'failed'])
+    if (firstByteMs !== null) legend.push(['median', `first byte ${formatMs(firstByteMs)}`])
+    const height = rows.length * ROW
+    const chart = plot({
+      title: leftOut > 0 ? `${title} (without ${count(leftOut, 'shorter call')})` : title,
+      x: { domain: [0, scaleMs(waterfalls)], format: tickFormat('runMs') },
+      height,
+      legend,
+      draw: (x) => [
+        ...rows.flatMap((row, i) => drawRow(row, i * ROW, x)),
+        ...(firstByteMs === null ? [] : [segment(x(firstByteMs), 2, x(firstByteMs), height + 6, 'median')]),
+      ],
+    })
+    return html`<div class="wide waterfall">${chart}</div>`
+  })
 }

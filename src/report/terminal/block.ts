@@ -1,13 +1,15 @@
 import type { Entry } from '../../result/entry.ts'
-import { formatBare } from '../../result/format.ts'
+import { formatBare, formatMs } from '../../result/format.ts'
 import { METRICS } from '../../result/metrics/metrics.ts'
 import { countedSamples } from '../../result/metrics/values.ts'
+import { lengthMs } from '../../result/timeline.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import { histogram } from '../../stats/histogram.ts'
-import { listSections, type Section } from '../sections.ts'
-import { entryTitle, labelledChecks, runsTable } from '../tables.ts'
+import { count } from '../../support/text.ts'
+import { entryTitle, labelledChecks, listSections, type Section } from '../sections.ts'
+import { runsTable } from '../tables.ts'
+import { drawBar, drawMark, scaleMs, WATERFALL_KEY, type Waterfall } from '../waterfall.ts'
 import { itemLines, labelled, marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
-import { waterfallLines } from './waterfall.ts'
 
 /** Up to this many calls are listed in a table. More are shown as histograms. */
 const MOST_ROWS = 12
@@ -36,6 +38,31 @@ function callLines(result: BenchmarkResult, screen: Screen): string[] {
   const { length } = result.samples
   if (length === 0) return []
   return length <= MOST_ROWS ? tableLines(runsTable(result), screen) : histogramLines(result, screen)
+}
+
+const FIRST_BYTE = 'first byte'
+const TIME_WIDTH = 8
+
+export function waterfallLines(waterfalls: Waterfall[], { width, colours }: Screen): string[] {
+  if (waterfalls.length === 0) return []
+  const wholeMs = scaleMs(waterfalls)
+  const labelWidth = Math.max(
+    FIRST_BYTE.length,
+    ...waterfalls.flatMap(({ rows }) => rows.map(({ label }) => label.length)),
+  )
+  const cells = Math.min(60, Math.max(10, width - labelWidth - TIME_WIDTH - 5))
+  const line = (label: string, ms: number, bar: string) =>
+    `  ${label.padEnd(labelWidth)} ${formatMs(ms).padStart(TIME_WIDTH)}  ${bar}`
+  const paint = { call: colours.cyan, failed: colours.red, app: colours.yellow }
+  return [
+    ...waterfalls.flatMap(({ title, rows, leftOut, firstByteMs }) => [
+      ...wrapText(title, width),
+      ...rows.map((row) => line(row.label, lengthMs(row), paint[row.style](drawBar(row, wholeMs, cells)))),
+      ...(leftOut > 0 ? [`  and ${count(leftOut, 'shorter call')}`] : []),
+      ...(firstByteMs === null ? [] : [line(FIRST_BYTE, firstByteMs, drawMark(firstByteMs, wholeMs, cells))]),
+    ]),
+    ...wrapText(WATERFALL_KEY, width, '  ').map(colours.dim),
+  ]
 }
 
 const spaced = (lines: string[]) => (lines.length > 0 ? ['', ...lines, ''] : [])

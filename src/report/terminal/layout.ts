@@ -1,7 +1,7 @@
 import type { Check } from '../../result/entry.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { plain } from '../../support/text.ts'
-import type { Table } from '../tables.ts'
+import type { TextTable } from '../tables.ts'
 
 export const loadColours = (enabled: boolean) => onDemand('picocolors').createColors(enabled)
 
@@ -57,7 +57,7 @@ export function labelled(label: string, content: string | string[], { width, col
   return lines.map((line, i) => (i === 0 ? colours.bold(label) + line.slice(label.length) : line))
 }
 
-export function tableLines(table: Table, { colours }: Screen): string[] {
+export function tableLines(table: TextTable, { colours }: Screen): string[] {
   const widths = (table[0] ?? []).map((_, column) => Math.max(...table.map((row) => row[column]?.length ?? 0)))
   const line = (row: string[]) =>
     row

@@ -1,9 +1,14 @@
+// The commands that fit a profile for the fake daemon, and serve it.
+
 import { type FitOptions, fitProfile } from '../commands/fit/fit-profile.ts'
 import { AbortError } from '../engine/session.ts'
+import { fakeDaemon } from '../fake/fake-daemon.ts'
+import { DEFAULT_PROFILE, type FakeOptions } from '../fake/options.ts'
 import { formatMs, formatNumber } from '../result/format.ts'
 import { describeFit, type FittedProfile, timePrompt } from '../result/server-pace.ts'
 import { writeJson } from '../store/files/write-json.ts'
 import { checkReplaceable } from '../store/profile.ts'
+import { sleep } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import { count, plain } from '../support/text.ts'
 import { checkPath, EXIT, interruption, print, printWrapped, progressDisplay } from './output.ts'
@@ -39,4 +44,14 @@ export async function profileCommand({ out, ...options }: FitOptions & { out: st
     print('Interrupted, so no profile was saved.')
     return EXIT.interrupted
   }
+}
+
+export async function serveCommand(flags: FakeOptions): Promise<number> {
+  const signal = interruption()
+  const daemon = await fakeDaemon(flags.finals || flags.recording ? flags : { profile: DEFAULT_PROFILE, ...flags })
+  print(`The fake daemon is listening on ${daemon.url}`)
+  print('It speaks Ollama (/api), OpenAI (/v1), Anthropic (/v1/messages) and Gemini (/v1beta). Ctrl-C stops it.')
+  while (!signal.aborted) await sleep(Infinity, signal)
+  await daemon.close()
+  return EXIT.ok
 }

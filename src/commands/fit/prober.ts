@@ -8,7 +8,7 @@ import { seeded, unseeded } from '../../support/random.ts'
 import { writeProse } from '../../workload/prose.ts'
 
 /** The measurements of one call made to fit a profile. */
-export interface Sounding extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
+export interface Probe extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
   prompt: PromptText
   /** The number of leading characters that the previous prompt also had. */
   shared: number
@@ -18,7 +18,7 @@ export interface Sounding extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
   /** Time per output token, or `null` if the answer was too short to time. */
   tokenMs: number | null
   /** From its first output to its last. */
-  flowing: Span
+  outputSpan: Span
 }
 
 interface Question {
@@ -36,8 +36,8 @@ export const BRIEF_TOKENS = 16
 const LEAST_TIMED_TOKENS = 8
 
 /** Makes the calls for a fit, and collects their measurements. */
-export class Sounder {
-  readonly all: Sounding[] = []
+export class Prober {
+  readonly all: Probe[] = []
   #caller: Caller
   #onCall: () => void
   #random = seeded(1)
@@ -66,7 +66,7 @@ export class Sounder {
       )
     if (!span) return fail('fitProfile(): this is a fake daemon at a speed other than 1, so it has no pace to fit.')
     const ttftMs = clientTtftMs ?? metrics.wallMs ?? 0
-    const sounding: Sounding = {
+    const probe: Probe = {
       prompt: readPromptText([undefined, input, undefined]),
       shared: isRepeat && system ? system.length + 1 : 0,
       promptTokens,
@@ -75,13 +75,13 @@ export class Sounder {
       loadMs,
       ttftMs,
       tokenMs: clientTokPerSec && outputTokens >= LEAST_TIMED_TOKENS ? 1000 / clientTokPerSec : null,
-      flowing: [span[0] + ttftMs, span[0] + (latencyMs ?? ttftMs)],
+      outputSpan: [span[0] + ttftMs, span[0] + (latencyMs ?? ttftMs)],
     }
-    this.all.push(sounding)
-    return sounding
+    this.all.push(probe)
+    return probe
   }
 
-  async ask(question: Question): Promise<Sounding> {
+  async ask(question: Question): Promise<Probe> {
     const outcome = await this.attempt(question)
     return 'kind' in outcome ? this.#caller.reject('A call of the fit', outcome) : outcome
   }
