@@ -18,7 +18,7 @@ export function isEmpty(value: unknown): boolean {
 
 const textIn = ({ value }: Cell) => (typeof value === 'string' || typeof value === 'number' ? `${value}`.trim() : '')
 
-/** A number of tokens, also as a spreadsheet writes it: 1,234 or 1.234 or 12.0 or 1.2E+03. */
+/** Reads a token count, also in the forms that spreadsheets write: 1,234 or 1.234 or 12.0 or 1.2E+03. */
 export function tokensIn(cell: Cell, where: string): number {
   const text = textIn(cell)
   if (/^\d{1,9}([.,]00?)?$/.test(text)) return Number.parseInt(text, 10)
@@ -29,7 +29,7 @@ export function tokensIn(cell: Cell, where: string): number {
   return refuseCell(cell, where, 'a whole number of tokens, in digits only')
 }
 
-/** A time in the file's own unit. A comma before three digits could be either kind of separator. */
+/** Reads a time in the file's own unit. It refuses 1,234, in which the comma could mark thousands or decimals. */
 export function timeIn(cell: Cell, where: string, unit: string): number {
   const text = textIn(cell)
     .replace(/(?<=\d)\s(?=\d{3}\b)/g, '')
@@ -42,7 +42,7 @@ const DATE = /^(\d{4})[-/](\d\d)[-/](\d\d)[ T](\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(?
 
 export const looksLikeDate = (cell: Cell): boolean => /^\d+[-/.]\d+[-/.]\d+/.test(textIn(cell))
 
-/** In ms. With no zone it is UTC, so that the machine's summer time cannot move a call by an hour. */
+/** Reads a date as Unix time in ms. With no zone it is UTC, so that daylight saving cannot move a call. */
 export function dateIn(cell: Cell, where: string): number {
   const [, year, month, day, time, fraction = '0', hours = '+00', minutes = '00'] = DATE.exec(textIn(cell)) ?? []
   const ms = Date.parse(`${year}-${month}-${day}T${time}${hours}:${minutes}`)
@@ -52,5 +52,5 @@ export function dateIn(cell: Cell, where: string): number {
   return ms + Number(`0.${fraction}`) * 1000
 }
 
-/** To the microsecond, which drops the noise of subtracting large times. */
+/** Rounds to a microsecond, to remove the floating-point error of subtracting large timestamps. */
 export const since = (startMs: number, atMs: number): number => Math.round((atMs - startMs) * 1000) / 1000

@@ -11,7 +11,7 @@ export const IS_EMPTY: Skip = { skip: 'its text is empty' }
 export const NO_USER: Skip = { skip: 'it has no user turn' }
 
 /** Whether this turn names its speaker, as ShareGPT's and OpenAI's do. */
-export const isSpoken = (turn: unknown): turn is JsonObject => isObject(turn) && ('from' in turn || 'role' in turn)
+export const hasSpeaker = (turn: unknown): turn is JsonObject => isObject(turn) && ('from' in turn || 'role' in turn)
 
 const SPEAKERS = {
   user: ['human', 'user'],
@@ -20,7 +20,7 @@ const SPEAKERS = {
   tool: ['tool', 'function', 'function_call', 'function_response', 'tool_call', 'tool_response', 'observation'],
 }
 
-/** An unknown speaker might be the user, so the conversation is not sent without that turn. */
+/** A conversation with an unknown speaker is skipped, because that speaker might be the user. */
 export function speakerOf(turn: JsonObject): string | Skip {
   const role = String(turn.from ?? turn.role)
   const [speaker] = Object.entries(SPEAKERS).find(([, roles]) => roles.includes(role.trim().toLowerCase())) ?? []
@@ -30,8 +30,8 @@ export function speakerOf(turn: JsonObject): string | Skip {
 const hasMedia = (content: unknown) =>
   Array.isArray(content) && content.some((part) => /image|audio|video|file|document/.test(`${asObject(part).type}`))
 
-/** What a turn says, given as a string or as parts. */
-export function speechOf(turn: JsonObject, where: string): string | Skip {
+/** The text of a turn, whose content is a string or a list of parts. */
+export function textOfTurn(turn: JsonObject, where: string): string | Skip {
   const key = ['value', 'content', 'text'].find((name) => name in turn)
   if (!key) return fail(`${where} has no "value" or "content". Mend or remove it.`)
   const content = turn[key] ?? ''
@@ -42,7 +42,7 @@ export function speechOf(turn: JsonObject, where: string): string | Skip {
   return fail(`${where} must hold text, not ${describeValue(content)}. Mend or remove it.`)
 }
 
-/** A chat as one request. The answer that a training file ends with is what the server is to write. */
+/** Turns a chat into one request. Trailing assistant messages are removed, since the server is to write the answer. */
 export function requestOf(list: unknown[], where: string): { messages: Message[] } | Skip {
   const messages = list.map((message, i) => {
     if (isObject(message) && typeof message.role === 'string') return { ...message, role: message.role }
@@ -55,7 +55,7 @@ export function requestOf(list: unknown[], where: string): { messages: Message[]
   for (const message of asked) {
     const place = `${where}, message ${messages.indexOf(message) + 1}`
     if (!('content' in message)) fail(`${place} has no "content". Mend or remove it.`)
-    if (!Array.isArray(message.content)) speechOf(message, place)
+    if (!Array.isArray(message.content)) textOfTurn(message, place)
   }
   return asked.every(({ content }) => isEmpty(content)) ? IS_EMPTY : { messages }
 }

@@ -1,15 +1,15 @@
 import type { JsonObject } from '../support/json.ts'
 import { quote } from '../support/text.ts'
 
-/** Names match whatever their case, spaces, hyphens and underscores. */
-export const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '')
+/** Normalises a column name, so that case, spaces, hyphens and underscores do not matter. */
+export const normaliseName = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '')
 
-const names = (list: string) => list.split(' ').map(fold)
+const names = (list: string) => list.split(' ').map(normaliseName)
 
 /** What other tools call each field. */
 export const COLUMNS = {
   text: names('prompt text texts instruction question input context content messages conversations conversation turns'),
-  /** Beside another text, `turn` is a number. */
+  /** Used only if no column in `text` exists, because `turn` is otherwise a number. */
   lastResort: names('turn prompts'),
   maxTokens: names(
     'output_tokens output_length output_tokens_count completion_tokens_count max_tokens max_completion_tokens max_output_tokens',
@@ -21,14 +21,14 @@ export const COLUMNS = {
   media: names('image images image_files image_url video videos audio audios'),
 }
 
-/** A row's fields under their folded names. */
+/** A row's fields, keyed by their normalised names. */
 export type Fields = Map<string, { name: string; value: unknown }>
 
 export function fieldsOf(object: JsonObject): Fields {
   const fields: Fields = new Map()
   for (const name of Object.keys(object)) {
-    const folded = fold(name)
-    // Of two spellings, keep both in sight, so that neither wins in silence.
+    const folded = normaliseName(name)
+    // If two columns have the same normalised name, keep both, so that the conflict can be reported.
     fields.set(fields.has(folded) ? `${folded} ${name}` : folded, { name, value: object[name] })
   }
   return fields

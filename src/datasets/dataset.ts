@@ -5,7 +5,7 @@ import { plain, quote } from '../support/text.ts'
 import { choice, strict, text, validate } from '../support/validate.ts'
 import type { Row, Rows } from '../workload/row.ts'
 import { since } from './cells.ts'
-import { COLUMNS, fieldsOf, fold, named } from './columns.ts'
+import { COLUMNS, fieldsOf, named, normaliseName } from './columns.ts'
 import { isBatchLine, readItem } from './dataset-item.ts'
 import { type Item, refuseEmpty, Skips } from './item.ts'
 import { type Layout, withItems } from './layout.ts'
@@ -20,16 +20,16 @@ type Options = v.InferOutput<typeof schema>
 
 const WRAPPERS = ['data', 'rows', 'items', 'records', 'results', 'prompts', 'questions', 'examples', 'requests']
 
-/** The items of an object that only wraps a list, such as `{ "data": [...] }`. Any other is its own item. */
+/** Unwraps an object that only contains a list of items, such as `{ "data": [...] }`. */
 function unwrapped(item: Item, column: string | undefined): Item[] {
   const object = asObject(item.value)
   const [key, ...others] = WRAPPERS.filter((name) => Array.isArray(object[name]))
   if (key === undefined || others.length > 0) return [item]
-  if (named(fieldsOf(object), column === undefined ? COLUMNS.text : [fold(column)]).length > 0) return [item]
+  if (named(fieldsOf(object), column === undefined ? COLUMNS.text : [normaliseName(column)]).length > 0) return [item]
   return (object[key] as unknown[]).map((value, i) => ({ value, where: `${item.where}, item ${i + 1}` }))
 }
 
-/** The column that a format names, for a file that has other texts beside it. */
+/** The prompt's column, from the `column` or `format` option. Throws if the item contradicts those options. */
 function columnFor({ value, where }: Item, { format, column }: Options): string | undefined {
   if (column !== undefined && typeof value === 'string')
     fail(`${where} is plain text, so it has no column ${quote(column)}. Check the header, or leave "column" out.`)
@@ -40,14 +40,14 @@ function columnFor({ value, where }: Item, { format, column }: Options): string 
   return column ?? (format === 'sharegpt' ? 'conversations' : 'messages')
 }
 
-/** A conversation of one turn is none. */
+/** Removes the session from rows that are the only turn of their conversation. */
 function dropLoneSessions(rows: Row[]): void {
   const turns = new Map<string | undefined, number>()
   for (const { session } of rows) turns.set(session, (turns.get(session) ?? 0) + 1)
   for (const row of rows) if (turns.get(row.session) === 1) delete row.session
 }
 
-/** Rows that have times, in that order and from 0. A later turn never goes before an earlier one. */
+/** Sorts timed rows by time, and shifts the first to 0. The turns of a conversation keep their order. */
 function scheduled(rows: Row[]): Row[] {
   if (rows.every(({ atMs }) => atMs === undefined)) return rows
   const latest = new Map<string | undefined, number>()
@@ -61,7 +61,7 @@ function scheduled(rows: Row[]): Row[] {
   return timed.sort((a, b) => a.dueMs - b.dueMs).map(({ row }) => row)
 }
 
-/** The requests in a file of prompts or chats, whose format is told from its content. */
+/** Reads the requests in a file of prompts or chats. The format is detected from the content. */
 export async function readDataset(
   path: string,
   options: { format?: string; limit?: number; seed?: number; column?: string },
@@ -99,7 +99,7 @@ export async function readDataset(
 
   const hints = {
     layout: LAYOUTS.find((layout) => layout === checked.format),
-    columns: [...TRACE_COLUMNS, ...(column === undefined ? [] : [fold(column)])],
+    columns: [...TRACE_COLUMNS, ...(column === undefined ? [] : [normaliseName(column)])],
   }
   const rows = await withItems(path, hints, (items, layout) => {
     const all = requests(items, layout)

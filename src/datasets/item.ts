@@ -5,7 +5,7 @@ import type { Row } from '../workload/row.ts'
 /** A JSON value, a table's row or a line of text. */
 export interface Item {
   value: unknown
-  /** The file and the line, ready for a message. */
+  /** The file name and line number, for error messages. */
   where: string
 }
 
@@ -45,7 +45,7 @@ export function sizeOf({ prompt, system, messages, blocks }: Row): number {
   return (prompt?.length ?? 0) + (system?.length ?? 0) + chat + (blocks?.ids.length ?? 0) * 4
 }
 
-/** Stops with advice before Node would stop for want of memory. */
+/** Throws an error with advice before the rows would exhaust Node's memory. */
 export function refuseTooMuch(name: string, held: { rows: number; characters: number }, mostRows: number): void {
   if (held.rows <= mostRows && held.characters <= MAX_HELD_CHARACTERS) return
   const most = held.rows > mostRows ? count(mostRows, 'row') : count(MAX_HELD_CHARACTERS, 'character')

@@ -30,7 +30,7 @@ function msIn(cell: Cell, where: string): number {
   return ms
 }
 
-/** What a row says beside its text. */
+/** Reads a row's settings: its system prompt, output limit, time, session and tag. */
 export function settingsIn(fields: Fields, where: string): Row | Skip {
   if (given(fields, COLUMNS.media).length > 0) return HAS_MEDIA
   const length = only(fields, COLUMNS.maxTokens, where)

@@ -28,31 +28,31 @@ export async function firstRows(items: AsyncIterable<Row[]>, name: string, limit
   return rows
 }
 
-/** A conversation or a lone request, and its place in the shuffle. */
-interface Ticket {
+/** A conversation or a single request, with its random position in the shuffle. */
+interface ShuffleEntry {
   rank: number
   rows: Row[]
 }
 
-/** A string that was cut from a chunk of the file keeps the whole chunk in memory, and its copy does not. */
+/** Copies a row, because a substring keeps the whole chunk of the file that it came from in memory. */
 const detached = (row: Row): Row => JSON.parse(JSON.stringify(row))
 
 /**
- * The first rows of a shuffle of the whole file, holding only those that can still be among them.
- * A session's rank comes from its name, so its turns meet however far apart they lie.
+ * Returns the first `limit` rows of a seeded shuffle of the file, keeping only the candidates in memory. A session's
+ * position is a hash of its name, so its turns stay together wherever they are in the file.
  */
 export async function sampledRows(items: AsyncIterable<Row[]>, name: string, limit: number, seed: number) {
   const random = seeded(seed)
-  const tickets = new Map<string | number, Ticket>()
+  const entries = new Map<string | number, ShuffleEntry>()
   let held = { rows: 0, characters: 0 }
   let worstRank = 1
   let lone = 0
 
   function trim(): Row[] {
     const kept: Row[] = []
-    for (const [key, { rank, rows }] of [...tickets].sort(([, a], [, b]) => a.rank - b.rank)) {
+    for (const [key, { rank, rows }] of [...entries].sort(([, a], [, b]) => a.rank - b.rank)) {
       rows.splice(limit - kept.length)
-      if (rows.length === 0) tickets.delete(key)
+      if (rows.length === 0) entries.delete(key)
       for (const row of rows) kept.push(row)
       if (rows.length > 0 && kept.length === limit) worstRank = rank
     }
@@ -65,9 +65,9 @@ export async function sampledRows(items: AsyncIterable<Row[]>, name: string, lim
     const rank = session === undefined ? random() : Number.parseInt(shortHash([seed, session]), 16) / 2 ** 48
     if (rank > worstRank) continue
     const key = session ?? lone++
-    const ticket = tickets.get(key) ?? { rank, rows: [] }
-    tickets.set(key, ticket)
-    for (const row of item) ticket.rows.push(detached(row))
+    const entry = entries.get(key) ?? { rank, rows: [] }
+    entries.set(key, entry)
+    for (const row of item) entry.rows.push(detached(row))
     held.rows += item.length
     held.characters += totalSize(item)
     if (held.rows > limit * 1.25) trim()

@@ -2,12 +2,12 @@ import type { ParseResult } from 'papaparse'
 import { fail } from '../support/errors.ts'
 import { onDemand } from '../support/on-demand.ts'
 import { count, quote } from '../support/text.ts'
-import { COLUMNS, fold } from './columns.ts'
+import { COLUMNS, normaliseName } from './columns.ts'
 import { type Item, refuseLongItem } from './item.ts'
 
-export interface Table {
+export interface TableLayout {
   delimiter: string
-  /** What is above this line is a title. */
+  /** The header's line number. The lines above it are titles. */
   headerLine: number
 }
 
@@ -40,7 +40,7 @@ async function* records(text: AsyncIterable<string>, name: string, delimiter: st
   let unfinished = 0
   for await (const piece of text) {
     pending += piece
-    // An unfinished row is parsed again from its start, so wait until it has doubled.
+    // An incomplete row is parsed again from its start. Waiting until it doubles keeps the total work linear.
     if (pending.length < 2 * unfinished) continue
     yield* parse(true)
     unfinished = pending.length
@@ -49,24 +49,26 @@ async function* records(text: AsyncIterable<string>, name: string, delimiter: st
   yield* parse(false)
 }
 
-/** Where semicolons divide the cells, a point often divides the thousands. */
+/** In files delimited by semicolons, a point is often a thousands separator, so a time such as 1.234 is ambiguous. */
 function refuseGroupedTime(row: Record<string, string | undefined>, where: string): void {
   for (const [column, cell = ''] of Object.entries(row))
-    if (/^[1-9]\d{0,2}\.\d{3}$/.test(cell.trim()) && COLUMNS.time.includes(fold(column)))
+    if (/^[1-9]\d{0,2}\.\d{3}$/.test(cell.trim()) && COLUMNS.time.includes(normaliseName(column)))
       fail(
         `${where}: the point in ${quote(cell)} could mark thousands or decimals. Save ${quote(column)} with no thousands separator, and with commas between the cells.`,
       )
 }
 
 /** The rows of a CSV or TSV file, as objects with the header's names. */
-export async function* tableItems(text: AsyncIterable<string>, name: string, table: Table): AsyncGenerator<Item> {
+export async function* tableItems(text: AsyncIterable<string>, name: string, table: TableLayout): AsyncGenerator<Item> {
   let header: string[] | undefined
   for await (const { cells, line } of records(text, name, table.delimiter)) {
     if (line < table.headerLine || cells.every(isBlank)) continue
     const where = `${name}, line ${line}`
     if (!header) {
       header = cells.map((cell) => cell.trim())
-      const twice = header.find((column, i, all) => fold(column) && all.map(fold).indexOf(fold(column)) < i)
+      const twice = header.find(
+        (column, i, all) => normaliseName(column) && all.map(normaliseName).indexOf(normaliseName(column)) < i,
+      )
       if (twice) fail(`${where} has two columns named ${quote(twice)}. Rename or remove one.`)
       continue
     }

@@ -36,8 +36,8 @@ function recognise(value: unknown, where: string, name: string): TraceFormat {
   )
 }
 
-/** The first `limit` rows. With a seed, any `limit` rows that follow each other, each such run being equally likely. */
-async function runOf(rows: AsyncIterable<TraceRow>, name: string, limit: number, seed: number | undefined) {
+/** Returns the first `limit` rows. With a seed, returns `limit` consecutive rows from a uniformly random position. */
+async function takeConsecutive(rows: AsyncIterable<TraceRow>, name: string, limit: number, seed: number | undefined) {
   const random = seed === undefined ? undefined : seeded(seed)
   const latest: TraceRow[] = []
   let chosen: TraceRow[] | undefined
@@ -69,22 +69,19 @@ export async function readTrace(
 
   const rows = await withItems(path, { layout: undefined, columns: [...TRACE_COLUMNS, 'timestamp'] }, (items) => {
     async function* calls() {
-      let isFirst = true
+      let found: TraceFormat | undefined
       for await (const { value, where } of items) {
-        if (isFirst) {
-          const found = recognise(value, where, name)
-          if (given && TRACES[given].input !== TRACES[found].input)
-            fail(`${name} has the columns of the "${found}" format, and not of "${given}". Leave "format" out.`)
-          isFirst = false
-        }
-        format ??= recognise(value, where, name)
+        found ??= recognise(value, where, name)
+        format ??= found
+        if (TRACES[format].input !== TRACES[found].input)
+          fail(`${name} has the columns of the "${found}" format, and not of "${given}". Leave "format" out.`)
         if (!isObject(value)) fail(`${where} must be an object, not ${describeValue(value)}. Mend or remove it.`)
         const row = traceRow(fieldsOf(value), where, format)
         if ('skip' in row) skips.add(where, row.skip)
         else yield row
       }
     }
-    return runOf(calls(), name, limit, seed)
+    return takeConsecutive(calls(), name, limit, seed)
   })
 
   const [first] = rows.sort((a, b) => a.atMs - b.atMs)

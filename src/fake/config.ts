@@ -11,8 +11,8 @@ import type { JsonObject } from '../support/json.ts'
 import type { CheckedFault } from './fault-options.ts'
 import type { CheckedFake, Reply } from './options.ts'
 
-/** A call to serve again. */
-export interface Stock {
+/** A recorded or imported call that the fake daemon can serve again. */
+export interface SavedCall {
   model: string | null
   /** Absent for a recorded call that failed. */
   answer?: Answer
@@ -24,27 +24,27 @@ export interface FakeModel extends Partial<Omit<Identity, 'server'>> {
   name: string
 }
 
-/** The options with their files read: plain data, which can be sent to a worker. */
+/** The options after their files have been read. It is plain data, so it can be sent to a worker thread. */
 export interface FakeConfig {
-  stock: Stock[]
+  savedCalls: SavedCall[]
   profile: CheckedFake['profile']
   replies: readonly Reply[]
-  /** Empty when any model exists. */
+  /** The installed models. When the list is empty, the daemon accepts any model name. */
   models: FakeModel[]
   conditions: NonNullable<CheckedFake['conditions']>
   speed: number
   faults: readonly CheckedFault[]
 }
 
-function fromFinals(finals: unknown, caller: string): Pick<FakeConfig, 'stock' | 'models'> {
+function fromFinals(finals: unknown, caller: string): Pick<FakeConfig, 'savedCalls' | 'models'> {
   const { values, name } = locate(finals, `${caller}: "finals"`)
-  const stock = importCalls(values, name).flatMap((call) =>
+  const savedCalls = importCalls(values, name).flatMap((call) =>
     call.answer ? { model: call.answer.model, answer: call.answer, final: call.final } : [],
   )
-  return { stock, models: stock.flatMap(({ model }) => (model ? { name: model } : [])) }
+  return { savedCalls, models: savedCalls.flatMap(({ model }) => (model ? { name: model } : [])) }
 }
 
-/** Format 1 kept two bytes of any chunk, in which a client would rightly find no room for several tokens. */
+/** Lengthens placeholder chunks whose size was not recorded, so that they have enough bytes for their tokens. */
 function withRoomForTokens(exchange: Exchange): Exchange {
   const { outputs = [], outputTokens, reasoningTokens } = decode(exchange).answer ?? {}
   const each = Math.ceil(((outputTokens ?? 0) - (reasoningTokens ?? 0)) / Math.max(1, outputs.length))
@@ -53,30 +53,30 @@ function withRoomForTokens(exchange: Exchange): Exchange {
   return { ...exchange, reads: exchange.reads.map(([atMs, text]) => [atMs, text.replaceAll('"x "', sized)]) }
 }
 
-function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'stock' | 'models'> {
+function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'savedCalls' | 'models'> {
   const { tracks } = readRecording(asPath(recording) ?? fail(`${caller}: "recording" must be the path of a file.`))
-  const stock = tracks.flatMap((track) =>
+  const savedCalls = tracks.flatMap((track) =>
     measuredCalls(track).map(({ failure, request, ...call }) => {
       const exchange = call.unsized ? withRoomForTokens(call.exchange) : call.exchange
       const model = typeof request?.model === 'string' ? request.model : track.setup.model
       return { model, answer: failure ? undefined : decode(exchange).answer, exchange }
     }),
   )
-  if (stock.length === 0) fail(`${caller}: the recording holds no measured call. Record it again.`)
-  const models = stock.flatMap(({ model }) => {
+  if (savedCalls.length === 0) fail(`${caller}: the recording holds no measured call. Record it again.`)
+  const models = savedCalls.flatMap(({ model }) => {
     const { digest, quantization, contextLength, gpuShare, serverVersion } =
       tracks.find(({ setup }) => setup.model === model)?.setup ?? {}
     return model ? { name: model, digest, quantization, contextLength, gpuShare, serverVersion } : []
   })
-  return { stock, models }
+  return { savedCalls, models }
 }
 
 export function loadFakeConfig(
   { finals, recording, profile, model, replies = [], speed = 1, faults = [], conditions = {} }: CheckedFake,
   caller: string,
 ): FakeConfig {
-  const { stock, models } = profile
-    ? { stock: [], models: [] }
+  const { savedCalls, models } = profile
+    ? { savedCalls: [], models: [] }
     : finals === undefined
       ? fromRecording(recording, caller)
       : fromFinals(finals, caller)
@@ -85,7 +85,7 @@ export function loadFakeConfig(
     ...(distinct.find(({ name }) => isSameModel(name, model)) ?? distinct[0]),
     name: model,
   }
-  // What JSON holds of a reply can be sent to a worker.
+  // The JSON round trip removes anything that cannot be sent to a worker thread, such as functions.
   const plainReplies = replies.map(({ when, ...answer }) => ({ ...JSON.parse(JSON.stringify(answer)), when }))
-  return { stock, profile, replies: plainReplies, models: named ? [named] : distinct, conditions, speed, faults }
+  return { savedCalls, profile, replies: plainReplies, models: named ? [named] : distinct, conditions, speed, faults }
 }

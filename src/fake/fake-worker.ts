@@ -1,4 +1,4 @@
-// The fake daemon keeps its pace here, whatever the test's thread is doing.
+// The fake daemon runs in this worker thread, so that a busy test thread cannot delay its responses.
 
 import { once } from 'node:events'
 import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
@@ -13,7 +13,7 @@ import { createRoutes, type FakeRoute } from './routes.ts'
 
 const HOST = '127.0.0.1'
 
-/** A request follows its signal only for as long as it is itself alive. */
+/** Keeps open requests from being garbage collected, after which their abort signals would no longer fire. */
 const inFlight = new Set<Request>()
 
 async function serve(routes: FakeRoute[], incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
@@ -46,7 +46,7 @@ async function serve(routes: FakeRoute[], incoming: IncomingMessage, outgoing: S
 async function listen(config: FakeConfig, port: number) {
   const routes = createRoutes(config)
   const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (incoming, outgoing) => {
-    // What was written goes out before the connection is dropped.
+    // `destroySoon` flushes what was already written before it drops the connection.
     serve(routes, incoming, outgoing).catch(() => outgoing.socket?.destroySoon())
   })
   await once(server.listen({ host: HOST, port, backlog: 4096 }), 'listening').catch((error: unknown) =>
@@ -55,7 +55,7 @@ async function listen(config: FakeConfig, port: number) {
   return { server, url: `http://${HOST}:${(server.address() as AddressInfo).port}` }
 }
 
-/** The first answer of a fresh thread is tens of milliseconds late, so that one goes to ourselves. */
+/** A new thread's first response is tens of milliseconds late, so the worker sends itself one request first. */
 async function warmUp(config: FakeConfig): Promise<void> {
   const { server, url } = await listen(
     { ...config, profile: { tokPerSec: 1, ttftMs: 0 }, models: [], replies: [], faults: [], speed: Infinity },

@@ -2,25 +2,35 @@ import * as v from 'valibot'
 import { seconds, type Time, time } from '../support/quantities.ts'
 import { choice, strict, text, wholeNumber } from '../support/validate.ts'
 
-/** Which calls a fault hits, counted from 1. Our own warm-ups are not counted. With none of these, it hits them all. */
-interface Occasion {
+/** Selects the calls that a fault applies to. With none of these fields, it applies to every call. */
+interface FaultTrigger {
+  /** The numbers of the calls to affect, counted from 1. The package's own warm-up calls are not counted. */
   calls?: readonly number[]
-  /** Only the calls after this many. */
+  /** Affect only the calls that come after this many. */
   after?: number
-  /** Every nth call. */
+  /** Affect every nth call. */
   every?: number
 }
 
-/** `T` is how a time is given. */
-type FaultWith<T> = Occasion &
+interface MidStream {
+  /** How many chunks are sent before the fault. @default 1 */
+  afterChunks?: number
+}
+
+/** `T` is the type of a duration: `Time` as the user gives it, or a number after validation. */
+type FaultWith<T> = FaultTrigger &
   (
-    | { type: 'rate-limit' /** Sent as Retry-After. A bare number is seconds. @default 1 */; retryAfterSec?: T }
-    | { type: 'throttle' /** Added before the first token. */; delayMs: T }
-    | { type: 'stall' /** @default 1 */; afterChunks?: number /** @default for ever */; ms?: T }
-    | { type: 'error' /** @default 1 */; afterChunks?: number; message?: string }
-    | { type: 'drop' /** @default 1 */; afterChunks?: number }
+    | {
+        type: 'rate-limit' /** The 429's Retry-After header. A bare number is seconds. @default 1 */
+        retryAfterSec?: T
+      }
+    | { type: 'throttle' /** The delay added before the first token. */; delayMs: T }
+    | (MidStream & { type: 'stall' /** How long the stream pauses. @default for ever */; ms?: T })
+    | (MidStream & { type: 'error' /** The message of the error that ends the response. */; message?: string })
+    | (MidStream & { type: 'drop' })
   )
 
+/** A failure or delay that the fake daemon injects into its responses. */
 export type Fault = FaultWith<Time>
 
 export type CheckedFault = FaultWith<number>

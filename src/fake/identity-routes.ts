@@ -2,35 +2,35 @@ import { asText, type JsonObject } from '../support/json.ts'
 import type { FakeModel } from './config.ts'
 import type { Models } from './models.ts'
 
-type Answer = [status: number, body: unknown]
+type JsonResponse = [status: number, body: unknown]
 
 interface Route {
   method: 'get' | 'post'
   path: string
-  /** `asked` is the JSON body, or the query. */
-  answer(models: Models, asked: JsonObject): Answer
+  /** `asked` is the request's JSON body, or its query parameters for a GET. */
+  answer(models: Models, asked: JsonObject): JsonResponse
 }
 
-/** A made-up size, of which the GPU's share is what matters. */
-const SIZE = 1e9
+/** A made-up model size in bytes. Clients only use the fraction of it that is on the GPU. */
+const MODEL_BYTES = 1e9
 
 const details = ({ quantization }: FakeModel) => ({ format: 'gguf', quantization_level: quantization ?? 'unknown' })
 
 const tag = (model: FakeModel) => {
   const name = model.name.includes(':') ? model.name : `${model.name}:latest`
-  return { name, model: name, size: SIZE, digest: model.digest ?? '', details: details(model) }
+  return { name, model: name, size: MODEL_BYTES, digest: model.digest ?? '', details: details(model) }
 }
 
 const withModel =
   (answer: (model: FakeModel, models: Models) => unknown) =>
-  (models: Models, asked: JsonObject): Answer => {
+  (models: Models, asked: JsonObject): JsonResponse => {
     const name = asText(asked.model) ?? asText(asked.name) ?? models.all[0]?.name ?? 'fake'
     const model = models.find(name)
     return model ? [200, answer(model, models)] : [404, { error: `model '${name}' not found` }]
   }
 
-/** With a state for each model, as llama-server's router gives; one that accepts any model has none to list. */
-const modelList = (models: Models): Answer => [
+/** Includes each model's load state, as llama-server's router does, unless the daemon accepts any model. */
+const modelList = (models: Models): JsonResponse => [
   200,
   {
     object: 'list',
@@ -43,6 +43,7 @@ const modelList = (models: Models): Answer => [
   },
 ]
 
+/** The routes that describe the server and its models. */
 export const IDENTITY_ROUTES: Route[] = [
   { method: 'get', path: '/api/version', answer: (models) => [200, { version: models.version }] },
   { method: 'get', path: '/api/tags', answer: (models) => [200, { models: models.all.map(tag) }] },
@@ -56,7 +57,7 @@ export const IDENTITY_ROUTES: Route[] = [
           .filter((model) => models.isLoaded(model))
           .map((model) => ({
             ...tag(model),
-            size_vram: typeof model.gpuShare === 'number' ? Math.round(SIZE * model.gpuShare) : undefined,
+            size_vram: typeof model.gpuShare === 'number' ? Math.round(MODEL_BYTES * model.gpuShare) : undefined,
             context_length: models.contextOf(model) ?? undefined,
           })),
       },

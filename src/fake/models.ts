@@ -6,7 +6,7 @@ import type { FakeConfig, FakeModel } from './config.ts'
 export class Models {
   #config: FakeConfig
   #installed: Map<string, FakeModel>
-  /** With the context length that each was loaded for. */
+  /** Maps each loaded model to the context length that it was loaded with. */
   #resident = new Map<string, number | null>()
 
   constructor(config: FakeConfig) {
@@ -32,7 +32,7 @@ export class Models {
     return this.#config.conditions.serverVersion ?? this.all[0]?.serverVersion ?? '0.0.0'
   }
 
-  /** Where no model was named, each one that is asked for comes to exist. */
+  /** If the options named no model, any model that a request asks for is installed on first use. */
   find(name: string): FakeModel | undefined {
     const key = canonicalModel(name)
     if (this.#config.models.length === 0 && !this.#installed.has(key))
@@ -52,7 +52,7 @@ export class Models {
     return this.#resident.get(canonicalModel(model.name)) ?? model.contextLength ?? null
   }
 
-  /** Says whether it was loaded already. As on Ollama, another context length means another load. */
+  /** Loads the model, and returns whether it was already loaded. As on Ollama, a new context length causes a reload. */
   load({ name }: FakeModel, contextLength: number | null): boolean {
     const wasLoaded = this.#resident.get(canonicalModel(name)) === contextLength
     this.#resident.set(canonicalModel(name), contextLength)

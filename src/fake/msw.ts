@@ -7,11 +7,17 @@ import { checkFake, type FakeOptions } from './options.ts'
 import { createRoutes } from './routes.ts'
 
 export interface HandlerOptions extends FakeOptions {
-  /** Answer only at this address. @default any host */
+  /** Only answer requests to this base URL. @default any host */
   url?: string
 }
 
-/** The fake daemon for your own `setupServer`. It serves `fetch`, and so `observe()`; `benchmark()` needs `fakeDaemon()`. */
+/**
+ * The fake daemon as msw request handlers. They work with `observe()`. For `benchmark()`, use `fakeDaemon()` instead.
+ *
+ * @example
+ * const server = setupServer(...handlers({ replies: [{ text: 'Hello!' }] }))
+ * server.listen()
+ */
 export function handlers(options: HandlerOptions): HttpHandler[] {
   const { url, ...checked } = checkFake(options, { url: v.optional(text) }, 'handlers()')
   return createRoutes(loadFakeConfig(checked, 'handlers()'), url).map(({ method, pattern, answer }) =>

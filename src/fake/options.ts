@@ -22,47 +22,58 @@ import {
 } from '../support/validate.ts'
 import { type CheckedFault, type Fault, fault } from './fault-options.ts'
 
+/** The speed of a simulated server. */
 export interface Profile extends Scaling {
+  /** Output tokens per second for one call. */
   tokPerSec: number
-  /** Once the model is loaded and a slot is free. */
+  /** Time to first token, once the model is loaded and a slot is free. */
   ttftMs: Time
-  /** Paid when the model is not resident. @default 0 */
+  /** Time added to a call when its model is not loaded yet. @default 0 */
   loadMs?: Time
-  /** How much each call's speed and TTFT vary, as a standard deviation. @default 0 */
+  /** How much each call's speed and time to first token vary, as a relative standard deviation. @default 0 */
   jitter?: Share
-  /** @default 1 */
+  /** The seed of the random numbers behind `jitter`. @default 1 */
   seed?: number
-  /** How many calls it serves at once. @default 1 */
+  /** How many calls the server handles in parallel. Further calls wait in a queue. @default 1 */
   slots?: number
 }
 
 export const DEFAULT_PROFILE = { tokPerSec: 50, ttftMs: 200 }
 
-/** Give `text`, `json` or `toolCalls`. `text` may go before `toolCalls`. */
+/** A scripted answer. Give one of `text`, `json` and `toolCalls`, or give `text` together with `toolCalls`. */
 export interface Reply {
-  /** `includes` tests the last message alone. @default every call */
-  when?: { model?: string; includes?: string | RegExp }
+  /** The calls that get this reply. Every condition that is given must match. @default every call */
+  when?: {
+    /** The model that the request names. */
+    model?: string
+    /** Text or a pattern that the request's last message contains. */
+    includes?: string | RegExp
+  }
+  /** The text of the answer. */
   text?: string
+  /** A value that is sent as the answer in JSON. */
   json?: unknown
+  /** The tools that the answer calls. `arguments` defaults to a value that fits the tool's schema. */
   toolCalls?: readonly { name: string /** @default what fits the tool's schema */; arguments?: object | string }[]
 }
 
-/** Give exactly one of `finals`, `recording` and `profile`. With `replies`, the profile has a default. */
+/** What a fake daemon serves. Give exactly one of `finals`, `recording` and `profile`, or give only `replies`. */
 export interface FakeOptions {
-  /** Ollama's final objects, or a file of them. They are served verbatim, in order, cycling. */
+  /** Ollama's final objects (`done: true`), or the path of a file of them. They are served in order, repeating. */
   finals?: string | object
-  /** The path of a recording, whose calls are served at their own chunk times, in order, cycling. */
+  /** The path of a recording. Its calls are served in order, repeating, with their recorded chunk times. */
   recording?: string | URL
-  /** Or the path of its file. */
+  /** The speed of the simulated server: a hand-written profile, the result of `fitProfile()`, or the path of either. */
   profile?: Profile | FittedProfile | string | URL
-  /** The first that matches a call answers it, at the profile's pace. */
+  /** Scripted answers. A call gets the first reply that matches it, at the profile's speed. */
   replies?: readonly Reply[]
-  /** The one model that exists. @default those in the finals or the recording; with a profile, any */
+  /** The only model that the daemon has. @default the models in `finals` or `recording`; with a profile, any model */
   model?: string
-  /** 1 is the true pace, and `Infinity` is instant. At any speed but 1, the client-timed metrics are `null`. @default 1 */
+  /** 1 is real time and `Infinity` is instant. At any speed but 1, client-timed metrics are `null`. @default 1 */
   speed?: number
+  /** Failures and delays to inject, such as rate limits and dropped connections. @default none */
   faults?: readonly Fault[]
-  /** What the identity routes say. @default the recording's, else unknown */
+  /** What the daemon reports about its version and models. @default the recording's values, otherwise unknown */
   conditions?: Partial<Omit<Identity, 'server'>>
 }
 
@@ -158,7 +169,7 @@ export interface CheckedFake extends Omit<FakeOptions, 'finals' | 'recording' | 
   faults?: readonly CheckedFault[]
 }
 
-/** `more` are the caller's own options. */
+/** Validates the fake daemon's options. `more` holds the schemas of any options that the caller adds. */
 export function checkFake<More>(
   options: More,
   more: v.ObjectEntries,

@@ -1,4 +1,4 @@
-// What the fake daemon says: a scripted reply, what the request's form demands, or filler.
+// Chooses the content of an answer: a scripted reply, JSON that fits the request's schema, or filler text.
 
 import type { Dialect } from '../protocol/dialect.ts'
 import { readWanted, type Wanted } from '../protocol/fake-answers/answer-constraints.ts'
@@ -11,9 +11,9 @@ import type { Reply } from './options.ts'
 
 type Token = Pick<ScriptedOutput, 'text' | 'tool'>
 
-export interface Said {
+export interface AnswerContent {
   tokens: Token[]
-  /** The cap ended it. */
+  /** Whether the request's output limit cut the answer short. */
   isCut: boolean
 }
 
@@ -25,16 +25,16 @@ const MOST_TOKENS = 200_000
 export const listFiller = (length: number): Token[] =>
   Array.from({ length: Math.min(length, MOST_TOKENS) }, (_, i) => ({ text: `${WORDS[i % WORDS.length]} ` }))
 
-/** They say who speaks, or which call is answered. */
+/** Fields that hold a role, a name or an id, and so are not part of a message's text. */
 const LABELS = [...DESCRIPTIVE, 'name', 'tool_name', 'tool_call_id', 'tool_use_id']
 
-function listSaid(value: unknown): string[] {
+function listTexts(value: unknown): string[] {
   if (typeof value === 'string') return [value]
-  if (Array.isArray(value)) return value.flatMap(listSaid)
+  if (Array.isArray(value)) return value.flatMap(listTexts)
   return Object.entries(asObject(value)).flatMap(([key, inner]) => {
-    // Gemini takes a tool's result as a value, where the others take its JSON.
+    // Gemini sends a tool's result as a value. The other APIs send it as JSON text.
     if (key === 'response') return JSON.stringify(inner)
-    return LABELS.includes(key) ? [] : listSaid(inner)
+    return LABELS.includes(key) ? [] : listTexts(inner)
   })
 }
 
@@ -43,7 +43,7 @@ function matches({ when: { model, includes = '' } = {} }: Reply, asked: string, 
   return isIncluded && (model === undefined || isSameModel(model, asked))
 }
 
-/** In pieces of about a token's size, or in longer ones where there may be only `most`. */
+/** Splits text into pieces of about one token. The pieces are longer if there would be more than `most` of them. */
 function split(text: string, most = Infinity): Token[] {
   const letters = [...text]
   const size = Math.max(4, Math.ceil(letters.length / Math.max(1, most)))
@@ -60,16 +60,16 @@ function callTools(calls: NonNullable<Reply['toolCalls']>, { tools }: Wanted, bo
   })
 }
 
-/** A tool that must be called is how some clients ask for JSON. */
+/** Some clients ask for JSON by forcing a tool call, so a JSON reply then becomes that tool's arguments. */
 function chooseReply(replies: readonly Reply[], { forced }: Wanted, model: string, input: unknown): Reply {
-  const lastMessage = listSaid([input].flat().at(-1)).join('\n')
+  const lastMessage = listTexts([input].flat().at(-1)).join('\n')
   const reply = replies.find((one) => matches(one, model, lastMessage))
   if (!forced || (reply && !isObject(reply.json))) return reply ?? {}
   return { toolCalls: [{ name: forced, arguments: reply && asObject(reply.json) }] }
 }
 
-/** Only a text is ever cut by the cap, since an app could do nothing with half of a JSON value. */
-export function chooseWords(replies: readonly Reply[], dialect: Dialect, { model, body }: Asking): Said {
+/** The output limit only truncates plain text, since an app could not use half of a JSON value. */
+export function chooseContent(replies: readonly Reply[], dialect: Dialect, { model, body }: Asking): AnswerContent {
   const given = Math.floor(dialect.settings(body).maxTokens ?? 0)
   const [cap, length] = [given || Infinity, given || DEFAULT_TOKENS]
   const wanted = readWanted(body)
@@ -78,7 +78,7 @@ export function chooseWords(replies: readonly Reply[], dialect: Dialect, { model
   if (json !== undefined) return { tokens: split(JSON.stringify(json), cap), isCut: false }
   if (text !== undefined) return { tokens: split(text).slice(0, cap), isCut: split(text).length > cap }
   if (!wanted.schema) return { tokens: listFiller(length), isCut: true }
-  // Spaces make it as long as filler would be, so that it takes as much time.
+  // Pad with spaces to the length of a filler answer, so that both take the same time.
   const fitted = split(JSON.stringify(fitSchema(wanted.schema)), length)
   return { tokens: listFiller(length).map((_, i) => fitted[i] ?? { text: ' ' }), isCut: false }
 }

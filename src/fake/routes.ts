@@ -7,12 +7,12 @@ import type { FakeConfig } from './config.ts'
 import { Daemon } from './daemon.ts'
 import { IDENTITY_ROUTES } from './identity-routes.ts'
 
-/** One thing that the fake daemon serves, on its own port or inside msw. */
+/** A route of the fake daemon, served on its own port or inside msw. */
 export interface FakeRoute {
   method: 'get' | 'post'
   /** Matches an address without its query. */
   pattern: RegExp
-  /** `undefined` leaves the request to others. */
+  /** Resolves to `undefined` if the request is not one for this route. */
   answer(request: Request, arrivedMs: number): Promise<Response | undefined>
 }
 
@@ -48,7 +48,7 @@ export function createRoutes(config: FakeConfig, base?: string): FakeRoute[] {
       async answer(request, arrivedMs) {
         const call = { path: new URL(request.url).pathname, body: await readJsonBody(request) }
         const model = dialect.model(call) ?? (!generates(dialect) && dialect.isCall(call) ? 'fake' : null)
-        // An app may have an /api/chat of its own, which its other handlers serve.
+        // An app may have its own /api/chat route, which the user's other handlers should serve.
         if (!model) return undefined
         const { signal, headers } = request
         const isWarmUp = headers.has(WARMUP_HEADER)

@@ -1,12 +1,12 @@
 import { type Answer, emptyAnswer } from '../protocol/answer.ts'
 import type { Script } from '../protocol/fake-answers/script.ts'
-import type { Stock } from './config.ts'
-import { listFiller, type Said } from './replies.ts'
+import type { SavedCall } from './config.ts'
+import { type AnswerContent, listFiller } from './replies.ts'
 
-/** One chunk a token, spaced so that the client's rate comes out as the server's. */
+/** Schedules one chunk for each token, spaced so that a client measures the rate that the answer reports. */
 export function paced(
   answer: Answer,
-  tokens: Said['tokens'] = listFiller(Math.floor(answer.outputTokens ?? 0)),
+  tokens: AnswerContent['tokens'] = listFiller(Math.floor(answer.outputTokens ?? 0)),
 ): Script {
   const { loadMs, promptEvalMs, evalMs } = answer
   const firstMs = (loadMs ?? 0) + (promptEvalMs ?? 0)
@@ -18,16 +18,16 @@ export function paced(
   return { ...answer, outputs, endMs: firstMs + (evalMs ?? 0) }
 }
 
-export function scriptOfStock({ answer, final, exchange }: Stock): Script | undefined {
+export function scriptOfSavedCall({ answer, final, exchange }: SavedCall): Script | undefined {
   if (!answer) return undefined
   return exchange ? { ...answer, endMs: exchange.endMs } : { ...paced(answer), final }
 }
 
-/** For our own warm-ups, which use up no stock and take no time. */
+/** The instant answer to one of the package's own warm-up calls. */
 export const warmUpScript = (loadMs: number | null): Script => ({
   ...paced({ ...emptyAnswer(), done: true, finishReason: 'length', promptTokens: 1, outputTokens: 1 }),
   loadMs,
 })
 
-/** For embeddings and rerank. */
+/** The answer to an embedding or rerank call. */
 export const scoringScript = (promptTokens: number, endMs = 0): Script => ({ ...emptyAnswer(), promptTokens, endMs })

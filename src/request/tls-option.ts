@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto'
 import * as v from 'valibot'
-import { decodeText, readText } from '../store/files/text-file.ts'
+import { readText } from '../store/files/text-file.ts'
+import { decodeText } from '../support/decode-text.ts'
 import { messageOf } from '../support/errors.ts'
 import { onDemand } from '../support/on-demand.ts'
 import { matching, strict } from '../support/validate.ts'

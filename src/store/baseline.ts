@@ -40,7 +40,7 @@ const profile = v.looseObject({
 const format: Format<{ histories: History[] }> = {
   noun: 'baseline',
   version: 2,
-  // Version 1 took every figure over the calls, which is the default of `unit`.
+  // Version 1 computed every figure per call, which is the default of `unit`, so nothing needs converting.
   migrations: { 1: (baseline) => baseline },
   remedy: 'Restore it from version control, or delete it to start a new history.',
   schema: v.looseObject({
@@ -75,7 +75,7 @@ export const readHistories = (path: string): History[] => readBaseline(path).his
 export const findHistory = (histories: History[], key: BaselineKey): History | undefined =>
   histories.find((history) => idOf(history) === idOf(key))
 
-/** Rewrites one history, from what the file holds once it is this writer's turn. */
+/** Updates one history. The file is read under the lock, so that other writers' changes are kept. */
 export const updateHistory = (
   path: string,
   key: BaselineKey,

@@ -5,19 +5,17 @@ import { isObject } from '../support/json.ts'
 import { withFileLock } from './files/shared-file.ts'
 import { type Format, readVersioned } from './files/versioned.ts'
 import { writeJson } from './files/write-json.ts'
-import { callShape, number, openName } from './schemas.ts'
+import { amount, callShape, openName } from './schemas.ts'
 
 export interface CallSnapshotKey {
   name: string
-  /** Prompts that quote an answer differ between the two. */
+  /** Real and fake servers have separate snapshots, because prompts that quote an earlier answer differ. */
   server: 'real' | 'fake'
 }
 
 type CallSnapshot = CallSnapshotKey & CallShape
 
-const amount = v.pipe(number, v.minValue(0))
-
-/** A number, or the range in which it varied. The median is left out, since it would move at every update. */
+/** A number, or its range as `[min, max]`. The median is not stored, since it would change at every update. */
 const extent = v.pipe(
   v.union([amount, v.strictTuple([amount, amount])]),
   v.transform((stored): Extent => {

@@ -1,4 +1,4 @@
-// The subjects that users hand to a matcher or to `headline`. One may have been parsed from a file of any release.
+// Validates the values that users pass to a matcher or to `headline`. They may have been saved by any release.
 
 import type { Comparison } from '../result/comparison.ts'
 import { METRIC_NAMES } from '../result/metrics/metrics.ts'
@@ -23,10 +23,10 @@ function isSubject(value: unknown): value is Subject {
   )
 }
 
-/** One copy for each, so that all the verdicts on it are reported together. */
+/** Upgrades each subject only once, so that all the checks on it are reported together. */
 const upgraded = new WeakMap<Subject, Subject>()
 
-/** A result of an earlier release, straight from `JSON.parse`, lacks what has been added since. */
+/** Adds the missing fields to a result that an earlier release saved and the user read with `JSON.parse`. */
 function upToDate(subject: Subject, name: string): Subject {
   const isCurrent = ({ stats, unfinished }: BenchmarkResult) =>
     unfinished && METRIC_NAMES.every((metric) => metric in stats)
@@ -38,7 +38,7 @@ function upToDate(subject: Subject, name: string): Subject {
 
 function checkSubject(received: unknown, name: string, wanted: string): Subject {
   if (isObject(received) && typeof received.then === 'function') {
-    // The forgotten measurement may still fail, which would bury this message under an unhandled rejection.
+    // The promise may still reject, and an unhandled rejection would hide this message.
     Promise.resolve(received).catch(() => {})
     fail(`${name}: the subject is a promise, so an \`await\` is missing. Write: const result = await benchmark(…)`)
   }

@@ -9,16 +9,18 @@ import { clip } from '../support/text.ts'
 import { describeValue } from '../support/validate.ts'
 import type { Located } from './files/json-values.ts'
 
-/** One call that someone else made, as its server summed it up. */
-type Imported =
+/** A call that was made outside this package, with the figures that its server reported. */
+type ImportedCall =
   | { answer: Answer; final?: JsonObject; energyJ: number | null; bankml: boolean; failure?: undefined }
   | { answer?: undefined; failure: Failure }
 
 const NUMBER_FIELDS = /^(prompt_eval|eval|load|total)_(count|duration|cached_count)$/
 
-const CUT_SHORT: Imported = { failure: { kind: 'stream', message: 'The saved stream ends before its final object.' } }
+const CUT_SHORT: ImportedCall = {
+  failure: { kind: 'stream', message: 'The saved stream ends before its final object.' },
+}
 
-/** `where` names the object in errors. */
+/** Reads one of Ollama's final objects. `where` names it in error messages. */
 export function readFinal(final: unknown, where: string): Answer {
   const expected = "Ollama's final object (the one with done: true, eval_count and eval_duration)"
   if (!isObject(final)) return fail(`${where} is ${describeValue(final)}, not ${expected}.`)
@@ -37,9 +39,9 @@ export function readFinal(final: unknown, where: string): Answer {
 export const importedMetrics = (answer: Answer, energyJ: number | null = null): Metrics =>
   measureCall({ answer, clock: null, cacheAllowed: false, maxTokens: null, readings: { energyJ } })
 
-/** The calls among final objects, saved streams and answers of /bankml/metrics. */
-export function importCalls(values: readonly Located[], source: string): Imported[] {
-  const calls: Imported[] = []
+/** Extracts the calls from Ollama's final objects, saved streams and responses of /bankml/metrics. */
+export function importCalls(values: readonly Located[], source: string): ImportedCall[] {
+  const calls: ImportedCall[] = []
   let midStream = false
   for (const { value, where } of values) {
     const object = isObject(value) ? value : {}
@@ -51,7 +53,7 @@ export function importCalls(values: readonly Located[], source: string): Importe
     else if (Array.isArray(object.records))
       calls.push(...asList(object.records).map((record) => importRecord(record, where)))
     else if ('completion_tokens' in object) calls.push(importRecord(object, where))
-    // The answers to a bare load or unload are not calls.
+    // A response that only reports a model load or unload is not a call.
     else if (object.done_reason === 'load' || object.done_reason === 'unload') midStream = wasMidStream
     else
       calls.push({
@@ -70,7 +72,7 @@ export function importCalls(values: readonly Located[], source: string): Importe
   return calls
 }
 
-function importRecord(record: unknown, where: string): Imported {
+function importRecord(record: unknown, where: string): ImportedCall {
   if (!isObject(record) || !('completion_tokens' in record))
     return fail(`${where} holds a record that is not one of /bankml/metrics.`)
   return { answer: readBankmlRecord(record), energyJ: asAmount(record.energy_j), bankml: true }

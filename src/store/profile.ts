@@ -6,13 +6,12 @@ import type { FittedProfile } from '../result/server-pace.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
-import { decodeText, MAX_TEXT_BYTES, readBytes } from './files/text-file.ts'
+import { readText } from './files/text-file.ts'
 import { type Format, parseVersioned, readStored, refuseNewer } from './files/versioned.ts'
-import { maybeNumber, maybeText, number, openName } from './schemas.ts'
+import { amount, maybeNumber, maybeText, number, openName } from './schemas.ts'
 
 export const PROFILE_VERSION = 1
 
-const amount = v.pipe(number, v.minValue(0))
 const positive = v.pipe(number, v.gtValue(0))
 const whole = v.pipe(number, v.integer(), v.minValue(1))
 
@@ -47,11 +46,11 @@ const format: Format<FittedProfile> = {
   }),
 }
 
-/** One that was written by hand has no version, and is checked as options are. */
+/** A hand-written profile has no `formatVersion`, and is validated like any other option. */
 export const isFitted = (profile: unknown): boolean => 'formatVersion' in asObject(profile)
 
 export function parseFitted(profile: unknown, name: string): FittedProfile {
-  // Each kind of file has versions of its own, so another kind's says nothing.
+  // Check the kind first, since the version number of another kind of file means nothing here.
   if (asObject(profile).kind !== 'profile') fail(`${name} is not a profile. Check the path.`)
   return parseVersioned(format, profile, name)
 }
@@ -61,10 +60,10 @@ export function readProfile(path: string): unknown {
   return isFitted(stored) ? parseFitted(stored, plain(path)) : stored
 }
 
-/** Refuses a path that holds something which a new fit must not destroy. A damaged profile may go. */
+/** Throws if saving a profile at `path` would overwrite another kind of file. A damaged profile may be replaced. */
 export function checkReplaceable(path: string): void {
   if (!existsSync(path)) return
-  const text = decodeText(readBytes(path, MAX_TEXT_BYTES))
+  const text = readText(path)
   if (text.trim() && !/"kind"\s*:\s*"profile"/.test(text))
     fail(`${plain(path)} is not a fitted profile, so it was not replaced. Choose another path, or delete it.`)
   refuseNewer(format, parseJson(text), plain(path))

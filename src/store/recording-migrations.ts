@@ -3,7 +3,7 @@ import { asAmount, asObject, type JsonObject } from '../support/json.ts'
 /** Keeps a damaged count from exhausting the memory. No measurement has more. */
 const MOST_RUNS = 2_000_000
 
-/** The calls of each time that the function was called, which may be none. A request's call is a run by itself. */
+/** Groups the calls by the invocation of the app's function that made them. A `benchmark` call forms its own group. */
 function groupCalls(calls: JsonObject[]): JsonObject[][] {
   const groups: JsonObject[][] = []
   for (const call of calls) {
@@ -15,7 +15,7 @@ function groupCalls(calls: JsonObject[]): JsonObject[][] {
 }
 
 function upgradeRun(calls: JsonObject[], next: JsonObject[] | undefined) {
-  // A run that paid for a reload was repeated under the same number.
+  // A run that had to reload the model was repeated under the same number. Only the repeat is measured.
   const number = calls[0]?.run === next?.[0]?.run ? 0 : (calls[0]?.run ?? 0)
   return {
     number,
@@ -31,7 +31,7 @@ function upgradeRun(calls: JsonObject[], next: JsonObject[] | undefined) {
 function upgradeTrack({ calls, runs: runCount, ...track }: JsonObject): JsonObject {
   if (!Array.isArray(calls) || typeof runCount !== 'number') return track
   const runs = groupCalls(calls.map(asObject)).map((group, i, groups) => upgradeRun(group, groups[i + 1]))
-  // The runs that made no call were only counted.
+  // Version 1 stored nothing about a run that made no call, except in the count of runs.
   const numbered = new Set(runs.map(({ number }) => number))
   const idle = runs.filter(({ calls }) => calls.length === 0).reverse()
   for (let number = 1; number <= Math.min(runCount, MOST_RUNS); number++) {

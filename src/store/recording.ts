@@ -7,11 +7,12 @@ import type { RawCall } from '../result/call.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { NoticeCode } from '../result/warnings/codes.ts'
+import { decodeText } from '../support/decode-text.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, isObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { hashLarge } from './files/large-json.ts'
-import { decodeText, MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './files/text-file.ts'
+import { MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './files/text-file.ts'
 import { type Format, parseVersioned, readStored, refuseNewer } from './files/versioned.ts'
 import { writeJson } from './files/write-json.ts'
 import { groupCallsIntoRuns } from './recording-migrations.ts'
@@ -30,18 +31,18 @@ import {
 
 /** The runs behind one result. A comparison has two tracks, and a sweep one for each value. */
 export interface Track {
-  /** The side or the value, where there are several tracks. */
+  /** The comparison's side or the sweep's value. It is `null` if there is only one track. */
   label: string | null
   request: Fingerprint
   setup: Setup
-  /** An app's runs are all here, in the order in which they began, since a replay repeats each. */
+  /** In the order in which they began. An app's warm-up runs are included, since a replay repeats them too. */
   runs: Run<RawCall>[]
 }
 
 export interface RecordingNotes {
-  /** For a comparison: it ended at its limit, and not at an earlier look. */
+  /** Whether a comparison ran to its limit, instead of stopping at an interim analysis. */
   lastLook?: boolean
-  /** For a comparison: the decision rule that took its pairs. @default 1 */
+  /** The version of the decision rule that the comparison used. @default 1 */
   ruleVersion?: number
 }
 
@@ -152,12 +153,12 @@ const format: Format<Recording & { checksum: string }> = {
   }),
 }
 
-/** Run by run, which lie four levels down. */
+/** Hashes one run at a time. Runs are nested four levels deep in a recording. */
 const takeChecksum = (recording: object) => hashLarge(recording, 4)
 
 /**
- * The checksum is of the JSON as it was read, before any migration, and with the fields that we do not know. It covers
- * the content and not its layout, so a formatter or a change of line endings does no harm.
+ * Validates a recording. The checksum covers the parsed JSON before any migration, including unknown fields, so
+ * reformatting the file or changing its line endings does not invalidate it.
  */
 export function parseRecording(value: unknown, name: string): Recording {
   const { checksum, ...recording } = parseVersioned(format, value, name)
@@ -172,7 +173,7 @@ export function readRecording(path: string): Recording {
   return parseRecording(readStored(format, path), plain(path))
 }
 
-/** Refuses a path that holds something which recording again must not destroy. A damaged recording may go. */
+/** Throws if recording to `path` would overwrite another kind of file. A damaged recording may be replaced. */
 export function checkReplaceable(path: string): void {
   if (!existsSync(path)) return
   const bytes = readBytes(path, MAX_FILE_BYTES)
@@ -184,11 +185,11 @@ export function checkReplaceable(path: string): void {
     fail(`${plain(path)} is not a recording, so it was not replaced. Choose another path, or delete it.`)
 }
 
-/** The calls that are samples or errors of a track's result. */
+/** The calls that count as samples or errors in a track's result. */
 export const measuredCalls = ({ runs }: Track): RawCall[] =>
   runs.flatMap(({ number, calls }) => (number > 0 ? calls.filter(({ ignored }) => !ignored) : []))
 
-/** Of each call and each run that a result counts: what it failed with, if it did. */
+/** The failures (`undefined` for a success) of the measured calls, of the non-generating calls, and of the runs. */
 function listOutcomes(track: Track): (Failure | undefined)[][] {
   const runs = track.runs.filter(({ number }) => number > 0)
   const others = runs.flatMap(({ calls }) => calls.filter(({ place }) => place && place.kind !== 'generation'))
@@ -199,14 +200,14 @@ function listOutcomes(track: Track): (Failure | undefined)[][] {
   ]
 }
 
-const failedShare = ({ tracks }: Recording) =>
+const highestErrorRate = ({ tracks }: Recording) =>
   Math.max(
     ...tracks.flatMap(listOutcomes).map((outcomes) => outcomes.filter(Boolean).length / Math.max(1, outcomes.length)),
   )
 
 function isGood(path: string, maxErrorRate: number): boolean {
   try {
-    return failedShare(readRecording(path)) <= maxErrorRate
+    return highestErrorRate(readRecording(path)) <= maxErrorRate
   } catch {
     return false
   }
@@ -218,7 +219,7 @@ export function writeRecording(
   maxErrorRate: number,
 ): void {
   const recording: Recording = { formatVersion: format.version, kind: 'recording', ...content }
-  if (failedShare(recording) > maxErrorRate && isGood(path, maxErrorRate)) {
+  if (highestErrorRate(recording) > maxErrorRate && isGood(path, maxErrorRate)) {
     const first = recording.tracks.flatMap(listOutcomes).flat().find(Boolean)
     fail(
       `Calls failed while recording (${plain(first?.message ?? '')}), so the good recording at ${plain(path)} was kept. To record the failures, raise maxErrorRate or delete that file.`,

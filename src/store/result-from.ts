@@ -15,31 +15,43 @@ import { type Located, locate } from './files/json-values.ts'
 import { importCalls, importedMetrics, readFinal } from './import.ts'
 import { parseResult } from './results.ts'
 
+/** Options of `resultFrom()`. */
 export interface ImportOptions {
-  /** Keeps only this model's calls. Needed when the source has several. */
+  /** Keep only the calls to this model. Required when the source has calls to several models. */
   model?: string
+  /** The result's name in reports. */
   name?: string
+  /** A label for the kind of work that the calls did, shown with the result's conditions. */
   task?: string
+  /** A description of the machine that served the calls, shown with the result's conditions. */
   hardware?: string
-  /** @default 0 */
+  /** The fraction of calls that may fail before a budget fails. @default 0 */
   maxErrorRate?: Share
 }
 
 const importOptions = v.partial(strict({ model: text, name: text, task: text, hardware: text, maxErrorRate: share }))
 
-/** The metrics of one Ollama final object. No client clock saw it, so the client's metrics are `null`. */
+/**
+ * Computes the metrics of one of Ollama's final objects (`done: true`). Client-timed metrics are `null`.
+ *
+ * @example
+ * measure({ done: true, eval_count: 100, eval_duration: 2e9 }).tokPerSec // 50
+ */
 export const measure = (final: object): Metrics => importedMetrics(readFinal(final, 'measure(): the argument'))
 
 /**
- * A result from calls that were made elsewhere: Ollama's final objects, or a file of them as JSON, JSON Lines or a saved
- * stream; an answer of /bankml/metrics; or a saved result.
+ * Builds a result from calls that were made elsewhere. The source is Ollama's final objects, a response of
+ * /bankml/metrics or a saved result, given as a value or as the path of a file (JSON, JSON Lines or a saved stream).
+ *
+ * @example
+ * resultFrom('finals.jsonl', { model: 'llama3.2' }).stats.tokPerSec?.median
  */
 export function resultFrom(source: string | object, options: ImportOptions = {}): BenchmarkResult {
   const { values, name } = locate(source, 'resultFrom()')
   return importResult(values, name, options)
 }
 
-/** Of a saved result: the calls to one model, which it must have. */
+/** Narrows a saved result to the calls to one model. Throws if it has none. */
 export function keepModel(result: BenchmarkResult, model: string | undefined, name: string): BenchmarkResult {
   const saved = result.conditions.model
   if (!model || (saved && isSameModel(saved, model))) return result

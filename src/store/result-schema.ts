@@ -22,7 +22,7 @@ export const warnings = remarks<WarningCode>()
 export const notices = v.optional(remarks<NoticeCode>(), () => [])
 const failure = v.nullable(v.looseObject(failureEntries))
 
-/** What is newer than the file was not measured. */
+/** A field that older files lack. It reads as `null`, which means not measured. */
 const measured = <Schema extends v.GenericSchema>(schema: Schema) => v.nullish(schema, null)
 
 export const conditionsSchema = v.looseObject({
@@ -120,14 +120,14 @@ const resultFields = v.looseObject({
   notices,
 })
 
-/** Samples once had no model of their own. It is the result's, unless that names several. */
+/** Older files have no model on each sample. Fills in the result's model, unless the result mixes several. */
 function withSampleModels(stored: BenchmarkResult): BenchmarkResult {
   const { model } = stored.conditions
   if (stored.runs.length === 0 && !model?.includes(' + ')) for (const sample of stored.samples) sample.model ??= model
   return stored
 }
 
-/** A timeout once said how long it had lasted only in its message. */
+/** Older files give a timeout's duration only in its error message. */
 const readTimeouts = (errors: CallError[]): BenchmarkResult['unfinished'] =>
   errors
     .filter(({ kind }) => kind === 'timeout')

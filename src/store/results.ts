@@ -96,7 +96,7 @@ const resultFormat: Format<BenchmarkResult> = {
 
 export const subjectFormat: Format<Subject> = { noun: 'saved result', version: RESULT_VERSION, schema: subject, remedy }
 
-/** What a reporter's `json` option writes. */
+/** The file that a reporter's `json` option writes. */
 export const reportFormat: Format<{ entries: Entry[] }> = {
   noun: 'saved report',
   version: 1,

@@ -1,4 +1,4 @@
-// Parts that several stored formats share. They are written out, so that no change to an option can change a format.
+// Schemas that several stored formats share. They are separate from the options' schemas, which may change.
 
 import * as v from 'valibot'
 import type { CallKind } from '../protocol/dialect.ts'
@@ -7,13 +7,14 @@ import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Extent } from '../result/shape.ts'
 import type { Conditions } from '../result/types.ts'
 
-/** Wide enough for anything measured, and narrow enough that sums and squares stay finite. */
+/** The bound admits any real measurement, and keeps sums and squares finite. */
 export const number = v.custom<number>((value) => typeof value === 'number' && Math.abs(value) < 1e100)
+export const amount = v.pipe(number, v.minValue(0))
 export const maybeNumber = v.nullable(number)
 export const maybeText = v.nullable(v.string())
 export const texts = v.array(v.string())
 
-/** One of a set of names that later releases add to, such as a provider's or a warning's. Any name is read. */
+/** A name from a set that later releases may extend, such as providers or warning codes. Any string is accepted. */
 export const openName = <Name extends string>() => v.custom<Name>((value) => typeof value === 'string')
 
 export const failureEntries = { kind: openName<ErrorKind>(), message: v.string(), status: v.optional(number) }
@@ -29,7 +30,7 @@ const ofServerAndRequest = {
   ...v.entriesFromList(['contextLength', 'gpuShare', 'temperature', 'seed', 'maxTokens'], maybeNumber),
 }
 
-/** The conditions that are known without arithmetic, which results and recordings both hold. */
+/** The conditions that are not computed from samples. Both results and recordings store them. */
 export const knownConditions = {
   ...ofServerAndRequest,
   proxy: v.nullish(v.string(), null),
@@ -57,7 +58,7 @@ export const steps = v.array(
   }),
 )
 
-/** A result and a call snapshot each have their own way to write an extent. */
+/** Takes the schema of an extent, because results and call snapshots store extents differently. */
 export const callShape = (extent: v.GenericSchema<unknown, Extent>) =>
   v.looseObject({
     calls: extent,

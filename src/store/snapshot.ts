@@ -21,7 +21,7 @@ const requestFields = {
   body: v.optional(v.custom<JsonObject>(isObject)),
 }
 
-/** A snapshot gives these options and no others, so it can never supply an address, a header or a key. */
+/** The only options that a request snapshot can set. It can never supply an address, a header or a key. */
 export const SNAPSHOT_OPTIONS = Object.keys(requestFields)
 
 const format: Format<{ request: JsonObject }> = {
@@ -31,7 +31,7 @@ const format: Format<{ request: JsonObject }> = {
   remedy: 'Restore it from version control, or delete it to have it written again.',
 }
 
-/** Give it options with their defaults filled in, so that a later change of default cannot change what the file means. */
+/** Pass options with their defaults applied, so that a later change of default cannot change what the file means. */
 export function pickSnapshot(options: JsonObject): JsonObject {
   const picked = withoutUndefined(Object.fromEntries(SNAPSHOT_OPTIONS.map((option) => [option, options[option]])))
   const body = isObject(picked.body) ? withoutSecrets(picked.body) : {}

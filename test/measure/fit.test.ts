@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { countAtOnce, estimatePace, estimateTokens } from '../../src/commands/fit/estimate.ts'
 import { Prober } from '../../src/commands/fit/prober.ts'
 import { surveyCache, surveyDepths, surveySlots, surveyTokens } from '../../src/commands/fit/survey.ts'
-import { Profiled } from '../../src/fake/profiled.ts'
+import { SimulatedServer } from '../../src/fake/simulated-server.ts'
 import { fakeDaemon, fitProfile } from '../../src/index.ts'
 import { chatDialect } from '../../src/protocol/dialects/chat.ts'
 import { timeOutput, timePrompt } from '../../src/result/server-pace.ts'
@@ -25,7 +25,7 @@ const GPU = { tokPerSec: 120, ttftMs: 30, promptTokPerSec: 6000, prefixCache: tr
 
 /** A made-up server that takes no real time, and reports neither its timings nor its cache. */
 function makeProber(profile, { stallsAt = 0, context = Infinity } = {}) {
-  const server = new Profiled(profile, [])
+  const server = new SimulatedServer(profile, [])
   const { slots = 1 } = profile
   const freeAtMs = Array(slots).fill(0)
   let [calls, nowMs] = [0, 0]

@@ -1,7 +1,7 @@
 // What every dialect must do. A new one is tested here as soon as it is listed.
 
 import { describe, expect, test } from 'vitest'
-import { playOfScript, withFault } from '../../src/fake/play.ts'
+import { planScript, withFault } from '../../src/fake/planned-response.ts'
 import { observe } from '../../src/index.ts'
 import { emptyAnswer } from '../../src/protocol/answer.ts'
 import { decode } from '../../src/protocol/decode.ts'
@@ -32,7 +32,7 @@ function fixturesFor(dialect) {
     call,
     asking,
     served,
-    answer: (streamed) => served(playOfScript(SCRIPT, dialect, asking, streamed), streamed),
+    answer: (streamed) => served(planScript(SCRIPT, dialect, asking, streamed), streamed),
   }
 }
 
@@ -105,7 +105,7 @@ describe.each(DIALECTS.filter(generates))('$label, which generates,', (dialect) 
     [{ type: 'rate-limit' }, { kind: 'http', status: 429, message: expect.stringContaining('Rate limit') }],
     [{ type: 'drop' }, { kind: 'stream', message: expect.stringContaining('before its final frame') }],
   ])('reads the fault %j as a failure', (fault, expected) => {
-    const play = withFault(playOfScript(SCRIPT, dialect, asking, true), fault, dialect, true)
+    const play = withFault(planScript(SCRIPT, dialect, asking, true), fault, dialect, true)
     expect(decode(served(play, true)).failure).toEqual(expected)
   })
 })

@@ -152,3 +152,9 @@ test('any final object gives finite numbers, or an error of our own', () => {
   })
   fc.assert(reading, fuzzing(500))
 })
+
+test('files that were joined with their BOMs read like one, and a U+FEFF inside a string is kept', () => {
+  const marked = finals.map((final) => ({ ...final, model: 'a\ufeffb' }))
+  const joined = marked.map((final) => `\ufeff${line(final)}`).join('')
+  expect(resultFrom(scratchFile(`${joined}\x1a`))).toEqual(resultFrom(marked))
+})

@@ -1,69 +1,58 @@
 import { fileURLToPath } from 'node:url'
+import { decodeText } from '../../support/decode-text.ts'
 import { fail } from '../../support/errors.ts'
 import { isObject, parseJson } from '../../support/json.ts'
-import { plain } from '../../support/text.ts'
+import { type JsonFault, JsonScanner } from '../../support/json-scanner.ts'
+import { plain, quote } from '../../support/text.ts'
 import { describeValue } from '../../support/validate.ts'
-import { damageAt } from './json-damage.ts'
 import { parseLarge } from './large-json.ts'
-import { decodeText, MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
+import { MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './text-file.ts'
 
-/** A value, and how to point the user to it. */
+/** A value, with its location for error messages. */
 export interface Located {
   value: unknown
   where: string
 }
 
-/** Where the object that opens at `start` closes, or -1. A string that runs past its line is damage. */
-function endOfObject(text: string, start: number): number {
-  let depth = 0
-  let inString = false
-  for (let i = start; i < text.length; i++) {
-    const char = text[i]
-    if (inString) {
-      if (char === '\\') i++
-      else if (char === '"') inString = false
-      else if (char === '\n') return -1
-    } else if (char === '"') inString = true
-    else if (char === '{') depth++
-    else if (char === '}' && --depth === 0) return i + 1
-  }
-  return -1
-}
+/** The objects in a text: an array of them, a single one, one on each line, or several pretty-printed ones. */
+function objectsIn(given: string, name: string): Located[] {
+  // Old editors end a file with Ctrl-Z, and files joined with `cat` keep their BOMs.
+  const text = given.replaceAll('\x1a', '').replace(/(?<=^|[\n}\]])\ufeff(?=\s*[{[]|\s*$)/g, '')
+  const place = (line: number) => `${name}, line ${line}`
+  // Every file that this package writes is a single object, which `JSON.parse` reads much faster than the scanner.
+  const whole = parseJson(text)
+  if (isObject(whole)) return [{ value: whole, where: place(text.slice(0, text.indexOf('{')).split('\n').length) }]
 
-/** The objects in a text, however it is laid out: an array, one object, one on each line, or several pretty-printed. */
-function objectsIn(text: string, name: string): Located[] {
-  const conflict = /^(<{7}|>{7})( |$)/m.exec(text)
+  const refuse = ({ line, column, excerpt }: JsonFault): never => {
+    const cause =
+      scanner.depth === 0
+        ? 'is not a JSON object'
+        : `begins an object that is cut short or is not valid JSON. It breaks at line ${line}, column ${column}`
+    return fail(`${place(scanner.valueLine)} ${cause}: ${quote(excerpt)}. Mend or remove it.`)
+  }
   const found: Located[] = []
-  let line = 1
-  let counted = 0
-  const place = (offset: number) => {
-    for (; counted < offset; counted++) if (text[counted] === '\n') line++
-    return `${name}, line ${line}`
-  }
-  if (conflict) fail(`${place(conflict.index)} has an unresolved merge conflict. Resolve it, or take one side whole.`)
+  const scanner: JsonScanner = new JsonScanner({
+    name,
+    isList: true,
+    onValue(values) {
+      for (const value of [values].flat(2)) found.push({ value, where: place(scanner.valueLine) })
+    },
+    onFault: refuse,
+  })
+  scanner.write(text)
+  const isWhole = scanner.end()
+  const stray = found.find(({ value }) => !isObject(value))
+  if (stray) fail(`${stray.where} is not a JSON object: ${quote(String(stray.value))}. Mend or remove it.`)
+  if (isWhole) return found
 
-  let openArrays = 0
-  for (let i = 0; i < text.length; ) {
-    const char = text[i] ?? ''
-    if (char === '[') openArrays++
-    else if (char === ']' && openArrays > 0) openArrays--
-    // Files joined with `cat` keep their BOMs (which \s covers), and old editors end a file with Ctrl-Z.
-    else if (!/[\s,]/.test(char) && char !== '\x1a') {
-      const end = char === '{' ? endOfObject(text, i) : -1
-      const value = end < 0 ? undefined : parseJson(text.slice(i, end))
-      if (value === undefined) fail(`${place(i)} ${damageAt(text, i)}. Mend or remove it.`)
-      found.push({ value, where: place(i) })
-      i = end
-      continue
-    }
-    i++
-  }
-  if (openArrays > 0)
-    fail(`${place(text.trimEnd().length)}: the file ends inside an array, so it was cut short. Save it again.`)
-  return found
+  const lines = text.trimEnd().split('\n')
+  const last = lines.at(-1) ?? ''
+  if (scanner.depth === 0 && scanner.inList)
+    fail(`${place(lines.length)}: the file ends inside an array, so it was cut short. Save it again.`)
+  return refuse({ line: lines.length, column: last.length + 1, excerpt: last.slice(-20) })
 }
 
-/** Those in a file, given as its bytes. One that is too long for a string must be a single object, as ours are. */
+/** The objects in a file. A file that is too long for one string must hold a single object. */
 export function objectsInFile(bytes: Buffer, name: string): Located[] {
   if (bytes.length <= MAX_TEXT_BYTES) return objectsIn(decodeText(bytes), name)
   try {

@@ -1,40 +1,31 @@
 // JSON that is too long for one string.
 
 import { createHash } from 'node:crypto'
+import { TextDecoder } from 'node:util'
+import { fail } from '../../support/errors.ts'
 import { canonical, isObject, sortKeys } from '../../support/json.ts'
+import { JsonScanner } from '../../support/json-scanner.ts'
 
-const [QUOTE, BACKSLASH, COMMA, COLON, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [...'"\\,:[]{}'].map(
-  (char) => char.charCodeAt(0),
-)
+const PIECE_BYTES = 2 ** 20
 
-/** What stands between the brackets of one list or object, cut at its commas and colons. */
-function splitMembers(bytes: Buffer): { isList: boolean; parts: Buffer[] } {
-  const parts: Buffer[] = []
-  let [depth, start] = [0, 0]
-  for (let i = 0; i < bytes.length; i++) {
-    const byte = bytes[i]
-    if (byte === QUOTE) for (i++; i < bytes.length && bytes[i] !== QUOTE; i++) i += Number(bytes[i] === BACKSLASH)
-    else if ((byte === OPEN_LIST || byte === OPEN_OBJECT) && depth++ === 0) start = i + 1
-    else if ((byte === COMMA || byte === COLON) && depth === 1) {
-      parts.push(bytes.subarray(start, i))
-      start = i + 1
-    } else if ((byte === CLOSE_LIST || byte === CLOSE_OBJECT) && --depth === 0) {
-      if (bytes.subarray(i + 1).some((after) => after > 32)) break
-      return { isList: byte === CLOSE_LIST, parts: [...parts, bytes.subarray(start, i)] }
-    }
-  }
-  throw new SyntaxError('It is not one whole list or object.')
-}
-
-/** As `JSON.parse`, on UTF-8 of which no more than `mostBytes` become one string. */
+/** Like `JSON.parse`, but UTF-8 that is longer than `mostBytes` is parsed in pieces. */
 export function parseLarge(bytes: Buffer, mostBytes: number): unknown {
   if (bytes.length <= mostBytes) return JSON.parse(bytes.toString())
-  const { isList, parts } = splitMembers(bytes)
-  const values = parts.map((part) => parseLarge(part, mostBytes))
-  return isList ? values : Object.fromEntries(values.flatMap((key, i) => (i % 2 === 0 ? [[key, values[i + 1]]] : [])))
+  const refuse = () => fail('It is not one whole list or object.')
+  const values: unknown[] = []
+  const scanner = new JsonScanner({
+    name: 'It',
+    isList: false,
+    onValue: (value) => values.push(value),
+    onFault: refuse,
+  })
+  const decoder = new TextDecoder()
+  for (let start = 0; start < bytes.length; start += PIECE_BYTES)
+    scanner.write(decoder.decode(bytes.subarray(start, start + PIECE_BYTES), { stream: true }))
+  return scanner.end() && values.length === 1 ? values[0] : refuse()
 }
 
-/** As `shortHash`, with no string for anything above `depth`. */
+/** Gives the same hash as `shortHash`, but only builds strings for the values that are nested `depth` levels deep. */
 export function hashLarge(value: unknown, depth: number): string {
   const hash = createHash('sha256')
   function add(part: unknown, left: number): void {

@@ -5,17 +5,17 @@ import { plain, quote } from '../../support/text.ts'
 import { type Located, objectsInFile } from './json-values.ts'
 import { MAX_FILE_BYTES, readBytes } from './text-file.ts'
 
-/** A kind of stored file. Each kind has versions of its own. */
+/** A kind of stored file. Each kind has its own version numbers. */
 export interface Format<T> {
-  /** Its name in errors. */
+  /** What error messages call the file. */
   noun: string
   /** The version that is written, and that `schema` describes. */
   version: number
-  /** For each earlier version, how a file of it becomes one of the next. The file has not been checked yet. */
+  /** For each earlier version, a function that converts a file to the next version. Its input is not validated yet. */
   migrations?: Record<number, (old: JsonObject) => JsonObject>
-  /** Its objects are loose, so that the fields which a later release adds are kept. */
+  /** Use loose objects, so that fields added by a later release are kept. */
   schema: v.GenericSchema<unknown, T>
-  /** What to do about a damaged one. */
+  /** The advice in the error message for a damaged file. */
   remedy: string
 }
 
@@ -34,7 +34,7 @@ function migrate(format: Format<unknown>, stored: JsonObject): JsonObject {
   return step ? migrate(format, { ...step(stored), formatVersion: from + 1 }) : stored
 }
 
-/** The stored value, checked, at today's version. */
+/** Migrates a stored value to the current version, and validates it. */
 export function parseVersioned<T>(format: Format<T>, value: unknown, name: string): T {
   const { noun, version, schema, remedy } = format
   refuseNewer(format, value, name)
@@ -50,7 +50,7 @@ export function parseVersioned<T>(format: Format<T>, value: unknown, name: strin
   )
 }
 
-/** The one object in a file, as it is written there. */
+/** Reads the single JSON object in a file, without migrating or validating it. */
 export function readStored({ noun, remedy }: Format<unknown>, path: string): unknown {
   const name = plain(path)
   const bytes = readBytes(path, MAX_FILE_BYTES)

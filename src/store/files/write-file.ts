@@ -20,7 +20,7 @@ const READER = { tries: 100, pauseMs: 50 }
 const cannotWrite = (path: string, error: unknown): never =>
   fail(plain(`Cannot write ${path}: ${messageOf(error)}. Check the folder and its permissions.`), error)
 
-/** One name for a file that may not exist yet, whichever links lead to it. Its folder is made. */
+/** Resolves symbolic links in the path of a file that may not exist yet, and creates its folder. */
 export function findRealPath(path: string, links = 0): string {
   let real: string
   try {
@@ -34,7 +34,7 @@ export function findRealPath(path: string, links = 0): string {
   return findRealPath(resolve(dirname(real), readlinkSync(real)), links + 1)
 }
 
-/** Opening a pipe waits for ever if nobody reads it, so this asks until somebody does. */
+/** Opens a named pipe once it has a reader. A blocking open would hang for ever if no reader came. */
 function awaitReader(path: string): number {
   for (let tries = 1; ; tries++) {
     try {
@@ -48,7 +48,7 @@ function awaitReader(path: string): number {
   }
 }
 
-/** Says whether `path` is a stream, which has no content to keep and must not be replaced. */
+/** Writes to `path` and returns true if it is a pipe, a device or a standard stream, which a rename would destroy. */
 function writeToStream(path: string, content: string | Buffer): boolean {
   const [, name] = /^\/dev\/(stdout|stderr)$/.exec(path) ?? []
   if (name) process[name as 'stdout' | 'stderr'].write(content)
@@ -63,7 +63,7 @@ function writeToStream(path: string, content: string | Buffer): boolean {
   return true
 }
 
-/** Writes beside the file and renames, so that a kill leaves the old file whole. */
+/** Writes a temporary file and renames it, so that a killed process leaves the old file intact. */
 export function writeText(path: string, content: string | Buffer): void {
   try {
     if (!writeToStream(path, content)) onDemand('write-file-atomic').sync(findRealPath(path), content)

@@ -5,10 +5,10 @@ import { plain } from '../../support/text.ts'
 import { MAX_FILE_BYTES } from './text-file.ts'
 import { writeText } from './write-file.ts'
 
-/** A whole file can be longer than a string may be, so it is gathered in pieces of about this length. */
+/** A file can exceed the maximum length of a string, so its text is built in pieces of about this length. */
 const PIECE_LENGTH = 2 ** 20
 
-/** What goes on lines of its own, each with the text before it. */
+/** The members that get their own lines, each with its `"key": ` label. Empty if the value fits on one line. */
 function listMembers(value: unknown): [label: string, member: unknown][] {
   if (Array.isArray(value))
     return value.some((item) => typeof item === 'object' && item !== null) ? value.map((item) => ['', item]) : []
@@ -18,7 +18,7 @@ function listMembers(value: unknown): [label: string, member: unknown][] {
     .map(([key, item]) => [`${JSON.stringify(key)}: `, item])
 }
 
-/** Indented JSON with each list of plain values on one line, so that a diff shows one read or one sample's gaps a line. */
+/** Writes indented JSON, but keeps each list of primitives on one line, so that diffs stay short. */
 function layOut(value: unknown, indent: string, add: (text: string) => void): void {
   const members = listMembers(value)
   if (members.length === 0) return void add(JSON.stringify(value) ?? 'null')

@@ -8,26 +8,52 @@ import { describeFit, timeOutput, timePrompt } from '../result/server-pace.ts'
 import { normal, type Random, seeded } from '../support/random.ts'
 import { clip, count } from '../support/text.ts'
 import type { CheckedProfile, Reply } from './options.ts'
-import { PromptCache } from './prompt-cache.ts'
-import { chooseWords } from './replies.ts'
+import { chooseContent } from './replies.ts'
 import { paced, scoringScript } from './script.ts'
 
 const CHARACTERS_PER_TOKEN = 4
-/** How far past the longest fitted prompt a request's prompt, and its prompt and answer, are still inside the fit. */
-const MARGIN = { prompt: 1.1, depth: 1.3 }
+/** A fit covers prompts, and prompts plus answers (`depth`), of up to this many times its longest prompt. */
+const FIT_MARGIN = { prompt: 1.1, depth: 1.3 }
 
 export const countByCharacters = (dialect: Dialect, { body }: Asking): number =>
   Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
 
-interface Moment {
-  /** The model was resident already. */
+function countShared(a: string, b: string): number {
+  let shared = 0
+  while (shared < a.length && a[shared] === b[shared]) shared++
+  return shared
+}
+
+/** A server's prompt cache, which evicts the least recently used prompt. */
+class PromptCache {
+  #texts: string[] = []
+  #size: number
+
+  constructor(size: number) {
+    this.#size = size
+  }
+
+  /** Caches a prompt with its answer. Returns how much of it was already cached, or `null` if the cache was empty. */
+  use(prompt: string, answer: string): number | null {
+    const lengths = this.#texts.map((text) => countShared(prompt, text))
+    const shared = Math.max(0, ...lengths)
+    const best = lengths.lastIndexOf(shared)
+    // A prompt that shares at least half of a cached one replaces it.
+    if (best >= 0 && 2 * shared >= (this.#texts[best]?.length ?? 0)) this.#texts.splice(best, 1)
+    this.#texts = [...this.#texts, `${prompt}\n${answer}`].slice(-this.#size)
+    return best < 0 ? null : shared
+  }
+}
+
+interface ServerState {
+  /** Whether the model was already loaded when the call arrived. */
   loaded: boolean
-  /** The calls in a slot, this one included. */
+  /** The number of calls being served, including this one. */
   streams: number
 }
 
-/** Answers any request at a profile's pace. */
-export class Profiled {
+/** Simulates a server that has a given profile. It chooses each answer's text, token counts and timing. */
+export class SimulatedServer {
   #profile: CheckedProfile
   #replies: readonly Reply[]
   #random: Random
@@ -56,10 +82,10 @@ export class Profiled {
     return { promptTokens, cachedTokens: isMiss ? 0 : countCached(prompt, promptTokens, shared, weights) }
   }
 
-  script(dialect: Dialect, asking: Asking, { loaded, streams }: Moment): Script {
+  script(dialect: Dialect, asking: Asking, { loaded, streams }: ServerState): Script {
     const profile = this.#profile
     const { jitter = 0, sharing = 0, loadMs = 0 } = profile
-    const { tokens, isCut } = chooseWords(this.#replies, dialect, asking)
+    const { tokens, isCut } = chooseContent(this.#replies, dialect, asking)
     const counts = this.#countPrompt(
       dialect,
       asking,
@@ -80,23 +106,24 @@ export class Profiled {
     return paced(answer, tokens)
   }
 
-  /** Embeddings and rerank are another model's work, of which a fit knows nothing. */
+  /** Answers an embedding or rerank call. A fitted profile describes only the generating model, so it adds no delay. */
   scoring(dialect: Dialect, asking: Asking): Script {
     const tokens = countByCharacters(dialect, asking)
     const { promptTokPerSec = Infinity, fit } = this.#profile
     return scoringScript(tokens, fit ? 0 : (1000 * tokens) / promptTokPerSec)
   }
 
-  /** For a fitted profile: its conditions, and how a call lies outside them. */
-  mark({ model }: Asking, { promptTokens, outputTokens }: Script): TwinMark | undefined {
+  /** For a fitted profile, describes the conditions of the fit, and why this call lies outside them if it does. */
+  describeTwin({ model }: Asking, { promptTokens, outputTokens }: Script): TwinMark | undefined {
     const { fit } = this.#profile
     if (!fit) return undefined
     const [prompt, depth] = [promptTokens ?? 0, (promptTokens ?? 0) + (outputTokens ?? 0)]
     const longest = `and the longest that was fitted had ${count(fit.promptTokens, 'token')}`
     const reasons = [
       !isSameModel(model, fit.model) && `the model was ${clip(model, 100)}, and ${clip(fit.model, 100)} was fitted`,
-      prompt > MARGIN.prompt * fit.promptTokens && `a prompt had ${count(prompt, 'token')}, ${longest}`,
-      depth > MARGIN.depth * fit.promptTokens && `a prompt with its answer had ${count(depth, 'token')}, ${longest}`,
+      prompt > FIT_MARGIN.prompt * fit.promptTokens && `a prompt had ${count(prompt, 'token')}, ${longest}`,
+      depth > FIT_MARGIN.depth * fit.promptTokens &&
+        `a prompt with its answer had ${count(depth, 'token')}, ${longest}`,
     ]
     return { fit: clip(describeFit(fit), 400), outside: reasons.find(Boolean) || undefined }
   }

@@ -6,19 +6,19 @@ import { frameText } from '../protocol/frames.ts'
 import type { JsonObject } from '../support/json.ts'
 import type { CheckedFault } from './fault-options.ts'
 
-/** An answer as it will go over the wire. */
-export interface Play {
+/** A response before it is sent: its status, its headers, and each chunk with the time at which it is due. */
+export interface PlannedResponse {
   status: number
   headers: Record<string, string>
   reads: Read[]
-  /** After the last read: a clean end, a dropped connection, or silence. */
+  /** What follows the last chunk: a clean end, a dropped connection, or silence. */
   ending: 'end' | 'drop' | 'hang'
   endMs: number
 }
 
 const JSON_TYPE = { 'content-type': 'application/json; charset=utf-8' }
 
-export const jsonPlay = (status: number, body: unknown, atMs = 0, headers = {}): Play => ({
+export const planJson = (status: number, body: unknown, atMs = 0, headers = {}): PlannedResponse => ({
   status,
   headers: { ...JSON_TYPE, ...headers },
   reads: [[atMs, JSON.stringify(body)]],
@@ -34,9 +34,9 @@ function errorFrame(dialect: Dialect, message: string): string {
   return frameText(dialect.framing, JSON.stringify(body), event)
 }
 
-export function playOfScript(script: Script, dialect: Dialect, asking: Asking, streamed: boolean): Play {
+export function planScript(script: Script, dialect: Dialect, asking: Asking, streamed: boolean): PlannedResponse {
   const { opening, chunks, closing, whole } = dialect.write(script, asking)
-  if (!streamed) return jsonPlay(200, whole, script.endMs)
+  if (!streamed) return planJson(200, whole, script.endMs)
   const reads: Read[] = [
     ...script.outputs.map(({ atMs }, i): Read => [atMs, chunks[i] ?? '']).filter(([, text]) => text),
     [script.endMs, closing],
@@ -50,11 +50,11 @@ export function playOfScript(script: Script, dialect: Dialect, asking: Asking, s
   }
 }
 
-/** Whether a recorded answer is already in the form that a request asks for. */
+/** Whether a recorded response has the route and streaming mode of a request, so that it can be sent unchanged. */
 export const isSameRoute = (exchange: Exchange, path: string, streamed: boolean): boolean =>
   findRoute(exchange.path) === findRoute(path) && exchange.streamed === streamed
 
-export const playOfExchange = ({ status, contentType, reads, failure, endMs }: Exchange): Play => ({
+export const planRecorded = ({ status, contentType, reads, failure, endMs }: Exchange): PlannedResponse => ({
   status: status ?? 200,
   headers: { 'content-type': contentType },
   reads,
@@ -62,29 +62,34 @@ export const playOfExchange = ({ status, contentType, reads, failure, endMs }: E
   endMs,
 })
 
-export const hits = ({ calls, after = 0, every = 1 }: CheckedFault, call: number): boolean =>
+export const appliesToCall = ({ calls, after = 0, every = 1 }: CheckedFault, call: number): boolean =>
   call > after && (call - after) % every === 0 && (calls?.includes(call) ?? true)
 
-export function withFault(play: Play, fault: CheckedFault, dialect: Dialect, streamed: boolean): Play {
-  const delayed = (from: number, ms: number): Play => ({
-    ...play,
-    reads: play.reads.map(([atMs, text], i) => [i < from ? atMs : atMs + ms, text]),
-    endMs: play.endMs + ms,
+export function withFault(
+  planned: PlannedResponse,
+  fault: CheckedFault,
+  dialect: Dialect,
+  streamed: boolean,
+): PlannedResponse {
+  const delayed = (from: number, ms: number): PlannedResponse => ({
+    ...planned,
+    reads: planned.reads.map(([atMs, text], i) => [i < from ? atMs : atMs + ms, text]),
+    endMs: planned.endMs + ms,
   })
   if (fault.type === 'rate-limit') {
     const body = errorBody(dialect, 'Rate limit reached (a fault of the fake daemon).', 'rate_limit_error')
-    return jsonPlay(429, body, 0, { 'retry-after': String(fault.retryAfterSec ?? 1) })
+    return planJson(429, body, 0, { 'retry-after': String(fault.retryAfterSec ?? 1) })
   }
   if (fault.type === 'throttle') return delayed(0, fault.delayMs)
 
-  // The terminal frame is always held back, or a short answer would escape the fault.
-  const kept = play.reads.slice(0, Math.max(0, Math.min(fault.afterChunks ?? 1, play.reads.length - 1)))
-  const endMs = play.reads[kept.length]?.[0] ?? play.endMs
+  // Never send the final chunk, or a short answer would finish before the fault.
+  const kept = planned.reads.slice(0, Math.max(0, Math.min(fault.afterChunks ?? 1, planned.reads.length - 1)))
+  const endMs = planned.reads[kept.length]?.[0] ?? planned.endMs
   if (fault.type === 'stall')
-    return fault.ms === undefined ? { ...play, reads: kept, ending: 'hang', endMs } : delayed(kept.length, fault.ms)
-  if (fault.type === 'drop') return { ...play, reads: kept, ending: 'drop', endMs }
+    return fault.ms === undefined ? { ...planned, reads: kept, ending: 'hang', endMs } : delayed(kept.length, fault.ms)
+  if (fault.type === 'drop') return { ...planned, reads: kept, ending: 'drop', endMs }
   const message = fault.message ?? 'The model stopped (a fault of the fake daemon).'
   return streamed
-    ? { ...play, reads: [...kept, [endMs, errorFrame(dialect, message)]], ending: 'end', endMs }
-    : jsonPlay(500, errorBody(dialect, message), endMs)
+    ? { ...planned, reads: [...kept, [endMs, errorFrame(dialect, message)]], ending: 'end', endMs }
+    : planJson(500, errorBody(dialect, message), endMs)
 }

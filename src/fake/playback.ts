@@ -1,45 +1,48 @@
 import { TextEncoder } from 'node:util'
 import { onAbort } from '../support/abort.ts'
 import { now, sleep } from '../support/clock.ts'
-import type { Play } from './play.ts'
+import type { PlannedResponse } from './planned-response.ts'
 
 const encoder = new TextEncoder()
 
 const dropped = () => new TypeError('terminated', { cause: new Error('The fake daemon dropped the connection.') })
 
-interface Timing {
-  /** Each read is due at this moment plus its own time, so that lateness never adds up. */
+interface PlaybackOptions {
+  /** Chunk times are relative to this moment, so one late chunk does not delay the next. */
   startMs: number
   speed: number
   signal: AbortSignal
-  /** Called once, when the answer is over in any way. */
+  /** Called once, when the response ends, fails or is cancelled. */
   onOver(): void
 }
 
-/** Resolves when the first read is due, since a daemon sends its headers only with its first token. */
-export async function respond(play: Play, { startMs, speed, signal, onOver }: Timing): Promise<Response> {
+/** Plays a response in real time. Like a model server, it sends the headers only with the first chunk. */
+export async function respond(
+  planned: PlannedResponse,
+  { startMs, speed, signal, onOver }: PlaybackOptions,
+): Promise<Response> {
   const over = new AbortController()
   over.signal.addEventListener('abort', onOver)
   onAbort([signal], () => over.abort())
   const until = async (atMs: number) => {
     const dueMs = atMs === Infinity ? Infinity : startMs + atMs / speed
-    // Timers count whole milliseconds, so the nearest one is taken.
+    // Timers have a resolution of one millisecond, so wait for the nearest one.
     while (dueMs - now() > 0.5 && !over.signal.aborted)
       await sleep(Math.max(1, Math.round(dueMs - now()) - 1), over.signal)
   }
-  const endMs = play.ending === 'hang' ? Infinity : play.endMs
+  const endMs = planned.ending === 'hang' ? Infinity : planned.endMs
 
-  await until(play.reads[0]?.[0] ?? endMs)
-  if (play.reads.length === 0 && play.ending !== 'end') {
+  await until(planned.reads[0]?.[0] ?? endMs)
+  if (planned.reads.length === 0 && planned.ending !== 'end') {
     over.abort()
     return Response.error()
   }
 
-  // The answer runs on its own clock, as a server's does, whether or not the client reads it.
+  // Like a real server, this produces chunks on schedule whether or not the client reads them.
   const queue: Uint8Array[] = []
   let wake = () => {}
   void (async () => {
-    for (const [atMs, text] of play.reads) {
+    for (const [atMs, text] of planned.reads) {
       await until(atMs)
       if (over.signal.aborted) break
       queue.push(encoder.encode(text))
@@ -59,7 +62,7 @@ export async function respond(play: Play, { startMs, speed, signal, onOver }: Ti
         if (cancelled) return
         if (signal.aborted) controller.error(signal.reason)
         else if (chunk) controller.enqueue(chunk)
-        else if (play.ending === 'end') controller.close()
+        else if (planned.ending === 'end') controller.close()
         else controller.error(dropped())
       },
       cancel() {
@@ -69,6 +72,6 @@ export async function respond(play: Play, { startMs, speed, signal, onOver }: Ti
     },
     { highWaterMark: 0 },
   )
-  // Without chunks to frame it, msw 3 would pass a dropped connection off as a clean end.
-  return new Response(body, { status: play.status, headers: { ...play.headers, 'transfer-encoding': 'chunked' } })
+  // Without chunked encoding, msw 3 would report a dropped connection as a clean end.
+  return new Response(body, { status: planned.status, headers: { ...planned.headers, 'transfer-encoding': 'chunked' } })
 }
