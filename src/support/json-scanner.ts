@@ -3,15 +3,21 @@ import type { ParsedTokenInfo, Tokenizer } from '@streamparser/json'
 import { fail } from './errors.ts'
 import { onDemand } from './on-demand.ts'
 
-/** The tokenizer's constructor needs the global encoders, and Jest's jsdom has neither. */
-function createTokenizer(onToken: Tokenizer['onToken']): Tokenizer {
-  const missing = Object.entries({ TextDecoder, TextEncoder }).filter(([name]) => !Reflect.get(globalThis, name))
-  Object.assign(globalThis, Object.fromEntries(missing))
-  try {
-    return Object.assign(new (onDemand('@streamparser/json').Tokenizer)(), { onToken })
-  } finally {
-    for (const [name] of missing) Reflect.deleteProperty(globalThis, name)
+/** The tokenizer decodes a string piece by piece, and the default decoder would drop a U+FEFF that begins a piece. */
+class LosslessDecoder extends TextDecoder {
+  constructor() {
+    super('utf-8', { ignoreBOM: true })
   }
+}
+
+/** The tokenizer's constructor takes its encoder and decoder from the globals, which Jest's jsdom lacks. */
+function createTokenizer(onToken: Tokenizer['onToken']): Tokenizer {
+  const { Tokenizer } = onDemand('@streamparser/json')
+  const originals = { TextDecoder: globalThis.TextDecoder, TextEncoder: globalThis.TextEncoder }
+  Object.assign(globalThis, { TextDecoder: LosslessDecoder, TextEncoder })
+  const tokenizer = Object.assign(new Tokenizer(), { onToken })
+  Object.assign(globalThis, originals)
+  return tokenizer
 }
 
 /** The offset of the first byte that cannot belong to a token, or 0 if the next two tokens are valid. */
@@ -100,8 +106,7 @@ export class JsonScanner {
   write(piece: string): void {
     for (let start = 0; start < piece.length; ) {
       const end = piece.indexOf('\n', start) + 1 || piece.length
-      // The tokenizer drops a literal U+FEFF from a string, but keeps an escaped one.
-      const text = piece.slice(start, end).replaceAll('\ufeff', '\\ufeff')
+      const text = piece.slice(start, end)
       if (this.depth === 0) this.valueLine = this.#line
       try {
         this.#tokenizer.write(text)
