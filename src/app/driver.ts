@@ -76,6 +76,10 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#reader = new CallReader(session, app.plan, coordinator.nameSteps)
   }
 
+  get timesReplays(): boolean {
+    return this.#app.plan.pace !== undefined
+  }
+
   fingerprint(track?: Track): JsonObject {
     const { runs, promptCache, concurrency, scope, steps, consume, firstByte } = this.#app.plan
     const model = ignoresModel(track) ? undefined : this.#app.plan.model

@@ -1,7 +1,6 @@
 import type { LanePlan } from '../engine/lane.ts'
 import type { Session } from '../engine/session.ts'
 import type { StepBook } from '../steps/step-book.ts'
-import { rotation } from '../workload/rotation.ts'
 import type { Workload } from '../workload/workload.ts'
 import { tappedCalls } from './call-source.ts'
 import { FunctionDriver } from './driver.ts'
@@ -10,10 +9,16 @@ import type { ObservePlan } from './plan.ts'
 
 /** Cycles through the indexes of the `inputs` option. */
 export function inputWorkload({ inputs }: ObservePlan, length: number): Workload<number | undefined> {
-  const [first, ...others] = inputs?.keys() ?? []
-  // Warming up on the last input leaves the first measured one out of the server's cache.
-  const warmUpWith = others.at(-1)
-  return rotation({ inputs: [first, ...others], warmUpWith, length, fingerprint: { inputs: inputs?.length } })
+  // An index of -1 wraps around to the last input.
+  const inputAt = (index: number) => inputs && (index + inputs.length) % inputs.length
+  let given = 0
+  return {
+    length,
+    fingerprint: { inputs: inputs?.length },
+    // Warming up on the previous input keeps the next measured one out of the server's cache.
+    warmUp: (before) => ({ run: 0, input: inputAt((before?.run ?? 1) - 2) }),
+    next: () => (given < length ? { input: inputAt(given), run: ++given } : undefined),
+  }
 }
 
 /** `length` overrides the plan's number of runs. */

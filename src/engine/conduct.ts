@@ -1,96 +1,95 @@
-// The life cycle of every measurement. The commands only choose its lanes and its stop rule.
+// The life cycle of every measurement. A command only chooses which series to measure, and when to stop.
 
 import type { Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { sum } from '../stats/summary.ts'
 import type { Recording, RecordingNotes } from '../store/recording.ts'
 import { inStreams } from '../support/streams.ts'
-import { Alternation } from './alternation.ts'
+import { Interleaver } from './interleaver.ts'
 import { Lane, type LanePlan } from './lane.ts'
 import type { Session } from './session.ts'
 
-/** Decides after each round whether a stage has had enough before its workload runs out. */
+/** Decides after each round whether a stage can end before its workload runs out. */
 export interface StopRule {
-  /** Called once, as the first measured round begins. */
+  /** Called just before the first measured round. */
   begin(): void
-  isMet(lanes: readonly Lane[]): boolean
+  isMet(allSeries: readonly Lane[]): boolean
   timeLeftMs(): number
-  /** For the recording, once it has been met. */
+  /** The rule's final state, to store in a recording. */
   notes(): RecordingNotes
-  /** Takes those notes back from a recording, or fails if the rule would not have allowed it. */
+  /** Restores that state from a recording. Throws if the current options could not have produced it. */
   resume(recording: Recording): void
 }
 
-/** Lanes that are measured together: in each round, every one of them makes a run. */
+/** Series that are measured together: each makes one run per round. */
 export interface Stage {
   lanes: LanePlan[]
-  /** Rounds at once. @default 1 */
+  /** The number of rounds that run in parallel. @default 1 */
   streams?: number
-  /** Warm-ups at once. @default streams */
+  /** The number of warm-ups that run in parallel. @default streams */
   warmUpStreams?: number
-  /** Going from one lane to another is known to reload the model. */
+  /** True if switching between the series is known to reload the model. */
   switchReloads?: boolean
-  /** Whether it now leaves the other lane's prompt in the server's cache, in place of this one's. */
+  /** Whether a run of one series currently evicts the other's prompt from the server's cache. */
   switchEvicts?(): boolean
 }
 
 interface Measurement<T extends Subject> {
-  /** They run one after another. */
   stages: Stage[]
-  /** For a search: the next stage, on the same server, or none. */
+  /** For a search: picks the next stage from the results so far, or returns `undefined` to finish. */
   more?(results: BenchmarkResult[]): Stage | undefined
   stop?: StopRule
-  /** Is given a result for each lane that has begun. */
+  /** Builds the return value from one result for each series that has started. */
   summarise(results: BenchmarkResult[]): T
 }
 
-async function warmUp({ progress }: Session, stage: Stage, lanes: Lane[], order: Alternation): Promise<void> {
-  const total = sum(lanes.map(({ plan }) => plan.options.warmup))
+async function warmUp({ progress }: Session, stage: Stage, allSeries: Lane[], interleaver: Interleaver): Promise<void> {
+  const total = sum(allSeries.map(({ plan }) => plan.options.warmup))
   let done = 0
   if (total > 0) progress.report('warm-up', done, total)
-  for (const lane of lanes) {
-    let left = lane.plan.options.warmup
+  for (const series of allSeries) {
+    let left = series.plan.options.warmup
     let loaded = false
     await inStreams(stage.warmUpStreams ?? stage.streams ?? 1, async () => {
       if (left-- <= 0) return false
-      loaded = lane.addUnmeasured(await lane.make('warmUp'))
+      loaded = series.addUnmeasured(await series.make('warmUp'))
       if (++done < total) progress.report('warm-up', done, total)
       return true
     })
-    await order.warmedUp(lane, loaded)
+    await interleaver.warmedUp(series, loaded)
   }
 }
 
-/** The stages that are known, and then those that the results so far call for. */
+/** Yields the fixed stages, then those that a search adds. */
 function* listStages({ stages, more }: Measurement<Subject>, results: () => BenchmarkResult[]) {
   yield* stages
   for (let stage = more?.(results()); stage; stage = more?.(results())) yield stage
 }
 
-async function runStages(session: Session, measurement: Measurement<Subject>, begun: Lane[]): Promise<void> {
+async function runStages(session: Session, measurement: Measurement<Subject>, started: Lane[]): Promise<void> {
   const { stages, stop } = measurement
   const counted = [...stages]
   const countTotal = () => sum(counted.map(({ lanes }) => lanes[0]?.workload.length ?? 0))
   let done = 0
-  for (const stage of listStages(measurement, () => begun.map((lane) => lane.result()))) {
+  for (const stage of listStages(measurement, () => started.map((series) => series.result()))) {
     if (!counted.includes(stage)) {
       counted.push(stage)
       for (const { driver } of stage.lanes) await driver.prepare()
     }
-    const lanes = stage.lanes.map((plan) => new Lane(plan))
-    const order = new Alternation(lanes, stage.switchReloads ?? false, stage.switchEvicts)
-    begun.push(...lanes)
+    const allSeries = stage.lanes.map((plan) => new Lane(plan))
+    const interleaver = new Interleaver(allSeries, stage.switchReloads ?? false, stage.switchEvicts)
+    started.push(...allSeries)
     for (const { driver } of stage.lanes) await driver.calibrate?.()
-    await warmUp(session, stage, lanes, order)
+    await warmUp(session, stage, allSeries, interleaver)
 
     stop?.begin()
     session.progress.report('measuring', done, countTotal())
     await inStreams(stage.streams ?? 1, async () => {
-      if (!(await order.takeRound())) return false
+      if (!(await interleaver.takeRound())) return false
       session.progress.report('measuring', ++done, countTotal(), stop?.timeLeftMs())
-      return !stop?.isMet(lanes)
+      return !stop?.isMet(allSeries)
     })
-    for (const lane of lanes) await lane.close()
+    for (const series of allSeries) await series.close()
   }
 }
 
@@ -98,15 +97,14 @@ async function replay({ recorder }: Session, measurement: Measurement<Subject>):
   const plans = measurement.stages.flatMap(({ lanes }) => lanes)
   const recording = recorder.read(measurement.more ? undefined : plans.length)
   measurement.stop?.resume(recording)
-  const replayLane = (plan: LanePlan, i: number) => {
+  const replaySeries = (plan: LanePlan, i: number) => {
     const track = recording.tracks[i] ?? recorder.mismatch([`the search now goes on to ${plan.label}`])
     return new Lane(plan).replay(track, recorder)
   }
-  // Sides that are timed anew take turns, so that a machine which drifts favours neither.
-  if (plans.some(({ options }) => 'pace' in options)) return Promise.all(plans.map(replayLane))
+  if (plans.some(({ driver }) => driver.timesReplays)) return Promise.all(plans.map(replaySeries))
   const results: BenchmarkResult[] = []
   for (const { lanes } of listStages(measurement, () => results))
-    for (const plan of lanes) results.push(await replayLane(plan, results.length))
+    for (const plan of lanes) results.push(await replaySeries(plan, results.length))
   return results
 }
 
@@ -114,21 +112,18 @@ export async function conduct<T extends Subject>(session: Session, measurement: 
   const { stages, stop, summarise } = measurement
   if (session.recorder.source === 'replay') return summarise(await replay(session, measurement))
 
-  // Every server is reached first, so that a set-up fault neither waits for its turn nor comes at the end of a sweep.
+  // Connect to every server first, so that a set-up error is thrown before waiting for a lock or running a long sweep.
   const locks: string[] = []
   for (const { driver } of stages.flatMap(({ lanes }) => lanes)) locks.push(...(await driver.prepare()))
   await session.turns.takeServers(...locks)
 
-  const begun: Lane[] = []
-  session.soFar = () => summarise(begun.map((lane) => lane.result(!lane.closed)))
-  await runStages(session, measurement, begun)
+  const started: Lane[] = []
+  session.soFar = () => summarise(started.map((series) => series.result(!series.closed)))
+  await runStages(session, measurement, started)
   session.checkAborted()
-  if (session.recorder.source === 'record')
-    session.recorder.save(
-      begun.map((lane) => lane.track()),
-      stop?.notes(),
-    )
-  return summarise(begun.map((lane) => lane.result()))
+  const tracks = session.recorder.source === 'record' && started.map((series) => series.track())
+  if (tracks) session.recorder.save(tracks, stop?.notes())
+  return summarise(started.map((series) => series.result()))
 }
 
 export const conductOne = (session: Session, stage: Stage): Promise<BenchmarkResult> =>

@@ -3,35 +3,34 @@ import type { Setup } from '../result/setup.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import type { Track } from '../store/recording.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { Made, Turn } from '../workload/workload.ts'
+import type { DriverRun, Turn } from '../workload/workload.ts'
 
-/** What a replay learns from today's code, beside the recorded numbers. */
+/** What a replay finds out by running the current code, in addition to the recorded numbers. */
 export interface Replayed extends Pick<BenchmarkResult, 'notices' | 'shape'> {
-  /** Where the runs were timed anew: these, in place of the recorded ones. */
+  /** Replaces the recorded runs, if the replay measured their times again. */
   runs?: Track['runs']
 }
 
-/**
- * Makes runs: of a request, or of an app's function. It returns plain data and keeps no log.
- * `Input` is what its workload gives it.
- */
+/** Executes single runs, of a request or of an app's function. `Input` is what the workload passes to each run. */
 export interface Driver<Input = unknown> {
-  /** With its workload's, what must be the same for a recording to stand in for it: for `track`, or for a new one. */
+  /** True if it times its runs again in a replay. The series then replay together, so that drift favours none. */
+  readonly timesReplays?: boolean
+  /** The options that a recording must match to be replayed. `track` is the recording, if there is one yet. */
   fingerprint(track?: Track): JsonObject
-  /** Reaches the server, where that is known beforehand, and names the locks that the runs need. */
+  /** Connects to the server, if its address is known in advance. Returns the names of the locks that the runs need. */
   prepare(): Promise<string[]>
-  /** What it must learn from the server once the locks are held, before it can be given a turn. */
+  /** Asks the server for whatever the runs depend on. Called after the locks are acquired, before any run. */
   calibrate?(): Promise<void>
   /** An unmeasured run that must succeed. */
-  warmUp(turn: Turn<Input>): Promise<Made>
-  /** An unmeasured run that brings the model back in mid-measurement. A failed call in it costs nothing. */
-  settle(turn: Turn<Input>): Promise<Made>
-  /** Any of these three may give a run that is marked as discarded, and is then asked again. */
-  run(turn: Turn<Input>): Promise<Made>
-  /** Completes what the result needs once the measured runs are over, which may take unmeasured ones. */
-  close(spare: Turn<Input>): Promise<Run[]>
-  /** The conditions, as far as they are known. */
+  warmUp(scheduled: Turn<Input>): Promise<DriverRun>
+  /** An unmeasured run that reloads the model during a measurement. It is allowed to fail. */
+  settle(scheduled: Turn<Input>): Promise<DriverRun>
+  /** A measured run. If this, `warmUp` or `settle` returns a run flagged as discarded, it is called again. */
+  run(scheduled: Turn<Input>): Promise<DriverRun>
+  /** Called after the measured runs. Returns any further unmeasured runs that it needed to complete the result. */
+  close(warmUp: Turn<Input>): Promise<Run[]>
+  /** The measurement's conditions, as far as they are known. */
   setup(): Setup
-  /** Goes through a recorded track with no server, and fails where today's requests are not the recorded ones. */
+  /** Replays a recorded track without a server. Throws if the current requests differ from the recorded ones. */
   replay(track: Track): Promise<Replayed>
 }

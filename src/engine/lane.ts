@@ -7,42 +7,42 @@ import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { BenchmarkResult, Mode } from '../result/types.ts'
 import type { Track } from '../store/recording.ts'
-import type { Made, Turn, Unread, Workload } from '../workload/workload.ts'
+import type { DriverRun, Turn, Undecoded, Workload } from '../workload/workload.ts'
 import type { Driver } from './driver.ts'
 import type { CheckedCommon } from './options.ts'
 import type { Recorder } from './recorder.ts'
 import { pickLabels, replayTrack } from './track.ts'
 
-/** A driver, with what it is to run. */
+/** A driver, with the workload that it will run. */
 export interface LanePlan<Input = unknown> {
   driver: Driver<Input>
   workload: Workload<Input>
   options: CheckedCommon & { warmup: number; mode?: Mode }
-  /** The side or the value, where a measurement has several lanes. */
+  /** The side of a comparison or the value of a sweep, if the measurement has several series. */
   label?: string
 }
 
-/** Runs on several streams are added as they end. */
-const began = ({ app, number }: Run<RawCall>) => app?.startMs ?? number
+/** The sort key for a recording. Parallel runs are added in the order in which they end, not start. */
+const startOrder = ({ app, number }: Run<RawCall>) => app?.startMs ?? number
 
-type Waiting = Unread<Call> & { run: Run }
+type DeferredRun = Undecoded<Call> & { run: Run }
 
-/** Answers wait to be decoded until the measurement is over, or they take this much memory. */
-const MOST_UNREAD_BYTES = 100e6
+/** Deferred responses are decoded when the measurement ends, or when they take up this much memory. */
+const MAX_UNDECODED_BYTES = 100e6
 const BYTES_PER_CALL = 2000
 
-/** One result in the making: its driver, its workload, and the runs so far. */
+/** Collects the runs that make up one result. */
 export class Lane {
   readonly plan: LanePlan
-  /** The measured runs. */
+  /** The measured runs only. */
   readonly runs: Run[] = []
-  /** The least load time among the calls that may have been warm, measured or not. */
+  /** The shortest load time of any call that may have been warm, including unmeasured calls. */
   warmLoadMs: number | null = null
-  /** All its runs were made. */
+  /** True once all runs are complete. */
   closed = false
   #recorded: Run<RawCall>[] = []
-  #unread: Waiting[] = []
-  #unreadBytes = 0
+  #undecoded: DeferredRun[] = []
+  #undecodedBytes = 0
   #gaps = 0
 
   constructor(plan: LanePlan) {
@@ -54,67 +54,65 @@ export class Lane {
     return takeFingerprint({ ...driver.fingerprint(track), ...workload.fingerprint }, patterns)
   }
 
-  /** Learns from a run what a warm load time is, and says whether the run paid for a load. */
+  /** Returns whether the run had to load the model. Also updates `warmLoadMs`. */
   paidLoad({ calls }: Run): boolean {
     const signs = calls.flatMap(({ listed, metrics }) => (metrics ? { listed, loadMs: metrics.loadMs } : []))
     this.warmLoadMs = warmLevel(signs, this.warmLoadMs)
     return signs.some((sign) => paidLoad(sign, this.warmLoadMs) === true)
   }
 
-  add({ unread, ...run }: Made): void {
-    if (unread) {
-      this.#unread.push({ ...unread, run })
-      this.#unreadBytes += unread.bytes + BYTES_PER_CALL
-      this.#readDownTo(MOST_UNREAD_BYTES)
+  add({ undecoded, ...run }: DriverRun): void {
+    if (undecoded) {
+      this.#undecoded.push({ ...undecoded, run })
+      this.#undecodedBytes += undecoded.bytes + BYTES_PER_CALL
+      this.#decodeDownTo(MAX_UNDECODED_BYTES)
     } else this.#keep(run)
   }
 
-  #readDownTo(most: number): void {
-    while (this.#unreadBytes > most) {
-      const { run, bytes, read } = this.#unread.pop() as Waiting
-      this.#unreadBytes -= bytes + BYTES_PER_CALL
+  #decodeDownTo(most: number): void {
+    while (this.#undecodedBytes > most) {
+      const { run, bytes, read } = this.#undecoded.pop() as DeferredRun
+      this.#undecodedBytes -= bytes + BYTES_PER_CALL
       this.#keep({ ...run, calls: [read()] })
     }
   }
 
   #keep(run: Run): void {
     if (run.number > 0) this.runs.push(run)
-    for (const call of run.calls) this.#slim(call)
+    for (const call of run.calls) {
+      this.#gaps += call.metrics?.gapsMs.length ?? 0
+      if (call.metrics && this.#gaps > MANY_GAPS) call.metrics = withPackedGaps(call.metrics)
+    }
     const calls = run.calls.flatMap(({ raw }) => raw ?? [])
     if (calls.length === run.calls.length) this.#recorded.push({ ...run, calls })
   }
 
-  #slim(call: Call): void {
-    this.#gaps += call.metrics?.gapsMs.length ?? 0
-    if (call.metrics && this.#gaps > MANY_GAPS) call.metrics = withPackedGaps(call.metrics)
-  }
-
-  /** Adds an unmeasured run, and says whether it paid for a load. */
+  /** Adds an unmeasured run, and returns whether it had to load the model. */
   addUnmeasured(run: Run): boolean {
     this.add({ ...run, number: 0 })
     return this.paidLoad(run)
   }
 
-  /** Asks the driver until it gives a run that stands. That one is not added. */
-  async make(how: 'warmUp' | 'settle' | 'run', turn = this.plan.workload.warmUp()): Promise<Made> {
+  /** Calls the driver until it returns a run that is not discarded. The caller must add that run. */
+  async make(how: 'warmUp' | 'settle' | 'run', scheduled = this.plan.workload.warmUp()): Promise<DriverRun> {
     for (;;) {
-      const { said, ...run } = await this.plan.driver[how](turn)
+      const { answerText, ...run } = await this.plan.driver[how](scheduled)
       if (run.app?.discarded) {
         this.add({ ...run, number: 0 })
         continue
       }
-      if (how === 'run') this.plan.workload.ended?.(turn, { ...run, said })
+      if (how === 'run') this.plan.workload.ended?.(scheduled, { ...run, answerText })
       return run
     }
   }
 
-  async settle(turn?: Turn<unknown>): Promise<void> {
-    this.addUnmeasured(await this.make('settle', turn))
+  async settle(scheduled?: Turn<unknown>): Promise<void> {
+    this.addUnmeasured(await this.make('settle', scheduled))
   }
 
   async close(): Promise<void> {
     const { driver, workload } = this.plan
-    this.#readDownTo(0)
+    this.#decodeDownTo(0)
     for (const run of await driver.close(workload.warmUp())) this.addUnmeasured(run)
     this.closed = true
   }
@@ -126,17 +124,17 @@ export class Lane {
   }
 
   result(partial = false): BenchmarkResult {
-    this.#readDownTo(0)
+    this.#decodeDownTo(0)
     return buildResult(this.#setup(), this.runs, { ...pickLabels(this.plan.options), partial })
   }
 
-  /** What would replay the result. */
+  /** The data that a recording needs to replay this series. */
   track(): Track {
     return {
       label: this.plan.label ?? null,
       request: this.#request(),
       setup: { ...this.#setup(), shape: undefined },
-      runs: this.#recorded.toSorted((a, b) => began(a) - began(b)),
+      runs: this.#recorded.toSorted((a, b) => startOrder(a) - startOrder(b)),
     }
   }
 

@@ -8,36 +8,45 @@ import { type Share, share, type Time, time } from '../support/quantities.ts'
 import { amount, callback, choice, flag, matching, strict, text, wholeNumber } from '../support/validate.ts'
 import { SOURCES, type Source } from './source.ts'
 
-/** The options of every kind of measurement. */
+/** The options that `benchmark`, `observe`, `compare`, `sweep` and `capacity` share. */
 export interface CommonOptions {
-  /** Unmeasured calls first. @default 1 for each stream; 0 in the cold modes */
+  /** The number of unmeasured runs to make first. @default 1 for each stream, or 0 in the cold modes */
   warmup?: number
-  /** `'miss'` makes the server evaluate the whole prompt on every call. @default 'miss'; 'allow' for observe() */
+  /**
+   * `'miss'` defeats the server's prompt cache, so that every call evaluates its whole prompt. `'allow'` does not.
+   * @default 'miss', or 'allow' for an app's function
+   */
   promptCache?: 'miss' | 'allow'
-  /** For one whole call, body included. @default 120_000 */
+  /** Time limit for each call, including reading the response body. @default 120_000 */
   timeoutMs?: Time
-  /** The share of calls that may fail, or lack a budgeted metric. @default 0 */
+  /** The fraction of calls that may fail or lack a budgeted metric, such as `0.01` or `'1%'`. @default 0 */
   maxErrorRate?: Share
-  /** USD per million tokens. No price table is built in. */
+  /** The model's prices in USD per million tokens, for the cost metrics. @default none, so costs are `null` */
   price?: Price
+  /** A name for the measurement in reports and file names. */
   name?: string
-  /** A label for the kind of work: text, code, pdf, image, chat or any other word. */
+  /** A label for the kind of work, such as `'text'`, `'code'` or `'chat'`. It is stored in the result's conditions. */
   task?: string
-  /** Describes the server. @default detected for a loopback server, else unknown */
+  /** A description of the server's hardware. @default detected for a server on this machine, otherwise unknown */
   hardware?: string
-  /** @default INFERENCE_BUDGET_SOURCE, else 'live' */
+  /**
+   * `'live'` calls the server, `'record'` also saves its responses, and `'replay'` uses those instead of a server.
+   * @default INFERENCE_BUDGET_SOURCE, or 'live'
+   */
   source?: Source
-  /** The recording's file. @default under a test runner, one named after the test */
+  /** The path of the recording. @default under Vitest or Jest, a file in `__recordings__` named after the test */
   recording?: string
-  /** Keep the answers' text in a recording. @default false */
+  /** Store the text of the model's answers in the recording, instead of placeholder text. @default false */
   keepText?: boolean
-  /** Their matches are ignored when a request is held against its recording, as for dates and ids. Give them when recording too. */
+  /** Text to ignore when matching a request to its recording, such as dates and ids. Pass it when recording too. */
   normalize?: readonly RegExp[]
-  /** Read the CPU time of a server on this machine, on Linux: `serverCpuMs`. `pid` names its process, as for a container. @default false */
+  /** Measure `serverCpuMs` for a server on this Linux machine. Give `{ pid }` for a container. @default false */
   serverCpu?: ServerCpu
-  /** Take turns with this machine's other measurements of the same server. @default true */
+  /** Wait until no other measurement on this machine is using the same server. @default true */
   lock?: boolean
+  /** Stops the measurement, which then rejects with an `AbortError` that has the partial result. */
   signal?: AbortSignal
+  /** Called during warm-up and after each run, with the number done and the estimated time left. */
   onProgress?: (progress: Progress) => void
 }
 

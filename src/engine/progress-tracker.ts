@@ -1,7 +1,7 @@
 import type { Progress, ProgressListener } from '../result/progress.ts'
 import { now } from '../support/clock.ts'
 
-/** Works out how far a measurement is, and tells those who listen. */
+/** Estimates the time left in a measurement, and reports its progress to listeners. */
 export class ProgressTracker {
   latest: Progress | undefined
   #listeners: (ProgressListener | undefined)[]
@@ -20,7 +20,7 @@ export class ProgressTracker {
     return Math.max(0, Math.round(Math.min(paceMs * (total - done), timeLeftMs)))
   }
 
-  /** `timeLeftMs` is the most that the measurement may still take. */
+  /** `timeLeftMs` is the time left until the measurement's deadline, if it has one. */
   report(phase: Progress['phase'], done: number, total: number, timeLeftMs = Infinity): void {
     if (this.#signal.aborted) return
     const remainingMs = phase === 'measuring' ? this.#remainingMs(done, total, timeLeftMs) : null

@@ -30,16 +30,12 @@ function recordingPath({ recording, name }: CheckedCommon, scope: TestScope | un
     .replace(/[^a-z0-9]+/g, '-')
     .slice(0, 60)
     .replace(/^-|-$/g, '')
-  // The hash keeps apart titles that differ only in case, punctuation or script.
-  return join(
-    dirname(file),
-    '__recordings__',
-    basename(file),
-    `${slug}${slug && '-'}${shortHash(title).slice(0, 6)}.json`,
-  )
+  // The hash distinguishes titles that differ only in case, punctuation or non-Latin letters.
+  const fileName = `${slug}${slug && '-'}${shortHash(title).slice(0, 6)}.json`
+  return join(dirname(file), '__recordings__', basename(file), fileName)
 }
 
-/** A measurement's recording: the one that it writes, or the one that it replays. */
+/** Reads or writes the recording of one measurement. */
 export class Recorder {
   readonly source: Source
   readonly keepText: boolean
@@ -47,7 +43,7 @@ export class Recorder {
   #path: string
   #maxErrorRate: number
   #normalises: boolean
-  /** The recording that is being replayed has its answers' text. */
+  /** True if the recording being replayed has the answers' real text. */
   replaysText = false
 
   constructor(of: Recording['of'], options: CheckedCommon, scope: TestScope | undefined) {
@@ -61,7 +57,7 @@ export class Recorder {
     if (this.source === 'record') checkReplaceable(this.#path)
   }
 
-  /** The recording to replay. It must be of this kind of measurement, with this many tracks where that is known. */
+  /** Reads the recording. Throws if another command made it, or if it does not have `tracks` tracks. */
   read(tracks: number | undefined): Recording {
     const recording = readRecording(this.#path)
     if (recording.of !== this.#of) this.mismatch([`it is a recording of ${recording.of}()`])
@@ -71,7 +67,7 @@ export class Recorder {
     return recording
   }
 
-  /** `byApp` says that an app's own requests differ, as they may when its answers have lost their text. */
+  /** Throws the error for an outdated recording. `byApp` means that the requests which an app made differ. */
   mismatch(changes: string[], byApp = false): never {
     const hint =
       byApp && !this.replaysText ? ' If the app builds on the text of an answer, record with keepText: true.' : ''

@@ -3,42 +3,37 @@ import type { Subject } from '../result/subject.ts'
 import type { Recording } from '../store/recording.ts'
 import { allowManyListeners, onAbort, unlessAborted } from '../support/abort.ts'
 import { fail, InferenceBudgetError } from '../support/errors.ts'
-import { Slots } from '../support/slots.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentProgressPrinter, currentScope } from '../test-scope/bridge.ts'
 import type { Running, TestScope } from '../test-scope/scope.ts'
 import { ownWatcher } from '../transport/tap/context.ts'
-import { Wire } from '../transport/wire/wire.ts'
+import { TimedClient } from '../transport/wire/wire.ts'
 import type { CheckedCommon } from './options.ts'
 import { ProgressTracker } from './progress-tracker.ts'
 import { Recorder } from './recorder.ts'
-import { TurnTaking } from './turn-taking.ts'
+import { MeasurementLocks } from './turn-taking.ts'
 
-type Command = Recording['of'] | 'fitProfile' | 'capacity'
+type CommandName = Recording['of'] | 'fitProfile' | 'capacity'
 
-const recordedAs = (of: Command): Recording['of'] =>
+const recordedAs = (of: CommandName): Recording['of'] =>
   of === 'capacity' ? 'sweep' : of === 'fitProfile' ? 'benchmark' : of
 
-/** A measurement that was stopped by its `signal` or by the end of its test. */
+/** The error of a measurement that was stopped by its `signal`, or because its test ended. */
 export class AbortError extends Error {
   override name = 'AbortError'
-  /** What had been measured by then, marked as partial. */
+  /** The result up to that moment, flagged as partial. `undefined` if measuring had not started. */
   partial: Subject | undefined
 }
 
-/** Everything that one call of `benchmark`, `compare`, `sweep` or `observe` owns, and gives back when it ends. */
+/** Owns the resources of one measurement, such as a call of `benchmark`, and releases them when it ends. */
 export class Session {
   readonly scope: TestScope | undefined = currentScope()
   readonly signal: AbortSignal
-  readonly wire: Wire
+  readonly wire: TimedClient
   readonly recorder: Recorder
   readonly progress: ProgressTracker
-  readonly turns: TurnTaking
-  /** The sides of a replay that is timed anew make one run at a time. */
-  readonly replayTurn = new Slots(1)
-  /** By server: the opening text of the template that its cache was last given. */
-  readonly preambles = new Map<string, { text?: string | null }>()
-  /** Set by the measurement once it has something to show for an interruption. */
+  readonly turns: MeasurementLocks
+  /** Builds the partial result for an `AbortError`. It is set when measuring starts. */
   soFar: (() => Subject) | undefined
 
   #caller: string
@@ -47,24 +42,24 @@ export class Session {
   #aborter = new AbortController()
   #done: Promise<unknown> | undefined
 
-  private constructor(of: Command, options: CheckedCommon) {
+  private constructor(of: CommandName, options: CheckedCommon) {
     this.#caller = `${of}()`
     this.#options = options
     this.signal = this.#aborter.signal
     allowManyListeners(this.signal)
-    this.wire = new Wire(this.signal)
+    this.wire = new TimedClient(this.signal)
     this.recorder = new Recorder(recordedAs(of), options, this.scope)
     const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
     this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
-    this.turns = new TurnTaking(options.lock !== false && !isBaseProcess(), this.progress, this.signal)
+    this.turns = new MeasurementLocks(options.lock !== false && !isBaseProcess(), this.progress, this.signal)
   }
 
   /**
-   * Checks the options, runs the measurement, reports it to the test, and leaves no call, worker or lock behind.
-   * The caller gets the very promise that the end of its test handles, so a forgotten `await` is no unhandled rejection.
+   * Validates the options, runs the measurement, reports it to the test, and cleans up. The test's clean-up handles the
+   * same promise that this returns, so a forgotten `await` causes no unhandled rejection.
    */
   static start<O extends CheckedCommon, T extends Subject | FittedProfile>(
-    of: Command,
+    of: CommandName,
     check: () => O,
     measure: (session: Session, options: O) => Promise<T>,
   ): Promise<T> {
@@ -92,7 +87,7 @@ export class Session {
       if (!('fit' in made)) this.scope?.report(made)
       return subject
     } catch (error) {
-      // The stack of an asynchronous fault has no line of the user's, and runners show the first such line.
+      // Test runners show the first stack frame in the user's code, and an asynchronous error has none.
       if (error instanceof InferenceBudgetError) error.stack += callSite
       if (!this.signal.aborted) throw error
       const aborted = new AbortError(`${this.#caller} was aborted.`, { cause: this.signal.reason })
@@ -101,7 +96,7 @@ export class Session {
     } finally {
       stopListening()
       this.#aborter.abort()
-      // The sockets close first, so that the next measurement finds the server free.
+      // Close the sockets before releasing the locks, so that the next measurement finds the server idle.
       await this.wire.close()
       for (const cleanUp of this.#cleanUps.reverse()) await cleanUp()
       await this.turns.release()
@@ -114,7 +109,7 @@ export class Session {
     await this.#done?.catch(() => {})
   }
 
-  /** Has `cleanUp` awaited when the measurement ends, the last one first. Ask before taking what it gives back. */
+  /** Registers a clean-up. They run in reverse order. Call this before acquiring the resource: it throws if aborted. */
   onEnd(cleanUp: () => Promise<unknown>): void {
     this.checkAborted()
     this.#cleanUps.push(cleanUp)
@@ -123,4 +118,10 @@ export class Session {
   checkAborted(): void {
     if (this.signal.aborted) throw this.signal.reason
   }
+}
+
+/** Declares state that the drivers of one measurement share. The returned function creates it on first use. */
+export function perSession<T>(create: () => T): (session: Session) => T {
+  const states = new WeakMap<Session, T>()
+  return (session) => states.get(session) ?? (states.set(session, create()).get(session) as T)
 }

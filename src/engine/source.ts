@@ -6,7 +6,7 @@ export const SOURCES = ['live', 'record', 'replay'] as const
 
 export type Source = (typeof SOURCES)[number]
 
-/** A call's own `source` wins, so that a test can stay live while the variable switches the rest of the suite. */
+/** The option overrides the variable, so that one test can stay live while the rest of the suite is replayed. */
 export function resolveSource(option: Source | undefined): Source {
   const asked = option ?? env('INFERENCE_BUDGET_SOURCE')?.toLowerCase() ?? 'live'
   return (

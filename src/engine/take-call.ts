@@ -8,7 +8,7 @@ import { type Call, type RawCall, readCall, readRecordedCall, type Terms } from 
 import type { JsonObject } from '../support/json.ts'
 import type { Session } from './session.ts'
 
-/** A live call, decoded. Its failure holds no key, and nothing of the prompt. */
+/** A decoded live call. Secrets and prompt text have been removed from its error message. */
 export type Heard = Decoded & { privacy: Privacy }
 
 export function decodePrivately(
@@ -21,17 +21,17 @@ export function decodePrivately(
   return { ...decode(exchange, redactError), privacy: { body, redactError, redactAnswer: endpoint.redactAnswer } }
 }
 
-/** What could not be read is quoted for the user's eyes, but may be the answer's text. */
+/** A protocol error quotes the unreadable response. That may be answer text, so a recording must not store it. */
 const withoutQuote = (failure: Failure): Failure =>
   failure.kind === 'protocol'
     ? { ...failure, message: failure.message.replace(/but got ".*/s, 'but got other text.') }
     : failure
 
-/** A call that has just ended, in the form that a run holds it. */
-export function takeCall(raw: RawCall, heard: Heard, terms: Terms, { recorder }: Session): Call {
-  if (recorder.source !== 'record') return readCall(raw, heard, terms)
-  const failure = heard.failure && withoutQuote(heard.failure)
-  const kept = { ...raw, failure, exchange: scrub(raw.exchange, failure, recorder.keepText, heard.privacy) }
-  // A recording's result is read from what it keeps, so that it cannot differ from its replay.
+/** Builds a finished call's entry in its run. When recording, the entry also has the scrubbed exchange to store. */
+export function takeCall(raw: RawCall, decoded: Heard, terms: Terms, { recorder }: Session): Call {
+  if (recorder.source !== 'record') return readCall(raw, decoded, terms)
+  const failure = decoded.failure && withoutQuote(decoded.failure)
+  const kept = { ...raw, failure, exchange: scrub(raw.exchange, failure, recorder.keepText, decoded.privacy) }
+  // The metrics come from the scrubbed exchange, so that recording and replaying give identical results.
   return { ...readRecordedCall(kept, terms), raw: kept }
 }

@@ -11,7 +11,7 @@ export const pickLabels = ({ name, task, hardware, maxErrorRate }: CheckedCommon
   maxErrorRate,
 })
 
-/** The result that a track holds. Its labels and prices are today's. */
+/** Builds the result of a recorded track, with the labels and prices of the current options. */
 export function replayTrack({ setup, runs }: Track, options: CheckedCommon, pace?: 'recorded'): BenchmarkResult {
   const terms = { ...options, promptCache: setup.promptCache, sharesPrefix: setup.sharedPrefix }
   const measured = runs

@@ -4,27 +4,27 @@ import { Locks } from '../support/locks/locks.ts'
 import { shared } from '../support/shared.ts'
 import type { ProgressTracker } from './progress-tracker.ts'
 
-/** A wait that is shorter than this is not worth a word. */
+/** Shorter waits are not reported as progress. */
 const NOTABLE_WAIT_MS = 1000
 
-/** A run whose servers become known only as it calls them. */
+/** The locking of an app's run, whose servers are not known until it calls them. */
 export interface Attempt {
-  /** Tries a server's lock, and does not wait. */
+  /** Tries to acquire a server's lock, without waiting. */
   claim(lockName: string): void
-  /** Is told of each call as it begins, with its end. */
+  /** Called when a call starts, with a promise of its end. */
   onCall?(ended: Promise<void>): void
-  /** Whether the run has had its servers to itself. */
+  /** Whether the run had exclusive use of all its servers. */
   isAlone(): Promise<boolean>
-  /** Waits until a repeat of it would. */
+  /** Waits for the locks of those servers, so that the run can be repeated. */
   waitForTurn(): Promise<void>
 }
 
-/** Keeps a measurement apart from the others: on its servers, and in this process where it watches all of that. */
-export class TurnTaking {
+/** Stops measurements from overlapping on one server, or in one process if they observe all of its calls. */
+export class MeasurementLocks {
   #locks: Locks | undefined
   #progress: ProgressTracker
   #signal: AbortSignal
-  #processTurn: Promise<void> | undefined
+  #processLock: Promise<void> | undefined
 
   constructor(usesLocks: boolean, progress: ProgressTracker, signal: AbortSignal) {
     this.#locks = usesLocks ? new Locks() : undefined
@@ -32,12 +32,12 @@ export class TurnTaking {
     this.#signal = signal
   }
 
-  async #await(turn: Promise<unknown>): Promise<void> {
-    const patience = new AbortController()
-    const waited = sleep(NOTABLE_WAIT_MS, patience.signal).then(() => true)
-    const isSlow = await Promise.race([turn.then(() => false), waited]).finally(() => patience.abort())
+  async #await(acquired: Promise<unknown>): Promise<void> {
+    const timer = new AbortController()
+    const waited = sleep(NOTABLE_WAIT_MS, timer.signal).then(() => true)
+    const isSlow = await Promise.race([acquired.then(() => false), waited]).finally(() => timer.abort())
     if (isSlow) this.#progress.report('waiting', 0, 0)
-    await turn
+    await acquired
   }
 
   /** Waits until no other measurement on this machine is using these servers. */
@@ -45,21 +45,21 @@ export class TurnTaking {
     if (this.#locks) await this.#await(this.#locks.hold(...lockNames))
   }
 
-  /** Waits until no other measurement watches the whole process. Take this before any server, or two could wait for each other. */
+  /** Waits until no other measurement observes the whole process. To avoid deadlock, call it before `takeServers`. */
   takeProcess(): Promise<void> {
-    if (this.#processTurn) return this.#processTurn
-    const line = shared('process-turn', () => ({ last: Promise.resolve() as Promise<unknown> }))
-    const ahead = line.last
-    line.last = ahead.then(() => new Promise((resolve) => onAbort([this.#signal], resolve)))
-    this.#processTurn = this.#await(ahead)
-    return this.#processTurn
+    if (this.#processLock) return this.#processLock
+    const queue = shared('process-turn', () => ({ last: Promise.resolve() as Promise<unknown> }))
+    const ahead = queue.last
+    queue.last = ahead.then(() => new Promise((resolve) => onAbort([this.#signal], resolve)))
+    this.#processLock = this.#await(ahead)
+    return this.#processLock
   }
 
   async beginAttempt(): Promise<Attempt> {
     const locks = this.#locks
     if (!locks) return { claim() {}, isAlone: async () => true, async waitForTurn() {} }
     let waits: number
-    // Another stream of ours may be waiting for a lock, and has let go of all for that.
+    // A parallel run of this measurement may have released all the locks in order to wait for another.
     do {
       waits = locks.waits
       await locks.hold()
@@ -68,12 +68,9 @@ export class TurnTaking {
     const claims = new Map<string, Promise<boolean>>()
     return {
       claim(lockName) {
-        // An error comes again, and is thrown, when the lock is waited for.
-        if (!claims.has(lockName))
-          claims.set(
-            lockName,
-            locks.tryHold(lockName).catch(() => false),
-          )
+        // An error is ignored here because waiting for the lock throws it again.
+        const claim = claims.get(lockName) ?? locks.tryHold(lockName).catch(() => false)
+        claims.set(lockName, claim)
       },
       isAlone: async () => (await Promise.all(claims.values())).every(Boolean) && locks.waits === waits,
       waitForTurn: () => this.takeServers(...claims.keys()),

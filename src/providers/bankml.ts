@@ -1,23 +1,23 @@
 import { bankmlMeter } from '../meters/bankml.ts'
 import { chatDialect } from '../protocol/dialects/chat.ts'
 import { describeProvider } from '../protocol/provider-names.ts'
-import { listed, listIds } from './llamacpp.ts'
+import { listIds, modelEntries } from './llamacpp.ts'
 import { ollamaServer } from './ollama.ts'
-import { type Provider, REPEATABLE } from './provider.ts'
+import { FIXED_SAMPLING, type Provider } from './provider.ts'
 
 export const bankml: Provider = {
   label: describeProvider('bankml').label,
   defaultUrl: 'http://127.0.0.1:18093',
   startHint: 'Start it with `bankml serve --native`, or give its address in `url`.',
-  defaults: REPEATABLE,
+  defaults: FIXED_SAMPLING,
   lacks: [],
   async connect(probe, { model }) {
     const version = await probe('/api/version')
     if (version.ok) return { ...(await ollamaServer(probe, model, version.json)), meter: await bankmlMeter(probe) }
-    // Proxy mode. /props is left alone, because asking for it loads the model.
+    // bankML is in proxy mode. Do not request /props, because that loads the model.
     return {
       dialect: chatDialect,
-      models: async () => listIds(listed((await probe('/v1/models')).json)),
+      models: async () => listIds(modelEntries((await probe('/v1/models')).json)),
       identity: async () => ({}),
     }
   },

@@ -5,18 +5,18 @@ import { responsesDialect } from '../protocol/dialects/responses.ts'
 import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asText } from '../support/json.ts'
-import { listed, listIds, llamaServer, namesLlama, OPENAI_ROUTES } from './llamacpp.ts'
+import { isLlamaServer, listIds, llamaServer, modelEntries, OPENAI_ROUTES } from './llamacpp.ts'
 import { ollamaServer } from './ollama.ts'
-import { type Provider, REPEATABLE, type Server } from './provider.ts'
+import { FIXED_SAMPLING, type Provider, type Server } from './provider.ts'
 
-/** Connects to any server that speaks `dialect`. Where it is Ollama or llama-server, their identity routes are read. */
+/** Connects to any server that speaks `dialect`. If it is Ollama or llama-server, its identity is read too. */
 const connectAs =
   (dialect: Dialect): Provider['connect'] =>
   async (probe, { model, apiPath, selfHosted }) => {
     const models = await probe(`${apiPath}/models`)
-    const entries = listed(models.json)
+    const entries = modelEntries(models.json)
     let daemon: Server | undefined
-    if (namesLlama(models)) {
+    if (isLlamaServer(models)) {
       daemon = await llamaServer(probe, model, models)
     } else if (selfHosted) {
       const version = (await probe('/api/version')).json
@@ -28,7 +28,7 @@ const connectAs =
       closesSockets: daemon?.closesSockets,
       aliases: daemon?.aliases,
       isRelay: daemon?.isRelay,
-      residency: namesLlama(models) && daemon?.residency ? { isLoaded: daemon.residency.isLoaded } : undefined,
+      residency: isLlamaServer(models) && daemon?.residency ? { isLoaded: daemon.residency.isLoaded } : undefined,
       models: async () => listIds(entries),
       identity: daemon?.identity ?? (async () => ({})),
     }
@@ -49,7 +49,7 @@ export const openai: Provider = {
     return { authorization: `Bearer ${key}`, ...(/\.azure\.(com|us|cn)$/.test(host) && { 'api-key': key }) }
   },
   startHint: 'Check that it is running, and give its address in `url` or OPENAI_BASE_URL.',
-  defaults: REPEATABLE,
+  defaults: FIXED_SAMPLING,
   lacks: ['contextLength'],
   routes: OPENAI_ROUTES,
   connect: connectAs(chatDialect),

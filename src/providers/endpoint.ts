@@ -6,38 +6,38 @@ import { listPathTokens, listSecrets, maskPath } from '../protocol/privacy/secre
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { Passage, Tls } from '../transport/wire/passage.ts'
+import type { ConnectionOptions, Tls } from '../transport/wire/passage.ts'
 import type { Provider } from './provider.ts'
 import { isLoopback, proxyFromEnv, resolveProxy } from './proxy.ts'
 
-/** Where a server is, and how to be let in. */
+/** A server's resolved address and credentials. */
 export interface Endpoint {
   origin: string
-  /** The path under which the server's own routes lie; usually empty. */
+  /** The path prefix of all the server's routes. It is usually empty. */
   root: string
-  /** Where the versioned API may lie below `root`, the likeliest first. */
+  /** The possible paths of the versioned API below `root`, most likely first. */
   apiPaths: [string, ...string[]]
   query: string
   headers: Record<string, string>
   /** The address without credentials or query, for reports and errors. */
   display: string
-  /** The same with any token in its path, to tell two apart. */
+  /** Like `display`, but with any token in the path unmasked. Use it only to tell servers apart. */
   address: string
   loopback: boolean
-  passage: Passage
-  /** The usual variables name a proxy for this address, and it is not used. */
+  passage: ConnectionOptions
+  /** True if the environment names a proxy for this address, but the `proxy` option was not given. */
   skipsProxy: boolean
-  /** Plain HTTP, or this machine: a daemon of the user's own, which may say who it is. */
+  /** True for plain HTTP or loopback: probably the user's own server, which can be asked for its identity. */
   selfHosted: boolean
   lockName: string
   /** Where the key came from, or why none is sent. */
   key: 'option' | 'variable' | 'withheld' | 'none'
   redact: Redact
-  /** For an answer that is kept, in which a short key such as "ollama" is an ordinary word. */
+  /** Redacts a stored answer. It ignores short keys such as "ollama", which are also ordinary words. */
   redactAnswer: Redact
 }
 
-interface Access {
+interface EndpointOptions {
   url?: string
   apiKey?: string
   headers?: Record<string, string>
@@ -46,7 +46,7 @@ interface Access {
   tls?: Tls
 }
 
-/** The same for every spelling of one server's address. */
+/** Returns the same lock name for every spelling of a server's address. */
 export const nameLock = (url: URL): string =>
   `server ${isLoopback(url) ? 'loopback' : url.hostname}:${url.port || url.protocol}`
 
@@ -54,11 +54,11 @@ function parseUrl(provider: Provider, address: string): URL {
   const trimmed = address.replace(/^[\s"']+|[\s"']+$/g, '')
   const full = provider.normalizeUrl?.(trimmed) ?? (trimmed.includes('://') ? trimmed : `http://${trimmed}`)
   if (!/^https?:/i.test(full) || !URL.canParse(full)) {
-    // The value is not shown, since it may hold a password.
+    // The value is not shown, because it may contain a password.
     fail(`The ${provider.label} address is not an http or https URL. Write it like ${provider.defaultUrl}.`)
   }
   const url = new URL(full)
-  // These are addresses to listen on. To a client they mean this machine.
+  // These are addresses to listen on. For a client they mean this machine.
   if (url.hostname === '0.0.0.0') url.hostname = '127.0.0.1'
   if (url.hostname === '[::]') url.hostname = '[::1]'
   return url
@@ -83,9 +83,11 @@ function unescaped(part: string): string {
   }
 }
 
-const LEAST_KEY_LENGTH = 12
+type Header = [name: string, value: string]
 
-/** Most calls have nothing to redact. */
+const MIN_KEY_LENGTH = 12
+
+/** Builds the redactor on first use, because most calls have nothing to redact. */
 function lazily(make: () => Redact): Redact {
   let redact: Redact | undefined
   return (text) => {
@@ -99,22 +101,19 @@ function basicLogin({ username, password }: URL): string | undefined {
   return `Basic ${Buffer.from(`${unescaped(username)}:${unescaped(password)}`).toString('base64')}`
 }
 
-export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
+export function resolveEndpoint(provider: Provider, access: EndpointOptions): Endpoint {
   const fromEnv = provider.urlFromEnv?.()
   const url = parseUrl(provider, access.url ?? fromEnv ?? provider.defaultUrl)
 
   const envKey = provider.keyFromEnv?.() ?? (provider.keyVariable && env(provider.keyVariable))
-  const envHeaders = Object.entries(provider.headersFromEnv?.() ?? {}).filter(([, value]) => value) as [
-    string,
-    string,
-  ][]
+  const envHeaders = Object.entries(provider.headersFromEnv?.() ?? {}).filter((pair): pair is Header => !!pair[1])
   const isOwnAddress = () =>
     [provider.keyOrigin ?? provider.defaultUrl, fromEnv].some(
       (own) => own && parseUrl(provider, own).origin === url.origin,
     )
   const givenKey = access.apiKey?.trim()
   const key = givenKey || (envKey && isOwnAddress() ? envKey : undefined)
-  // A key that is given takes the place of a token in the environment.
+  // An explicit key replaces a token from the environment.
   const inherited = envHeaders.filter(([name]) => isOwnAddress() && !(givenKey && name === 'authorization'))
 
   const basic = basicLogin(url)
@@ -136,7 +135,7 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
   if (broken)
     fail('The key or a header holds a line break or another character that HTTP cannot carry. Check it for stray text.')
 
-  // To a proxy elsewhere, a loopback address is its own machine.
+  // Through a remote proxy, a loopback address means the proxy's machine.
   const loopback = isLoopback(url) && (!proxy || isLoopback(proxy))
   const paths = splitPaths(provider, url)
   const sensitive = [...inherited, ...own, ...url.searchParams].filter(
@@ -167,6 +166,6 @@ export function resolveEndpoint(provider: Provider, access: Access): Endpoint {
     lockName: nameLock(url),
     key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
     redact: lazily(() => redactor(secrets)),
-    redactAnswer: lazily(() => redactor(secrets, LEAST_KEY_LENGTH)),
+    redactAnswer: lazily(() => redactor(secrets, MIN_KEY_LENGTH)),
   }
 }

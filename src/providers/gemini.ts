@@ -3,7 +3,7 @@ import { geminiDialect } from '../protocol/dialects/gemini.ts'
 import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asList, asObject, asText } from '../support/json.ts'
-import { type Provider, REPEATABLE } from './provider.ts'
+import { FIXED_SAMPLING, type Provider } from './provider.ts'
 
 export const gemini: Provider = {
   label: describeProvider('gemini').label,
@@ -14,7 +14,7 @@ export const gemini: Provider = {
   keyFromEnv: () => env('GOOGLE_API_KEY') ?? env('GEMINI_API_KEY'),
   authHeaders: (key): Record<string, string> => (key ? { 'x-goog-api-key': key } : {}),
   startHint: 'Check the network, or give the address in `url` or GOOGLE_GEMINI_BASE_URL.',
-  defaults: REPEATABLE,
+  defaults: FIXED_SAMPLING,
   lacks: ['contextLength'],
   routes: { embeddings: geminiEmbedDialect },
   async connect(probe, { apiPath }) {

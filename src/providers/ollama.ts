@@ -5,15 +5,48 @@ import { isSameModel } from '../protocol/model-name.ts'
 import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asAmount, asList, asObject, asText, type JsonObject } from '../support/json.ts'
-import { ollamaUrl } from './ollama-host.ts'
-import { ollamaPreamble } from './ollama-preamble.ts'
-import { type Probe, type Provider, REPEATABLE, type Server } from './provider.ts'
+import { FIXED_SAMPLING, type Preamble, type Probe, type Provider, type Server } from './provider.ts'
 
 const nameOf = (entry: JsonObject) => asText(entry.name) ?? asText(entry.model) ?? ''
 
 const weightsOf = (shown: JsonObject) => /^FROM (.+)$/m.exec(asText(shown.modelfile) ?? '')?.[1]
 
-/** A server with Ollama's routes. `version` is its answer to /api/version. */
+/** Parses an address as Ollama parses OLLAMA_HOST. Without a scheme, the defaults are http and port 11434. */
+function ollamaUrl(address: string): string {
+  const [, scheme, authority = '', path = ''] = /^(?:([a-z]+):\/\/)?([^/]*)(.*)$/is.exec(address) ?? []
+  const bareIpv6 = /^[\da-f]*:[\da-f]*:[\da-f:]*$/i.test(authority)
+  const [, host, port] = /^(.*?)(?::(\d*))?$/s.exec(bareIpv6 ? `[${authority}]` : authority) ?? []
+  if (!scheme && host === 'ollama.com') return `https://${authority}${path}`
+  const portPart = port ? `:${port}` : scheme ? '' : ':11434'
+  return `${scheme ?? 'http'}://${host || '127.0.0.1'}${portPart}${path}`
+}
+
+const LONG_TEMPLATE_BYTES = 40
+
+/** Ollama always caches the start of the chat template, but counts it as evaluated. `shown` is from /api/show. */
+function ollamaPreamble(probe: Probe, shown: JsonObject): Preamble | undefined {
+  const template = asText(shown.template)
+  if (!template) return undefined
+  const ownText = template.replace(/\{\{.*?\}\}|<[^<>\s]*>|\s/gs, '')
+  // Keep the call's other options, because changing them would reload the model.
+  const briefly = ({ options }: JsonObject) => ({ stream: false, options: { ...asObject(options), num_predict: 1 } })
+  return {
+    isLong: ownText.length > LONG_TEMPLATE_BYTES || /^RENDERER /m.test(asText(shown.modelfile) ?? ''),
+    async render({ path, body }, prefix) {
+      const { json } = await probe(path, { ...body, ...briefly(body), _debug_render_only: true })
+      const rendered = asText(asObject(json._debug_info).rendered_template) ?? ''
+      const at = rendered.indexOf(prefix.trim())
+      return at < 0 ? null : rendered.slice(0, at)
+    },
+    async prime({ body }, prompt) {
+      const { model, keep_alive } = body
+      const { json } = await probe('/api/generate', { model, keep_alive, prompt, raw: true, ...briefly(body) })
+      return asAmount(json.prompt_eval_count)
+    },
+  }
+}
+
+/** Describes a server with Ollama's routes. `version` is its response to /api/version. */
 export async function ollamaServer(probe: Probe, model: string, version: JsonObject): Promise<Server> {
   const shown = await probe('/api/show', { model })
   const weights = weightsOf(shown.json)
@@ -36,12 +69,12 @@ export async function ollamaServer(probe: Probe, model: string, version: JsonObj
     return running?.find((entry) => sharesWeights.get(nameOf(entry)))
   }
 
-  // A cloud model runs elsewhere: this daemon neither loads nor lists it.
+  // A cloud model runs elsewhere, so this server neither loads it nor lists it as running.
   const remote = Boolean(shown.json.remote_host)
   const isBankml = version.bankml === true
   return {
     dialect: ollamaDialect,
-    // Otherwise an over-long prompt is cut silently, and a shorter one is measured in its place.
+    // Otherwise Ollama silently truncates a prompt that is too long, and a shorter one is measured.
     extraBody: isBankml ? {} : { truncate: false },
     builtInSystem: asText(shown.json.system),
     isRelay: remote,
@@ -60,7 +93,7 @@ export async function ollamaServer(probe: Probe, model: string, version: JsonObj
         digest: asText(installed.digest)?.replace(/^sha256[:-]/, '') ?? null,
         quantization: quantization === 'unknown' ? null : quantization,
         contextLength: asAmount(running.context_length) || null,
-        // bankML reports 0 wherever the model is.
+        // bankML always reports 0 bytes on the GPU.
         gpuShare: size && onGpu !== null && !isBankml ? Math.min(1, onGpu / size) : null,
       }
     },
@@ -83,7 +116,7 @@ export const ollama: Provider = {
   keyOrigin: 'https://ollama.com',
   startHint: 'Start it with `ollama serve`, or give its address in `url` or OLLAMA_HOST.',
   modelHint: (model) => `Install it with \`ollama pull ${model}\`.`,
-  defaults: REPEATABLE,
+  defaults: FIXED_SAMPLING,
   lacks: [],
   routes: { completions: completionsDialect, embeddings: ollamaEmbedDialect },
   connect: async (probe, { model }) => ollamaServer(probe, model, (await probe('/api/version')).json),

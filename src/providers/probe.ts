@@ -8,7 +8,7 @@ import type { Probe, Provider } from './provider.ts'
 
 const PROBE_TIMEOUT_MS = 10_000
 
-/** A daemon answers a connection at once or never. A hosted API may need longer for DNS and TLS. */
+/** A local server accepts a connection at once or never. A hosted API may need longer for DNS and TLS. */
 export const connectTimeoutMs = ({ origin, passage }: Endpoint): number =>
   origin.startsWith('https:') || passage.proxy ? 8000 : 1400
 
@@ -18,7 +18,7 @@ export function pathOn({ root, query }: Endpoint, route: string): string {
   return root + route + (route.includes('?') ? query.replace('?', '&') : query)
 }
 
-/** By Node's own words for the cause. Where a server did answer, starting one is no remedy. */
+/** Remedies by Node's error message, for failures that starting a server would not fix. */
 const REMEDIES: [RegExp, string][] = [
   [/HTTP 407/, "Put the proxy's login in its address: http://user:password@host:port."],
   [/^The proxy/, 'Check `proxy`, and that the proxy lets this host and port through.'],
@@ -48,11 +48,11 @@ function describeUnreachable(cause: string, { label, startHint }: Provider, { di
 
 interface Prober {
   probe: Probe
-  /** Whether the server has shown itself to be the fake daemon. */
+  /** Whether any response so far came from the fake daemon. */
   sawFake(): boolean
 }
 
-/** With `mustReach`, failing to connect on the first probe is the set-up fault "no server". */
+/** With `mustReach`, the first probe throws a "no server" error if it cannot connect. */
 export function prober(
   send: Send,
   provider: Provider,

@@ -3,117 +3,115 @@ import type { Dialect } from '../protocol/dialect.ts'
 import type { RouteName } from '../protocol/provider-names.ts'
 import type { WireCall } from '../protocol/wire-call.ts'
 import type { Readings } from '../result/metrics/call-facts.ts'
+import type { Conditions } from '../result/types.ts'
 import type { JsonObject } from '../support/json.ts'
 
-/** An unmeasured request beside the calls. It never rejects once the server has been reached. */
+/** An unmeasured request for information. It never rejects once the server has been reached. */
 export type Probe = (path: string, body?: JsonObject) => Promise<ProbeAnswer>
 
 export interface ProbeAnswer {
   status: number | null
-  /** The body when it is a JSON object, whatever the status; else empty. */
+  /** The body if it is a JSON object, whatever the status. Otherwise it is empty. */
   json: JsonObject
   ok: boolean
-  /** The answer's Server header. */
+  /** The response's Server header. */
   software: string
 }
 
-/** Who is answering. What a probe could not find out stays `null`. */
-export interface Identity {
-  server: string | null
-  serverVersion: string | null
-  digest: string | null
-  quantization: string | null
-  contextLength: number | null
-  gpuShare: number | null
-}
+/** What a server reports about itself and the model. Unknown values are `null`. */
+export type Identity = Pick<
+  Conditions,
+  'server' | 'serverVersion' | 'digest' | 'quantization' | 'contextLength' | 'gpuShare'
+>
 
 export interface Residency {
   /** `null` when the server did not say. */
   isLoaded(): Promise<boolean | null>
-  /** Asks for the unload, which may finish later. Absent where the server alone decides. */
+  /** Requests an unload, which may finish later. Absent if the server cannot be told to unload. */
   unload?(): Promise<void>
 }
 
+/** The text that a chat template puts before the prompt. */
 export interface Preamble {
-  /** The template has enough text of its own to distort a prompt rate. */
+  /** True if that text is long enough to distort the prompt rate. */
   isLong: boolean
-  /** What goes before `prefix` in this call, or `null` where the server will not say. */
+  /** Returns the text that precedes `prefix` in this call, or `null` if the server does not show it. */
   render(call: WireCall, prefix: string): Promise<string | null>
-  /** Puts that text in the cache, and gives its tokens. */
+  /** Puts that text in the server's cache, and returns its token count. */
   prime(call: WireCall, text: string): Promise<number | null>
 }
 
-/** A server that has been reached, and what it can do for one model. */
+/** A connected server, and what it supports for one model. */
 export interface Server {
   dialect: Dialect
-  /** Sent with every call, under the user's `body`. */
+  /** Fields to send with every call. The user's `body` overrides them. */
   extraBody?: JsonObject
-  /** The body that turns the prompt cache on or off, where there is such a switch. */
+  /** The fields that turn the prompt cache on or off, if the server has such a switch. */
   cacheSwitch?(on: boolean): JsonObject
-  /** The body that makes it generate up to the token cap, where it can. */
+  /** The fields that make the server generate up to the token limit, if it can. */
   fillsCap?: JsonObject
   builtInSystem?: string | null
-  /** The server is known not to have the model. */
+  /** True if the server is known not to have the model. */
   lacksModel?: boolean
   /** The model's other names. */
   aliases?: string[]
-  /** The server passes the calls on, to a model that runs elsewhere. */
+  /** True if the server forwards calls to a model that runs elsewhere. */
   isRelay?: boolean
-  /** Where the server caches the text that its template opens with, and does not count that. */
+  /** Present if the server caches the start of its chat template without reporting those tokens as cached. */
   preamble?: Preamble
-  /** The server closes its socket after each stream, without saying so. */
+  /** True if the server closes its socket after each stream, although it offers keep-alive. */
   closesSockets?: boolean
   models(): Promise<string[]>
-  /** Asked while the model is loaded. */
+  /** Call this while the model is loaded. */
   identity(): Promise<Partial<Identity>>
-  /** Absent where the server does not say what is loaded. */
+  /** Absent if the server does not report which models are loaded. */
   residency?: Residency
-  /** The server's own readings, in place of this machine's. */
+  /** The server's own energy and CPU readings, used instead of this machine's. */
   meter?: Meter
 }
 
-export interface Target {
+export interface ConnectOptions {
   model: string
   /** The path from the server's root to its versioned API, such as `/v1`. */
   apiPath: string
-  /** It is worth asking whether a local daemon is behind a compatible route. */
+  /** Whether to check for Ollama behind a compatible API. */
   selfHosted: boolean
 }
 
 export interface Provider {
   label: string
-  /** The address when neither `url` nor the variable gives one. */
+  /** The address to use when neither `url` nor the environment gives one. */
   defaultUrl: string
   urlFromEnv?(): string | undefined
-  /** Turns an address as the provider's own SDK takes it into a URL. */
+  /** Converts an address in the form that the provider's SDK accepts into a URL. */
   normalizeUrl?(address: string): string
-  /** The SDK takes the versioned API's own address, which need not end in /v1. */
+  /** True if the SDK takes the address of the versioned API itself, which need not end in /v1. */
   urlIsApi?: boolean
   /** @default '/v1' */
   apiPath?: string
   keyVariable?: string
   /** @default the value of `keyVariable` */
   keyFromEnv?(): string | undefined
-  /** Further headers from the environment. Like the key, they go only to the provider's own address. */
+  /** Extra headers from the environment. Like the key, they are sent only to the provider's own address. */
   headersFromEnv?(): Record<string, string | undefined>
-  /** The only origin, beside the one in the base-URL variable, that gets the key from the environment. */
+  /** The only origin, apart from the one in the base-URL variable, that is sent the key from the environment. */
   keyOrigin?: string
   /** @default a bearer token */
   authHeaders?(key: string | undefined, host: string): Record<string, string>
-  /** How to get a server running. */
+  /** Advice for the error when no server answers. */
   startHint: string
-  /** How to get a missing model. */
+  /** Advice for the error when the model is missing. */
   modelHint?(model: string): string
   defaults: { temperature: number | null; seed: number | null }
   /** Options that this API has no field for. */
   lacks: readonly ('contextLength' | 'seed')[]
-  /** Its routes beside the chat. */
+  /** The routes that it has in addition to chat. */
   routes?: Partial<Record<RouteName, Dialect>>
-  connect(probe: Probe, target: Target): Promise<Server>
+  connect(probe: Probe, target: ConnectOptions): Promise<Server>
 }
 
-export const REPEATABLE = { temperature: 0, seed: 42 }
+export const FIXED_SAMPLING = { temperature: 0, seed: 42 }
 
-/** Where it cannot be counted, a long preamble leaves the prompt rate unknown. */
+/** The readings for a preamble that cannot be counted. A long one makes the prompt rate unknown. */
 export const guessPreamble = (preamble: Preamble | undefined): Readings =>
   preamble?.isLong ? { preambleTokens: null } : {}

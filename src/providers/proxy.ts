@@ -18,7 +18,7 @@ function isExempt(target: URL): boolean {
   })
 }
 
-/** What the usual variables say of an address. A daemon on this machine is never timed through a proxy. */
+/** The proxy that the environment names for an address. A server on this machine never goes through one. */
 export function proxyFromEnv(target: URL): string | undefined {
   if (isLoopback(target) || isExempt(target)) return undefined
   return (target.protocol === 'https:' ? variable('https_proxy') : undefined) ?? variable('http_proxy')
@@ -29,7 +29,7 @@ export function resolveProxy(option: string | boolean | undefined, target: URL):
   if (!address) return undefined
   const full = address.includes('://') ? address.trim() : `http://${address.trim()}`
   if (/^https?:/i.test(full) && URL.canParse(full)) return new URL(full)
-  // The value is not shown, since it may hold a password.
+  // The value is not shown, because it may contain a password.
   const source = option === true ? 'The proxy in HTTPS_PROXY or HTTP_PROXY' : '"proxy"'
   return fail(
     `${source} is not an http or https address. Write it like http://proxy.example:3128; SOCKS is not supported.`,

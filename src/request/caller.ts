@@ -22,40 +22,40 @@ import { isoNow, now } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import { type JsonObject, shortHash } from '../support/json.ts'
 import { seeded, unseeded } from '../support/random.ts'
-import type { Request } from '../workload/request.ts'
-import type { Unread } from '../workload/workload.ts'
+import type { ModelRequest } from '../workload/request-writer.ts'
+import type { Undecoded } from '../workload/workload.ts'
+import { buildRequest, type CallPlan, onRoute } from './build-request.ts'
 import { listInputs, planEndpoint } from './plan.ts'
-import { PreambleGauge } from './preamble.ts'
+import { PreambleCounter } from './preamble.ts'
 import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-faults.ts'
-import { type CallPlan, onRoute, wordRequest } from './wording.ts'
 
-interface CallOrder extends Request {
+interface CallSpec extends ModelRequest {
   isWarmUp: boolean
   listed: boolean | null
-  /** On the timing worker's clock. */
+  /** When to send the call, on the timing worker's clock. */
   dueMs?: number
 }
 
-/** Makes one plan's calls to its server. */
+/** Sends one plan's calls to its server. */
 export class Caller {
   readonly plan: CallPlan
   readonly endpoint: Endpoint
   readonly server: Server
-  /** When the server, by its latest refusals, will take a call again. */
+  /** The earliest time to call again, according to the server's Retry-After headers. */
   readyAtMs = 0
   #session: Session
   #fake: boolean
   #local: LocalMeter | null
   #meters: Meter[]
-  #gauge: PreambleGauge | undefined
+  #preambleCounter: PreambleCounter | undefined
   #refused = new Set<string>()
   #apiPath: string
-  /** A call has succeeded, so from here on a failure is data and the request stays as it is. */
-  #proven = false
+  /** True once a call has succeeded. After that, the request is no longer adjusted, and failures are only counted. */
+  #hasSucceeded = false
   #startedAt = isoNow()
   #prefixSeed: number
 
-  /** Reaches the server, which also warms our own client without touching the model. */
+  /** Connects to the server. This also warms up the HTTP client, without loading the model. */
   static async connect(session: Session, plan: CallPlan): Promise<Caller> {
     const provider = PROVIDERS[plan.provider]
     const endpoint = planEndpoint(plan)
@@ -70,12 +70,12 @@ export class Caller {
     return new Caller(session, plan, endpoint, server, sawFake())
   }
 
-  /** For the next step of a sweep, which then needs no answer from a server that this one may have brought down. */
-  goOnWith(plan: CallPlan): Caller {
+  /** A caller for a sweep's next step. It does not connect again, because this step may have overloaded the server. */
+  withPlan(plan: CallPlan): Caller {
     const next = new Caller(this.#session, plan, this.endpoint, this.server, this.#fake)
     next.#refused = this.#refused
     next.#apiPath = this.#apiPath
-    next.#proven = this.#proven
+    next.#hasSucceeded = this.#hasSucceeded
     return next
   }
 
@@ -85,19 +85,17 @@ export class Caller {
     this.server = server
     this.#session = session
     this.#fake = fake
-    // Shards that start together share their prefixes too.
+    // Shards that start together use the same cache prefixes.
     this.#prefixSeed = (plan.shard && plan.startAt) ?? unseeded()
     this.#apiPath = endpoint.apiPaths[0]
-    const hasEnergy = this.#isHere && plan.concurrency === 1 && !fake && !server.meter
+    const hasEnergy = this.#isLocal && plan.concurrency === 1 && !fake && !server.meter
     this.#local = localMeter(endpoint.origin, plan.serverCpu, hasEnergy ? undefined : null)
     this.#meters = [this.#local, server.meter].flatMap((meter) => meter ?? [])
-    const holder = session.preambles.get(endpoint.lockName) ?? {}
-    session.preambles.set(endpoint.lockName, holder)
-    this.#gauge = server.preamble && new PreambleGauge(server, server.preamble, holder)
+    this.#preambleCounter = server.preamble && new PreambleCounter(session, server, server.preamble)
   }
 
-  /** The model runs on this machine. */
-  get #isHere(): boolean {
+  /** Whether the model runs on this machine. */
+  get #isLocal(): boolean {
     return this.endpoint.loopback && !this.server.isRelay
   }
 
@@ -107,39 +105,39 @@ export class Caller {
     return this.plan.promptCache === 'miss' && generates(dialect) && !usesSwitch
   }
 
-  #request(request: Request): WireCall {
-    const call = wordRequest(this.plan, this.server, request, this.#apiPath)
+  #request(request: ModelRequest): WireCall {
+    const call = buildRequest(this.plan, this.server, request, this.#apiPath)
     return { ...call, body: withoutRefused(call.body, this.#refused) }
   }
 
-  #choosePrefix({ pass }: Request): string {
+  #choosePrefix({ pass }: ModelRequest): string {
     const isShared = this.plan.sharesPrefix && pass !== undefined
     return cachePrefix(isShared ? seeded(this.#prefixSeed + pass)() : unseeded())
   }
 
-  /** Until a call has succeeded, a refusal is mended and the call made again, and a set-up fault rejects. */
-  async call(order: CallOrder): Promise<Call & { said?: string }> {
-    const proven = this.#proven
+  /** Until a call has succeeded, this retries without any parameter that is refused, and throws on a set-up error. */
+  async call(spec: CallSpec): Promise<Call & { answerText?: string }> {
+    const hasSucceeded = this.#hasSucceeded
     const apiPath = this.#apiPath
-    const request = this.#request(order)
-    const raw = (await this.#send(request, order)).read()
+    const request = this.#request(spec)
+    const raw = (await this.#send(request, spec)).read()
     const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
     const { failure } = decoded
-    if (!failure) this.#proven = true
-    else if (!proven && this.#mend(failure, raw.exchange, request.body, apiPath)) return this.call(order)
-    else if (!this.#proven && isSetupFault(failure))
-      await this.reject(order.isWarmUp ? 'The warm-up call' : 'The first call', failure)
+    if (!failure) this.#hasSucceeded = true
+    else if (!hasSucceeded && this.#adjustRequest(failure, raw.exchange, request.body, apiPath)) return this.call(spec)
+    else if (!this.#hasSucceeded && isSetupFault(failure))
+      await this.reject(spec.isWarmUp ? 'The warm-up call' : 'The first call', failure)
     const call = takeCall(raw, decoded, this.plan, this.#session)
-    return order.isFollowed && decoded.answer ? { ...call, said: joinAnswer(decoded.answer) } : call
+    return spec.isFollowed && decoded.answer ? { ...call, answerText: joinAnswer(decoded.answer) } : call
   }
 
-  /** As `call`, but the answer is decoded later. Where it cannot wait, nothing is sent and this gives `undefined`. */
-  async callUnread(order: CallOrder): Promise<Unread<Call> | undefined> {
-    if (!this.#proven || order.isFollowed) return undefined
-    const request = this.#request(order)
-    const { bytes, read } = await this.#send(request, order)
+  /** Like `call`, but defers decoding. Sends nothing and returns `undefined` if the response is needed at once. */
+  async callUndecoded(spec: CallSpec): Promise<Undecoded<Call> | undefined> {
+    if (!this.#hasSucceeded || spec.isFollowed) return undefined
+    const request = this.#request(spec)
+    const { bytes, read } = await this.#send(request, spec)
     return {
-      bytes: bytes + (typeof order.input === 'string' ? order.input : JSON.stringify(order.input)).length,
+      bytes: bytes + (typeof spec.input === 'string' ? spec.input : JSON.stringify(spec.input)).length,
       read: () => {
         const raw = read()
         const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
@@ -148,8 +146,8 @@ export class Caller {
     }
   }
 
-  /** Learns from a failure how the request must change, if it says. */
-  #mend(failure: Failure, exchange: Exchange, body: JsonObject, apiPath: string): boolean {
+  /** Drops the refused parameters, or tries the next API path. Returns whether the call is worth retrying. */
+  #adjustRequest(failure: Failure, exchange: Exchange, body: JsonObject, apiPath: string): boolean {
     const refused = refusedIn(failure, bodyText(exchange), body)
     for (const name of refused) this.#refused.add(name)
     if (refused.length > 0) return true
@@ -159,7 +157,7 @@ export class Caller {
     return true
   }
 
-  /** Fails with the cause and the remedy. `what` is the call that failed. */
+  /** Throws an error with the cause and the remedy. `what` names the call that failed. */
   async reject(what: string, failure: Failure): Promise<never> {
     const { plan, endpoint, server } = this
     const models = blamesModel(failure) ? await server.models() : []
@@ -168,19 +166,20 @@ export class Caller {
     return fail(setupFault(what, failure, endpoint.root + path, plan, endpoint))
   }
 
-  /** A model that has to be loaded has nothing in its cache. Under load, only a warm-up may wait for the count. */
-  async #readPreamble(call: WireCall, { isWarmUp, listed }: CallOrder): Promise<Readings> {
-    if (!this.#gauge || !this.#usesPrefix || this.plan.sharesPrefix || listed === false) return {}
-    return listed || isWarmUp || this.plan.warmup > 0 ? this.#gauge.read(call) : guessPreamble(this.server.preamble)
+  /** A model that is not loaded has an empty cache. Under load, the preamble is counted only during warm-up. */
+  async #readPreamble(call: WireCall, { isWarmUp, listed }: CallSpec): Promise<Readings> {
+    if (!this.#preambleCounter || !this.#usesPrefix || this.plan.sharesPrefix || listed === false) return {}
+    const mayCount = listed || isWarmUp || this.plan.warmup > 0
+    return mayCount ? this.#preambleCounter.read(call, this.endpoint.lockName) : guessPreamble(this.server.preamble)
   }
 
-  async #send(call: WireCall, order: CallOrder): Promise<Unread<RawCall>> {
+  async #send(call: WireCall, spec: CallSpec): Promise<Undecoded<RawCall>> {
     const { path, query = '', body } = call
-    const { isWarmUp, listed, dueMs, mark } = order
+    const { isWarmUp, listed, dueMs, mark } = spec
     const { endpoint, server } = this
-    const preamble = await this.#readPreamble(call, order)
+    const preamble = await this.#readPreamble(call, spec)
     const sent = this.#usesPrefix
-      ? server.dialect.withPrefix(body, this.#choosePrefix(order), server.builtInSystem)
+      ? server.dialect.withPrefix(body, this.#choosePrefix(spec), server.builtInSystem)
       : body
     if (this.#meters.length > 0) await this.#session.wire.ready(endpoint)
     const stops = this.#meters.map((meter) => meter.start())
@@ -202,7 +201,7 @@ export class Caller {
     return { bytes, read: () => ({ listed, maxTokens, readings, exchange: unpack(), mark }) }
   }
 
-  /** The conditions as they were really sent, without the server's identity. */
+  /** The conditions that were actually sent. The driver adds the server's identity. */
   setup(): Setup {
     const { provider, model, mode, concurrency, rate, promptCache, system, prompt, messages, input, query } = this.plan
     const { body } = this.#request({ input: listInputs(this.plan)[0] })
@@ -220,7 +219,7 @@ export class Caller {
       rate: rate ?? null,
       url: this.endpoint.display,
       loopback: this.endpoint.loopback,
-      hardware: this.#isHere ? thisMachine() : null,
+      hardware: this.#isLocal ? thisMachine() : null,
       promptHash: shortHash([system ?? query, prompt ?? messages ?? input, body.tools]),
       cachePrefix: this.#usesPrefix,
       adjusted: [...this.#refused].sort().map(describeRefusal),

@@ -12,51 +12,65 @@ import type { Track } from '../store/recording.ts'
 import { now, sleep } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { Request, Writer } from '../workload/request.ts'
-import type { Scale } from '../workload/ruler.ts'
-import type { Made, Turn } from '../workload/workload.ts'
-import { findScale } from './calibration.ts'
+import type { ModelRequest, RequestWriter } from '../workload/request-writer.ts'
+import { type TokenScale, writeWords } from '../workload/sized-prompts.ts'
+import type { DriverRun, Turn } from '../workload/workload.ts'
 import { Caller } from './caller.ts'
-import type { Load } from './load.ts'
-import { describeLoad } from './load-conditions.ts'
+import { describeLoad, type LoadPlan } from './load.ts'
 import { pickRequest } from './plan.ts'
 import { unload } from './unload.ts'
 
 const WARMUP_TRIES = 3
 const WARMUP_PAUSE_MS = 300
-/** The least that every API accepts. */
+/** The lowest token limit that every API accepts. */
 const BRIEF_TOKENS = 16
-/** From here on, decoding takes the CPU that the timing needs. A hold and a batch are judged as they go, and cannot wait. */
+/** At this concurrency, decoding would take CPU time from the timing worker, so it is deferred where possible. */
 const MANY_STREAMS = 64
 
-type RequestTurn = Turn<Request>
+type ScheduledRequest = Turn<ModelRequest>
 
-/** A request's place in a sweep. */
-export interface Step {
-  /** A warm-up that fails is a finding about this step, and the sweep goes on. */
+/** The context of a request that is one step of a sweep. */
+export interface SweepStep {
+  /** If true, a failed warm-up is reported in this step's result, and the sweep continues. */
   mayFail?: boolean
-  /** What the steps have in common, where they differ only in their load or their lengths. */
-  common?: { caller?: Caller; scale?: Scale }
+  /** State that the steps share, if they differ only in load or prompt length. */
+  common?: { caller?: Caller; scale?: TokenScale }
 }
 
-/** Our own warm-ups are in no recording, since a replay has no need to repeat them. */
+/** A request's warm-ups are not recorded, because a replay does not repeat them. */
 const unrecorded = ({ raw, ...call }: Call): Run => ({ number: 0, calls: [call] })
 
-/** Runs a request: each run is one call, to a model that is kept warm or made cold. */
-export class RequestDriver implements Driver<Request> {
+/** The lengths of the two calibration prompts. The longer fits in 2,048 tokens even at five tokens per word. */
+const CALIBRATION_WORDS = [8, 264] as const
+
+/** Finds the tokens per word and the fixed overhead of a call, from the server's token counts for two prompts. */
+async function findScale(countTokens: (prompt: string) => Promise<number | null>): Promise<TokenScale> {
+  const [few, many] = CALIBRATION_WORDS
+  const short = await countTokens(writeWords('short', few))
+  const long = short && (await countTokens(writeWords('long', many)))
+  if (!short || !long || long <= short)
+    return fail(
+      `The workload asks for prompts of given lengths, but the server ${short ? 'counted no more tokens for a longer prompt' : 'sent no count of prompt tokens'}. Use a route that counts them, or a dataset().`,
+    )
+  const tokensPerWord = (long - short) / (many - few)
+  return { tokensPerWord, fixedTokens: short - few * tokensPerWord }
+}
+
+/** Makes one call per run, to a model that is either kept loaded or unloaded first. */
+export class RequestDriver implements Driver<ModelRequest> {
   #session: Session
-  #plan: Load
-  #writer: Writer
-  #step: Step
+  #plan: LoadPlan
+  #writer: RequestWriter
+  #step: SweepStep
   #failedWarmUp: Failure | undefined
   #connected: Caller | undefined
   #identity: Partial<Identity> | undefined
   #warmUpsInFlight = 0
   #timesLoads = false
-  /** The timing worker's clock less this thread's. */
+  /** The timing worker's clock minus this thread's. */
   #clockOffsetMs = 0
 
-  constructor(session: Session, plan: Load, writer: Writer, step: Step = {}) {
+  constructor(session: Session, plan: LoadPlan, writer: RequestWriter, step: SweepStep = {}) {
     this.#writer = writer
     this.#step = step
     this.#session = session
@@ -64,8 +78,8 @@ export class RequestDriver implements Driver<Request> {
   }
 
   fingerprint(track?: Track): JsonObject {
-    // A hold is as long as it turns out to be.
-    return { ...pickRequest(this.#plan), ...(track && this.#plan.isHeld && { runs: track.request.runs }) }
+    // A rate test chooses its own length, so a replay uses the recorded number of runs.
+    return { ...pickRequest(this.#plan), ...(track && this.#plan.isRateTest && { runs: track.request.runs }) }
   }
 
   get #caller(): Caller {
@@ -87,10 +101,10 @@ export class RequestDriver implements Driver<Request> {
 
   async calibrate(): Promise<void> {
     const { common = {} } = this.#step
-    const { material, rate, isTimed, shard } = this.#plan
-    if (common.caller) this.#connected = common.caller = common.caller.goOnWith(this.#plan)
+    const { rowSource, rate, isTimed, shard } = this.#plan
+    if (common.caller) this.#connected = common.caller = common.caller.withPlan(this.#plan)
     if (rate || isTimed || shard) this.#clockOffsetMs = await this.#session.wire.findClockOffset()
-    if (!material.has.lengths) return
+    if (!rowSource.has.lengths) return
     common.scale ??= await findScale(async (input) => {
       const { metrics } = await this.#callUntilAnswered({ input, maxTokens: BRIEF_TOKENS }, false)
       return metrics?.promptTokens ?? null
@@ -98,17 +112,17 @@ export class RequestDriver implements Driver<Request> {
     this.#writer.scale = common.scale
   }
 
-  /** Asking between calls is harmless only when one call is made at a time. */
+  /** Whether the model is loaded. `null` under concurrency, where the extra request would disturb other calls. */
   async #listed(): Promise<boolean | null> {
     return this.#plan.concurrency === 1 ? ((await this.#caller.server.residency?.isLoaded()) ?? null) : null
   }
 
-  /** Asks who is answering while the model is loaded: later, the server may be gone, or hold another model. */
+  /** Reads the server's identity while the model is loaded. Later the server may be down, or have another model. */
   async #identify(): Promise<void> {
     this.#identity ??= await this.#caller.server.identity()
   }
 
-  async #callUntilAnswered(request: Request, mayFail: boolean): Promise<Call> {
+  async #callUntilAnswered(request: ModelRequest, mayFail: boolean): Promise<Call> {
     for (let tries = 1; ; tries++) {
       const call = await this.#caller.call({ ...request, isWarmUp: true, listed: await this.#listed() })
       const { failure } = call
@@ -129,7 +143,7 @@ export class RequestDriver implements Driver<Request> {
     }
   }
 
-  async warmUp({ input }: RequestTurn): Promise<Run> {
+  async warmUp({ input }: ScheduledRequest): Promise<Run> {
     this.#warmUpsInFlight++
     const call = await this.#callUntilAnswered(input, this.#step.mayFail ?? false)
     this.#failedWarmUp ??= call.failure
@@ -137,28 +151,30 @@ export class RequestDriver implements Driver<Request> {
     return unrecorded(call)
   }
 
-  async settle({ input }: RequestTurn): Promise<Run> {
+  async settle({ input }: ScheduledRequest): Promise<Run> {
     const maxTokens = Math.min(BRIEF_TOKENS, input.maxTokens ?? this.#plan.maxTokens)
     return unrecorded(await this.#caller.call({ ...input, isWarmUp: true, listed: await this.#listed(), maxTokens }))
   }
 
-  async run(turn: RequestTurn): Promise<Made> {
-    const { mode, concurrency, isHeld, batches } = this.#plan
-    const listed = await (shouldBeCold(mode, turn.run) ? unload(this.#caller, this.#session.signal) : this.#listed())
-    const dueMs = turn.dueMs === undefined ? undefined : turn.dueMs + this.#clockOffsetMs
-    const order = { ...turn.input, isWarmUp: false, listed, dueMs }
-    const mayWait = concurrency >= MANY_STREAMS && !isHeld && !batches
-    const unread = mayWait && (await this.#caller.callUnread(order))
-    if (unread) return { number: turn.run, calls: [], unread }
-    const { said, ...call } = await this.#caller.call(order)
+  async run(scheduled: ScheduledRequest): Promise<DriverRun> {
+    const { mode, concurrency, isRateTest, batches } = this.#plan
+    const listed = await (shouldBeCold(mode, scheduled.run)
+      ? unload(this.#caller, this.#session.signal)
+      : this.#listed())
+    const dueMs = scheduled.dueMs === undefined ? undefined : scheduled.dueMs + this.#clockOffsetMs
+    const spec = { ...scheduled.input, isWarmUp: false, listed, dueMs }
+    const mayWait = concurrency >= MANY_STREAMS && !isRateTest && !batches
+    const undecoded = mayWait && (await this.#caller.callUndecoded(spec))
+    if (undecoded) return { number: scheduled.run, calls: [], undecoded }
+    const { answerText, ...call } = await this.#caller.call(spec)
     if (call.metrics && concurrency === 1) await this.#identify()
     this.#timesLoads ||= typeof call.metrics?.loadMs === 'number'
-    return { number: turn.run, calls: [call], said }
+    return { number: scheduled.run, calls: [call], answerText }
   }
 
-  async close(spare: RequestTurn): Promise<Run[]> {
-    // Cold calls alone do not show what a warm load time is, and they are verified against that.
-    const runs = this.#plan.mode === 'cold' && this.#timesLoads ? [await this.settle(spare)] : []
+  async close(warmUp: ScheduledRequest): Promise<Run[]> {
+    // Cold runs are verified against a warm load time, which takes one more call to measure.
+    const runs = this.#plan.mode === 'cold' && this.#timesLoads ? [await this.settle(warmUp)] : []
     await this.#identify()
     return runs
   }
@@ -168,7 +184,7 @@ export class RequestDriver implements Driver<Request> {
     return describeLoad(setup, this.#plan, this.#clockOffsetMs)
   }
 
-  /** The fingerprint says all there is to say of a request. */
+  /** There is no code to run: the fingerprint has already checked the whole request. */
   async replay(): Promise<Replayed> {
     return { notices: [], shape: null }
   }

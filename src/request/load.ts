@@ -1,51 +1,53 @@
-// How much a plan sends, and when. Those defaults depend on its workload, so they wait until that is open.
+// Decides how many calls a plan sends, and when. These defaults depend on the workload, so it is opened first.
 
 import { DEFAULTS, MAX_RUNS } from '../engine/options.ts'
 import { isScoring } from '../protocol/provider-names.ts'
+import type { Setup } from '../result/setup.ts'
 import type { Notice } from '../result/warnings/codes.ts'
 import { epochToNow, now } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
+import { shortHash } from '../support/json.ts'
 import { count } from '../support/text.ts'
 import { listArrivals } from '../workload/arrivals.ts'
-import { Hold } from '../workload/hold.ts'
-import { lineUp } from '../workload/line-up.ts'
-import type { Listed, Material } from '../workload/material.ts'
-import type { Writer } from '../workload/request.ts'
+import type { Material, NumberedRow } from '../workload/material.ts'
+import { RateTest } from '../workload/rate-test.ts'
+import type { RequestWriter } from '../workload/request-writer.ts'
 import { Schedule } from '../workload/schedule.ts'
-import type { Plan } from './plan.ts'
-import type { CallPlan } from './wording.ts'
+import { selectConversations } from '../workload/select-conversations.ts'
+import type { CallPlan } from './build-request.ts'
+import { type Plan, pickRequest } from './plan.ts'
 
-export interface Load extends CallPlan {
-  material: Material
-  /** Its calls leave at the rows' own times. */
+export interface LoadPlan extends CallPlan {
+  rowSource: Material
+  /** True if the calls are sent at the times that the rows give. */
   isTimed: boolean
-  /** Its rate is held for as long as it takes to show a queue. */
-  isHeld: boolean
-  /** It is a side of a comparison, which decides how many runs it needs. */
+  /** True for a rate test, which continues until it can tell whether a queue is growing. */
+  isRateTest: boolean
+  /** True for a side of a comparison, where the comparison decides the number of runs. */
   isPaired?: true
-  /** Each of its runs is one call on every stream. */
+  /** True if each run is a batch with one call on every stream. */
   batches?: true
 }
 
-/** A shard that begins later than this has missed the others. */
-const MOST_LATE_MS = 1000
+/** A shard that starts more than this late fails, because it would not overlap properly with the others. */
+const MAX_LATE_START_MS = 1000
 
-function countConversations({ material, runs }: Load, most: number): number {
-  const conversations = material.conversations()
+function countConversations({ rowSource, runs }: LoadPlan, most: number): number {
+  const conversations = rowSource.conversations()
   let found = 0
   for (let taken = 0; taken < runs && found < most; found++) taken += conversations.next().value.length
   return found
 }
 
-function conflictIn(load: Load): string | undefined {
-  const { given, material, isTimed, rate, runs, concurrency, shard, mode, endpoint, serverCpu } = load
+function conflictIn(load: LoadPlan): string | undefined {
+  const { given, rowSource, isTimed, rate, runs, concurrency, shard, mode, endpoint, serverCpu } = load
   if (given.maxInFlight && !rate && !isTimed)
     return '"maxInFlight" caps the calls under "rate". Without it, use "concurrency".'
   if (isTimed && (mode !== 'warm' || serverCpu))
     return `these rows leave at their own times, and ${serverCpu ? '"serverCpu"' : `mode '${mode}'`} is for one call at a time. Pass concurrency: 1.`
-  if (isTimed && runs > material.size)
-    return `the workload has times for ${count(material.size, 'row')}, and not for ${runs}. Leave out "runs", or give a "rate".`
-  const { sessions, chats, caps } = material.has
+  if (isTimed && runs > rowSource.size)
+    return `the workload has times for ${count(rowSource.size, 'row')}, and not for ${runs}. Leave out "runs", or give a "rate".`
+  const { sessions, chats, caps } = rowSource.has
   if (endpoint && load.workload && (sessions || chats || (caps && isScoring(endpoint))))
     return `endpoint '${endpoint}' takes bare prompts, and this workload has more than that.`
   const streams = (rate || isTimed ? 1 : concurrency) * (shard?.count ?? 1)
@@ -61,36 +63,37 @@ function chooseRuns({ given, workload, runs, rate, durationMs, shard }: Plan, { 
   return workload && size < Infinity ? size : runs * turns * (shard?.count ?? 1)
 }
 
-/** With `holds`, a rate whose length is not given is held for as long as it takes to judge it. */
-export function planLoad(plan: Plan, material: Material, caller: string, holds = false): Load {
+/** With `testsRate`, a plan with a `rate` but no `runs` or `durationMs` becomes a rate test. */
+export function planLoad(plan: Plan, rowSource: Material, caller: string, testsRate = false): LoadPlan {
   const { given, rate, maxInFlight = DEFAULTS.maxInFlight } = plan
-  const isTimed = material.has.times && !rate && !given.concurrency
-  const isHeld = holds && !!rate && !given.runs && !plan.durationMs
-  const runs = chooseRuns(plan, material)
-  const load: Load = {
+  const isTimed = rowSource.has.times && !rate && !given.concurrency
+  const isRateTest = testsRate && !!rate && !given.runs && !plan.durationMs
+  const runs = chooseRuns(plan, rowSource)
+  const load: LoadPlan = {
     ...plan,
-    material,
+    rowSource,
     isTimed,
-    isHeld,
-    sharesPrefix: material.sharesPrefix,
-    fillsCaps: material.has.lengths && material.has.caps,
-    runs: isTimed && !given.runs ? material.size : runs,
+    isRateTest,
+    sharesPrefix: rowSource.sharesPrefix,
+    fillsCaps: rowSource.has.lengths && rowSource.has.caps,
+    runs: isTimed && !given.runs ? rowSource.size : runs,
     concurrency: isTimed ? maxInFlight : plan.concurrency,
   }
   const problem = conflictIn(load)
   return problem ? fail(`${caller}: ${problem}`) : load
 }
 
-function findStartMs({ startAt }: Load): number {
+function findStartMs({ startAt }: LoadPlan): number {
   if (startAt === undefined) return now()
   const lateMs = now() - epochToNow(startAt)
-  if (lateMs > MOST_LATE_MS)
+  if (lateMs > MAX_LATE_START_MS)
     fail(`"startAt" had passed ${Math.round(lateMs / 1000)} s before this machine was ready. Choose a later time.`)
   return epochToNow(startAt)
 }
 
-function describeRows({ material, shard, promptCache, workload, durationMs, isPaired }: Load, sent: number): Notice[] {
-  const { size, notices = [] } = material
+function describeRows(load: LoadPlan, sent: number): Notice[] {
+  const { rowSource, shard, promptCache, workload, durationMs, isPaired } = load
+  const { size, notices = [] } = rowSource
   const rows = count(size, workload ? 'row' : 'prompt')
   if (shard || size === Infinity || size === 1) return notices
   if (sent < size) {
@@ -102,22 +105,48 @@ function describeRows({ material, shard, promptCache, workload, durationMs, isPa
   return sent > size && promptCache === 'allow' ? [...notices, { code: 'repeated-rows', message }] : notices
 }
 
-export function makeSchedule(load: Load, writer: Writer, signal: AbortSignal): Schedule {
-  const { material, rate, runs, isTimed, durationMs, arrivals, shard, prompt, messages } = load
-  const hold = rate && load.isHeld ? new Hold(rate) : undefined
-  const block = hold?.block ?? Math.max(1, runs - 1)
+export function makeSchedule(load: LoadPlan, writer: RequestWriter, signal: AbortSignal): Schedule {
+  const { rowSource, rate, runs, isTimed, durationMs, arrivals, shard, prompt, messages } = load
+  const rateTest = rate && load.isRateTest ? new RateTest(rate) : undefined
+  const block = rateTest?.block ?? Math.max(1, runs - 1)
   const moments = rate ? listArrivals(arrivals ?? 'poisson', rate, block, load.seed ?? 0) : undefined
-  const timeOf = ({ atMs }: Listed) => (isTimed ? atMs : moments?.next().value)
-  const hasMore = (taken: number) => hold?.hasMore(taken) ?? taken < runs
+  const timeOf = ({ atMs }: NumberedRow) => (isTimed ? atMs : moments?.next().value)
+  const hasMore = (taken: number) => rateTest?.hasMore(taken) ?? taken < runs
   return new Schedule({
-    conversations: lineUp(material, { hasMore, timeOf, shard, untilMs: (isTimed && durationMs) || Infinity }),
+    conversations: selectConversations(rowSource, {
+      hasMore,
+      timeOf,
+      shard,
+      untilMs: (isTimed && durationMs) || Infinity,
+    }),
     writer,
-    length: (hold ? block + 1 : runs) / (shard?.count ?? 1),
+    length: (rateTest ? block + 1 : runs) / (shard?.count ?? 1),
     durationMs: rate || isTimed ? undefined : durationMs,
     findStartMs: () => findStartMs(load),
-    hold,
-    fingerprint: { prompt, messages, rate, workload: material.hash, arrivals, durationMs, shard },
+    rateTest,
+    fingerprint: { prompt, messages, rate, workload: rowSource.hash, arrivals, durationMs, shard },
     describe: (sent) => describeRows(load, sent),
     signal,
   })
+}
+
+/** Adds the workload and the load settings to a request's conditions. */
+export function describeLoad(setup: Setup, load: LoadPlan, clockOffsetMs: number): Setup {
+  const { rowSource, given, rate, isTimed, arrivals = 'poisson', durationMs, shard, startAt, batches } = load
+  const promptHash = rowSource.hash ? shortHash([load.system, rowSource.hash, load.body?.tools]) : setup.promptHash
+  return {
+    ...setup,
+    promptHash,
+    workload: rowSource.label ?? null,
+    sharedPrefix: rowSource.sharesPrefix,
+    maxTokens: rowSource.has.caps ? (given.maxTokens ?? null) : setup.maxTokens,
+    arrivals: isTimed ? 'recorded' : rate ? arrivals : null,
+    durationMs: durationMs ?? null,
+    shard: shard ? `${shard.index}/${shard.count}` : null,
+    batches,
+    share: shard && {
+      of: shortHash([pickRequest(load), promptHash, rate, arrivals, durationMs, startAt]),
+      clockZeroAt: -epochToNow(0) - clockOffsetMs,
+    },
+  }
 }

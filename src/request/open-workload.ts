@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { basename } from 'node:path'
 import { readDataset, readTrace } from '../datasets/index.ts'
+import type { Ask } from '../protocol/dialect.ts'
 import { formatShort } from '../result/format.ts'
 import type { Notice } from '../result/warnings/codes.ts'
 import { fail } from '../support/errors.ts'
@@ -12,7 +13,7 @@ import { type Length, makeSynthetic, type SyntheticOptions } from '../workload/s
 import { listInputs, type Plan } from './plan.ts'
 import type { TraceOptions } from './workloads.ts'
 
-const SPARE_AMONG = 20
+const WARM_UP_CANDIDATES = 20
 
 function hashRows(rows: readonly Row[]): string {
   const hash = createHash('sha256')
@@ -20,22 +21,22 @@ function hashRows(rows: readonly Row[]): string {
   return hash.digest('hex').slice(0, 12)
 }
 
-/** The warm-up must succeed, so it is not modelled on a row that may overflow the context. */
-function chooseSpare(rows: readonly Row[]): Row {
+/** Picks a short row for the warm-up, which must succeed and so must not overflow the context. */
+function chooseWarmUpRow(rows: readonly Row[]): Row {
   const weigh = ({ prompt, messages, inputTokens }: Row) => inputTokens ?? canonical(prompt ?? messages).length
-  return rows.slice(0, SPARE_AMONG).reduce((least, row) => (weigh(row) < weigh(least) ? row : least))
+  return rows.slice(0, WARM_UP_CANDIDATES).reduce((least, row) => (weigh(row) < weigh(least) ? row : least))
 }
 
-function named(rows: readonly Row[], label: string, notices: Notice[] = []): Material {
-  return { ...fromRows(rows), spare: chooseSpare(rows), label, hash: hashRows(rows), notices }
+function labelledRows(rows: readonly Row[], label: string, notices: Notice[] = []): Material {
+  return { ...fromRows(rows), warmUpRow: chooseWarmUpRow(rows), label, hash: hashRows(rows), notices }
 }
 
 function fromFile(path: string, { rows, format, skipped, firstSkipped }: Rows, more = '', notices: Notice[] = []) {
-  // A recording holds this, and so no folder's name.
+  // The label is stored in recordings, so it must not include the directory.
   const name = plain(basename(path))
   const message = `${count(skipped, 'item')} of the file could not be sent. The first is ${firstSkipped?.replace(plain(path), () => name)}.`
   const skips: Notice[] = skipped > 0 ? [{ code: 'skipped-rows', message }] : []
-  return named(rows, `${name} (${format}, ${count(rows.length, 'row')}${more})`, [...skips, ...notices])
+  return labelledRows(rows, `${name} (${format}, ${count(rows.length, 'row')}${more})`, [...skips, ...notices])
 }
 
 async function openTrace(path: string, { speed = 1, maxInputTokens = Infinity, ...options }: TraceOptions) {
@@ -50,7 +51,7 @@ async function openTrace(path: string, { speed = 1, maxInputTokens = Infinity, .
   return fromFile(path, read, pace, cut > 0 ? [{ code: 'off-length', message }] : [])
 }
 
-/** In the order of their times, where they have any. */
+/** Checks that either no row has a time, or all have times in ascending order. */
 function openList(rows: readonly Row[]): Material {
   const begun = new Set<string | undefined>()
   const firsts = rows.filter(({ session }) => session === undefined || (!begun.has(session) && begun.add(session)))
@@ -59,7 +60,7 @@ function openList(rows: readonly Row[]): Material {
     fail(`"workload.${rows.indexOf(untimed)}" has no "atMs", and other rows have. Give one to all, or to none.`)
   const early = firsts.find(({ atMs = 0 }, i) => atMs < (firsts[i - 1]?.atMs ?? 0))
   if (early) fail(`"workload.${rows.indexOf(early)}" is due before the row above it. Sort the rows by "atMs".`)
-  return named(rows, `a list of ${count(rows.length, 'row')}`)
+  return labelledRows(rows, `a list of ${count(rows.length, 'row')}`)
 }
 
 const describeLength = (length: Length) =>
@@ -77,13 +78,11 @@ function openSynthetic(options: SyntheticOptions): Material {
   return { ...makeSynthetic(options), label, hash: shortHash(options) }
 }
 
-/** What a plan sends. A file is read here, before any server is called. */
+/** Opens a plan's workload. Any file is read here, before a server is called. */
 export async function openWorkload(plan: Plan): Promise<Material> {
   const { workload } = plan
-  if (!workload)
-    return fromRows(
-      listInputs(plan).map((input) => (typeof input === 'string' ? { prompt: input } : { messages: input })),
-    )
+  const toRow = (input: Ask['input']): Row => (typeof input === 'string' ? { prompt: input } : { messages: input })
+  if (!workload) return fromRows(listInputs(plan).map(toRow))
   if (Array.isArray(workload)) return openList(workload)
   if (workload.kind === 'synthetic') return openSynthetic(workload)
   if (workload.kind === 'trace') {

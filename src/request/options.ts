@@ -11,58 +11,63 @@ import { shardOption, startAtOption } from './shard-options.ts'
 import { type TlsOptions, tlsOption } from './tls-option.ts'
 import { messagesOption, type WorkloadRow, type WorkloadSource, workloadOption } from './workloads.ts'
 
+/** The options of `benchmark`: which model to call, what to send, and under what load. */
 export interface BenchmarkOptions extends CommonOptions {
-  /** @default 'ollama' */
+  /** The kind of server, which decides the API format and the default address. @default 'ollama' */
   provider?: ProviderName
-  /** As the provider's own SDK takes it. @default its usual variable, else its usual address */
+  /** The server's address, as the provider's SDK takes it. @default the provider's environment variable or default */
   url?: string
-  /** @default the provider's usual variable, which goes only to that provider's own address */
+  /** The API key. @default the provider's environment variable, which is sent only to the provider's own address */
   apiKey?: string
+  /** Extra HTTP headers for every request. */
   headers?: Record<string, string>
-  /** A proxy's address, or `true` for the one in HTTPS_PROXY or HTTP_PROXY, less NO_PROXY and loopback. @default none */
+  /** A proxy's URL, or `true` to use HTTPS_PROXY or HTTP_PROXY, except for NO_PROXY and loopback. @default none */
   proxy?: string | boolean
-  /** A private authority to trust, and a client certificate. */
+  /** A private certificate authority to trust, or a client certificate to present. */
   tls?: TlsOptions
+  /** The model's name on the server, such as `'llama3.2:1b'`. */
   model: string
-  /** Another route than the provider's chat. */
+  /** Call `'completions'`, `'embeddings'` or `'rerank'` instead of the chat route. @default the chat route */
   endpoint?: RouteName
-  /** For `'embeddings'`, what one call embeds; for `'rerank'`, the documents. */
+  /** The texts that each call embeds (`endpoint: 'embeddings'`) or ranks (`endpoint: 'rerank'`). */
   input?: string | readonly string[]
-  /** For `'rerank'`. */
+  /** The query to rank the texts in `input` against, for `endpoint: 'rerank'`. */
   query?: string
-  /** A list is used in turn. Give this or `messages`. */
+  /** The user's prompt. With a list, the runs cycle through it. Give one of `prompt`, `messages` and `workload`. */
   prompt?: string | readonly string[]
+  /** A whole conversation to send in each call, instead of `prompt`. */
   messages?: readonly (Message | (Message & JsonObject))[]
+  /** The system prompt. */
   system?: string
-  /** In place of `prompt` and `messages`: a list of rows, or `dataset()`, `trace()` or `synthetic()`. */
+  /** Varied requests to send instead of `prompt`: a list of rows, `dataset()`, `trace()` or `synthetic()`. */
   workload?: WorkloadSource | readonly WorkloadRow[]
-  /** Measured calls. @default 5, or one for each stream where that is more; every row of a list, dataset or trace */
+  /** The number of measured calls. @default 5, at least one per stream; every row of a list, dataset or trace */
   runs?: number
-  /** No call starts after this long. */
+  /** Stop starting new calls after this long. */
   durationMs?: Time
-  /** `'cold'` unloads before every run, `'cold-then-warm'` before the first. @default 'warm' */
+  /** `'cold'` unloads the model before every run, and `'cold-then-warm'` before the first only. @default 'warm' */
   mode?: Mode
-  /** @default 128 */
+  /** The maximum number of tokens to generate in each call. @default 128 */
   maxTokens?: number
-  /** An error where the provider cannot set it. @default the server's */
+  /** The context window in tokens. It is an error if the provider cannot set it. @default the server's setting */
   contextLength?: number
-  /** `null` leaves it out. @default 0; unset for Anthropic */
+  /** The sampling temperature. `null` omits it from the request. @default 0, or omitted for Anthropic */
   temperature?: number | null
-  /** `null` leaves it out. @default 42, where the API has a seed */
+  /** The sampling seed. `null` omits it from the request. @default 42, if the API has a seed */
   seed?: number | null
-  /** Merged deeply into the request. */
+  /** Extra fields to deep-merge into the request body, such as `{ options: { num_thread: 4 } }`. */
   body?: JsonObject
-  /** That many streams at once. @default 1 */
+  /** The number of parallel streams. Each sends its next call when the previous one ends. @default 1 */
   concurrency?: number
-  /** Open-loop load: arrivals per second, timed from when each call was due. */
+  /** Calls per second, sent whether or not earlier calls have ended. Each is timed from when it was due. */
   rate?: number
-  /** Under `rate`, the cap on calls in flight. A call that waits for a place is still timed from when it was due. @default 256 */
+  /** The maximum number of open calls under `rate`. Time spent waiting for a place counts as latency. @default 256 */
   maxInFlight?: number
-  /** How the calls of `rate` are spaced. @default 'poisson' */
+  /** How calls are spaced under `rate`: at random (`'poisson'`) or evenly (`'constant'`). @default 'poisson' */
   arrivals?: Arrivals
-  /** Such as `'2/4'`: this machine's share of the rows and their arrivals, for `merge`. */
+  /** Send only this machine's part of the load, such as `'2/4'`. Combine the parts' results with `merge`. */
   shard?: string
-  /** When the measured calls begin, so that shards run together. A number is in ms since 1970. */
+  /** When to start the measured calls, so that shards overlap: a Date, an ISO time, or milliseconds since 1970. */
   startAt?: Date | string | number
 }
 
@@ -78,7 +83,7 @@ export const proxyOption = matching<string | boolean>(
   (value) => typeof value === 'boolean' || isText(value),
 )
 
-/** The options that make up what the model is asked. */
+/** The options that determine the request to the model. */
 const requestEntries = {
   provider: v.optional(choice(PROVIDER_NAMES)),
   model: text,

@@ -9,25 +9,18 @@ import { type JsonObject, withoutUndefined } from '../support/json.ts'
 import { validate } from '../support/validate.ts'
 import { benchmarkSchema } from './options.ts'
 
-type Checked = v.InferOutput<typeof benchmarkSchema>
+type CheckedOptions = v.InferOutput<typeof benchmarkSchema>
 
-type Defaulted =
-  | 'provider'
-  | 'runs'
-  | 'mode'
-  | 'warmup'
-  | 'maxTokens'
-  | 'temperature'
-  | 'seed'
-  | 'promptCache'
-  | 'concurrency'
-  | 'timeoutMs'
+type RequestDefaults = 'provider' | 'maxTokens' | 'temperature' | 'seed' | 'promptCache'
+type Defaulted = RequestDefaults | 'runs' | 'mode' | 'warmup' | 'concurrency' | 'timeoutMs'
 
-/** The options whose defaults a workload can change, as the user gave them. */
-type Given = Pick<Checked, 'runs' | 'concurrency' | 'maxInFlight' | 'maxTokens'>
+/** The options whose defaults depend on the workload, as the user gave them. */
+type GivenOptions = Pick<CheckedOptions, 'runs' | 'concurrency' | 'maxInFlight' | 'maxTokens'>
 
-/** The options of one benchmark, checked, with the defaults filled in. Under `rate`, `concurrency` is the cap. */
-export type Plan = Checked & { [K in Defaulted]: Exclude<Checked[K], undefined> } & { given: Given }
+/** A benchmark's validated options, with defaults. Under `rate`, `concurrency` is the limit on open calls. */
+export type Plan = CheckedOptions & { [K in Defaulted]: Exclude<CheckedOptions[K], undefined> } & {
+  given: GivenOptions
+}
 
 export function makePlan(options: unknown, caller: string): Plan {
   const given = withoutUndefined(validate(benchmarkSchema, options, caller))
@@ -43,12 +36,7 @@ export function makePlan(options: unknown, caller: string): Plan {
     timeoutMs: DEFAULTS.timeoutMs,
     ...(given.shard && { lock: false }),
     ...given,
-    given: {
-      runs: given.runs,
-      concurrency: given.concurrency,
-      maxInFlight,
-      maxTokens: given.maxTokens,
-    },
+    given: { runs: given.runs, concurrency: given.concurrency, maxInFlight, maxTokens: given.maxTokens },
     concurrency: rate === undefined ? concurrency : (maxInFlight ?? DEFAULTS.maxInFlight),
   }
   const problem = inputConflictIn(plan) ?? conflictIn(given, plan)
@@ -85,7 +73,7 @@ function inputConflictIn(plan: Plan): string | undefined {
   return prompt && messages && 'give "prompt" or "messages", not both.'
 }
 
-function conflictIn(given: Checked, plan: Plan): string | undefined {
+function conflictIn(given: CheckedOptions, plan: Plan): string | undefined {
   const { label, lacks } = PROVIDERS[plan.provider]
   const loaded = given.rate !== undefined || plan.concurrency > 1
   if (given.rate && (given.concurrency ?? 1) > 1)
@@ -104,27 +92,12 @@ function conflictIn(given: Checked, plan: Plan): string | undefined {
   return undefined
 }
 
-/** What a plan asks of the model, apart from its inputs and their times. The address is not part of it. */
+/** The options that identify a request, except for its prompts, their times and the server's address. */
 export function pickRequest(plan: Plan): JsonObject {
-  const { provider, model, system, maxTokens, contextLength, temperature, seed, body } = plan
-  const { endpoint, input, query, promptCache, mode, runs, concurrency } = plan
-  return {
-    provider,
-    endpoint,
-    input,
-    query,
-    model,
-    system,
-    maxTokens,
-    contextLength,
-    temperature,
-    seed,
-    body,
-    promptCache,
-    mode,
-    runs,
-    concurrency,
-  }
+  const { provider, endpoint, input, query, model, system, maxTokens, contextLength, temperature, seed, body } = plan
+  const { promptCache, mode, runs, concurrency } = plan
+  const request = { provider, endpoint, input, query, model, system, maxTokens, contextLength, temperature, seed, body }
+  return { ...request, promptCache, mode, runs, concurrency }
 }
 
 export function listInputs({ prompt, query, messages = [] }: Plan): [Ask['input'], ...Ask['input'][]] {

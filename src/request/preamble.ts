@@ -1,35 +1,36 @@
+import { perSession, type Session } from '../engine/session.ts'
 import { cachePrefix } from '../protocol/prompt/cache-prefix.ts'
 import type { WireCall } from '../protocol/wire-call.ts'
 import { guessPreamble, type Preamble, type Server } from '../providers/provider.ts'
 import type { Readings } from '../result/metrics/call-facts.ts'
 import { unseeded } from '../support/random.ts'
 
-/** Knows how many tokens of a template the server's cache holds when a call is made. No prefix can go before those. */
-export class PreambleGauge {
+/** The preamble that each server's cache currently has, by lock name. */
+const cachedPreambles = perSession(() => new Map<string, string | null>())
+
+/** Counts the cached tokens at the start of the chat template, which come before any cache prefix. */
+export class PreambleCounter {
   #preamble: Preamble
   #server: Server
-  #holder: { text?: string | null }
+  #cached: Map<string, string | null>
   #text: Promise<string | null> | undefined
   #tokens: Promise<number | null> | undefined
 
-  /** `holder` says whose preamble the cache holds, and is shared by all who call that server. */
-  constructor(server: Server, preamble: Preamble, holder: { text?: string | null }) {
+  constructor(session: Session, server: Server, preamble: Preamble) {
     this.#server = server
     this.#preamble = preamble
-    this.#holder = holder
+    this.#cached = cachedPreambles(session)
   }
 
-  /** For a call to a model that is loaded. It asks the server only when another preamble has been sent since. */
-  async read(call: WireCall): Promise<Readings> {
+  /** Call this only for a loaded model. It counts again only if another preamble has since replaced this one. */
+  async read(call: WireCall, lockName: string): Promise<Readings> {
     const { dialect, builtInSystem } = this.#server
     const prefix = cachePrefix(unseeded())
-    this.#text ??= this.#preamble.render(
-      { ...call, body: dialect.withPrefix(call.body, prefix, builtInSystem) },
-      prefix,
-    )
+    const body = dialect.withPrefix(call.body, prefix, builtInSystem)
+    this.#text ??= this.#preamble.render({ ...call, body }, prefix)
     const text = await this.#text
-    if (this.#holder.text !== text) this.#tokens = undefined
-    this.#holder.text = text
+    if (this.#cached.get(lockName) !== text) this.#tokens = undefined
+    this.#cached.set(lockName, text)
     if (text === null) return guessPreamble(this.#preamble)
     if (text.trim() === '') return {}
     this.#tokens ??= this.#preamble.prime(call, text)

@@ -1,16 +1,17 @@
 import type { Stage } from '../engine/conduct.ts'
+import type { Driver } from '../engine/driver.ts'
 import type { LanePlan } from '../engine/lane.ts'
 import type { Session } from '../engine/session.ts'
 import { withFirstTurns } from '../workload/material.ts'
-import { type Request, Writer } from '../workload/request.ts'
-import { inBatches } from './batches.ts'
-import { RequestDriver, type Step } from './driver.ts'
-import { type Load, makeSchedule, planLoad } from './load.ts'
+import { type ModelRequest, RequestWriter } from '../workload/request-writer.ts'
+import type { DriverRun, Turn, Workload } from '../workload/workload.ts'
+import { RequestDriver, type SweepStep } from './driver.ts'
+import { type LoadPlan, makeSchedule, planLoad } from './load.ts'
 import { openWorkload } from './open-workload.ts'
 import type { Plan } from './plan.ts'
 
-function requestLane(session: Session, load: Load, step?: Step, runs = load.runs): LanePlan<Request> {
-  const writer = new Writer(load.material, load.promptCache === 'allow')
+function requestSeries(session: Session, load: LoadPlan, step?: SweepStep, runs = load.runs): LanePlan<ModelRequest> {
+  const writer = new RequestWriter(load.rowSource, load.promptCache === 'allow')
   return {
     driver: new RequestDriver(session, load, writer, step),
     workload: makeSchedule({ ...load, runs }, writer, session.signal),
@@ -18,23 +19,52 @@ function requestLane(session: Session, load: Load, step?: Step, runs = load.runs
   }
 }
 
-/** Open-loop load warms up on one stream, since its `concurrency` is only a cap. */
-export const requestStage = (session: Session, load: Load, label?: string, step?: Step): Stage => ({
-  lanes: [{ ...requestLane(session, load, step), label }],
+/** Open-loop load warms up on one stream, because its `concurrency` is only an upper limit. */
+export const requestStage = (session: Session, load: LoadPlan, label?: string, step?: SweepStep): Stage => ({
+  lanes: [{ ...requestSeries(session, load, step), label }],
   streams: load.concurrency,
   warmUpStreams: load.rate || load.isTimed ? 1 : load.concurrency,
 })
 
-/** One side of a comparison. A pair shares its rows, so none has a time of its own or waits for an answer. */
+/** Wraps a series so that each of its runs is a batch of `size` parallel runs. */
+function inBatches<Input>({ driver, workload, options }: LanePlan<Input>, size: number): LanePlan<Turn<Input>[]> {
+  type Batch = Turn<Turn<Input>[]>
+  const together = async ({ run, input }: Batch, make: (one: Turn<Input>) => Promise<DriverRun>) => {
+    const made = await Promise.all(input.map(make))
+    return { number: run, calls: made.flatMap(({ calls }) => calls) }
+  }
+  const batchDriver: Driver<Turn<Input>[]> = {
+    fingerprint: (track) => driver.fingerprint(track),
+    prepare: () => driver.prepare(),
+    calibrate: async () => driver.calibrate?.(),
+    warmUp: (batch) => together(batch, (scheduled) => driver.warmUp(scheduled)),
+    settle: () => driver.settle(workload.warmUp()),
+    run: (batch) => together(batch, (scheduled) => driver.run(scheduled)),
+    close: () => driver.close(workload.warmUp()),
+    setup: () => driver.setup(),
+    replay: (track) => driver.replay(track),
+  }
+  let given = 0
+  const batchWorkload: Workload<Turn<Input>[]> = {
+    length: workload.length / size,
+    fingerprint: workload.fingerprint,
+    warmUp: () => ({ run: 0, input: Array.from({ length: size }, () => workload.warmUp()) }),
+    async next() {
+      const batch = await Promise.all(Array.from({ length: size }, () => workload.next()))
+      return batch.every((scheduled) => scheduled !== undefined) ? { run: ++given, input: batch } : undefined
+    },
+    notices: () => workload.notices?.() ?? [],
+  }
+  return { driver: batchDriver, workload: batchWorkload, options }
+}
+
+/** One side of a comparison. Both sides must get the same requests, so row times and follow-up turns are dropped. */
 export async function pairedLane(session: Session, plan: Plan, pairs: number): Promise<LanePlan> {
   const { concurrency, runs, given } = plan
-  const material = withFirstTurns(await openWorkload(plan))
-  const planned = planLoad({ ...plan, given: { ...given, runs, concurrency } }, material, 'compare()')
-  const load: Load = { ...planned, isPaired: true }
-  if (concurrency === 1) return requestLane(session, load, undefined, pairs)
-  const warmup = Math.ceil(plan.warmup / concurrency)
-  return inBatches(
-    requestLane(session, { ...load, warmup, batches: true }, undefined, pairs * concurrency),
-    concurrency,
-  )
+  const rowSource = withFirstTurns(await openWorkload(plan))
+  const planned = planLoad({ ...plan, given: { ...given, runs, concurrency } }, rowSource, 'compare()')
+  const load: LoadPlan = { ...planned, isPaired: true }
+  if (concurrency === 1) return requestSeries(session, load, undefined, pairs)
+  const batched: LoadPlan = { ...load, warmup: Math.ceil(plan.warmup / concurrency), batches: true }
+  return inBatches(requestSeries(session, batched, undefined, pairs * concurrency), concurrency)
 }

@@ -5,23 +5,25 @@ import { PROVIDERS } from '../providers/index.ts'
 import { nearest, plain, quote } from '../support/text.ts'
 import type { Plan } from './plan.ts'
 
-const MOST_LISTED = 20
+const MAX_MODELS_LISTED = 20
 
 export function unknownModel({ provider, model }: Plan, { display }: Endpoint, models: string[]): string {
   const { label, modelHint } = PROVIDERS[provider]
   const guess = nearest(model, models)
-  const more = models.length > MOST_LISTED ? ` and ${models.length - MOST_LISTED} more` : ''
+  const more = models.length > MAX_MODELS_LISTED ? ` and ${models.length - MAX_MODELS_LISTED} more` : ''
   return [
     `The ${label} server at ${display} has no model ${quote(model)}.`,
     guess && `Did you mean ${quote(guess)}?`,
-    models.length > 0 ? plain(`It has: ${models.slice(0, MOST_LISTED).join(', ')}${more}.`) : 'It lists no models.',
+    models.length > 0
+      ? plain(`It has: ${models.slice(0, MAX_MODELS_LISTED).join(', ')}${more}.`)
+      : 'It lists no models.',
     modelHint?.(plain(model)),
   ]
     .filter(Boolean)
     .join(' ')
 }
 
-/** A failure that every further call would repeat. */
+/** Whether every further call would fail in the same way. */
 export const isSetupFault = ({ kind, status = 0 }: Failure): boolean =>
   kind === 'protocol' || status === 501 || (status >= 300 && status < 500 && ![408, 409, 429].includes(status))
 
@@ -41,13 +43,13 @@ function keyRemedy(plan: Plan, { key }: Endpoint): string {
   }[key]
 }
 
-/** What a server says of a route that it does not have. Any other 404 is about something behind it. */
+/** The messages of servers that lack a route. Any other 404 is about something else, such as the model. */
 const NO_ROUTE =
   /but got|^HTTP 404: (404 )?((page|file|route|resource) )?not.?found\.?$|cannot post|(invalid|unknown|unrecognized)( request)? (url|path|route|endpoint)|unexpected endpoint/i
 
 const TOO_LONG = /\bcontext[ _](length|size|window)|maximum context|prompt is too long|input is too (long|large)/i
 
-/** A remedy only where the cause is known. */
+/** Returns an empty string if the cause is unknown. */
 function remedyFor({ kind, status = 0, message }: Failure, plan: Plan, endpoint: Endpoint): string {
   if (status === 401 || (status === 403 && /key|auth|token|credential/i.test(message))) return keyRemedy(plan, endpoint)
   if (status === 400 && /API key/i.test(message)) return keyRemedy(plan, endpoint)
@@ -66,7 +68,7 @@ function remedyFor({ kind, status = 0, message }: Failure, plan: Plan, endpoint:
   return status >= 500 || kind !== 'http' ? "Check the server's log." : ''
 }
 
-/** `what` is the call that failed, such as "The warm-up call". */
+/** `what` names the call that failed, such as "The warm-up call". */
 export function setupFault(what: string, failure: Failure, path: string, plan: Plan, endpoint: Endpoint): string {
   const cause = plain(failure.message).replace(/\.?$/, '.')
   return `${what} to the ${PROVIDERS[plan.provider].label} server at ${endpoint.origin}${maskPath(path)} failed. ${cause} ${remedyFor(failure, plan, endpoint)}`.trim()

@@ -2,9 +2,9 @@ import { isDate } from 'node:util/types'
 import * as v from 'valibot'
 import { fail } from '../support/errors.ts'
 import { matching } from '../support/validate.ts'
-import type { Share } from '../workload/line-up.ts'
+import type { Shard } from '../workload/select-conversations.ts'
 
-function readShard(value: unknown): Share {
+function readShard(value: unknown): Shard {
   const [, index, count] = (typeof value === 'string' && /^\s*(\d{1,4})\s*\/\s*(\d{1,4})\s*$/.exec(value)) || []
   return { index: Number(index), count: Number(count) }
 }
@@ -17,13 +17,13 @@ export const shardOption = v.pipe(
   v.transform((value) => readShard(value)),
 )
 
-/** A time with no zone would be another moment on each machine. */
+/** Refuses a time without a zone, which could mean a different moment on each machine. */
 function readMoment(value: unknown): number {
   if (typeof value === 'string') return /^\d{4}-.*(Z|[+-]\d\d:?\d\d)$/i.test(value) ? Date.parse(value) : Number.NaN
   return isDate(value) || typeof value === 'number' ? Number(value) : Number.NaN
 }
 
-/** Less than this is a count of seconds, or a delay. */
+/** A smaller number is probably seconds since 1970, or a delay. */
 const EARLIEST_MS = 1e12
 
 export const startAtOption = v.pipe(

@@ -6,7 +6,7 @@ import type { Caller } from './caller.ts'
 const DEADLINE_MS = 30_000
 const POLL_MS = 20
 
-/** Unloads the model and waits until the server no longer lists it. Gives `null` if the server would not say. */
+/** Unloads the model and waits until the server no longer lists it. Returns `null` if the server does not say. */
 export async function unload({ plan, server }: Caller, signal: AbortSignal): Promise<false | null> {
   const patienceMs = Math.min(DEADLINE_MS, plan.timeoutMs)
   const deadlineMs = now() + patienceMs

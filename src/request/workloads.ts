@@ -1,4 +1,4 @@
-// The workloads that a user names. Each is plain data until a measurement opens it.
+// The public ways to describe a workload. Each returns plain data; no file is read until a measurement starts.
 
 import * as v from 'valibot'
 import { DATASET_FORMATS, TRACE_FORMATS } from '../datasets/index.ts'
@@ -16,46 +16,44 @@ import {
   validate,
   wholeNumber,
 } from '../support/validate.ts'
+import type { Row } from '../workload/row.ts'
 import { meanOf, type SyntheticOptions } from '../workload/synthetic.ts'
 
-/** One call of a workload. It has `prompt` or `messages`. */
-export interface WorkloadRow {
-  prompt?: string
+/** One call of a workload. Give either `prompt` or `messages`. */
+export interface WorkloadRow extends Pick<Row, 'prompt' | 'system' | 'maxTokens' | 'tag'> {
+  /** A whole conversation to send in this call, instead of `prompt`. */
   messages?: readonly (Message | (Message & JsonObject))[]
-  system?: string
-  maxTokens?: number
-  /** When to send it, after the start. */
+  /** When to send this call, measured from the start. Give it for all rows or for none. */
   atMs?: Time
-  /** Rows that share this are a conversation: each waits for the one before, and carries the answers so far. */
+  /** Rows with the same value form a conversation: each waits for the previous answer, and is sent with the history. */
   session?: string | number
-  /** A label for its samples, which `select` takes. */
-  tag?: string
 }
 
 export interface DatasetOptions {
-  /** @default told from the content */
+  /** The file's format. @default detected from its content */
   format?: (typeof DATASET_FORMATS)[number]
-  /** The column or field with the prompt, where several could be. */
+  /** The column or field that has the prompt. @default detected from the names */
   column?: string
-  /** The most rows to take. @default all */
+  /** The maximum number of rows to use. @default all */
   limit?: number
-  /** Shuffles the whole file before `limit` applies. @default the file's order */
+  /** Shuffle the whole file with this seed, before `limit` applies. @default no shuffling */
   seed?: number
 }
 
 export interface TraceOptions {
-  /** @default told from the content */
+  /** The trace's format. @default detected from its content */
   format?: (typeof TRACE_FORMATS)[number]
-  /** The most rows to take. @default all */
+  /** The maximum number of rows to use. @default all */
   limit?: number
-  /** Chooses where in the file those rows begin. @default at its start */
+  /** Use this seed to choose where in the file the `limit` rows start. @default the start of the file */
   seed?: number
-  /** 2 sends the calls in half the time. @default 1 */
+  /** How much faster to send the calls: 2 sends them in half the time. @default 1 */
   speed?: number
-  /** Longer prompts are cut to this. */
+  /** Shorten longer prompts to this many tokens. @default no limit */
   maxInputTokens?: number
 }
 
+/** A value for the `workload` option, as `dataset()`, `trace()` and `synthetic()` return it. */
 export type WorkloadSource =
   | ({ kind: 'dataset'; path: string } & DatasetOptions)
   | ({ kind: 'trace'; path: string } & TraceOptions)
@@ -70,10 +68,10 @@ export const messagesOption = matching<readonly Message[]>(
     isJson(value),
 )
 
-const MOST_TOKENS = 10_000_000
+const MAX_TOKENS = 10_000_000
 
 const seed = v.optional(numberWhere('a whole number', Number.isSafeInteger))
-const tokens = wholeNumber(1, MOST_TOKENS)
+const tokens = wholeNumber(1, MAX_TOKENS)
 const ofFile = { limit: v.optional(wholeNumber(1)), seed }
 
 const distribution = v.pipe(
@@ -94,7 +92,7 @@ const OPTIONS = {
     strict({
       inputTokens: length,
       outputTokens: v.optional(length),
-      sharedPrefixTokens: v.optional(wholeNumber(0, MOST_TOKENS)),
+      sharedPrefixTokens: v.optional(wholeNumber(0, MAX_TOKENS)),
       turns: v.optional(wholeNumber(1, 1000)),
       seed,
     }),
@@ -107,40 +105,48 @@ const OPTIONS = {
 
 const checkPath = (path: unknown, caller: string) => validate(strict({ path: text }), { path }, caller)
 
-/** The prompts or chats in a file: ShareGPT, an OpenAI batch, chat messages, JSON, JSON Lines, CSV or text. */
+/**
+ * A workload of the prompts in a file: ShareGPT, an OpenAI batch, chat messages, JSON, JSON Lines, CSV or text.
+ * @example
+ * await benchmark({ model: 'llama3.2', workload: dataset('prompts.jsonl', { limit: 100 }) })
+ */
 export const dataset = (path: string, options: DatasetOptions = {}): WorkloadSource => ({
   kind: 'dataset',
   ...checkPath(path, 'dataset()'),
   ...validate(OPTIONS.dataset, options, 'dataset()'),
 })
 
-/** The lengths and times in a Mooncake, Bailian, BurstGPT or Azure trace, with made-up text. */
+/**
+ * A workload with the lengths and arrival times of a Mooncake, Bailian, BurstGPT or Azure trace, and generated text.
+ * @example
+ * await benchmark({ model: 'llama3.2', workload: trace('azure.csv', { limit: 200, speed: 2 }) })
+ */
 export const trace = (path: string, options: TraceOptions = {}): WorkloadSource => ({
   kind: 'trace',
   ...checkPath(path, 'trace()'),
   ...validate(OPTIONS.trace, options, 'trace()'),
 })
 
-/** Made-up prompts of given lengths, which are calibrated on the server's own token counts. */
+/**
+ * A workload of generated prompts with given lengths, calibrated against the server's own token counts.
+ * @example
+ * await benchmark({ model: 'llama3.2', workload: synthetic({ inputTokens: 1000, outputTokens: 100 }) })
+ */
 export const synthetic = (options: SyntheticOptions): WorkloadSource => ({
   kind: 'synthetic',
   ...validate(OPTIONS.synthetic, options, 'synthetic()'),
 })
 
 const row = v.pipe(
-  strict(
-    v.partial(
-      v.object({
-        prompt: text,
-        messages: messagesOption,
-        system: v.string('must be a string'),
-        maxTokens: wholeNumber(1),
-        atMs: time,
-        session: v.pipe(v.union([text, v.number()], 'must be a string or a number'), v.transform(String)),
-        tag: text,
-      }),
-    ).entries,
-  ),
+  strict({
+    prompt: v.optional(text),
+    messages: v.optional(messagesOption),
+    system: v.optional(v.string('must be a string')),
+    maxTokens: v.optional(wholeNumber(1)),
+    atMs: v.optional(time),
+    session: v.optional(v.pipe(v.union([text, v.number()], 'must be a string or a number'), v.transform(String))),
+    tag: v.optional(text),
+  }),
   v.check(({ prompt, messages }) => !prompt !== !messages, 'must have either "prompt" or "messages".'),
 )
 

@@ -7,27 +7,27 @@ function openDecoder(encoding: string): Transform | undefined {
   const zlib = onDemand('node:zlib')
   if (/^(x-)?gzip$|^deflate$/.test(encoding)) return zlib.createUnzip()
   if (encoding === 'br') return zlib.createBrotliDecompress()
-  // From Node 22.15.
+  // Available from Node 22.15.
   const createZstd: unknown = Reflect.get(zlib, 'createZstdDecompress')
   return encoding === 'zstd' && typeof createZstd === 'function' ? createZstd() : undefined
 }
 
-/** The tape's plain bytes, each at the time of the read that completed it; `undefined` if they cannot be had. */
-export async function decompress(tape: Tape, contentEncoding: string | null | undefined): Promise<Tape | undefined> {
+/** Decompresses a body, giving each piece the time of the read that completed it. `undefined` if it is unreadable. */
+export async function decompress(body: Tape, contentEncoding: string | null | undefined): Promise<Tape | undefined> {
   const encoding = contentEncoding?.trim().toLowerCase()
-  if (!encoding || encoding === 'identity') return tape
+  if (!encoding || encoding === 'identity') return body
   const decoder = openDecoder(encoding)
   if (!decoder) return undefined
-  const plainTape = new Tape()
+  const decompressed = new Tape()
   let atMs = 0
   let settle: (isReadable: boolean) => void = () => {}
   decoder.on('error', () => settle(false))
   decoder.on('data', (bytes: Uint8Array) => {
-    plainTape.add(atMs, bytes)
-    if (plainTape.size > MAX_ANSWER_BYTES) decoder.destroy(new Error(TOO_LARGE.message))
+    decompressed.add(atMs, bytes)
+    if (decompressed.size > MAX_ANSWER_BYTES) decoder.destroy(new Error(TOO_LARGE.message))
   })
   try {
-    for (const read of tape) {
+    for (const read of body) {
       atMs = read[0]
       const isReadable = await new Promise<boolean>((resolve) => {
         settle = resolve
@@ -35,7 +35,7 @@ export async function decompress(tape: Tape, contentEncoding: string | null | un
       })
       if (!isReadable) return undefined
     }
-    return plainTape
+    return decompressed
   } finally {
     decoder.destroy()
   }

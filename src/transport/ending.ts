@@ -1,4 +1,4 @@
-// Some gateways leave the body open after an answer's last frame. Such a call is over, and must not wait for its timeout.
+// Some gateways leave the response open after its last frame. This ends such a call without waiting for its timeout.
 
 import { decode } from '../protocol/decode.ts'
 import { findDialect } from '../protocol/dialects/index.ts'
@@ -7,40 +7,40 @@ import { ifStillRunning } from '../support/clock.ts'
 import { decompress } from './decompress.ts'
 import { type Tape, unpackReads } from './tape.ts'
 
-/** An answer that ends as it should is closed between two looks, and so is never parsed while other streams are timed. */
-const LOOK_MS = 400
+/** A normal response closes between two checks, so it is never parsed while other streams are being timed. */
+const CHECK_INTERVAL_MS = 400
 
-interface Flowing extends Pick<Exchange, 'path' | 'streamed'> {
+interface OpenResponse extends Pick<Exchange, 'path' | 'streamed'> {
   tape: Tape
   encoding: string | null | undefined
 }
 
-async function isWhole({ path, streamed, tape, encoding }: Flowing): Promise<boolean> {
-  const plainTape = await decompress(tape, encoding)
-  const reads = plainTape ? unpackReads(plainTape.pack()) : []
-  // As of a call that was hung up on, so that the end of the reads is not taken for the end of the body.
+async function isComplete({ path, streamed, tape, encoding }: OpenResponse): Promise<boolean> {
+  const decompressed = await decompress(tape, encoding)
+  const reads = decompressed ? unpackReads(decompressed.pack()) : []
+  // `abandoned` stops the decoder from treating the end of the reads as the end of the body.
   const exchange = { path, streamed, status: 200, contentType: '', startMs: 0, endMs: 0, lagMs: 0, abandoned: true }
   return decode({ ...exchange, reads }).answer?.done === true
 }
 
-/** Calls `onWhole` when an answer has been whole for a while. Returns the function that stops looking. */
-export function watchEnding(flowing: Flowing, onWhole: () => void): () => void {
-  const { tape, encoding } = flowing
-  const ending = findDialect(flowing.path)?.ending
+/** Calls `onComplete` when a complete answer has been left open for a while. Returns a function that stops watching. */
+export function watchEnding(response: OpenResponse, onComplete: () => void): () => void {
+  const { tape, encoding } = response
+  const ending = findDialect(response.path)?.ending
   let [seen, parsed, mayHaveEnded, isOver] = [0, 0, false, false]
-  const look = async () => {
+  const check = async () => {
     const size = tape.size
     if (mayHaveEnded && size > parsed) {
       parsed = size
-      if ((await isWhole(flowing)) && !isOver) return onWhole()
+      if ((await isComplete(response)) && !isOver) return onComplete()
     }
-    // Of a compressed answer, only a silence says that it may have ended.
+    // Compressed bytes cannot be searched for the last frame, so only a pause suggests that the answer has ended.
     if (encoding) mayHaveEnded = size === seen
     else mayHaveEnded ||= size > seen && ending?.test(tape.textSince(seen)) === true
     seen = size
-    if (!isOver) cancel = ifStillRunning(LOOK_MS, look)
+    if (!isOver) cancel = ifStillRunning(CHECK_INTERVAL_MS, check)
   }
-  let cancel = ending ? ifStillRunning(LOOK_MS, look) : () => {}
+  let cancel = ending ? ifStillRunning(CHECK_INTERVAL_MS, check) : () => {}
   return () => {
     isOver = true
     cancel()

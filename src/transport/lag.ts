@@ -3,7 +3,7 @@ import { now, sleep } from '../support/clock.ts'
 const TICK_MS = 10
 
 const watchers = new Set<{ worstMs: number }>()
-/** When the tick under way should fire; `null` while nobody is watching. */
+/** When the current tick should fire, or `null` while nothing is being watched. */
 let dueMs: number | null = null
 
 async function tick(): Promise<void> {
@@ -16,7 +16,7 @@ async function tick(): Promise<void> {
   dueMs = null
 }
 
-/** Watches this thread's event loop. The returned function stops, and gives the longest hold-up in whole ms. */
+/** Watches this thread's event loop. The returned function stops watching and returns the longest delay in whole ms. */
 export function watchLag(): () => number {
   const watcher = { worstMs: 0 }
   const sinceMs = now()

@@ -2,21 +2,29 @@ import { TextDecoder } from 'node:util'
 import type { Read } from '../protocol/exchange.ts'
 import { toMicros } from '../support/micros.ts'
 
-/** An answer's bytes with their arrival times, packed so that they cross between threads cheaply. */
-export interface PackedTape {
+/** A response's bytes and their arrival times, in a form that is cheap to pass between threads. */
+export interface PackedBytes {
   bytes: Uint8Array
-  /** For each read: its time, then its length. */
+  /** Two numbers for each read: its time, then its length. */
   index: Float64Array
 }
 
-const OVERLAP = 32
+const OVERLAP_BYTES = 32
 
-const FIRST_ROOM = 8192
+const INITIAL_CAPACITY = 8192
 const NO_BYTES = new Uint8Array(0)
 
+function* eachRead(bytes: Uint8Array, index: ArrayLike<number>): Generator<[atMs: number, chunk: Uint8Array]> {
+  for (let i = 0, start = 0; i < index.length; i += 2) {
+    const end = start + (index[i + 1] ?? 0)
+    yield [index[i] ?? 0, bytes.subarray(start, end)]
+    start = end
+  }
+}
+
 /**
- * Collects reads as they arrive, and does nothing else: parsing waits until the call is over. It copies them, since a
- * kept object for each would make the garbage collector's pauses long.
+ * Collects a response's reads with their arrival times, without parsing them. They are copied into one buffer, because
+ * keeping an object for each read would lengthen garbage collection pauses.
  */
 export class Tape {
   size = 0
@@ -27,7 +35,7 @@ export class Tape {
     const size = this.size + chunk.length
     if (size > this.#bytes.length) {
       const old = this.#bytes
-      this.#bytes = new Uint8Array(Math.max(FIRST_ROOM, size, 2 * old.length))
+      this.#bytes = new Uint8Array(Math.max(INITIAL_CAPACITY, size, 2 * old.length))
       this.#bytes.set(old)
     }
     this.#bytes.set(chunk, this.size)
@@ -35,21 +43,17 @@ export class Tape {
     this.size = size
   }
 
-  *[Symbol.iterator](): Generator<[atMs: number, chunk: Uint8Array]> {
-    for (let i = 0, offset = 0; i < this.#index.length; i += 2) {
-      const end = offset + (this.#index[i + 1] ?? 0)
-      yield [this.#index[i] ?? 0, this.#bytes.subarray(offset, end)]
-      offset = end
-    }
+  [Symbol.iterator]() {
+    return eachRead(this.#bytes, this.#index)
   }
 
-  /** It keeps its room. */
+  /** Keeps the buffer for reuse. */
   clear(): void {
     this.size = 0
     this.#index = []
   }
 
-  /** Clears this tape, and gives one with what it held. */
+  /** Moves the contents to a new instance. */
   takeAll(): Tape {
     const taken = new Tape()
     taken.size = this.size
@@ -63,32 +67,29 @@ export class Tape {
     return this.#index.at(-2) ?? 0
   }
 
-  /** From a little before that many bytes, so that a word which was split there is whole. */
+  /** The text from just before byte `size`, so that a word that was split there is complete. */
   textSince(size: number): string {
-    return Buffer.from(this.#bytes.buffer).toString('latin1', Math.max(0, size - OVERLAP), this.size)
+    return Buffer.from(this.#bytes.buffer).toString('latin1', Math.max(0, size - OVERLAP_BYTES), this.size)
   }
 
-  static unpack({ bytes, index }: PackedTape): Tape {
+  static unpack({ bytes, index }: PackedBytes): Tape {
     const tape = new Tape()
-    for (let i = 0; i < index.length; i += 2)
-      tape.add(index[i] ?? 0, bytes.subarray(tape.size, tape.size + (index[i + 1] ?? 0)))
+    for (const [atMs, chunk] of eachRead(bytes, index)) tape.add(atMs, chunk)
     return tape
   }
 
-  pack(): PackedTape {
+  pack(): PackedBytes {
     return { bytes: this.#bytes.slice(0, this.size), index: new Float64Array(this.#index) }
   }
 }
 
-/** A character that was split between reads belongs to the read that completed it. */
-export function unpackReads({ bytes, index }: PackedTape): Read[] {
+/** Decodes the reads as UTF-8. A character that was split between reads belongs to the read that completed it. */
+export function unpackReads({ bytes, index }: PackedBytes): Read[] {
   const decoder = new TextDecoder()
   const reads: Read[] = []
-  for (let i = 0, offset = 0; i < index.length; i += 2) {
-    const end = offset + (index[i + 1] ?? 0)
-    const text = decoder.decode(bytes.subarray(offset, end), { stream: true })
-    if (text) reads.push([toMicros(index[i] ?? 0), text])
-    offset = end
+  for (const [atMs, chunk] of eachRead(bytes, index)) {
+    const text = decoder.decode(chunk, { stream: true })
+    if (text) reads.push([toMicros(atMs), text])
   }
   return reads
 }

@@ -6,8 +6,8 @@ export const ARRIVALS = ['poisson', 'constant'] as const
 export type Arrivals = (typeof ARRIVALS)[number]
 
 /**
- * The moments of `rate` arrivals a second, in ms after the first. Random gaps are scaled so that every `block` of them
- * takes exactly its time: a short stretch of a Poisson process can be far from its rate.
+ * Yields arrival times in ms, at `rate` per second. A short stretch of a Poisson process can be far from its rate, so
+ * the random gaps are scaled to give exactly that rate over every `block` arrivals.
  */
 export function* listArrivals(kind: Arrivals, rate: number, block: number, seed: number): Generator<number, never> {
   const random = seeded(seed)

@@ -1,37 +1,36 @@
-// What a measurement has to send, as conversations. A row that stands alone is a conversation of one turn.
-
 import type { Notice } from '../result/warnings/codes.ts'
 import type { Row } from './row.ts'
 
-export interface Listed extends Row {
-  /** Its place among the rows, from 1. */
+export interface NumberedRow extends Row {
+  /** The row's number, counted from 1. */
   row: number
-  /** How often all the rows have been used before. */
+  /** How many times the whole list of rows has been used before. */
   pass: number
 }
 
+/** A workload's rows, grouped into conversations. A row without a session is a conversation of one turn. */
 export interface Material {
-  /** `Infinity` where rows are made up as they are needed. */
+  /** The number of rows, or `Infinity` if they are generated on demand. */
   size: number
-  /** Endless: after the last comes the first again. */
-  conversations(): Generator<Listed[], never>
-  /** The turns of a made-up conversation. */
+  /** Never ends: it starts again after the last conversation. */
+  conversations(): Generator<NumberedRow[], never>
+  /** The number of turns in each generated conversation. */
   turns?: number
-  /** The row that a warm-up is modelled on. */
-  spare: Row
-  /** Sets the text of made-up prompts apart from another workload's. */
+  /** The row that warm-ups are based on. */
+  warmUpRow: Row
+  /** Makes the text of generated prompts differ from that of other workloads. */
   seed?: number
-  /** Some of its rows have a length in place of a text, their own times, a token cap, a session, or more than a bare prompt. */
+  /** Whether any row has `inputTokens`, `atMs`, `maxTokens`, `session`, or `messages` or `system`, in that order. */
   has: Record<'lengths' | 'times' | 'caps' | 'sessions' | 'chats', boolean>
-  /** Its prompts share prefixes on purpose. */
+  /** True if the prompts share prefixes on purpose. */
   sharesPrefix: boolean
-  /** These are absent for a plain `prompt` or `messages`. */
+  /** `label`, `hash` and `notices` are absent for a plain `prompt` or `messages` option. */
   label?: string
   hash?: string
   notices?: Notice[]
 }
 
-function* groupSessions(rows: readonly Row[]): Generator<Listed[], never> {
+function* groupSessions(rows: readonly Row[]): Generator<NumberedRow[], never> {
   const sessions = new Map<string, number[]>()
   for (const [i, { session }] of rows.entries()) {
     if (session !== undefined && !sessions.get(session)?.push(i)) sessions.set(session, [i])
@@ -48,7 +47,7 @@ export function fromRows(rows: readonly Row[]): Material {
   return {
     size: rows.length,
     conversations: () => groupSessions(rows),
-    spare: rows[0] ?? {},
+    warmUpRow: rows[0] ?? {},
     has: {
       lengths: rows.some(({ inputTokens }) => inputTokens !== undefined),
       times: rows.some(({ atMs }) => atMs !== undefined),
@@ -60,13 +59,13 @@ export function fromRows(rows: readonly Row[]): Material {
   }
 }
 
-/** The same rows, less those that would wait for an answer. */
-export function withFirstTurns(material: Material): Material {
-  function* conversations(): Generator<Listed[], never> {
-    const all = material.conversations()
+/** Keeps only the first turn of each conversation. */
+export function withFirstTurns(rowSource: Material): Material {
+  function* conversations(): Generator<NumberedRow[], never> {
+    const all = rowSource.conversations()
     for (;;) yield all.next().value.slice(0, 1)
   }
-  if (!material.has.sessions) return material
+  if (!rowSource.has.sessions) return rowSource
   const message = 'Only the first turn of each conversation was sent, so that both sides were asked the same.'
-  return { ...material, conversations, notices: [...(material.notices ?? []), { code: 'unused-rows', message }] }
+  return { ...rowSource, conversations, notices: [...(rowSource.notices ?? []), { code: 'unused-rows', message }] }
 }

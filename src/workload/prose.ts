@@ -1,6 +1,6 @@
 import type { Random } from '../support/random.ts'
 
-/** Ordinary English, with the lengths of words and the punctuation that prompts have. */
+/** Ordinary English, with word lengths and punctuation like those of real prompts. */
 const SENTENCES = `The ferry leaves the north pier at dawn, and returns before the evening market closes.
 Our support team answers most questions within a day, though billing problems can take longer.
 She compared the two reports carefully and found that the totals disagreed in several places.
@@ -26,7 +26,7 @@ The recipe needs flour, butter, two eggs and a little patience.
 Travellers are advised to carry water, a map and warm clothing.
 Nobody expected the experiment to succeed on its very first attempt.`.split('\n')
 
-/** Whole sentences in a random order, of about this many bytes. */
+/** Returns about `bytes` bytes of sentences in random order. */
 export function writeProse(bytes: number, random: Random): string {
   let text = ''
   while (text.length < bytes) text += `${SENTENCES[Math.floor(random() * SENTENCES.length)]} `

@@ -2,33 +2,32 @@ import type { Message } from '../protocol/dialect.ts'
 
 /** One request of a workload. It has a `prompt`, `messages` or `inputTokens`. */
 export interface Row {
-  /** What the user says. */
+  /** The user's prompt. */
   prompt?: string
-  /** A whole chat, sent as one request. */
+  /** A whole conversation, sent as one request. */
   messages?: readonly Message[]
-  /** The system prompt. */
+  /** The system prompt for this call. */
   system?: string
-  /** The most tokens to generate. */
+  /** The maximum number of tokens to generate in this call. */
   maxTokens?: number
-  /** When to send it, in ms from the first row. */
+  /** When to send it, in ms after the first row. */
   atMs?: number
-  /** Rows that share this are the turns of one conversation, in order. */
+  /** Rows with the same value are the turns of one conversation, in order. */
   session?: string
-  /** A label for its samples, such as a category. */
+  /** A label for this row's samples, such as a category. `select` can filter by it. */
   tag?: string
-  /** A length to reach, in place of a text. */
+  /** The length of a prompt to generate, instead of a given text. */
   inputTokens?: number
-  /** Equal leading `ids` mean an equal prefix. `tokens` is the size of each block. */
+  /** Rows whose `ids` start alike get the same prefix. `tokens` is the size of each block. */
   blocks?: { ids: readonly number[]; tokens: number }
 }
 
-/** What was read from a file. */
+/** The rows that were read from a file. */
 export interface Rows {
   rows: Row[]
-  /** The format that the file was read as. */
   format: string
-  /** How many of the items that were read are well-formed, but cannot be sent. */
+  /** The number of items that are well-formed but cannot be sent. */
   skipped: number
-  /** The place of the first such item, and the reason. */
+  /** The location of the first such item, and the reason. */
   firstSkipped: string | null
 }

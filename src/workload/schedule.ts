@@ -3,54 +3,54 @@ import type { Notice } from '../result/warnings/codes.ts'
 import { now, sleepUntil } from '../support/clock.ts'
 import type { JsonObject } from '../support/json.ts'
 import { count } from '../support/text.ts'
-import type { Hold } from './hold.ts'
-import type { Due } from './line-up.ts'
-import { asTurns, type Request, type Writer } from './request.ts'
-import type { Made, Turn, Workload } from './workload.ts'
+import type { RateTest } from './rate-test.ts'
+import { asMessages, type ModelRequest, type RequestWriter } from './request-writer.ts'
+import type { ScheduledRow } from './select-conversations.ts'
+import type { DriverRun, Turn, Workload } from './workload.ts'
 
-/** A turn is handed over this long before it is due, so that a busy main thread cannot make it late. */
+/** A call is passed to the timing worker this long before it is due, so that a busy main thread cannot delay it. */
 const LEAD_MS = 250
-/** Some APIs refuse a turn with no text. */
+/** Some APIs refuse a message with no text. */
 const EMPTY_ANSWER = '…'
 
 interface Conversation {
-  turns: Due[]
+  turns: ScheduledRow[]
   taken: number
   history: readonly Message[]
 }
 
-interface Timetable {
-  conversations: Iterator<Due[], undefined>
-  writer: Writer
-  /** How many turns are expected. */
+interface ScheduleOptions {
+  conversations: Iterator<ScheduledRow[], undefined>
+  writer: RequestWriter
+  /** The expected number of calls. */
   length: number
-  /** Under closed-loop load, no turn is given after this long. */
+  /** Under closed-loop load, no call starts after this long. */
   durationMs: number | undefined
-  /** When to begin, on the clock of `now`. It is asked once the warm-ups are over. */
+  /** When to start, on the clock of `now`. Called after the warm-ups. */
   findStartMs(): number
-  hold: Hold | undefined
+  rateTest: RateTest | undefined
   fingerprint: JsonObject
-  /** What is to be said of the rows, once these have been sent. */
+  /** The notices about the rows, after `sent` of them have been sent. */
   describe(sent: number): Notice[]
   signal: AbortSignal
 }
 
-/** A request's workload: it gives each turn when its time has come, and a conversation's when the one before has ended. */
-export class Schedule implements Workload<Request> {
+/** A benchmark's workload. It releases each call when it is due, and each follow-up turn after the previous answer. */
+export class Schedule implements Workload<ModelRequest> {
   readonly fingerprint: JsonObject
-  #table: Timetable
+  #options: ScheduleOptions
   #startMs: number | undefined
   #given = 0
   #dropped = 0
-  /** The conversations whose last turn has just been answered. */
+  /** Conversations that have been answered and are ready for their next turn. */
   #answered: Conversation[] = []
   #waiting = new Map<number, Conversation>()
-  /** Conversations begin in order, one at a time. */
+  /** Conversations start in order, one at a time. */
   #beginning: Promise<unknown> = Promise.resolve()
 
-  constructor(table: Timetable) {
-    this.#table = table
-    this.fingerprint = table.fingerprint
+  constructor(options: ScheduleOptions) {
+    this.#options = options
+    this.fingerprint = options.fingerprint
   }
 
   get #elapsedMs(): number {
@@ -58,21 +58,21 @@ export class Schedule implements Workload<Request> {
   }
 
   get #isOver(): boolean {
-    return this.#table.signal.aborted || this.#elapsedMs >= (this.#table.durationMs ?? Infinity)
+    return this.#options.signal.aborted || this.#elapsedMs >= (this.#options.durationMs ?? Infinity)
   }
 
-  /** Where only the time is set, an estimate. */
+  /** This is an estimate if only the duration is set. */
   get length(): number {
-    const { length, durationMs } = this.#table
+    const { length, durationMs } = this.#options
     const byTime = durationMs ? (this.#given * durationMs) / Math.max(1, this.#elapsedMs) : Infinity
     return Math.max(this.#given, Math.round(Math.min(length, byTime)))
   }
 
-  warmUp(): Turn<Request> {
-    return { run: 0, input: this.#table.writer.warmUp() }
+  warmUp(): Turn<ModelRequest> {
+    return { run: 0, input: this.#options.writer.warmUp() }
   }
 
-  async next(): Promise<Turn<Request> | undefined> {
+  async next(): Promise<Turn<ModelRequest> | undefined> {
     const answered = this.#answered.shift()
     if (answered) return this.#isOver ? undefined : this.#give(answered)
     const begun = this.#beginning.then(() => this.#begin())
@@ -80,8 +80,8 @@ export class Schedule implements Workload<Request> {
     return begun
   }
 
-  async #begin(): Promise<Turn<Request> | undefined> {
-    const { conversations, findStartMs, signal } = this.#table
+  async #begin(): Promise<Turn<ModelRequest> | undefined> {
+    const { conversations, findStartMs, signal } = this.#options
     const turns = this.#isOver ? undefined : conversations.next().value
     if (!turns) return undefined
     const dueMs = turns[0]?.dueMs
@@ -90,42 +90,38 @@ export class Schedule implements Workload<Request> {
     return signal.aborted ? undefined : this.#give({ turns, taken: 0, history: [] })
   }
 
-  #give(conversation: Conversation): Turn<Request> {
+  #give(conversation: Conversation): Turn<ModelRequest> {
     const { turns, history } = conversation
-    const row = turns[conversation.taken++] as Due
+    const row = turns[conversation.taken++] as ScheduledRow
     const isFollowed = conversation.taken < turns.length
     const run = ++this.#given
     if (isFollowed) this.#waiting.set(run, conversation)
-    // A turn that had to wait for the answer before it is not late.
+    // A turn that had to wait for the previous answer does not count as late.
     const { dueMs } = row
     const isTimed = dueMs !== undefined && (conversation.taken === 1 || dueMs > this.#elapsedMs)
-    const input = this.#table.writer.write(
-      { system: turns[0]?.system, ...row },
-      history,
-      conversation.taken,
-      isFollowed,
-    )
+    const withSystem = { system: turns[0]?.system, ...row }
+    const input = this.#options.writer.write(withSystem, history, conversation.taken, isFollowed)
     return { run, input, dueMs: isTimed ? (this.#startMs ?? 0) + dueMs : undefined }
   }
 
-  ended({ run, input }: Turn<Request>, { calls: [call], said }: Made): void {
+  ended({ run, input }: Turn<ModelRequest>, { calls: [call], answerText }: DriverRun): void {
     const [atMs = 0, endMs = 0] = call?.span ?? []
     const timing = { atMs, wallMs: endMs - atMs, clientTtftMs: call?.metrics?.clientTtftMs ?? null }
-    if ((input.mark?.turn ?? 1) === 1) this.#table.hold?.note(timing, !call?.metrics)
+    if ((input.mark?.turn ?? 1) === 1) this.#options.rateTest?.note(timing, !call?.metrics)
     const conversation = this.#waiting.get(run)
     if (!conversation) return
     this.#waiting.delete(run)
-    if (said === undefined) {
+    if (answerText === undefined) {
       this.#dropped += conversation.turns.length - conversation.taken
       return
     }
-    const answer = { role: 'assistant', content: said.trim() || EMPTY_ANSWER }
-    this.#answered.push({ ...conversation, history: [...asTurns(input.input), answer] })
+    const answer = { role: 'assistant', content: answerText.trim() || EMPTY_ANSWER }
+    this.#answered.push({ ...conversation, history: [...asMessages(input.input), answer] })
   }
 
   notices(): Notice[] {
     const message = `${count(this.#dropped, 'turn')} could not be sent, since an earlier turn of the conversation failed.`
     const dropped: Notice[] = this.#dropped > 0 ? [{ code: 'unused-rows', message }] : []
-    return [...this.#table.describe(this.#given + this.#dropped), ...dropped]
+    return [...this.#options.describe(this.#given + this.#dropped), ...dropped]
   }
 }

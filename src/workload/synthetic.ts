@@ -1,19 +1,19 @@
 import { normal, type Random, seeded } from '../support/random.ts'
-import type { Listed, Material } from './material.ts'
+import type { Material, NumberedRow } from './material.ts'
 
-/** A number of tokens, or a normal distribution of them that is cut off at `min` and `max`. */
+/** A number of tokens, or a normal distribution of token counts that is clamped to `min` and `max`. */
 export type Length = number | { mean: number; stdev?: number; min?: number; max?: number }
 
 export interface SyntheticOptions {
-  /** The whole prompt as the server counts it. Each later turn adds this many to the conversation. */
+  /** The prompt's length as the server counts it. Each later turn adds this many tokens to the conversation. */
   inputTokens: Length
-  /** @default maxTokens */
+  /** The number of tokens to generate in each call. @default the `maxTokens` option */
   outputTokens?: Length
-  /** How many of `inputTokens` open every conversation alike. */
+  /** How many of the `inputTokens` are a prefix that all conversations share. @default 0 */
   sharedPrefixTokens?: number
-  /** Calls in each conversation. @default 1 */
+  /** The number of calls in each conversation. @default 1 */
   turns?: number
-  /** @default 0 */
+  /** The seed for the lengths and the text. @default 0 */
   seed?: number
 }
 
@@ -28,7 +28,7 @@ function draw(length: Length, random: Random, least: number): number {
 export function makeSynthetic(options: SyntheticOptions): Material {
   const { inputTokens, outputTokens, sharedPrefixTokens = 0, turns = 1, seed = 0 } = options
   const blocks = sharedPrefixTokens > 0 ? { ids: [seed], tokens: sharedPrefixTokens } : undefined
-  function* conversations(): Generator<Listed[], never> {
+  function* conversations(): Generator<NumberedRow[], never> {
     const random = seeded(seed)
     for (let made = 0; ; made += turns) {
       yield Array.from({ length: turns }, (_, turn) => ({
@@ -46,7 +46,7 @@ export function makeSynthetic(options: SyntheticOptions): Material {
     conversations,
     turns,
     seed,
-    spare: { inputTokens: meanOf(inputTokens), maxTokens: outputTokens && Math.round(meanOf(outputTokens)) },
+    warmUpRow: { inputTokens: meanOf(inputTokens), maxTokens: outputTokens && Math.round(meanOf(outputTokens)) },
     has: { lengths: true, times: false, caps: outputTokens !== undefined, sessions: turns > 1, chats: false },
     sharesPrefix: turns > 1 || blocks !== undefined,
   }

@@ -3,38 +3,37 @@ import type { Run } from '../result/run.ts'
 import type { Notice } from '../result/warnings/codes.ts'
 import type { JsonObject } from '../support/json.ts'
 
-/** One run to make. */
+/** A run that the workload asks the driver to make. */
 export interface Turn<Input> {
-  /** From 1; 0 for a warm-up. */
+  /** The run's number, counted from 1. It is 0 for a warm-up. */
   run: number
   input: Input
-  /** Under open-loop load, when it is due, on the clock of `now`. */
+  /** Under open-loop load, when the run is due, on the clock of `now`. */
   dueMs?: number
 }
 
-/** What is still its bytes, of which it holds this many. */
-export interface Unread<T> {
+/** A response that is not decoded yet. `bytes` is its size. */
+export interface Undecoded<T> {
   bytes: number
   read(): T
 }
 
-export interface Made extends Run {
-  /** The answer's text, where the workload asked for that. It goes no further. */
-  said?: string
-  /** In place of `calls`, where decoding them now would disturb the calls in flight. */
-  unread?: Unread<Call>
+export interface DriverRun extends Run {
+  /** The answer's text, if the workload needs it for the next turn. It is never stored. */
+  answerText?: string
+  /** Replaces `calls` when decoding now would disturb the timing of other calls. */
+  undecoded?: Undecoded<Call>
 }
 
-/** What is asked, and when. */
+/** Decides the input of each run, and when it starts. */
 export interface Workload<Input> {
-  /** How many turns it has. */
+  /** The number of measured runs. */
   readonly length: number
-  /** What must be the same for a recording to stand in for it. */
+  /** The options that a recording must match to be replayed. */
   readonly fingerprint: JsonObject
-  /** With `before`, it has another input than that turn, where there is another. */
+  /** An unmeasured run. If possible, its input differs from that of `before`, the run that will follow it. */
   warmUp(before?: Turn<Input>): Turn<Input>
   next(): Turn<Input> | undefined | Promise<Turn<Input> | undefined>
-  ended?(turn: Turn<Input>, run: Made): void
-  /** What is to be said of the turns so far. */
+  ended?(scheduled: Turn<Input>, run: DriverRun): void
   notices?(): Notice[]
 }

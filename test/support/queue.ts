@@ -1,6 +1,6 @@
 // A made-up server with a known limit, in made-up time.
 import { listArrivals } from '../../src/workload/arrivals.ts'
-import { Hold } from '../../src/workload/hold.ts'
+import { RateTest } from '../../src/workload/rate-test.ts'
 import { resultOf, times } from './results.ts'
 
 export function arrivalsOf(calls, rate, { kind = 'poisson', seed = 42, block = calls - 1 } = {}) {
@@ -23,7 +23,7 @@ export function underLoad({ limit, rate, calls, slots = 1, size = () => 1, ...ar
 
 /** The same, for as long as a sweep would hold the rate. */
 export function held(options) {
-  const hold = new Hold(options.rate)
+  const hold = new RateTest(options.rate)
   const { block } = hold
   for (let calls = block + 1, noted = 0; ; calls += block) {
     const result = underLoad({ ...options, calls, block })

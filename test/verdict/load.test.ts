@@ -3,7 +3,7 @@ import { exponential, seeded } from '../../src/support/random.ts'
 import { chooseLoad } from '../../src/verdict/budgets/search.ts'
 import { isStepMet, readBudgets, summariseSweep } from '../../src/verdict/budgets/sweep.ts'
 import { compareUnpaired } from '../../src/verdict/comparisons/unpaired.ts'
-import { Hold } from '../../src/workload/hold.ts'
+import { RateTest } from '../../src/workload/rate-test.ts'
 import { arrivalsOf, held, underLoad } from '../support/queue.ts'
 import { codesOf, failure, resultOf, times } from '../support/results.ts'
 
@@ -64,7 +64,7 @@ describe('a rate', () => {
 
 describe('a hold', () => {
   const sentBy = (rate, wallMs, hasFailed = false) => {
-    const hold = new Hold(rate)
+    const hold = new RateTest(rate)
     let taken = 0
     for (; hold.hasMore(taken); taken++) {
       const atMs = (taken * 1000) / rate

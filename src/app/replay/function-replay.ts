@@ -1,5 +1,5 @@
 import type { Replayed } from '../../engine/driver.ts'
-import type { Session } from '../../engine/session.ts'
+import { perSession, type Session } from '../../engine/session.ts'
 import { decode } from '../../protocol/decode.ts'
 import { isWholeRun } from '../../result/build/run-result.ts'
 import { type RawCall, readRecordedCall } from '../../result/call.ts'
@@ -12,6 +12,7 @@ import { now } from '../../support/clock.ts'
 import { fail, messageOf } from '../../support/errors.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { toMicros } from '../../support/micros.ts'
+import { Slots } from '../../support/slots.ts'
 import { inStreams } from '../../support/streams.ts'
 import { plain } from '../../support/text.ts'
 import { type App, invoke } from '../invoke.ts'
@@ -24,6 +25,9 @@ import { ReplayWatcher, StrayBlocker } from './replay-watcher.ts'
 
 const KEEP_TEXT = 'If the app acts on what a model says, record with keepText: true.'
 const STAND_INS = "The answers' text in this replay is a stand-in"
+
+/** The sides of a comparison that is replayed at the recorded pace make one run at a time. */
+const pacedRuns = perSession(() => new Slots(1))
 
 const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecordedCall(call, {}))
 
@@ -111,7 +115,7 @@ export class FunctionReplay {
       await inStreams(concurrency, async () => {
         const run = waiting.shift()
         if (!run) return false
-        const turn = concurrency === 1 ? this.#session.replayTurn.join() : undefined
+        const turn = concurrency === 1 ? pacedRuns(this.#session).join() : undefined
         await turn?.ahead
         retimed.push(await this.#replayAtPace(run).finally(turn?.leave))
         return true

@@ -3,35 +3,34 @@ import { now } from '../../support/clock.ts'
 import { codeOf } from '../../support/errors.ts'
 import { Tape } from '../tape.ts'
 import { buildConnectors, type NewConnector } from './connector.ts'
-import { Inlet } from './inlet.ts'
-import type { Passage } from './passage.ts'
+import type { ConnectionOptions } from './passage.ts'
+import { ReadTimestamper } from './read-timestamper.ts'
 
 interface Connection {
   client: Client
   open: boolean
-  inlet: Inlet
-  /** The body of its latest answer. */
+  timestamper: ReadTimestamper
+  /** The body of the latest response. */
   tape: Tape
-  /** How long it took to connect. */
   connectMs: number
-  /** When its last answer ended, while it has no call. */
+  /** When the last response ended, or `undefined` during a call. */
   idleSinceMs: number | undefined
-  /** The model calls that it has had answered. */
+  /** The number of model calls completed on this connection. */
   calls: number
 }
 
-/** A server that closes a socket this soon after an answer, and did not say so, will do it again. */
-const SOON_MS = 200
-/** How long the first answer of each kind is watched for that. */
-const TRIAL_MS = 40
+/** A server that closes a socket this soon after a response, without notice, is assumed to do so every time. */
+const EARLY_CLOSE_MS = 200
+/** How long to watch for such a close after the first probe, and after the first model call. */
+const KEEP_ALIVE_TRIAL_MS = 40
 
 export const isClosedByServer = (error: unknown): boolean =>
   ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '')
 
-/** It has no timeouts: the caller's is the only one. */
+/** undici's timeouts are off, because the caller has its own. */
 function newConnection(origin: string, newConnector: NewConnector, onEarlyClose: () => void): Connection {
-  const inlet = new Inlet()
-  const connect = newConnector(inlet.onread)
+  const timestamper = new ReadTimestamper()
+  const connect = newConnector(timestamper.onread)
   const client = new Client(origin, {
     headersTimeout: 0,
     bodyTimeout: 0,
@@ -39,14 +38,14 @@ function newConnection(origin: string, newConnector: NewConnector, onEarlyClose:
       const beganMs = now()
       connect(options, (...outcome) => {
         connection.connectMs = now() - beganMs
-        if (outcome[1]) inlet.attach(outcome[1])
+        if (outcome[1]) timestamper.attach(outcome[1])
         done(...outcome)
       })
     },
   })
   const connection: Connection = {
     client,
-    inlet,
+    timestamper,
     tape: new Tape(),
     open: false,
     connectMs: 0,
@@ -56,32 +55,31 @@ function newConnection(origin: string, newConnector: NewConnector, onEarlyClose:
   client.on('connect', () => (connection.open = true))
   client.on('disconnect', (_origin, _clients, error) => {
     connection.open = false
-    if (isClosedByServer(error) && now() - (connection.idleSinceMs ?? -Infinity) < SOON_MS) onEarlyClose()
+    if (isClosedByServer(error) && now() - (connection.idleSinceMs ?? -Infinity) < EARLY_CLOSE_MS) onEarlyClose()
   })
   return connection
 }
 
-/** The connections to one server: a private client for each call in flight, so that none waits behind another inside undici. */
+/** The connections to one server. Each open call has its own undici client, so that no call queues behind another. */
 class Pool {
-  /** One connection has served two model calls. */
+  /** True once any connection has served two model calls. */
   keepsSockets = false
   #origin: string
   #newConnector: NewConnector
   #idle: Connection[] = []
   #closesEarly = false
-  /** When the first probe was answered, and when the first model call was. */
+  /** When the first probe (`true`) and the first model call (`false`) were answered. */
   #firstAnswers = new Map<boolean, number>()
 
-  constructor(origin: string, passage: Passage) {
+  constructor(origin: string, passage: ConnectionOptions) {
     this.#newConnector = buildConnectors(passage)
     this.#origin = origin
   }
 
-  /** How long until it is known whether the server keeps its sockets. A call that it cuts off looks like one that it dropped. */
+  /** The time until it is known whether sockets can be reused. A call on a closing socket would look like a failure. */
   get trialMs(): number {
-    return this.#closesEarly
-      ? 0
-      : Math.max(0, ...[...this.#firstAnswers.values()].map((atMs) => atMs + TRIAL_MS - now()))
+    if (this.#closesEarly) return 0
+    return Math.max(0, ...[...this.#firstAnswers.values()].map((atMs) => atMs + KEEP_ALIVE_TRIAL_MS - now()))
   }
 
   stopReusing = (): void => {
@@ -89,10 +87,8 @@ class Pool {
   }
 
   take(mayReuse: boolean): Connection {
-    return (
-      (mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined) ??
-      newConnection(this.#origin, this.#newConnector, this.stopReusing)
-    )
+    const idle = mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined
+    return idle ?? newConnection(this.#origin, this.#newConnector, this.stopReusing)
   }
 
   giveBack(connection: Connection, isProbe: boolean): void {
@@ -111,7 +107,7 @@ const pools = new Map<string, Pool>()
 
 export interface Destination {
   origin: string
-  passage: Passage
+  passage: ConnectionOptions
 }
 
 export function findPool({ origin, passage }: Destination): Pool {

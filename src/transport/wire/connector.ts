@@ -3,13 +3,13 @@ import type { OnReadOpts, Socket } from 'node:net'
 import * as tls from 'node:tls'
 import { buildConnector, Client } from 'undici'
 import { codeOf, messageOf } from '../../support/errors.ts'
-import type { Passage } from './passage.ts'
+import type { ConnectionOptions, ProxyOptions } from './passage.ts'
 
 export type NewConnector = (onread?: OnReadOpts) => buildConnector.connector
 
-/** A `ca` option replaces all of these, so they are given again. */
+/** The authorities that Node trusts. A `ca` option replaces them all, so they must be passed again. */
 function listTrusted(): readonly string[] {
-  // From Node 22.15.
+  // Available from Node 22.15.
   const ofThisNode: unknown = Reflect.get(tls, 'getCACertificates')
   if (typeof ofThisNode === 'function') return ofThisNode()
   try {
@@ -19,15 +19,15 @@ function listTrusted(): readonly string[] {
   }
 }
 
-/** Reading the roots takes tens of milliseconds, so one context serves all of a pool's connections. */
-function buildDirect({ tls: given }: Passage): NewConnector {
+/** Loading the root certificates takes tens of milliseconds, so all connections of a pool share one context. */
+function buildDirect({ tls: given }: ConnectionOptions): NewConnector {
   const secureContext = given && tls.createSecureContext({ ...given, ca: given.ca && [...listTrusted(), given.ca] })
-  // The read stamps assume one answer at a time on a socket.
+  // HTTP/2 is off, because timestamping reads assumes one response at a time on a socket.
   const options = { timeout: 0, autoSelectFamily: true, allowH2: false, ...(given && { secureContext }) }
   return (onread) => buildConnector({ ...options, onread })
 }
 
-async function openTunnel(proxy: NonNullable<Passage['proxy']>, host: string, connect: buildConnector.connector) {
+async function openTunnel(proxy: ProxyOptions, host: string, connect: buildConnector.connector) {
   const client = new Client(proxy.origin, { connect, headersTimeout: 0 })
   try {
     const headers = { host, ...(proxy.login && { 'proxy-authorization': proxy.login }) }
@@ -42,8 +42,8 @@ async function openTunnel(proxy: NonNullable<Passage['proxy']>, host: string, co
   }
 }
 
-/** undici's ProxyAgent keeps its sockets to itself, and their reads could then not be stamped. */
-export function buildConnectors(passage: Passage): NewConnector {
+/** This does not use undici's ProxyAgent, which hides its sockets, so their reads could not be timestamped. */
+export function buildConnectors(passage: ConnectionOptions): NewConnector {
   const { proxy } = passage
   const direct = buildDirect(passage)
   if (!proxy) return direct

@@ -1,14 +1,16 @@
-/** In PEM. */
 export interface Tls {
-  /** Trusted beside the authorities that Node trusts. */
+  /** A certificate authority to trust, in addition to those that Node trusts. */
   ca?: string
+  /** A client certificate. It needs `key` too. */
   cert?: string
+  /** The client certificate's private key, without a password. */
   key?: string
 }
 
-/** How a connection gets to its server. */
-export interface Passage {
-  /** `login` is the value of Proxy-Authorization. */
-  proxy?: { origin: string; login?: string }
+/** `login` is the value of the Proxy-Authorization header. */
+export type ProxyOptions = { origin: string; login?: string }
+
+export interface ConnectionOptions {
+  proxy?: ProxyOptions
   tls?: Tls
 }

@@ -1,11 +1,11 @@
-// Tries one TCP connection while the thread that asked is blocked in Atomics.wait.
+// Tries one TCP connection while the calling thread is blocked in Atomics.wait.
 import { connect } from 'node:net'
 import { workerData } from 'node:worker_threads'
 
 export interface ReachQuestion {
   host: string
   port: number
-  /** Set to 1 when something listens, and to 2 when nothing does. */
+  /** Set to 1 if the connection succeeds, and to 2 if it fails. */
   answer: Int32Array
 }
 

@@ -3,26 +3,26 @@ import { now } from '../../support/clock.ts'
 import { codeOf, messageOf } from '../../support/errors.ts'
 import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
-import type { PackedTape } from '../tape.ts'
+import type { PackedBytes } from '../tape.ts'
 import { type Destination, findPool, isClosedByServer } from './connections.ts'
 
 export interface WireRequest extends Destination {
   path: string
   headers: Record<string, string>
-  /** With a body the method is POST, else GET. */
+  /** The method is POST if there is a body, and GET otherwise. */
   body?: string
   timeoutMs: number
-  /** Only a probe has one. */
+  /** Set only for probes. */
   connectTimeoutMs?: number
-  /** The answer is one body, and not a stream of frames. */
+  /** True if the response is a single body instead of a stream of frames. */
   isUnstreamed?: boolean
-  /** Close the connection after the answer. */
+  /** Close the connection after the response. */
   reset?: boolean
-  /** Open-loop load: the moment to start, on this thread's clock, and the moment that times count from. */
+  /** Under open-loop load, when to send the call, on this thread's clock. Its times are measured from then. */
   dueMs?: number
 }
 
-/** The only answer headers that leave the worker. */
+/** The only response headers that leave the worker. */
 const KEPT_HEADERS = [
   'content-type',
   'content-encoding',
@@ -41,18 +41,18 @@ interface WireAnswer {
   endMs: number
   lagMs: number
   lateMs?: number
-  tape: PackedTape
+  tape: PackedBytes
   failure?: Failure
-  /** We hung up on a body that was left open after a whole answer. */
+  /** True if the client closed a response that was left open after a complete answer. */
   abandoned?: boolean
 }
 
-/** Timers fire up to this much late by themselves, which is our wait and not the server's. */
+/** Timers fire up to this late on their own. That delay is the client's, so it is not counted. */
 const TIMER_SLACK_MS = 2
 
-/** The news that a socket had closed takes about as long as connecting did, and this much more on a busy machine. */
+/** Learning that a socket has closed takes about as long as connecting did, plus this much on a busy machine. */
 const CLOSING_MS = 100
-/** No server ends a keep-alive sooner. */
+/** No server times out an idle connection sooner than this. */
 const LONG_IDLE_MS = 500
 
 export async function timedCall(request: WireRequest): Promise<WireAnswer> {
@@ -60,7 +60,7 @@ export async function timedCall(request: WireRequest): Promise<WireAnswer> {
   const pool = findPool(request)
   const waitMs = connectTimeoutMs ? 0 : dueMs === undefined ? pool.trialMs : dueMs - now()
   if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs))
-  // A call that is due cannot wait for the trial.
+  // A scheduled call cannot wait to learn whether sockets can be reused, so it opens a new one.
   return new Promise((resolve) => send(request, dueMs === undefined || pool.trialMs === 0, resolve))
 }
 
@@ -69,7 +69,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   const isProbe = connectTimeoutMs !== undefined
   const pool = findPool(request)
   const connection = pool.take(mayReuse)
-  const { inlet, tape } = connection
+  const { timestamper, tape } = connection
   tape.clear()
   const idleMs = now() - (connection.idleSinceMs ?? Infinity)
   connection.idleSinceMs = undefined
@@ -78,7 +78,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   let status: number | null = null
   let finished = false
   let abandoned: true | undefined
-  let stopLooking = () => {}
+  let stopWatchingEnd = () => {}
 
   const overdue = dueMs !== undefined && now() - dueMs > TIMER_SLACK_MS
   const isReused = connection.open
@@ -92,31 +92,31 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
   const deadline = giveUp(timeoutMs, 'timeout', 'The answer did not end')
   const connecting = connectTimeoutMs ? giveUp(connectTimeoutMs, 'network', 'No connection') : undefined
 
-  /** The socket was already closing, so the server never had the call. Where it may have, only a probe is asked twice. */
+  /** Whether to resend because the socket was closing. A model call is resent only if it cannot have been read. */
   function wasAlreadyClosing(error: unknown, lagMs: number): boolean {
     const isPrompt = now() - sentMs - lagMs < CLOSING_MS + 2 * connection.connectMs
     if (!isReused || status !== null || !isPrompt || !isClosedByServer(error)) return false
-    // Closing a socket with a request unread resets it. From a server that has kept its sockets, a reset is a fault.
+    // Closing a socket with an unread request resets it. From a server that keeps sockets open, a reset is a failure.
     const wasUnread = codeOf(error) === 'EPIPE' || (codeOf(error) === 'ECONNRESET' && !pool.keepsSockets)
     if (wasUnread) pool.stopReusing()
     return wasUnread || isProbe || idleMs > LONG_IDLE_MS
   }
 
   function finish(failure?: Failure, error?: unknown): void {
-    // What was held back may end the call first.
-    inlet.release()
+    // The buffered reads may complete the call first.
+    timestamper.release()
     if (finished) return
     finished = true
-    const endMs = abandoned ? tape.lastMs : (failure ? now() : inlet.readMs) - startMs
+    const endMs = abandoned ? tape.lastMs : (failure ? now() : timestamper.readMs) - startMs
     const isSpent = failure || abandoned
-    stopLooking()
+    stopWatchingEnd()
     clearTimeout(deadline)
     clearTimeout(connecting)
     const lagMs = stopWatching()
     if (isSpent) connection.client.destroy().catch(() => {})
     else connection.idleSinceMs = now()
     if (wasAlreadyClosing(error, lagMs)) return void send(request, false, resolve)
-    // Tidying up waits until the reads that are ready on other streams have been stamped.
+    // Clean up only after the reads that are ready on other streams have been timestamped.
     setImmediate(() => {
       if (!isSpent) pool.giveBack(connection, isProbe)
       resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, lateMs, tape: tape.pack(), failure, abandoned })
@@ -135,14 +135,14 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
         for (const name of KEPT_HEADERS) if (received[name]) answerHeaders[name] = String(received[name])
         if (code !== 200 || finished) return
         const answer = { path: path.replace(/\?.*/, ''), streamed: !request.isUnstreamed, tape }
-        stopLooking = watchEnding({ ...answer, encoding: answerHeaders['content-encoding'] }, () => {
+        stopWatchingEnd = watchEnding({ ...answer, encoding: answerHeaders['content-encoding'] }, () => {
           abandoned = true
           finish()
         })
       },
       onResponseData(_controller, chunk) {
         if (finished) return
-        tape.add(inlet.readMs - startMs, chunk)
+        tape.add(timestamper.readMs - startMs, chunk)
         if (tape.size <= MAX_ANSWER_BYTES) return
         tape.clear()
         finish(TOO_LARGE)

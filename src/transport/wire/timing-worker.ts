@@ -1,4 +1,4 @@
-// Calls are timed here, away from the test's thread: its fake timers, its jsdom and its busy spells.
+// Calls are timed in this worker, so that a test's fake timers, jsdom and CPU use cannot affect them.
 import { clockZero, sleep } from '../../support/clock.ts'
 import { serveMethods } from '../../support/threads/thread.ts'
 import { closePools, type Destination, findPool } from './connections.ts'

@@ -18,23 +18,23 @@ import type { Destination } from './connections.ts'
 import type { WireRequest } from './timed-call.ts'
 import type { TimingMethods } from './timing-worker.ts'
 
-export interface Sent {
+export interface TimedResponse {
   exchange: Exchange
   headers: Record<string, string>
 }
 
-export type Send = (request: WireRequest) => Promise<Sent>
+export type Send = (request: WireRequest) => Promise<TimedResponse>
 
 const unreadable = (encoding = ''): Failure => ({
   kind: 'protocol',
   message: `The answer is compressed as ${quote(encoding)}, and could not be unpacked within 64 MiB.`,
 })
 
-/** The live transport: one timing worker, started on first use. */
-export class Wire {
+/** Sends timed HTTP requests through the timing worker, which it starts on first use. */
+export class TimedClient {
   #thread: Borrowed<TimingMethods> | undefined
   #signal: AbortSignal
-  /** llama-server offers keep-alive and then closes the socket after a stream, which would lose the next call. */
+  /** llama-server offers keep-alive but closes the socket after a stream, which would make the next call fail. */
   #closesSockets = new Set<string>()
 
   constructor(signal: AbortSignal) {
@@ -47,13 +47,13 @@ export class Wire {
     return this.#thread
   }
 
-  /** The worker's clock less this thread's, for scheduling calls. */
+  /** The worker's clock minus this thread's, for scheduling calls. */
   async findClockOffset(): Promise<number> {
     const theirs = await this.#worker().call('clockZero', null)
     return clockZero() - theirs
   }
 
-  /** Waits until a call to this server would leave at once. */
+  /** Waits until a call to this server could be sent without delay. */
   ready({ origin, passage }: Destination): Promise<void> {
     return this.#worker().call('awaitTrial', { origin, passage })
   }
@@ -63,13 +63,13 @@ export class Wire {
     return { exchange: unpack(), headers }
   }
 
-  /** The answer stays as its bytes until it is unpacked. */
+  /** Like `send`, but the response is not decoded until `unpack` is called. */
   async sendPacked(request: WireRequest) {
     const reset = request.reset || this.#closesSockets.has(request.origin) || undefined
     const { tape, headers, ...answer } = await this.#worker().call('send', { ...request, reset })
     if (headers.server?.includes('llama.cpp')) this.#closesSockets.add(request.origin)
     const encoding = headers['content-encoding']
-    const plainTape = encoding ? (await decompress(Tape.unpack(tape), encoding))?.pack() : tape
+    const decompressed = encoding ? (await decompress(Tape.unpack(tape), encoding))?.pack() : tape
     const { path, isUnstreamed } = request
     const unpack = () =>
       withoutUndefined<Exchange>({
@@ -81,16 +81,16 @@ export class Wire {
         endMs: toMicros(answer.endMs),
         lagMs: answer.lagMs,
         lateMs: answer.lateMs && toMicros(answer.lateMs),
-        failure: answer.failure ? { ...answer.failure } : plainTape ? undefined : unreadable(encoding),
+        failure: answer.failure ? { ...answer.failure } : decompressed ? undefined : unreadable(encoding),
         abandoned: answer.abandoned,
         fake: fakeMark(headers[FAKE_HEADER]),
         twin: readTwinMark(headers[TWIN_HEADER]),
-        reads: plainTape ? unpackReads(plainTape) : [],
+        reads: decompressed ? unpackReads(decompressed) : [],
       })
-    return { headers, status: answer.status, bytes: plainTape?.bytes.length ?? 0, unpack }
+    return { headers, status: answer.status, bytes: decompressed?.bytes.length ?? 0, unpack }
   }
 
-  /** Drops every call in flight, with its socket. */
+  /** Aborts all open calls and closes their sockets. */
   async close(): Promise<void> {
     const thread = this.#thread
     await thread?.giveBack(() => thread.call('closeConnections', null))

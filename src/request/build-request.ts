@@ -3,18 +3,18 @@ import { generates } from '../protocol/dialects/index.ts'
 import type { WireCall } from '../protocol/wire-call.ts'
 import type { Server } from '../providers/provider.ts'
 import { deepMerge, type JsonObject } from '../support/json.ts'
-import type { Request } from '../workload/request.ts'
+import type { ModelRequest } from '../workload/request-writer.ts'
 import type { Plan } from './plan.ts'
 
-/** A plan, with what its workload says of all its calls. */
+/** A plan, with the properties of its workload that affect every call. */
 export type CallPlan = Plan & {
-  /** The cache stays on under `'miss'`, and one prefix sets this measurement's prompts apart from any other's. */
+  /** The rows share prefixes on purpose. `'miss'` then keeps the cache on, and uses one cache prefix for all rows. */
   sharesPrefix?: boolean
-  /** A row's token cap is a length to reach. */
+  /** A row's `maxTokens` is a target length, so the server is asked not to stop early. */
   fillsCaps?: boolean
 }
 
-/** The server as it is on another route than its chat, where no system prompt applies. */
+/** Adapts a server's description to a route other than chat, which has no system prompt or chat template. */
 export function onRoute(server: Server, dialect: Dialect | undefined): Server {
   if (!dialect) return server
   const cacheSwitch = generates(dialect) ? server.cacheSwitch : undefined
@@ -22,8 +22,8 @@ export function onRoute(server: Server, dialect: Dialect | undefined): Server {
   return { ...server, dialect, cacheSwitch, extraBody, builtInSystem: null, preamble: undefined }
 }
 
-/** A request in the server's format, before the cache prefix and the server's refusals are applied. */
-export function wordRequest(plan: CallPlan, server: Server, request: Request, apiPath: string): WireCall {
+/** Builds a request in the server's format. The caller adds the cache prefix and removes refused parameters. */
+export function buildRequest(plan: CallPlan, server: Server, request: ModelRequest, apiPath: string): WireCall {
   const { model, contextLength, temperature, seed, promptCache, sharesPrefix, given } = plan
   const { dialect, extraBody, cacheSwitch, fillsCap } = server
   const ask = {
@@ -43,7 +43,7 @@ export function wordRequest(plan: CallPlan, server: Server, request: Request, ap
     ...cacheSwitch?.(promptCache === 'allow' || sharesPrefix === true),
     ...(plan.fillsCaps && dialect.kind === 'generation' && fillsCap),
   }
-  // A server that is sent both caps refuses the request.
+  // Servers refuse a request that has both token limits.
   if (plan.body?.max_completion_tokens) own.max_tokens = undefined
   return { ...address, body: deepMerge(own, plan.body ?? {}) }
 }

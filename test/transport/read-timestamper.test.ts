@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
 import { Tape } from '../../src/transport/tape.ts'
-import { Inlet } from '../../src/transport/wire/inlet.ts'
+import { ReadTimestamper } from '../../src/transport/wire/read-timestamper.ts'
 import { timedCall } from '../../src/transport/wire/timed-call.ts'
 import { ASK, mockOllama } from '../support/servers.ts'
 
@@ -10,7 +10,7 @@ const CHUNK = '1\r\nb\r\n'
 
 /** An inlet before a parser that, as undici does, keeps views of its input and takes nothing from a destroyed socket. */
 function attached() {
-  const inlet = new Inlet()
+  const inlet = new ReadTimestamper()
   const socket = new Readable({ read() {} }).on('error', () => {})
   const parsed = []
   socket.on('readable', () => {

@@ -2,10 +2,10 @@ import type { OnReadOpts, Socket } from 'node:net'
 import { now } from '../../support/clock.ts'
 import { Tape } from '../tape.ts'
 
-const MOST_HELD_MS = 200
-const MOST_HELD_BYTES = 16_384
+const MAX_BUFFER_MS = 200
+const MAX_BUFFER_BYTES = 16_384
 
-/** Only such an answer is held, since its end shows without parsing. A wrong guess delays a call's end, and moves no stamp. */
+/** Only chunked responses are buffered, because their end shows without parsing. A wrong guess changes no timestamp. */
 const CHUNKED = /^HTTP\/1\.1 200 .*\r\ntransfer-encoding: chunked\r\n/is
 const HEAD_BYTES = 4096
 const EMPTY_LINE = 0x0d0a0d0a
@@ -13,20 +13,20 @@ const EMPTY_LINE = 0x0d0a0d0a
 /** A chunked body ends in an empty line. If that is split between reads, the last of them is short. */
 const mayEndChunks = (bytes: Buffer) => bytes.length < 4 || bytes.readUInt32BE(bytes.length - 4) === EMPTY_LINE
 
-/** Every read is copied out at once, so all sockets can share it. */
+/** All sockets share this buffer, because every read is copied out at once. */
 const buffer = Buffer.allocUnsafeSlow(65_536)
 
 /**
- * Stamps a socket's reads before undici sees them, and holds a stream's back for a moment. Parsing them together costs
- * much less than parsing each between those of hundreds of other streams, whose stamps would wait for that.
+ * Timestamps a socket's reads before undici sees them, and briefly buffers those of a stream. Parsing reads in batches
+ * is much cheaper than parsing each one, which would delay the timestamps of hundreds of other streams.
  */
-export class Inlet {
-  /** When the bytes came that undici is parsing, or has parsed last. */
+export class ReadTimestamper {
+  /** The arrival time of the bytes that undici is parsing, or parsed last. */
   readMs = 0
-  /** For a socket that is yet to be made, which then allocates nothing for a read. */
+  /** Pass this when creating the socket, so that it allocates nothing for each read. */
   readonly onread: OnReadOpts = { buffer, callback: (size) => this.#take(now(), buffer.subarray(0, size)) }
-  #isHolding = false
-  #held = new Tape()
+  #isBuffering = false
+  #buffered = new Tape()
   #timer: NodeJS.Timeout | undefined
   #parse: (bytes: Uint8Array) => void = () => {}
 
@@ -36,7 +36,7 @@ export class Inlet {
       push(bytes)
       socket.emit('readable')
     }
-    // The end comes this way, and so do the reads of a tunnel.
+    // The end of the stream arrives through `push`, and so do the reads of a proxy tunnel.
     socket.push = (bytes: Buffer | null) => {
       const atMs = now()
       if (bytes) return this.#take(atMs, bytes)
@@ -44,31 +44,31 @@ export class Inlet {
       this.readMs = atMs
       return push(null)
     }
-    // undici parses nothing from a socket that has been reset.
+    // undici does not parse what remains on a socket after a reset.
     socket.destroy = (error) => {
       this.release()
       return destroy(error)
     }
   }
 
-  /** Has all that is held parsed, and holds no more of this answer. */
+  /** Passes the buffered reads to undici, and stops buffering this response. */
   release(): void {
-    this.#isHolding = false
-    this.#pass()
+    this.#isBuffering = false
+    this.#flush()
   }
 
   #take(atMs: number, bytes: Buffer): true {
-    this.#held.add(atMs, bytes)
-    this.#isHolding ||= CHUNKED.test(bytes.toString('latin1', 0, HEAD_BYTES))
-    if (!this.#isHolding || mayEndChunks(bytes) || this.#held.size > MOST_HELD_BYTES) this.#pass()
-    else this.#timer ??= setTimeout(() => this.#pass(), MOST_HELD_MS)
+    this.#buffered.add(atMs, bytes)
+    this.#isBuffering ||= CHUNKED.test(bytes.toString('latin1', 0, HEAD_BYTES))
+    if (!this.#isBuffering || mayEndChunks(bytes) || this.#buffered.size > MAX_BUFFER_BYTES) this.#flush()
+    else this.#timer ??= setTimeout(() => this.#flush(), MAX_BUFFER_MS)
     return true
   }
 
-  #pass(): void {
+  #flush(): void {
     clearTimeout(this.#timer)
     this.#timer = undefined
-    for (const [atMs, bytes] of this.#held.takeAll()) {
+    for (const [atMs, bytes] of this.#buffered.takeAll()) {
       this.readMs = atMs
       this.#parse(bytes)
     }

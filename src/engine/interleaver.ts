@@ -1,0 +1,59 @@
+import type { Run } from '../result/run.ts'
+import { unseeded } from '../support/random.ts'
+import type { Turn } from '../workload/workload.ts'
+import type { Lane } from './lane.ts'
+
+/**
+ * Runs each series once per round, in random order. Switching series can reload the model or evict a cached prompt, so
+ * an unmeasured run absorbs that cost.
+ */
+export class Interleaver {
+  #allSeries: Lane[]
+  #last: Lane | undefined
+  #switchReloads: boolean
+  #switchEvicts: () => boolean
+
+  constructor(allSeries: Lane[], switchReloads: boolean, switchEvicts = () => false) {
+    this.#switchEvicts = switchEvicts
+    this.#allSeries = allSeries
+    this.#switchReloads = switchReloads
+  }
+
+  /** Call this after a series' warm-ups. `loaded` says whether the last of them had to load the model. */
+  async warmedUp(series: Lane, loaded: boolean): Promise<void> {
+    const { warmup } = series.plan.options
+    if (this.#allSeries.length === 1 || warmup === 0) return
+    // A reload is detected by comparing with a warm load time, and only a second call in a row is sure to be warm.
+    if (warmup === 1 && (loaded || series.warmLoadMs !== null)) await series.settle()
+    this.#last = series
+  }
+
+  async #run(series: Lane, scheduled: Turn<unknown>): Promise<Run> {
+    const { options } = series.plan
+    if (this.#allSeries.length === 1) return series.make('run', scheduled)
+    const switched = options.mode !== 'cold' && this.#last !== series
+    this.#last = series
+    if (switched && this.#switchEvicts()) await series.settle(series.plan.workload.warmUp(scheduled))
+    else if (switched && this.#switchReloads) await series.settle()
+    const run = await series.make('run', scheduled)
+    if (!series.paidLoad(run) || !switched || this.#switchReloads) return run
+    // The run that reloaded the model is not measured, and from now on every switch starts with a warm-up.
+    this.#switchReloads = true
+    series.addUnmeasured(run)
+    return series.make('run', scheduled)
+  }
+
+  /** Makes one run of each series. Returns false when the workload has run out. */
+  async takeRound(): Promise<boolean> {
+    const order = unseeded() < 0.5 ? this.#allSeries : this.#allSeries.toReversed()
+    const runs = new Map<Lane, Run>()
+    for (const series of order) {
+      const scheduled = await series.plan.workload.next()
+      if (!scheduled) return false
+      runs.set(series, await this.#run(series, scheduled))
+    }
+    // The runs are added together, so that an interrupted measurement has only complete rounds.
+    for (const [series, run] of runs) series.add(run)
+    return true
+  }
+}
