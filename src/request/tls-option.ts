@@ -7,13 +7,13 @@ import { onDemand } from '../support/on-demand.ts'
 import { matching, strict } from '../support/validate.ts'
 import type { Tls } from '../transport/wire/passage.ts'
 
-/** Each is PEM, as text or bytes, or the path of such a file. */
+/** Each value is PEM text, PEM bytes, or the path of a PEM file. */
 export type TlsOptions = { [K in keyof Tls]?: string | Uint8Array }
 
-/** No message shows the value: it may be a key that has lost its first line. */
+/** Errors must not show the value, which may be a private key that has lost its first line. */
 function readPem(given: string | Uint8Array): string {
   if (typeof given !== 'string') return decodeText(Buffer.from(given))
-  // A secret of a CI service often has its line breaks written out.
+  // CI secrets often have their line breaks escaped.
   if (given.includes('-----BEGIN')) return given.replaceAll('\\n', '\n')
   try {
     return readText(given)
