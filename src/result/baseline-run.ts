@@ -1,7 +1,7 @@
 import type { StepAmount } from './metrics/metric.ts'
 import type { MetricName } from './metrics/metrics.ts'
 
-/** What one step typically does in a run. Its amounts are means over all runs, and its times medians. */
+/** A step's typical behaviour in a run. Amounts are means over all runs, and times are medians. */
 export interface StepProfile extends Record<StepAmount, number | null> {
   step: string
   key: string
@@ -11,17 +11,17 @@ export interface StepProfile extends Record<StepAmount, number | null> {
   /** From the run's start. */
   startMs: number
   endMs: number
-  /** The time in which it was in flight, and from its start to its first output. */
+  /** How long the step was in flight. */
   ms: number
   firstOutputMs: number | null
   cachedTokens: number | null
-  /** The app's own time just before it. */
+  /** The time spent in the app's own code just before the step. */
   gapMs: number
-  /** In most runs, the end of the run waited for it. */
+  /** Whether most runs waited for the step before they ended. */
   awaited: boolean
 }
 
-/** Where an app's time, tokens and money go: enough to name the place that has grown. A baseline stores one. */
+/** Where an app's time, tokens and money go. A baseline stores this, so that a failure can name the step that grew. */
 export interface RunProfile {
   steps: StepProfile[]
   /** The app's own time after its last call. */
@@ -33,19 +33,19 @@ export interface RunProfile {
 export interface Figures {
   /** The median of each metric; the mean for cost. */
   values: Partial<Record<MetricName, number>>
-  /** The highest single value, for the amounts that vary with the answer. */
+  /** The highest single value of each amount that varies with the answer. */
   highest: Partial<Record<MetricName, number>>
 }
 
-/** One result, as a baseline remembers it. */
+/** What a baseline stores of one result. */
 export interface BaselineRun extends Figures {
   measuredAt: string | null
-  /** The conditions that are named when they change. */
+  /** The conditions that a failure message names if they have changed. */
   conditions: Record<string, string | number | null>
-  /** What the figures are taken over: the calls, or the runs of a function. */
+  /** Whether the figures summarise single calls or whole runs of an app. */
   unit: 'call' | 'run'
-  /** For a function, its figures over the calls too, while its history has entries that hold only those. */
+  /** An app's figures over single calls. They are stored only while the history has older entries with no others. */
   perCall?: Figures
-  /** For a function. Only the latest entry keeps it. */
+  /** Only an app has a profile, and only the latest entry keeps it. */
   profile?: RunProfile
 }

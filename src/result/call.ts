@@ -9,14 +9,14 @@ import { findPrice, type Price, type Prices } from './metrics/cost.ts'
 import { type Metrics, measureCall } from './metrics/metrics.ts'
 import { describeUnfinished, type Unfinished } from './metrics/unfinished.ts'
 
-/** A call's place in an app's run. */
+/** The role of a call in an app's run. */
 export interface Place {
   kind: CallKind
   model: string | null
   step: string
 }
 
-/** A call's place in a workload. */
+/** The workload row that a call was made from. */
 export interface RowMark {
   row: number
   tag?: string
@@ -25,35 +25,35 @@ export interface RowMark {
   askedOutputTokens?: number
 }
 
-/** One call as it was taken: the exchange, and what was noted around it. A recording stores these. */
+/** A call before decoding: the HTTP exchange, and what was observed around it. A recording stores these. */
 export interface RawCall {
-  /** Whether the server listed the model just before. */
+  /** Whether the server listed the model as loaded just before the call. */
   listed: boolean | null
   maxTokens: number | null
   readings: Readings
-  /** An app's own request. A benchmark's is the same for all its calls, and is stored once. */
+  /** Set for an app's call. A benchmark stores its request once, since all its calls share it. */
   request?: Fingerprint
   place?: Place
   mark?: RowMark
-  /** It is no sample: it generates nothing, or the `model` option leaves it out. */
+  /** The call is not a sample: it generates no text, or the `model` option excludes it. */
   ignored?: boolean
-  /** It is from a recording of format 1, which has one short placeholder for any text. */
+  /** The call is from a format 1 recording, which replaced all text with one placeholder, so text sizes are unknown. */
   unsized?: boolean
-  /** What a failed call decoded to, before its text was scrubbed. */
+  /** A failed call's error, as decoded before its text was scrubbed. */
   failure?: Failure
   exchange: Exchange
 }
 
-/** One call once decoded. Its reads are gone, so that long runs stay small. */
+/** A decoded call. It drops the response body, so that long measurements use little memory. */
 export interface Call
   extends Pick<RawCall, 'listed' | 'ignored' | 'mark'>,
     Pick<Exchange, 'streamed' | 'lagMs' | 'lateMs' | 'fake' | 'twin'> {
-  /** When the call began and ended; `null` when no true clock saw it. */
+  /** When the call started and ended; `null` if a fake answered at a scaled speed. */
   span: Span | null
-  /** Its own span holds under a fake of any speed, where it still tells the order of the calls. */
+  /** `place.span` is set even at a scaled speed, where it still gives the order of the calls. */
   place?: Place & { span: Span }
   metrics?: Metrics
-  /** Whether it paid for a load, where that has been worked out already. */
+  /** Whether the call had to load the model, if that is already known. */
   cold?: boolean | null
   failure?: Failure
   unfinished?: Unfinished
@@ -62,11 +62,11 @@ export interface Call
   digest: string | null
   /** How many chunks held output. */
   chunks: number
-  /** The call as a recording keeps it, while one is being made. */
+  /** The undecoded call, kept only while a recording is being made. */
   raw?: RawCall
 }
 
-/** The spans that a clock saw, earliest first. */
+/** The spans of the calls that were timed, earliest first. */
 export const listSpans = (calls: readonly Call[]): Span[] =>
   calls.flatMap(({ span }) => (span ? [span] : [])).sort((a, b) => a[0] - b[0])
 

@@ -8,62 +8,78 @@ export const VERDICTS = ['regressed', 'inconclusive', 'improved', 'unchanged'] a
 
 export type Verdict = (typeof VERDICTS)[number]
 
-/** The pairs whose sides lie farthest apart, where the head is the worse side in most of them. */
+/** The pairs whose two sides differ most, when the head is worse in most of them. */
 export interface SlowTail {
-  /** In how many of them each side was the worse. */
+  /** In how many of these pairs the base was worse. */
   base: number
+  /** In how many the head was worse. */
   head: number
-  /** Each side's median in the pairs in which the head was. */
+  /** Each side's median over the pairs in which the head was worse. */
   values: [base: number, head: number]
-  /** It is more than chance, so the metric has regressed. Otherwise it is inconclusive. */
+  /** If true, chance cannot explain the imbalance and the metric has regressed. If false, it is inconclusive. */
   significant: boolean
 }
 
+/** How one metric differs between the base and the head. */
 export interface MetricChange {
   /** head ÷ base − 1 in the typical pair; `null` when no pair has the metric. */
   change: number | null
-  /** The changes that the pairs cannot rule out; `null` when they are too few. */
+  /** The confidence interval of `change`; `null` with too few pairs. */
   interval: [low: number, high: number] | null
+  /** The verdict on this metric alone. */
   verdict: Verdict
-  /** Each side's median. */
+  /** The base's median. */
   base: number | null
+  /** The head's median. */
   head: number | null
-  /** The pairs in which both sides have the metric. */
+  /** The number of pairs in which both sides have the metric. */
   pairs: number
-  /** As applied: for a time it is widened to 5 ms where that is more. */
+  /** The tolerance that was applied. For a time it is at least 5 ms. */
   tolerance: number
-  /** The pairs in which one side was three times worse or alone timed out, and whether the head's excess is more than chance. */
+  /**
+   * For each side, the pairs in which it was three times worse or alone timed out. `significant`: the head has too
+   * many.
+   */
   stalls: { base: number; head: number; significant: boolean }
-  /** Only where the tail decides the verdict. */
+  /** Present only if the slowest calls decided the verdict. */
   tail?: SlowTail
   /** For an inconclusive metric, about how many pairs would decide. */
   pairsNeeded: number | null
 }
 
+/** The result of `compare()`. */
 export interface Comparison {
+  /** The version of this object's format. */
   formatVersion: number
+  /** The `name` option. */
   name: string | null
+  /** The measurements of the reference side. */
   base: BenchmarkResult
+  /** The measurements of the side under test. */
   head: BenchmarkResult
   /** The options in which the sides differ. */
   changed: string[]
-  /** The same in words, with the conditions that turned out to differ. */
+  /** How the sides differ, in words: their options, and the conditions that were observed. */
   differences: string[]
-  /** 0 when a snapshot made calls needless, or a race had no base. */
+  /** How many pairs were measured; 0 if the request snapshot was unchanged, or there was no base revision. */
   pairs: number
+  /** The overall verdict: the first of regressed, inconclusive, improved and unchanged that any metric has. */
   verdict: Verdict
+  /** The change in each metric that was compared. */
   metrics: Partial<Record<ComparedMetric, MetricChange>>
   /** The step, gap or phase of a call that accounts for the change, if there is one. */
   explanation: string | null
-  /** Only a `raced` snapshot costs calls. */
+  /** The request snapshot, if one was used. Calls are made only when its state is `'raced'`. */
   snapshot: { path: string; state: 'written' | 'updated' | 'identical' | 'raced' } | null
-  /** In a race against a revision: `ref`, and its merge base with HEAD, which a replay does not look up. */
+  /** For a revision comparison: the git ref, and its merge base with HEAD (`null` in a replay). */
   revision: { ref: string; commit: string | null } | null
+  /** Numbers that are wrong or missing, on either side. */
   warnings: Warning[]
+  /** Advice, about the comparison or either side. */
   notices: Notice[]
 }
 
-/** A stored comparison may hold metrics of a later release, which are left out. */
+/** Skips unknown metrics, which a comparison stored by a later release may have. */
 export const listChanges = ({ metrics }: Pick<Comparison, 'metrics'>) =>
   Object.entries(metrics).filter(([name]) => isMetric(name)) as [ComparedMetric, MetricChange][]
 

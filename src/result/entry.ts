@@ -3,7 +3,7 @@ import { withoutGaps } from './metrics/packed-gaps.ts'
 import { byKind, type Subject } from './subject.ts'
 import type { BenchmarkResult } from './types.ts'
 
-/** One metric's earlier values in a baseline, oldest first, and the value past which today's has regressed. */
+/** A metric's earlier values in a baseline (oldest first), its current value, and the limit for a regression. */
 export interface HistoryLine {
   metric: MetricName
   past: number[]
@@ -11,29 +11,29 @@ export interface HistoryLine {
   limit: number | null
 }
 
-/** One verdict of a matcher, or a remark that must be seen. */
+/** One verdict of a matcher, or a notice for the report. */
 export interface Check {
   state: 'pass' | 'fail' | 'notice'
   text: string
   /** For an app: the step or the gap that is to blame. */
   place?: string
-  /** The steps that it is about, each with what is said of it. */
+  /** A line of text for each step concerned. */
   items?: { label: string; text: string }[]
-  /** Which of a comparison's or a sweep's results it is about. */
+  /** For a comparison or a sweep: the index of the result concerned. */
   part?: number
   /** The limit, for charts. */
   line?: { metric: MetricName; value: number }
   history?: HistoryLine[]
 }
 
-/** What one test did with one subject: the unit that every report renders. */
+/** One subject and the checks that one test made on it. Reports are lists of entries. */
 export interface Entry {
   file: string | null
   /** `null` outside any test. */
   test: string | null
   /** From 1; higher on a retry. */
   attempt: number
-  /** `null` where there is only a remark. */
+  /** `null` if the entry has only a notice. */
   subject: Subject | null
   checks: Check[]
 }
@@ -46,7 +46,7 @@ export const makeEntry = (subject: Subject, checks: Check[] = []): Entry => ({
   checks,
 })
 
-/** Past this many gaps, a result travels to the reporter without them. Their statistics stay. */
+/** A result with more gaps than this is sent to the reporter without them. It keeps their statistics. */
 const MOST_GAPS = 200_000
 
 function withoutManyGaps(result: BenchmarkResult): BenchmarkResult {

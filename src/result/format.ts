@@ -2,7 +2,6 @@ import { type StatName, tailIsExtreme } from '../stats/summary.ts'
 import type { Unit } from './metrics/metric.ts'
 import { METRICS, type MetricName } from './metrics/metrics.ts'
 
-/** Stands for a value that was not measured. */
 export const NOT_MEASURED = '–'
 
 /** Three significant digits (plus `extra`), but never fewer than the whole part has, and no exponent. */
@@ -12,7 +11,7 @@ export function formatNumber(value: number, extra = 0): string {
   return value.toFixed(Math.min(12, Math.max(0, decimals)))
 }
 
-/** A formatted number, with any unit, without the zeros that end its decimals. */
+/** Removes trailing decimal zeros from a formatted number, which may have a unit. */
 export const trimmed = (text: string): string => text.replace(/(\.\d*?)0+\b/, '$1').replace(/\.(?!\d)/, '')
 
 export const formatShort = (value: number, extra = 0): string => trimmed(formatNumber(value, extra))
@@ -46,7 +45,7 @@ const UNITS: Record<Unit, (value: number, extra: number) => string> = {
 export const formatMetric = (metric: MetricName, value: number | null, extra = 0): string =>
   value === null ? NOT_MEASURED : UNITS[METRICS[metric].unit](value, extra)
 
-/** Without the unit, where the metric's label beside it already is one. */
+/** Omits the unit where the metric's label already names it, as in "tok/s 41.2". */
 export const formatBare = (metric: MetricName, value: number | null, extra = 0): string =>
   formatMetric(metric, value, extra).replace(/ (tok\/s|tokens|calls)$/, '')
 
@@ -68,7 +67,7 @@ export function listRuns(samples: readonly { run: number }[]): string {
 
 export const statLabel = (stat: StatName): string => (stat === 'p999' ? 'p99.9' : stat)
 
-/** Says so where a percentile of so few values is simply the worst one. */
+/** A note for when there are so few values that the percentile is simply the most extreme one. */
 export function extremeNote(metric: MetricName, stat: StatName, n: number): string {
   const extreme = tailIsExtreme(stat, n)
   if (!extreme) return ''

@@ -1,11 +1,12 @@
+/** How far a measurement has got. */
 export interface Progress {
-  /** `waiting` is for another measurement of the same server to end. */
+  /** `'waiting'` means that another measurement is using the same server. */
   phase: 'waiting' | 'warm-up' | 'measuring'
-  /** Runs, or pairs in a comparison. */
+  /** Completed runs, or pairs in a comparison. */
   done: number
-  /** For a comparison, the most that it may take. */
+  /** The planned number of runs. For a comparison it is the most pairs, and it may stop earlier. */
   total: number
-  /** From the pace so far; `null` until there is one. */
+  /** An estimate from the speed so far; `null` at first. */
   remainingMs: number | null
 }
 

@@ -2,7 +2,7 @@ import type { Exchange, Failure } from '../protocol/exchange.ts'
 import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
 import type { Call } from './call.ts'
 
-/** An HTTP call that is no model's, with its whole answer. */
+/** An HTTP call to something other than a model, with its whole response. */
 export interface OtherCall extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'endMs' | 'failure'> {
   request: Fingerprint
   headers: Record<string, string>
@@ -10,39 +10,39 @@ export interface OtherCall extends Pick<Exchange, 'status' | 'contentType' | 're
   encoding?: 'base64'
 }
 
-/** What is known of one call of an app's function, beside its model calls. */
+/** What is known of one run of an app's function, apart from its model calls. */
 export interface AppRun {
-  /** On the clock of its calls. */
+  /** On the same clock as the run's calls. */
   startMs: number
-  /** These two count from `startMs`. They are `null` when what the function returned was not read to its end. */
+  /** `endMs` and `firstByteMs` count from `startMs`, and are `null` if the returned stream was not read to its end. */
   endMs: number | null
   firstByteMs: number | null
-  /** The first byte left before the answer had ended. Absent where that could not be told. */
+  /** Whether the app sent its first byte before the model's answer ended. Absent if that is unknown. */
   streamsThrough?: boolean
   input?: number
-  /** Over all its calls, where that was asked for and every server's could be read. */
+  /** The total over the run's calls, if `serverCpu` is on and every server's CPU time could be read. */
   serverCpuMs?: number
   error?: Failure
-  /** When what it returned broke or was given up on, from `startMs`. */
+  /** When the returned stream broke or timed out, from `startMs`. */
   brokeMs?: number
-  /** It returned a stream, which was left unread. */
+  /** The function returned a stream that was not read. */
   unread?: boolean
-  /** The routes of the model calls that it caused and that could not be measured. */
+  /** The routes of this run's model calls that could not be measured. */
   unseen?: string[]
-  /** The routes of the model calls that this process made meanwhile, and that may or may not be its own. */
+  /** The routes of model calls that the process made during the run, but that could not be attributed to it. */
   outside?: string[]
   /** In a recording: the calls that `alsoRecord` names. */
   others?: OtherCall[]
-  /** It shared a server with another measurement, and is to be repeated. */
+  /** The run overlapped another measurement of the same server, so it must be repeated. */
   discarded?: boolean
 }
 
-/** One execution of a request or of an app's function, as plain data. `C` is how its calls are held. */
+/** One execution of a request or of an app's function. `C` is the type of its calls: decoded or raw. */
 export interface Run<C = Call> {
   /** From 1; 0 for a run that is in no result, such as a warm-up. */
   number: number
   /** In the order in which they were made. A request's run has one. */
   calls: C[]
-  /** Absent for a request, and for a function that was recorded in format 1. */
+  /** Absent for a request, and in old recordings of a function. */
   app?: AppRun
 }

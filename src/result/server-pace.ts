@@ -1,9 +1,9 @@
-// How long a server takes over a call. The fake daemon plays this, and fitProfile finds its numbers.
+// A model of how long a server takes for a call. `fitProfile` estimates its parameters, and the fake daemon follows it.
 
 import type { TokenWeights } from '../protocol/prompt/token-estimate.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
 
-/** What was measured, where, and how far. */
+/** The conditions under which a profile was fitted. */
 export interface FitConditions {
   provider: ProviderName
   model: string
@@ -15,29 +15,31 @@ export interface FitConditions {
   hardware: string | null
   measuredAt: string
   calls: number
-  /** The longest prompt, and the most calls at once. */
+  /** The longest prompt that was measured. */
   promptTokens: number
+  /** The highest concurrency that was measured. */
   streams: number
 }
 
-/** A profile's fields that say how a prompt's length, the cache and other calls change the pace. */
+/** How prompt length, the prompt cache and concurrent calls change a profile's speed. */
 export interface Scaling {
   /** Adds the prompt's tokens at this rate to `ttftMs`. @default the prompt takes no time */
   promptTokPerSec?: number
-  /** The start that a prompt shares with an earlier one is not evaluated again. @default false */
+  /** Whether to skip evaluating the prefix that a prompt shares with an earlier one. @default false */
   prefixCache?: boolean
   /** How many earlier prompts the cache holds. @default one for each slot */
   cachedPrompts?: number
-  /** The rate at which cached tokens are passed over. @default they take no time */
+  /** The rate at which cached tokens are read. @default they take no time */
   cachedTokPerSec?: number
-  /** The depth in tokens at which the prompt rate, and `tokPerSec`, have fallen to half. @default they never fall */
+  /** The context depth, in tokens, at which `promptTokPerSec` has halved. @default it never falls */
   promptHalvedAt?: number
+  /** The context depth, in tokens, at which `tokPerSec` has halved. @default it never falls */
   outputHalvedAt?: number
   /** Other rates, for a prompt with fewer than `under` tokens to evaluate. The first that applies counts. */
   smallBatches?: readonly { under: number; tokPerSec: number; halvedAt?: number }[]
-  /** How much of a call's time each other call in a slot adds to it: 1 where they share one processor. @default 0 */
+  /** The fraction by which each concurrent call lengthens a call: 1 if they share one processor. @default 0 */
   sharing?: number
-  /** @default a token for every four characters of the prompt as JSON */
+  /** How a prompt's tokens are estimated. @default one token for every four characters of its JSON */
   tokens?: TokenWeights
 }
 
@@ -46,7 +48,7 @@ export interface Pace extends Scaling {
   ttftMs: number
 }
 
-/** As `fitProfile` gives it, and as its file holds it. */
+/** The result of `fitProfile`, and the content of a profile file. */
 export interface FittedProfile extends Pace {
   formatVersion: number
   kind: 'profile'

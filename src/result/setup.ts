@@ -6,13 +6,15 @@ import type { Notice } from './warnings/codes.ts'
 type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy' | 'twin'
 type Label = 'task' | 'maxErrorRate' | 'source' | 'pace' | 'partial'
 
-/** What is known of a measurement beside its calls. A recording stores it, so a replay needs no probes. */
+/**
+ * What is known of a measurement apart from its calls. A recording stores it, so a replay need not query the server.
+ */
 export interface Setup extends Omit<Conditions, Arithmetic | Label> {
   askedContextLength: number | null
   /** The load time of an unmeasured warm call. */
   warmLoadMs: number | null
   loopback: boolean
-  /** The calls were an app's own, so one run may hold any number of them. */
+  /** The calls were made by an app, so a run can have any number of them. */
   observed: boolean
   /** What differed among an app's calls, such as the model. */
   mixed: string[]
@@ -20,16 +22,16 @@ export interface Setup extends Omit<Conditions, Arithmetic | Label> {
   aliases?: string[]
   /** Why the server's CPU time is missing, where it was asked for. */
   cpuLack?: string
-  /** What a step of a sweep could not warm up for. */
+  /** Why the warm-up failed, for a step of a sweep. */
   failedWarmUp?: string
   /** Each run is one call on every stream. */
   batches?: boolean
-  /** For a shard. `clockZeroAt` is when the calls' clock was at 0, in ms since 1970. */
+  /** For a shard: a hash of the whole measurement, and the Unix time (ms) of zero on the calls' clock. */
   share?: { of: string; clockZeroAt: number }
-  /** These are known of a function alone. */
+  /** Only an app has steps. */
   steps?: Step[]
   notices?: Notice[]
-  /** It is in no recording: a replay takes it from today's code. */
+  /** Never recorded: a replay builds it from the requests that the current code makes. */
   shape?: CallShape | null
 }
 
@@ -72,7 +74,7 @@ export const unknownSetup = (provider: ProviderName): Setup => ({
 /** The conditions that are named in `mixed` when an app's calls differ in them. */
 const NOTABLE = ['provider', 'url', 'model', 'maxTokens', 'temperature']
 
-/** The conditions that all of an app's calls share. One in which they differ is `null`. */
+/** The conditions that all of an app's calls share. A condition in which they differ is `null`. */
 export function mergeConditions(all: readonly StepConditions[]): Setup {
   const [first] = all
   if (!first) return { ...unknownSetup('ollama'), observed: true }

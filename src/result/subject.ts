@@ -2,10 +2,9 @@ import type { Comparison } from './comparison.ts'
 import { type SweepResult, valueLabel } from './sweep.ts'
 import type { BenchmarkResult } from './types.ts'
 
-/** What a measurement gives, and what matchers and reports take. */
+/** Anything that a measurement returns. Matchers and reports take these. */
 export type Subject = BenchmarkResult | Comparison | SweepResult
 
-/** One handler for each kind of subject. */
 interface Cases<T> {
   result(result: BenchmarkResult): T
   comparison(comparison: Comparison): T
@@ -37,5 +36,5 @@ export const listParts = (subject: Subject): Part[] =>
 
 export const listResults = (subject: Subject): BenchmarkResult[] => listParts(subject).map(({ result }) => result)
 
-/** `text`, said of one part. */
+/** Prefixes `text` with the part's label. */
 export const aboutPart = ({ label }: Part, text: string): string => (label ? `${label}: ${text}` : text)

@@ -1,15 +1,19 @@
 import { plain } from '../support/text.ts'
 import type { BenchmarkResult } from './types.ts'
 
+/** The result of `sweep()` or `capacity()`. */
 export interface SweepResult {
+  /** The version of this object's format. */
   formatVersion: number
+  /** The `name` option. */
   name: string | null
+  /** The name of the option that was varied. */
   option: string
-  /** The values. Prompts and bodies are numbered instead, so that no report holds their text. */
+  /** The option's values. Prompts and bodies are numbered instead, so that no report contains their text. */
   values: (string | number | null)[]
-  /** One for each value. */
+  /** One result for each value. */
   results: BenchmarkResult[]
-  /** For each value; `null` without a budget. */
+  /** Whether each value met the budget; `null` without a budget. */
   withinBudget: boolean[] | null
   /** The highest `concurrency` or `rate` that meets the budget, as all lower ones do; `null` when none does. */
   highestLoad: number | null

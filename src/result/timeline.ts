@@ -3,34 +3,45 @@ import type { CallKind } from '../protocol/dialect.ts'
 import type { Exchange, Failure } from '../protocol/exchange.ts'
 import type { Span } from '../stats/spans.ts'
 
-/** One model call of a run. Its times count from the run's start. */
+/** One model call of an app's run. Its times are in milliseconds from the start of the run. */
 export interface TimelineCall {
+  /** The name of the step that the call belongs to. */
   step: string
+  /** Whether it generates, embeds or reranks. */
   kind: CallKind
+  /** The model that the request named. */
   model: string | null
+  /** When the request was sent. */
   startMs: number
+  /** When the response ended or failed. */
   endMs: number
+  /** Whether the response was a stream. */
   streamed: boolean
-  /** When its first output came, if it was streamed; and its last. */
+  /** When the first output arrived; `null` unless it was streamed. */
   firstOutputMs: number | null
+  /** When the last output arrived. */
   lastOutputMs: number | null
-  /** These four are 0 for a call that was refused. */
+  /** Prompt tokens, cached ones included; 0 if the server refused the call. */
   promptTokens: number | null
+  /** Prompt tokens that came from the server's cache; 0 if it refused the call. */
   cachedTokens: number | null
+  /** Generated tokens; 0 if the server refused the call. */
   outputTokens: number | null
+  /** The cost in US dollars; 0 if the server refused the call. */
   costUsd: number | null
+  /** Why the call failed, or `null`. */
   error: Failure | null
-  /** It is one of the result's samples or errors. */
+  /** Whether the call is also in the result's `samples` or `errors`. */
   sampled: boolean
   /** How many chunks held output. */
   chunks: number
-  /** The longest that the app's thread was held up meanwhile. */
+  /** The longest that the app's event loop was blocked during the call. */
   lagMs: number
-  /** A mock or the fake daemon answered: at its true pace, or at another. */
+  /** Set if a mock or the fake daemon answered: `'paced'` in real time, `'scaled'` at another speed. */
   fake: 'paced' | 'scaled' | null
 }
 
-/** An app may go on as soon as it has the whole answer, a moment before the server closes the body. */
+/** When the app had the whole answer, which can be a moment before the server closes the body. */
 export const answeredMs = ({ lastOutputMs, endMs }: Pick<TimelineCall, 'lastOutputMs' | 'endMs'>): number =>
   lastOutputMs ?? endMs
 
@@ -102,8 +113,8 @@ export function listUnrecovered(timeline: readonly TimelineCall[]): TimelineCall
 }
 
 /**
- * The first of a run's chunks that can hold the answer: the first while a streamed call is giving output, else the
- * first after the last call has ended. `endMs` is the run's end, which a call in the background may outlast.
+ * When the app sent the first chunk that can contain the answer: the first while a call was streaming output, or else
+ * the first after the last call. Calls that outlast `endMs`, the end of the run, are ignored.
  */
 export function findFirstByte(
   chunksMs: readonly number[],
@@ -116,17 +127,17 @@ export function findFirstByte(
   return chunksMs.find(giving) ?? chunksMs.find((atMs) => atMs >= lastMs) ?? null
 }
 
-/** A part of a run's time: in a step, or with no call in flight. */
+/** A period of a run, spent either waiting for a step or in the app's own code. */
 export interface Stretch {
   /** `null` for the app's own time. */
   step: string | null
-  /** The step that begins as it ends, if any does. */
+  /** The step that starts when this period ends, if any. */
   next: string | null
   startMs: number
   endMs: number
 }
 
-/** The run's time up to `untilMs`, cut into what it was waiting for. Of calls that overlap, that is the last to end. */
+/** Splits the run, up to `untilMs`, by what it was waiting for. Among overlapping calls, that is the last to end. */
 export function criticalPath(timeline: readonly TimelineCall[], untilMs: number): Stretch[] {
   const path: Stretch[] = []
   let next: string | null = null
@@ -147,6 +158,5 @@ export function criticalPath(timeline: readonly TimelineCall[], untilMs: number)
 
 export const lengthMs = ({ startMs, endMs }: { startMs: number; endMs: number }): number => endMs - startMs
 
-/** The app's own time, by what follows it. */
 export const describeGap = (next: string | null): string =>
   next === null ? "the app's own time after its calls" : `the app's own time before ${next}`

@@ -15,105 +15,137 @@ export const RESULT_VERSION = 1
 export const MODES = ['warm', 'cold', 'cold-then-warm'] as const
 export type Mode = (typeof MODES)[number]
 
+/** The measurements of one successful call. */
 export interface Sample extends Metrics {
-  /** From 1. The calls of one run of an observed function share a number. */
+  /** The number of its run, from 1. All the calls of one run of an app share it. */
   run: number
-  /** The model that was asked for; where the request names none, the one that answered. */
+  /** The model that the request named, or else the one that answered. */
   model: string | null
-  /** For an app's call: its step, and how long after the run's start it began. */
+  /** For an app's call: the name of its step. */
   step: string | null
+  /** For an app's call: when it started, from the start of its run. */
   startMs: number | null
-  /** For a request's call: how long after the first it began. */
+  /** For a benchmark's call: when it started, from the start of the first call. */
   atMs: number | null
-  /** These five are of a workload's call. `row` counts from 1, as does `turn` in a conversation. */
+  /** For a workload's call: the number of its row, from 1. */
   row: number | null
+  /** For a workload's call: the tag of its row. */
   tag: string | null
+  /** For a workload's conversation: the turn, from 1. */
   turn: number | null
+  /** The prompt length that the workload asked for. */
   askedPromptTokens: number | null
+  /** The output length that the workload asked for. */
   askedOutputTokens: number | null
-  /** The call paid for loading the model; `null` where the server does not let us tell. */
+  /** Whether the call had to load the model; `null` if the server does not reveal that. */
   cold: boolean | null
 }
 
+/** A call that failed. */
 export interface CallError extends Failure, Partial<Pick<RowMark, 'row' | 'tag' | 'turn'>> {
+  /** The number of its run, from 1. */
   run: number
 }
 
 export type TimedBy = 'server' | 'client'
 
-/** What a number depends on. Whatever is not known is `null`. */
+/** The conditions under which the numbers were measured. Whatever is unknown is `null`. */
 export interface Conditions {
+  /** The API that was called. */
   provider: ProviderName
   /** The server's address, without credentials or query. */
   url: string | null
   /** The address of the proxy that the calls went through, without its login. */
   proxy: string | null
-  /** The route, where it is not the provider's chat. */
+  /** The route, if it is not the provider's chat route. */
   endpoint: RouteName | null
-  /** The name that was asked for. */
+  /** The model that the requests named. */
   model: string | null
-  /** The name in the answers, where it is another. */
+  /** The model that the responses named, if that is a different one. */
   servedModel: string | null
+  /** The server's hash of the model. */
   digest: string | null
+  /** The model's quantization, such as `'Q4_K_M'`. */
   quantization: string | null
-  /** The length in force, which may be less than was asked for. */
+  /** The context length in effect, which may be less than was requested. */
   contextLength: number | null
   /** How much of the model is on the GPU, from 0 to 1. */
   gpuShare: number | null
   /** The software that answered, such as `'Ollama'`. */
   server: string | null
+  /** The version of the server's software. */
   serverVersion: string | null
+  /** The `hardware` option, or else a description of this machine if the server runs on it. */
   hardware: string | null
+  /** Whether the model was meant to be loaded already (`'warm'`) or not. */
   mode: Mode | null
+  /** The number of runs, failed ones included. */
   runs: number
-  /** Model calls for each run of an observed function, its SDK's retries included. */
+  /** For an app: the mean number of generation calls in a run, retries included. */
   callsPerRun: number | null
-  /** Streams at once; under `rate`, the cap on calls in flight. */
+  /** The number of concurrent streams. With `rate`, it is the limit on calls in flight. */
   concurrency: number | null
+  /** For open-loop load: the calls started each second. */
   rate: number | null
-  /** How open-loop calls were spaced. `'recorded'` is at the rows' own times. */
+  /** How open-loop calls were spaced. `'recorded'` follows the workload's own timestamps. */
   arrivals: 'poisson' | 'constant' | 'recorded' | null
+  /** The `durationMs` option. */
   durationMs: number | null
-  /** Such as `'2/4'`, or `'all/4'` once merged. */
+  /** The shard, such as `'2/4'`, or `'all/4'` after `merge()`. */
   shard: string | null
-  /** What was sent, in words, where that is no plain prompt. */
+  /** A description of the workload; `null` for a single prompt. */
   workload: string | null
-  /** Its prompts share prefixes on purpose, so the cache is on within the measurement. */
+  /** The workload's prompts share prefixes on purpose, so cache hits are expected. */
   sharedPrefix: boolean
+  /** The sampling temperature that was sent. */
   temperature: number | null
+  /** The sampling seed that was sent. */
   seed: number | null
+  /** The limit on output tokens that was sent. */
   maxTokens: number | null
-  /** The median over the calls. */
+  /** The median prompt length over the calls. */
   promptTokens: number | null
+  /** A hash of the prompt, which shows whether two results used the same one. */
   promptHash: string | null
+  /** Whether the server's prompt cache was bypassed (`'miss'`) or allowed. */
   promptCache: 'miss' | 'allow' | null
-  /** The cache was defeated by random digits before the prompt, which can change the answer. */
+  /** Random digits were put before the prompt to bypass the cache, which can change the answer. */
   cachePrefix: boolean
   /** Parameters that the server refused, and what was sent instead. */
   adjusted: string[]
+  /** The `task` option: a label for what the prompt asks. */
   task: string | null
+  /** The fraction of calls that may fail or lack a metric before a budget refuses to judge it. */
   maxErrorRate: number
+  /** Whose clock gave `tokPerSec` and `ttftMs`. */
   timedBy: { tokPerSec: TimedBy | null; ttftMs: TimedBy | null }
+  /** Where the responses came from. */
   source: 'live' | 'replay' | 'fake' | 'import'
   /** For a fake daemon with a fitted profile: the conditions of the fit. */
   twin: string | null
-  /** A replay that was served at the recorded pace, so that its runs' times are today's. */
+  /** `'recorded'` if a replay kept the recorded timing, so that run times measure the current code. */
   pace: 'recorded' | null
-  /** ISO 8601. For a replay, when it was recorded. */
+  /** When the measurement was made, or for a replay recorded, in ISO 8601. */
   measuredAt: string | null
   /** The measurement was interrupted, so no budget passes on it. */
   partial: boolean
 }
 
-/** Over the measured phase, all streams together. */
+/** Figures for the whole measurement, over all streams together. */
 export interface Totals {
+  /** Output tokens per second. */
   tokPerSec: number | null
+  /** Successful calls per second. */
   callsPerSec: number | null
-  /** Under open-loop load, the rate at which calls really left. */
+  /** For open-loop load: the rate at which calls were actually sent. */
   sentPerSec: number | null
+  /** The time with a call in flight. For open-loop load it runs from the first call's start to the last one's end. */
   durationMs: number | null
+  /** The cost of all samples in US dollars; `null` if any sample's is unknown. */
   costUsd: number | null
+  /** The energy of the calls that were metered, in joules. */
   energyJ: number | null
+  /** That energy for each output token. */
   joulesPerToken: number | null
 }
 
@@ -139,60 +171,70 @@ export interface StepConditions
   loopback: boolean
 }
 
-/** A step of an app. One whose calls differ in their conditions has an entry for each set of them. */
+/** A step of an app. If its calls differ in their conditions, it has one entry for each set of conditions. */
 export interface Step {
   step: string
   kind: CallKind
-  /** A hash of its kind, model and system prompt, by which it is found again in another result. */
+  /** A hash of the step's kind, model and system prompt, which identifies it in another result. */
   key: string
   conditions: StepConditions
 }
 
 /** One run of an app's function. */
 export interface RunResult extends Record<RunMetric, number | null> {
-  /** From 1. */
+  /** The number of the run, from 1. */
   run: number
   /** The index of its input in `inputs`. */
   input: number | null
-  /** What the function returned had a status of 400 or more, broke, or did not end. The run is then in no statistic. */
+  /** Set if the returned value had a status of 400 or more, broke or never ended. Statistics then omit the run. */
   error: Failure | null
-  /** When that broke or was given up on, if it did. */
+  /** When the returned stream broke or timed out, if it did. */
   brokeMs: number | null
   /** The routes of the model calls that could not be measured. */
   unseen: string[]
+  /** The run's model calls, in the order in which they started. */
   timeline: TimelineCall[]
 }
 
 export interface ShardShare {
-  /** A hash of the measurement that it is a part of. */
+  /** A hash of the measurement that the shard is part of. */
   of: string
   /** When its first call was due, in ms since 1970. */
   beganAt: number
-  /** When its last call left, after that. */
+  /** When its last call was sent, from `beganAt`. */
   lastSentMs: number
 }
 
+/** The result of `benchmark()` or `observe()`. It is plain data, and can be saved as JSON. */
 export interface BenchmarkResult {
+  /** The version of this object's format. */
   formatVersion: number
+  /** The `name` option. */
   name: string | null
+  /** What was measured, where and how. */
   conditions: Conditions
-  /** One for each generating call that succeeded. */
+  /** One sample for each successful generation call. */
   samples: Sample[]
-  /** These two are empty unless a function was measured. */
+  /** The runs of an app's function; empty for a benchmark. */
   runs: RunResult[]
+  /** The app's steps; empty for a benchmark. */
   steps: Step[]
-  /** What a function's runs asked for, as `toMatchCallSnapshot` judges it. */
+  /** What the app's runs requested, which `toMatchCallSnapshot` judges; `null` for a benchmark. */
   shape: CallShape | null
+  /** The generation calls that failed. */
   errors: CallError[]
-  /** How far each generating call got that failed, or that the app hung up on. */
+  /** How far each generation call got that failed or that the app cancelled. */
   unfinished: (Unfinished & Pick<Sample, 'run' | 'startMs'>)[]
   /** Failed calls over all calls; `null` when none was made. */
   errorRate: number | null
-  /** In `'cold-then-warm'` mode these cover the warm runs alone. */
+  /** Each metric's statistics; `null` if it was not measured. In `'cold-then-warm'` mode they omit the cold run. */
   stats: Record<MetricName, Stats | null>
+  /** Throughput, cost and energy over all calls together. */
   totals: Totals
-  /** For a shard: what `merge` needs of it. */
+  /** Present on a shard, for `merge()`. */
   share?: ShardShare
+  /** Numbers that are wrong or missing, and why. */
   warnings: Warning[]
+  /** Advice. It never fails a test unless the test names it. */
   notices: Notice[]
 }

@@ -5,7 +5,7 @@ export function normalQuantile(alpha: number): number {
   return t - (2.515517 + 0.802853 * t + 0.010328 * t * t) / (1 + 1.432788 * t + 0.189269 * t * t + 0.001308 * t ** 3)
 }
 
-/** The same for Student's t, by Fisher's expansion: within 1% from 4 degrees of freedom at the levels used here. */
+/** The same quantile for Student's t, by Fisher's expansion. At the levels used here it is within 1% for `df` ≥ 4. */
 export function studentQuantile(alpha: number, df: number): number {
   const z = normalQuantile(alpha)
   const terms = [

@@ -1,6 +1,6 @@
 import { sum } from './summary.ts'
 
-/** By Gauss and Jordan. `undefined` where the columns do not tell the unknowns apart. */
+/** Gauss-Jordan elimination of an augmented matrix. Returns `undefined` if it is singular. */
 function solve(rows: number[][]): number[] | undefined {
   for (const [i, pivotRow] of rows.entries()) {
     const pivot = pivotRow[i] ?? 0
@@ -15,10 +15,7 @@ function solve(rows: number[][]): number[] | undefined {
 
 const dot = (a: readonly number[], b: readonly number[]) => sum(a.map((value, i) => value * (b[i] ?? 0)))
 
-/**
- * The weights, none of them negative, for which each point's features add up most nearly to its value, in proportion to
- * that value. It tries every set of features, so it is for a handful of them.
- */
+/** Non-negative least squares, minimising relative error. It tries every subset of the features, so use only a few. */
 export function fitWeights(points: readonly { features: number[]; value: number }[]): number[] {
   const width = points[0]?.features.length ?? 0
   const raw = Array.from({ length: width }, (_, j) => points.map(({ features, value }) => (features[j] ?? 0) / value))

@@ -1,21 +1,24 @@
-/** How often the side under suspicion is expected to lose: nearly always, or among others' noise. */
+/**
+ * The probabilities of a positive sign that the test bets on: one for a clear tail, and one for a tail mixed with
+ * noise.
+ */
 const BETS = [0.97, 0.8]
 
 interface Lopsided {
-  /** With signs that are coin tosses, it reaches `x` with probability at most `1 / x`. */
+  /** An e-value: if the signs are random, it reaches `x` with probability at most `1 / x`. */
   evidence: number
-  /** The size from which differences were counted, and how many of those lie on each side. */
+  /** The smallest magnitude that was counted. `above` and `below` count the positive and negative differences. */
   from: number
   above: number
   below: number
 }
 
 /**
- * Whether the largest differences lean to the positive side. It bets on that sign for each in turn, from the largest
- * down, and keeps the highest that its stake has been. By Ville's inequality, picking that best cut costs nothing.
+ * Tests whether the largest differences tend to be positive. It runs a betting martingale over their signs, from the
+ * largest down, and returns its maximum. By Ville's inequality, choosing the best cut-off needs no correction.
  */
 export function findLopsided(differences: readonly number[]): Lopsided {
-  // Among equal sizes the negative ones come first, so that no cut can part them to the bettor's gain.
+  // Ties put negative values first, so that a cut-off within a tie cannot inflate the evidence.
   const bySize = differences.toSorted((a, b) => Math.abs(b) - Math.abs(a) || a - b)
   let best: Lopsided = { evidence: 1, from: Infinity, above: 0, below: 0 }
   let [above, below, highest] = [0, 0, 0]

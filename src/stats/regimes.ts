@@ -3,7 +3,7 @@ import { median, sum } from './summary.ts'
 interface Regimes {
   low: { n: number; median: number }
   high: { n: number; median: number }
-  /** The index at which one group gives way to the other; `null` when they alternate. */
+  /** The index at which the values switch from one group to the other; `null` if they alternate. */
   changeAt: number | null
 }
 
@@ -47,7 +47,9 @@ export function twoRegimes(values: readonly number[]): Regimes | null {
   return { low, high, changeAt: changePoint(values.map((value) => value >= cut)) }
 }
 
-/** The split of a sequence that best sorts it into its two groups, when it misplaces few of the smaller one. */
+/**
+ * The index that best splits the sequence into its two groups; `null` if it misplaces over 20% of the smaller group.
+ */
 function changePoint(isHigh: boolean[]): number | null {
   const highs = isHigh.filter(Boolean).length
   let best = { at: 0, misplaced: Number.POSITIVE_INFINITY }

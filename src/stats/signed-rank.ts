@@ -5,14 +5,14 @@ import { sum } from './summary.ts'
 const EXACT_UP_TO = 120
 
 /**
- * Wilcoxon's ranks, capped at the middle one. Timing noise has heavy tails, so the larger half of the differences
- * count alike: a wild pair then says which side was slower, and no more.
+ * Wilcoxon's ranks, capped at the middle rank. Timing noise has heavy tails, so the larger half of the differences all
+ * get the same score, and an outlier shows only which side was slower.
  */
 const scoresFor = (n: number) => Array.from({ length: n }, (_, i) => Math.min(i + 1, Math.ceil(n / 2)))
 
 const nullDistributions = new Map<number, Float64Array>()
 
-/** The chance of each total of `scores` when every sign is a coin toss, as the order within a pair is. */
+/** The probability of each total of `scores` if every sign is random, which holds since each pair's order is random. */
 function nullDistribution(scores: number[]): Float64Array {
   const known = nullDistributions.get(scores.length)
   if (known) return known
@@ -27,7 +27,9 @@ function nullDistribution(scores: number[]): Float64Array {
   return chances
 }
 
-/** The least total that chance reaches with probability at most `alpha`; past the highest total when there is none. */
+/**
+ * The smallest total that chance reaches with probability at most `alpha`. If there is none, it exceeds the maximum.
+ */
 function criticalTotal(scores: number[], alpha: number): number {
   if (scores.length > EXACT_UP_TO) {
     return sum(scores) / 2 + (normalQuantile(alpha) * Math.sqrt(sum(scores.map((score) => score * score)))) / 2 + 0.5
@@ -44,7 +46,7 @@ function totalAbove(sorted: Float64Array, shift: number): number {
   let total = 0
   // The difference farthest from the shift is at one end or the other, and takes the highest score left.
   for (let low = 0, high = sorted.length - 1; low <= high; ) {
-    // A number and not a branch, which the processor would mispredict half of the time.
+    // Arithmetic instead of a branch, which the processor would mispredict half of the time.
     const isAbove = Number((sorted[high] as number) - shift > shift - (sorted[low] as number))
     total += isAbove * Math.min(high - low + 1, cap)
     high -= isAbove
@@ -70,7 +72,7 @@ interface Shift {
   interval: [low: number, high: number] | null
 }
 
-/** The typical one among paired differences, with the interval of shifts that a signed-rank test cannot rule out. */
+/** Estimates the typical paired difference, with a confidence interval from the signed-rank test. */
 export function typicalShift(differences: readonly number[], alpha: number): Shift {
   const scores = scoresFor(differences.length)
   const rising = Float64Array.from(differences).sort()

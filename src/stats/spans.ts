@@ -1,6 +1,6 @@
 export type Span = [startMs: number, endMs: number]
 
-/** The time in which at least one of the spans was under way. */
+/** The length of the union of the spans. */
 export function coveredMs(spans: readonly Span[]): number {
   let total = 0
   let reached = -Infinity

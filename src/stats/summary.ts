@@ -1,16 +1,26 @@
-/** Percentiles are nearest-rank, so each is an observation. */
+/** The statistics of one metric. Percentiles are nearest-rank, so each is a value that was observed. */
 export interface Stats {
+  /** The number of values. */
   n: number
+  /** The lowest value. */
   min: number
+  /** The highest value. */
   max: number
+  /** The arithmetic mean. */
   mean: number
+  /** The middle value, or the lower of the two middle values. */
   median: number
+  /** The 5th percentile, which is the slow tail of a rate. */
   p5: number
+  /** The 90th percentile. */
   p90: number
+  /** The 95th percentile. */
   p95: number
+  /** The 99th percentile. */
   p99: number
+  /** The 99.9th percentile. */
   p999: number
-  /** The population standard deviation over the mean; `null` where values that differ have a mean of 0. */
+  /** The population standard deviation divided by the mean; `null` if the values differ and their mean is 0. */
   spread: number | null
 }
 
@@ -28,7 +38,7 @@ export const sum = (values: readonly number[]): number => values.reduce((total, 
 export const summarise = (values: ArrayLike<number>): Stats | null =>
   summariseSorted(Float64Array.from(values).sort(), () => 1)
 
-/** The same for values that repeat, such as millions of gaps, without a copy of them all. */
+/** Summarises values that repeat often, such as millions of gaps, without copying them all. */
 export function summariseRepeats(lists: Iterable<readonly number[]>): Stats | null {
   const counts = new Map<number, number>()
   for (const list of lists) for (const value of list) counts.set(value, (counts.get(value) ?? 0) + 1)
@@ -67,13 +77,13 @@ function summariseSorted(sorted: Float64Array, timesOf: (value: number) => numbe
   }
 }
 
-/** The lower middle of an even count. */
+/** Ignores `null`. For an even count, it returns the lower of the two middle values. */
 export function median(values: readonly (number | null)[]): number | null {
   const sorted = Float64Array.from(values.filter((value) => value !== null)).sort()
   return sorted[rankOf(PERMILLE.median, sorted.length) - 1] ?? null
 }
 
-/** Which extreme a tail percentile of `n` values merely is, if it is one. */
+/** Returns `'min'` or `'max'` if, with only `n` values, the percentile equals that extreme. */
 export function tailIsExtreme(stat: StatName, n: number): 'min' | 'max' | null {
   if (stat === 'p5') return rankOf(PERMILLE.p5, n) === 1 ? 'min' : null
   return stat !== 'median' && stat in PERMILLE && rankOf(PERMILLE[stat as 'p95'], n) === n ? 'max' : null

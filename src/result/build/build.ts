@@ -17,7 +17,7 @@ import { paidLoad, warmLevel } from './cold.ts'
 import { buildRunResult } from './run-result.ts'
 import { batchRate, computeTotals, findPhase, isOpenLoop } from './totals.ts'
 
-/** What the caller says about a measurement. None of it changes a request, so a replay takes it from today's options. */
+/** Options that describe a measurement but change no request. A replay takes them from the current options. */
 export interface Labels {
   name?: string
   task?: string
@@ -91,7 +91,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
   const errors = sampled.flatMap(describeError)
   const runs = ordered.flatMap((run) => (run.app ? buildRunResult(run, run.app) : []))
 
-  // A set-up that was read from a recording has its fields in another order, which would show in a diff of saved results.
+  // Fix the order of the fields. A recording's order differs, which would show in a diff of saved results.
   const inOrder = { ...unknownSetup(setup.provider), ...setup }
   const {
     askedContextLength,
@@ -109,7 +109,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     shape = null,
     ...known
   } = inOrder
-  // An app that only embeds has no samples to tell.
+  // An app that only embeds has no samples, so look at its other calls.
   const fake = (calls.length > 0 ? calls : ordered.flatMap((run) => run.calls)).some((call) => call.fake)
   const conditions: Conditions = {
     ...known,

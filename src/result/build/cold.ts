@@ -1,16 +1,19 @@
 import type { Mode } from '../types.ts'
 
-/** The two signs of a load. Neither decides alone: a warm load time is not 0, and the list misses some reloads. */
+/**
+ * The two signs that a call loaded the model. Neither is enough alone: a warm call's load time is not 0, and the
+ * server's list of loaded models misses some reloads.
+ */
 interface LoadSigns {
   /** Whether the server listed the model just before the call; `null` when it was not asked. */
   listed: boolean | null
   loadMs: number | null
 }
 
-/** Warm calls of large models are reported with load times of over 100 ms, but not this long. */
+/** Servers report load times of over 100 ms for warm calls to large models, but never more than this. */
 export const LONGEST_WARM_LOAD_MS = 250
 
-/** The load time of a warm call: the least among the calls that may have been warm. */
+/** The load time of a warm call: the lowest among the calls that may have been warm. */
 export function warmLevel(calls: readonly LoadSigns[], known: number | null = null): number | null {
   return calls.reduce(
     (level, { listed, loadMs }) => (listed === false || loadMs === null ? level : Math.min(level ?? loadMs, loadMs)),
@@ -18,11 +21,11 @@ export function warmLevel(calls: readonly LoadSigns[], known: number | null = nu
   )
 }
 
-/** Whether a call paid for a load; `null` when the signs do not tell. */
+/** Whether a call had to load the model; `null` if the signs are inconclusive. */
 export function paidLoad({ listed, loadMs }: LoadSigns, warmMs: number | null): boolean | null {
   if (loadMs === null) return listed === null ? null : !listed
   if (listed === false) return warmMs === null || loadMs > 1.5 * warmMs + 20
-  // Against the list's word the load time must stand well clear of a busy machine's noise.
+  // To overrule the list, the load time must be well above a busy machine's noise.
   if (warmMs !== null && loadMs > 3 * warmMs + 100) return true
   return listed || loadMs <= LONGEST_WARM_LOAD_MS ? false : null
 }

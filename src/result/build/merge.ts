@@ -1,4 +1,4 @@
-// Shards become one result by pooling their samples. No statistic of a shard is used.
+// Merges shards by pooling their samples. Statistics are recomputed, never averaged.
 
 import { sum } from '../../stats/summary.ts'
 import { toMicros } from '../../support/micros.ts'
@@ -13,16 +13,16 @@ import { isOpenLoop, sentRate, sumSamples } from './totals.ts'
 
 export type Shard = BenchmarkResult & { share: ShardShare }
 
-/** Shards whose starts lie further apart than this share of their time did not load the server together. */
+/** Shards whose start times differ by more than this fraction of their duration did not load the server together. */
 const MOST_APART = 0.2
 
 const latest = (times: number[]) => Math.max(...times)
 
-/** One for each code, under the first shard that has it. */
-function poolRemarks<R extends Warning | Notice>(shards: Shard[], read: (shard: Shard) => R[], anew: RegExp): R[] {
+/** Keeps the first warning or notice with each code, except those matching `recomputed`. */
+function poolRemarks<R extends Warning | Notice>(shards: Shard[], read: (shard: Shard) => R[], recomputed: RegExp): R[] {
   const all = shards.flatMap((shard) => read(shard).map((remark) => ({ shard, remark })))
   return all
-    .filter(({ remark: { code } }, i) => !anew.test(code) && all.findIndex(({ remark }) => remark.code === code) === i)
+    .filter(({ remark: { code } }, i) => !recomputed.test(code) && all.findIndex(({ remark }) => remark.code === code) === i)
     .map(({ shard, remark }) => ({ ...remark, message: `shard ${shard.conditions.shard}: ${remark.message}` }))
 }
 
@@ -32,7 +32,7 @@ function warnOfLoad(shards: Shard[], samples: Sample[]): Warning[] {
   const apartMs = latest(starts) - Math.min(...starts)
   const ends = shards.map(({ share, totals }) => share.beganAt + (totals.durationMs ?? 0))
   const isOpen = isOpenLoop(conditions)
-  // Under open-loop load, each shard's first call is due a gap after the one before's.
+  // With open-loop load, the shards' first calls are staggered by design.
   const gapsMs = isOpen ? (3 * shards.length * (latest(ends) - Math.min(...starts))) / Math.max(1, samples.length) : 0
   const shortestMs = Math.min(...shards.map(({ totals }) => totals.durationMs ?? 0))
   const areApart = apartMs > Math.min(shortestMs, MOST_APART * shortestMs + gapsMs)
@@ -44,7 +44,7 @@ function warnOfLoad(shards: Shard[], samples: Sample[]): Warning[] {
   ]
 }
 
-/** `shards` are all those of one measurement, in order. */
+/** `shards` must be all the shards of one measurement, in order. */
 export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
   const { share, ...first } = shards[0]
   const beganAt = Math.min(...shards.map(({ share }) => share.beganAt))

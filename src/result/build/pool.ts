@@ -2,7 +2,7 @@ import { median } from '../../stats/summary.ts'
 import { countedSamples, summariseMetrics } from '../metrics/values.ts'
 import type { BenchmarkResult } from '../types.ts'
 
-/** A request's result that has been given other calls, with the figures that follow from them. Its totals are left. */
+/** Recomputes a benchmark's statistics after its samples and errors were replaced. The caller updates `totals`. */
 export function recount(result: BenchmarkResult): BenchmarkResult {
   const { conditions, samples, errors } = result
   const counted = { samples: countedSamples(result), runs: [] }

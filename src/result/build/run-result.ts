@@ -7,7 +7,7 @@ import type { AppRun, Run } from '../run.ts'
 import { listUnrecovered, type TimelineCall } from '../timeline.ts'
 import type { BenchmarkResult, RunResult } from '../types.ts'
 
-/** The server did no work for it: it answered with an error status, or was never reached. */
+/** Whether the server did no work for the call: it returned an error status, or was never reached. */
 const wasRefused = ({ kind, message }: Failure) =>
   kind === 'http' || (kind === 'network' && /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN)\b/.test(message))
 
@@ -39,7 +39,6 @@ export function buildTimeline(calls: readonly Call[], runStartMs: number): Timel
   })
 }
 
-/** A run of an app's function, as a result shows it. */
 export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
   const timeline = buildTimeline(calls, app.startMs)
   const { unseen = [], input = null, error = null } = app
@@ -61,14 +60,16 @@ export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
   }
 }
 
-/** Neither what it returned failed, nor a call that no retry made good. */
+/** Whether a run succeeded: its returned value did not fail, and every failed call was retried. */
 export const isWholeRun = (calls: readonly Call[], app: AppRun | undefined): boolean =>
   !app?.error && listUnrecovered(buildTimeline(calls, 0)).length === 0
 
 /** The runs that the statistics cover. */
 export const wholeRuns = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] => runs.filter(({ error }) => !error)
 
-/** Why a run failed: by what it returned, or by a model call that no retry made good. A quick fallback is no answer. */
+/**
+ * Why a run failed, if it did. A failed call that was not retried counts, even if the app fell back on something else.
+ */
 export function describeRunFailure({ error, timeline }: RunResult): string | undefined {
   const [call] = listUnrecovered(timeline)
   const ofCall = call && `Its step ${call.step} failed (${call.error?.kind}): ${call.error?.message}`
@@ -89,6 +90,6 @@ export function findRunAt(result: BenchmarkResult, metric: RunMetric, value: num
 export const findTypicalRun = (result: BenchmarkResult): RunResult | undefined =>
   findRunAt(result, 'runMs', result.stats.runMs?.median ?? 0)
 
-/** An app whose samples are of unlike calls, so that one median over them all describes none. */
+/** Whether the samples come from several steps, so that one median over them describes none. */
 export const hasSeveralSteps = ({ samples }: Pick<BenchmarkResult, 'samples'>): boolean =>
   samples.some(({ step }) => step !== samples[0]?.step)

@@ -16,9 +16,13 @@ import { sumSamples } from './totals.ts'
 
 /** Which calls to keep. Each field that is given must match. */
 export interface Selection {
+  /** The name of the model. */
   model?: string
+  /** The name of an app's step. */
   step?: string
+  /** Generation, embedding or rerank calls. */
   kind?: CallKind
+  /** Calls that were streamed, or that were not. */
   streamed?: boolean
   /** The tag of a workload's row. */
   tag?: string
@@ -34,7 +38,7 @@ function matches(call: Selectable, { model, ...exact }: Selection): boolean {
   return isOfModel && Object.entries(exact).every(([field, value]) => call[field as keyof Selectable] === value)
 }
 
-/** For a call that was no sample, such as an embedding: what its place in the timeline tells. */
+/** The metrics that the timeline gives for a call that has no sample, such as an embedding. */
 export function readMetrics(call: TimelineCall): Metrics {
   const { startMs, promptTokens, cachedTokens, outputTokens, costUsd } = call
   const since = (atMs: number | null) => (atMs === null || call.fake === 'scaled' ? null : toMicros(atMs - startMs))
@@ -72,7 +76,7 @@ function restoreCall(call: TimelineCall, sample: Sample | undefined, runStartMs:
   }
 }
 
-/** The runs with the chosen calls alone, laid end to end. Their own times are those of all the calls, and so are gone. */
+/** Rebuilds the runs, end to end, with only the selected calls. Run times cover all calls, so they are dropped. */
 function restoreRuns({ runs, samples, unfinished }: BenchmarkResult, selection: Selection): Run[] {
   const progress = new Map(unfinished.map((one) => [`${one.run} ${one.startMs}`, one]))
   let nextSample = 0
@@ -95,7 +99,7 @@ function restoreRuns({ runs, samples, unfinished }: BenchmarkResult, selection: 
 
 const KINDS = { completions: 'generation', embeddings: 'embedding', rerank: 'rerank' } as const
 
-/** A result with no timeline has calls that are all alike, or that cannot be told apart. */
+/** Without a timeline, calls differ only in their tag and turn. */
 function listCalls({ runs, samples, errors, conditions }: BenchmarkResult): Selectable[] {
   if (runs.length > 0) return runs.flatMap(({ timeline }) => timeline)
   const streamed = samples.some(({ clientTtftMs }) => clientTtftMs !== null)
@@ -120,7 +124,7 @@ function describeCalls(calls: Selectable[]): string {
   return plain([...new Set(described)].slice(0, 20).join('; '))
 }
 
-/** The rates of the whole are not those of a part, so they are gone. The warnings may be about other calls, and stay. */
+/** Drops throughput, which describes all rows together. Keeps the warnings, though they may concern other rows. */
 function keepRows({ share, ...result }: BenchmarkResult, { tag, turn }: Selection): BenchmarkResult {
   const isKept = (call: Placed) => (tag === undefined || call.tag === tag) && (turn === undefined || call.turn === turn)
   const [samples, errors] = [result.samples.filter(isKept), result.errors.filter(isKept)]
@@ -154,9 +158,9 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
   })
   Object.assign(selected.conditions, { twin: result.conditions.twin, pace: result.conditions.pace })
   selected.warnings.push(...result.warnings.filter(({ code }) => code === 'outside-fit'))
-  // The other runs may have had other calls.
+  // A run with no selected call may still have made others.
   selected.notices = selected.notices.filter(({ code }) => code !== 'idle-runs')
-  // Where runs overlapped, the time that they took together is not in the result.
+  // The result does not say how concurrent runs overlapped, so their combined duration is unknown.
   if (concurrency !== 1) Object.assign(selected.totals, { tokPerSec: null, callsPerSec: null, durationMs: null })
   return selected
 }

@@ -5,7 +5,7 @@ import { type Call, listSpans } from '../call.ts'
 import { rate } from '../metrics/rate.ts'
 import type { Conditions, Sample, Totals } from '../types.ts'
 
-/** A result of format 1 has only its rate to tell. */
+/** Old results have `rate` but no `arrivals`. */
 export const isOpenLoop = ({ rate, arrivals }: Pick<Conditions, 'rate' | 'arrivals'>): boolean =>
   Boolean(rate ?? arrivals)
 
@@ -17,7 +17,7 @@ interface Phase {
 }
 
 /**
- * Under open-loop load the quiet spells are part of the duration. Otherwise time with no call in flight is our own
+ * For open-loop load, idle time is part of the duration. Otherwise time with no call in flight is our own overhead
  * (probes, unloads, the other side of a comparison), and is left out.
  */
 export function findPhase(calls: readonly Call[], openLoop: boolean): Phase | undefined {
@@ -29,11 +29,11 @@ export function findPhase(calls: readonly Call[], openLoop: boolean): Phase | un
   return { firstMs, lastSentMs, durationMs: openLoop ? lastMs - firstMs : coveredMs(spans) }
 }
 
-/** `sentPerSec` counts the gaps between the calls, which are one fewer. */
+/** `n` calls are separated by `n - 1` intervals. */
 export const sentRate = (calls: number, ms: number): number | null => (calls > 1 ? rate(calls - 1, ms) : null)
 
 export function sumSamples(samples: readonly Sample[], ms: number | null, sentPerSec: number | null = null): Totals {
-  // A sum that left some calls out would pass for the whole.
+  // A partial sum would be mistaken for the total.
   const ofAll = (some: readonly Sample[], metric: 'outputTokens' | 'costUsd' | 'energyJ') => {
     const values = some.flatMap((sample) => sample[metric] ?? [])
     return values.length > 0 && values.length === some.length ? sum(values) : null
@@ -58,7 +58,7 @@ export function computeTotals(calls: readonly Call[], samples: readonly Sample[]
   return sumSamples(samples, phase?.durationMs ?? null, sentPerSec)
 }
 
-/** The tokens of a batch over its time; `null` if a call of it failed. */
+/** Output tokens per second over a batch of concurrent calls; `null` if any of them failed. */
 export function batchRate(calls: readonly Call[]): number | null {
   const tokens = calls.flatMap(({ metrics }) => metrics?.outputTokens ?? [])
   return tokens.length < calls.length ? null : rate(sum(tokens), findPhase(calls, false)?.durationMs ?? null)

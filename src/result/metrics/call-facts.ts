@@ -10,34 +10,34 @@ import { rate } from './rate.ts'
 /** What the meters read around a call, by name. */
 export type Readings = Record<string, number | null>
 
-/** What a call's metrics are worked out from. */
+/** The inputs to a call's metrics. */
 export interface CallFacts {
   answer: Answer
-  /** What the client's clock saw; `null` when there was none, or its times mean nothing. */
+  /** The client's timing; `null` if the call was not timed in real time. */
   clock: { streamed: boolean; wallMs: number | null; silenceMs?: number } | null
   /** The prompt may have come from a cache. */
   cacheAllowed: boolean
   maxTokens: number | null
   price?: ModelPrice
   readings: Readings
-  /** Its texts were not kept at their size. */
+  /** The sizes of the output chunks are unknown. */
   unsized?: boolean
 }
 
-/** With what several metrics need, worked out once. */
+/** Adds the client rate, which several metrics use. */
 export interface TimedFacts extends CallFacts {
   clientRate: number | RateDoubt | null
 }
 
-/** The chunks of output whose own times the client saw. */
+/** The output chunks whose arrival the client timed. */
 export const timedOutputs = ({ answer, clock }: CallFacts): Output[] => (clock?.streamed ? answer.outputs : [])
 
 export const clientTtft = (call: CallFacts): number | null => timedOutputs(call)[0]?.atMs ?? null
 
-/** The silence before a hang-up is a gap that had not ended. It counts once it is the longest. */
+/** The gaps between chunks. The silence before a call was cancelled is added if it is longer than all of them. */
 export function gapsWithSilence(call: CallFacts): number[] {
   const outputs = timedOutputs(call)
-  // Unlike `flatMap`, this leaves no spare room in a list that is kept for every call.
+  // Unlike `flatMap`, `concat` allocates no spare capacity, and this list is kept for every call.
   const gaps = ([] as number[]).concat(...splitChoices(outputs).map(listGaps))
   const silenceMs = call.clock?.silenceMs ?? 0
   return gaps.length > 0 && silenceMs > findLongestGap(outputs) ? [...gaps, silenceMs] : gaps
@@ -45,7 +45,7 @@ export function gapsWithSilence(call: CallFacts): number[] {
 
 export function serverTtft({ answer, clock }: CallFacts): number | null {
   const { outputs, outputTokens, finishReason, loadMs, promptEvalMs } = answer
-  // A lone final object holds no text, so there the count says whether there was output: one token is only the stop.
+  // An imported final object has no text, so its count shows whether there was output. One token may be only the stop.
   const countsOutput = !clock && (outputTokens ?? 0) > (finishReason === 'stop' ? 1 : 0)
   if (!promptEvalMs || (outputs.length === 0 && !countsOutput)) return null
   return inMs((loadMs ?? 0) + promptEvalMs, 1)
@@ -64,12 +64,12 @@ export function serverRate({ answer }: CallFacts): number | null {
 export const streamRate = ({ clientRate }: TimedFacts): number | null =>
   typeof clientRate === 'number' ? clientRate : null
 
-/** Where the server does not count its cache hits, a reading may say how many tokens of its template were cached. */
+/** If the server does not count cache hits, `preambleTokens` estimates how much of its chat template was cached. */
 export function promptRate({ answer, cacheAllowed, readings: { preambleTokens = 0 } }: CallFacts): number | null {
   const { promptTokens, promptEvalMs } = answer
   const cachedTokens = answer.cachedTokens ?? (cacheAllowed ? null : preambleTokens)
   if (promptTokens === null || cachedTokens === null) return null
-  // A server evaluates the last token of a cached prompt again, at the pace of generation.
+  // Even for a fully cached prompt the server evaluates the last token again, which says nothing of the prompt rate.
   return promptTokens - cachedTokens < 2 ? null : rate(promptTokens - cachedTokens, promptEvalMs)
 }
 

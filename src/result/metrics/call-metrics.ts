@@ -17,18 +17,18 @@ import { rate } from './rate.ts'
 import { fastestRate, type Unfinished, waitForOutput } from './unfinished.ts'
 
 /**
- * How the calls of one run make the run's value: they add up; it is the answer's own; it is the time in which any was
- * in flight; or it is total over total, of the prompt's tokens or of the output's.
+ * How the values of a run's calls combine into one: their sum, the answer call's value, the time with any call in
+ * flight, or an average weighted by prompt tokens or output tokens.
  */
 type Combination = 'sum' | 'answer' | 'in-flight' | 'prompt-rate' | 'per-output-token'
 
 export interface CallRow extends Metric {
   combine: Combination
-  /** The run's own metric that takes the place of that, since calls that overlap have no share of their own. */
+  /** A run metric to use instead of combining calls, since overlapping calls cannot be measured separately. */
   ofRun?: 'runServerCpuMs'
-  /** A list, for the metric that has many values for each call. */
+  /** Returns a list for `itlMs`, which has many values for each call. */
   formula(call: TimedFacts): number | null | number[]
-  /** The best value that a call which did not finish can have had, where that is known and is in no sample. */
+  /** The best value that an unfinished call could have had; `null` if that is unknown, or a sample has it already. */
   atBest?(call: Unfinished): number | null
 }
 
@@ -56,8 +56,12 @@ const PHASE = { ...TIME, combine: 'sum', causes: SLOW_WORK, serverAccount: true,
 const COUNT = { ...TOKENS, combine: 'sum', needs: COUNTS } as const
 const ENERGY = { better: 'lower', nature: 'energy', causes: SLOW_WORK } as const
 
-/** The metrics of a call. A new one is a row here: samples, statistics, matchers, reports and file readers follow. */
+/**
+ * The metrics of a call. To add one, add a row: samples, statistics, matchers, reports and file readers all use this
+ * table.
+ */
 export const CALL_ROWS = {
+  /** Output tokens per second: by the server's clock if it reports one, or else by the client's. */
   tokPerSec: {
     ...OUTPUT_RATE,
     label: 'tok/s',
@@ -65,6 +69,7 @@ export const CALL_ROWS = {
     needs: 'at least two tokens, counted by the server, and either its own timing or an unbuffered stream',
     formula: (call) => serverRate(call) ?? streamRate(call),
   },
+  /** Output tokens per second, by the server's own timing. */
   serverTokPerSec: {
     ...OUTPUT_RATE,
     label: 'server tok/s',
@@ -72,12 +77,14 @@ export const CALL_ROWS = {
     serverAccount: true,
     formula: serverRate,
   },
+  /** Output tokens per second, from the first streamed output to the last. */
   clientTokPerSec: {
     ...OUTPUT_RATE,
     label: 'client tok/s',
     needs: 'token counts and an unbuffered stream',
     formula: streamRate,
   },
+  /** Uncached prompt tokens evaluated per second. */
   promptTokPerSec: {
     ...RATE,
     label: 'prompt tok/s',
@@ -86,6 +93,7 @@ export const CALL_ROWS = {
     beforeFirstToken: true,
     formula: promptRate,
   },
+  /** Time to first token: by the client's clock if the answer was streamed, or else by the server's. */
   ttftMs: {
     ...TO_FIRST_TOKEN,
     label: 'TTFT',
@@ -94,7 +102,9 @@ export const CALL_ROWS = {
     formula: (call) => clientTtft(call) ?? serverTtft(call),
     atBest: waitForOutput,
   },
+  /** Time from sending the request to the first streamed output. */
   clientTtftMs: { ...TO_FIRST_TOKEN, label: 'client TTFT', needs: STREAM, formula: clientTtft, atBest: waitForOutput },
+  /** The server's load time plus its prompt evaluation time. */
   serverTtftMs: {
     ...TO_FIRST_TOKEN,
     label: 'server TTFT',
@@ -103,6 +113,7 @@ export const CALL_ROWS = {
     serverAccount: true,
     formula: serverTtft,
   },
+  /** Client TTFT minus server TTFT: queueing and transport. */
   overheadMs: {
     ...TO_FIRST_TOKEN,
     label: 'overhead',
@@ -111,6 +122,7 @@ export const CALL_ROWS = {
     signed: true,
     formula: overhead,
   },
+  /** Time to the first output that is not reasoning. */
   firstAnswerMs: {
     ...TIME,
     label: 'first answer',
@@ -120,6 +132,7 @@ export const CALL_ROWS = {
     formula: (call) => timedOutputs(call).find(({ reasoning }) => !reasoning)?.atMs ?? null,
     atBest: waitForOutput,
   },
+  /** Inter-token latency: the time between consecutive chunks of output. */
   itlMs: {
     ...TIME,
     combine: 'answer',
@@ -131,6 +144,7 @@ export const CALL_ROWS = {
     formula: gapsWithSilence,
     atBest: ({ failed, longestGapMs }) => (failed ? longestGapMs : null),
   },
+  /** Time from sending the request to the last output. */
   latencyMs: {
     ...SPAN,
     label: 'latency',
@@ -138,6 +152,7 @@ export const CALL_ROWS = {
     needs: 'an answer with some output, timed to its end by the client',
     formula: latency,
   },
+  /** Time from sending the request to the end of the response. */
   wallMs: {
     ...SPAN,
     label: 'wall',
@@ -145,6 +160,7 @@ export const CALL_ROWS = {
     needs: 'a call timed to its end by the client',
     formula: ({ answer, clock }) => (clock && answer.done ? clock.wallMs : null),
   },
+  /** The time that the server reports for loading the model. */
   loadMs: {
     ...PHASE,
     label: 'load',
@@ -152,13 +168,16 @@ export const CALL_ROWS = {
     needs: 'a server that times the load (Ollama, bankML)',
     formula: ({ answer }) => answer.loadMs,
   },
+  /** The time that the server reports for evaluating the prompt. */
   promptEvalMs: {
     ...PHASE,
     label: 'prompt evaluation',
     beforeFirstToken: true,
     formula: ({ answer }) => answer.promptEvalMs,
   },
+  /** The time that the server reports for generating the output. */
   evalMs: { ...PHASE, label: 'generation', formula: ({ answer }) => answer.evalMs },
+  /** The time that the server reports for the whole call. */
   serverTotalMs: {
     ...PHASE,
     label: 'server total',
@@ -166,6 +185,7 @@ export const CALL_ROWS = {
     needs: 'a server that times the whole call (Ollama, bankML)',
     formula: ({ answer }) => answer.serverTotalMs,
   },
+  /** Prompt tokens, cached ones included. */
   promptTokens: {
     ...COUNT,
     label: 'prompt tokens',
@@ -174,6 +194,7 @@ export const CALL_ROWS = {
     beforeFirstToken: true,
     formula: ({ answer }) => answer.promptTokens,
   },
+  /** Prompt tokens that came from the server's cache. */
   cachedTokens: {
     ...COUNT,
     label: 'cached tokens',
@@ -181,18 +202,21 @@ export const CALL_ROWS = {
     better: 'higher',
     formula: ({ answer }) => answer.cachedTokens,
   },
+  /** Generated tokens, reasoning included. */
   outputTokens: {
     ...COUNT,
     label: 'output tokens',
     madeOf: ['outputTokens'],
     formula: ({ answer }) => answer.outputTokens,
   },
+  /** Generated tokens that were reasoning. */
   reasoningTokens: {
     ...COUNT,
     label: 'reasoning tokens',
     needs: 'a server that counts reasoning apart',
     formula: ({ answer }) => answer.reasoningTokens,
   },
+  /** The cost in US dollars, as the server states it or as computed from a price. */
   costUsd: {
     ...COST,
     label: 'cost',
@@ -201,6 +225,7 @@ export const CALL_ROWS = {
     combine: 'sum',
     formula: ({ answer, price }) => computeCost(answer, price),
   },
+  /** The energy used during the call, in joules. */
   energyJ: {
     ...ENERGY,
     label: 'energy',
@@ -209,6 +234,7 @@ export const CALL_ROWS = {
     combine: 'sum',
     formula: ({ readings }) => readings.energyJ ?? null,
   },
+  /** Joules for each output token. */
   joulesPerToken: {
     ...ENERGY,
     label: 'energy per token',
@@ -218,6 +244,7 @@ export const CALL_ROWS = {
     combine: 'per-output-token',
     formula: energyPerToken,
   },
+  /** The CPU time that the server's processes spent on the call. */
   serverCpuMs: {
     ...WORK,
     label: 'server CPU',
@@ -227,6 +254,7 @@ export const CALL_ROWS = {
     ofRun: 'runServerCpuMs',
     formula: ({ readings }) => readings.serverCpuMs ?? null,
   },
+  /** Input tokens per second, for embedding and rerank calls. */
   inputTokPerSec: {
     ...RATE,
     label: 'input tok/s',
@@ -234,6 +262,7 @@ export const CALL_ROWS = {
     combine: 'prompt-rate',
     formula: (call) => (call.answer.items === null ? null : rate(call.answer.promptTokens, latency(call))),
   },
+  /** Time per output token, after the first. */
   tpotMs: {
     ...TIME,
     label: 'TPOT',
@@ -245,13 +274,14 @@ export const CALL_ROWS = {
     formula: (call) => perToken(streamRate(call)),
     atBest: (call) => perToken(fastestRate(call)),
   },
+  /** Output tokens per second over all the streams of a concurrent batch. */
   totalTokPerSec: {
     ...RATE,
     label: 'total tok/s',
     meaning: 'tokens generated per second over all the streams of a batch',
     needs: 'token counts, in a comparison with `concurrency`. For one result, budget totals: { tokPerSec }',
     combine: 'answer',
-    // A result fills it in, once it has the call's whole batch.
+    // `buildResult` fills this in, since it needs the whole batch.
     formula: () => null,
   },
 } satisfies Record<string, CallRow>

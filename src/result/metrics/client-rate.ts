@@ -1,4 +1,4 @@
-// The client's rate counts only the tokens that were written between the first output and the last.
+// The client's rate counts only the tokens that were generated between the first output and the last.
 
 import { type Answer, countBytes, type Output } from '../../protocol/answer.ts'
 import { isReasoningStreamed, splitChoices } from '../../protocol/settle.ts'
@@ -6,22 +6,25 @@ import { sum } from '../../stats/summary.ts'
 import { countFlushes, FEW_FLUSHES, isBuffered, isBurst, measureSpan } from './flushes.ts'
 import { rate } from './rate.ts'
 
-/** Why a streamed and counted answer has no client rate: too much of it came at once, or it was not all streamed. */
+/**
+ * Why a stream with token counts has no client rate: too much of it arrived at once, or some tokens were not streamed.
+ */
 export type RateDoubt = 'buffered' | 'unstreamed-tokens'
 
-/** The tokens in the timed span, or why they are not known. */
+/** The number of tokens between the first flush and the last, or why it is unknown. */
 type Timed = number | RateDoubt
 
-/** The error in the rate that an estimate of the first flush may cause. */
+/** The largest relative error in the rate that estimating the first flush may cause. */
 const MOST_ERROR = 0.05
-/** One token is seldom longer. */
 const LONG_TOKEN_BYTES = 12
 
-/** A token is at least one byte. A few, such as a stop token, are never streamed. */
+/**
+ * Whether more tokens were counted than the text can hold. A token is at least one byte, but a few are never streamed.
+ */
 const exceeds = (tokens: number, outputs: readonly Output[]) =>
   !outputs.some(({ unsized }) => unsized) && tokens > 1.1 * countBytes(outputs) + 4
 
-/** The tokens of the first flush, by its share of the bytes. `null` where that cannot be told. */
+/** Estimates the tokens in the first flush from its fraction of the bytes; `null` if sizes are unknown. */
 function estimateFirst(outputs: readonly Output[], inFirst: number, tokens: number): number | null {
   const first = outputs.slice(0, inFirst)
   const spare = tokens - outputs.length
@@ -44,18 +47,20 @@ function countTimed(outputs: readonly Output[], tokens: number): Timed {
   if (exceeds(tokens, outputs)) return 'unstreamed-tokens'
   const first = estimateFirst(outputs, inFirst, tokens)
   if (first === null || (areFew && tokens >= 4 * flushes)) return 'buffered'
-  // The error of an estimate grows with the root of its tokens.
+  // The estimate's error grows with the square root of the tokens estimated.
   return Math.sqrt(Math.max(0, first - inFirst)) > MOST_ERROR * (tokens - first) ? 'buffered' : tokens - first
 }
 
-/** A summary of uncounted reasoning shows in a count that is high for both the chunks and the bytes. */
+/**
+ * Detects reasoning that was summarised and not counted separately: the count is too high for both chunks and bytes.
+ */
 function hidesReasoning({ outputs, reasoningSummarised, reasoningTokens }: Answer, tokens: number): boolean {
   if (!reasoningSummarised || reasoningTokens) return false
   const thinks = outputs.some(({ reasoning }) => reasoning)
   return thinks && tokens > 1.5 * outputs.length + 2 && tokens > countBytes(outputs) / 2.5
 }
 
-/** For several answers to one call, it is the rate of one. Their count is shared, so it needs one token to a chunk. */
+/** The rate of one choice, when a call has several. They share one token count, so each chunk must be one token. */
 function rateOfChoices(choices: Output[][], tokens: number): number | RateDoubt | null {
   const chunks = sum(choices.map(({ length }) => length))
   if (Math.abs(tokens - chunks) > MOST_ERROR * tokens + choices.length) return 'unstreamed-tokens'
@@ -70,7 +75,7 @@ export function clientRate(answer: Answer): number | RateDoubt | null {
   const isAllStreamed = isReasoningStreamed(answer)
   const timed = isAllStreamed ? outputs : outputs.filter(({ reasoning }) => !reasoning)
   const tokens = isAllStreamed ? outputTokens : outputTokens - (reasoningTokens ?? 0)
-  // So short an answer has no pace to lose.
+  // Two tokens in one burst have no rate, but are no sign of buffering either.
   if (timed.length === 0 || (tokens <= 2 && isBurst(timed))) return null
   if (hidesReasoning(answer, tokens)) return 'unstreamed-tokens'
   const choices = splitChoices(timed)
@@ -79,7 +84,7 @@ export function clientRate(answer: Answer): number | RateDoubt | null {
   return typeof counted === 'number' ? rate(counted, measureSpan(timed)) : counted
 }
 
-/** A recording of format 1 did not keep the sizes of its chunks, and gives the rate that it gave when it was made. */
+/** The rate for a format 1 recording, which has no chunk sizes. It must stay what that release reported. */
 export function unsizedRate({ outputs, outputTokens, reasoningTokens, reasoningSummarised }: Answer): number | null {
   const isAllStreamed = !reasoningTokens || (!reasoningSummarised && outputs.some(({ reasoning }) => reasoning))
   const timed = isAllStreamed ? outputs : outputs.filter(({ reasoning }) => !reasoning)

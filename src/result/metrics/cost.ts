@@ -2,15 +2,17 @@ import type { Answer, Pass } from '../../protocol/answer.ts'
 import { isSameModel } from '../../protocol/model-name.ts'
 import { sum } from '../../stats/summary.ts'
 
-/** USD per million tokens. */
+/** A model's price, in US dollars per million tokens. */
 export interface Price {
+  /** Dollars per million prompt tokens. */
   input: number
+  /** Dollars per million output tokens. */
   output: number
-  /** @default input */
+  /** Dollars per million prompt tokens read from the cache. @default input */
   cachedInput?: number
-  /** @default input */
+  /** Dollars per million prompt tokens written to the cache. @default input */
   cacheWrite?: number
-  /** A write that the cache keeps for an hour. Without it, a call that has such writes has no cost. */
+  /** Dollars per million tokens written to a one-hour cache. Without it, the cost of such a call is `null`. */
   cacheWrite1h?: number
 }
 
@@ -37,7 +39,9 @@ function pricePass({ prompt, cached, written, writtenForHour, output }: Pass, pr
   return perMillion / 1e6
 }
 
-/** The whole cost, or `null`. A stated cost of 0 gives way to a price, since gateways say that of a model they do not know. */
+/**
+ * The whole cost, or `null`. A price overrides a stated cost of 0, which gateways report for models they do not know.
+ */
 export function computeCost(answer: Answer, price: ModelPrice | undefined): number | null {
   const { costUsd, feeUsd, hasUnpriced, promptTokens, cachedTokens, cacheWriteTokens, outputTokens } = answer
   if (costUsd || !price) return costUsd

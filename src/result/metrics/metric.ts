@@ -2,7 +2,7 @@ import type { NoticeCode, WarningCode } from '../warnings/codes.ts'
 
 export type Unit = 'ms' | 'tok/s' | 'tokens' | 'calls' | 'usd' | 'J' | 'J/token'
 
-/** What a metric of an app is made of, and so where a failure looks for the place that is to blame. */
+/** What contributes to an app's metric. A failure message looks at these to find the cause. */
 export type Ingredient =
   /** How long the steps take, and how long to their first output. */
   | 'durations'
@@ -16,16 +16,16 @@ export type Ingredient =
 
 export type StepAmount = 'calls' | 'promptTokens' | 'outputTokens' | 'costUsd'
 
-/** All that is known of a metric. Nothing is inferred from its name. */
+/** The definition of a metric. No code infers anything from a metric's name. */
 export interface Metric {
   label: string
   /** What the label stands for, where a newcomer would not know. */
   meaning?: string
-  /** What it takes to have this metric: the remedy when a budget finds none. */
+  /** What is required to measure it. A budget shows this when the metric is missing. */
   needs: string
   unit: Unit
   better: 'higher' | 'lower'
-  /** A speed or an energy varies with the machine. An amount follows from what was asked and answered. */
+  /** Speed and energy depend on the machine. An amount depends only on the request and the answer. */
   nature: 'speed' | 'energy' | 'amount'
   /** The warnings and notices that can explain a bad value. */
   causes: readonly (WarningCode | NoticeCode)[]
@@ -38,17 +38,17 @@ export interface Metric {
   signed?: boolean
   /** Nothing after the first token can change it. */
   beforeFirstToken?: boolean
-  /** A time for one token, in which a few milliseconds are much. */
+  /** A per-token time, so the minimum tolerance of 5 ms does not apply. */
   perToken?: boolean
-  /** It is the server's work, and so blind to a wait. */
+  /** It is CPU time, which does not include waiting. */
   isWork?: boolean
   /** An answer that comes in one burst may lack it. */
   needsStream?: boolean
-  /** It is part of the server's own account of a call. */
+  /** The server reports it. */
   serverAccount?: boolean
 }
 
-/** What can slow the server's computing; and with that, what can lengthen a wait that the client times. */
+/** The warnings that can explain slow computation on the server. `LONG_WAIT` adds those for client-side times. */
 export const SLOW_WORK = ['two-regimes', 'partial-offload', 'mixed-calls', 'few-samples'] as const
 export const LONG_WAIT = [...SLOW_WORK, 'saturated', 'reloaded', 'queued', 'client-busy'] as const
 

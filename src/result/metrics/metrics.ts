@@ -11,7 +11,7 @@ export type CallMetric = Exclude<SampleMetric, 'itlMs'>
 export type SampleMetric = keyof typeof CALL_ROWS
 export type RunMetric = keyof typeof RUN_ROWS
 export type MetricName = SampleMetric | RunMetric
-/** One that has, or can be combined into, one value for each run. */
+/** A metric that has one value for each run, or can be combined into one. */
 export type ComparedMetric = CallMetric | RunMetric
 
 export const METRICS: Record<MetricName, Metric> = { ...CALL_ROWS, ...RUN_ROWS }
@@ -21,7 +21,6 @@ const SAMPLE_METRICS = Object.keys(CALL_ROWS) as SampleMetric[]
 export const RUN_METRICS = Object.keys(RUN_ROWS) as RunMetric[]
 export const CALL_METRICS = SAMPLE_METRICS.filter((name) => name !== 'itlMs')
 
-/** A metric's scope, call or run, is the table that it stands in. */
 export const isRunMetric = (metric: MetricName): metric is RunMetric => Object.hasOwn(RUN_ROWS, metric)
 
 export const isMetric = (name: string): name is MetricName => Object.hasOwn(METRICS, name)
@@ -35,11 +34,11 @@ export const byMetric = <M extends MetricName, T>(metrics: readonly M[], make: (
 export interface Metrics extends Record<CallMetric, number | null> {
   /** The times between consecutive chunks of output. */
   gapsMs: number[]
-  /** The server's own word, or `'abandoned'` when an observed app hung up. */
+  /** The finish reason that the server sent, or `'abandoned'` if an observed app cancelled the call. */
   finishReason: string | null
-  /** The token cap ended the answer. */
+  /** Whether the token limit ended the answer. */
   cut: boolean
-  /** Why it has no client rate, though it was streamed and counted. */
+  /** Why the call has no client rate, although it was streamed and has token counts. */
   rateDoubt?: RateDoubt
 }
 
@@ -51,14 +50,14 @@ export function readValues(sample: Metrics, metric: SampleMetric): number[] {
 
 const WAS_CUT = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded|continuation)$/i
 
-/** The metrics of one call. A result then gives `tokPerSec` and `ttftMs` one source for all its calls. */
+/** The metrics of one call. `buildResult` later puts `tokPerSec` and `ttftMs` on one clock for all calls. */
 export function measureCall(facts: CallFacts): Metrics {
   const { answer, clock, maxTokens, unsized } = facts
   const { done, finishReason, outputTokens, outputs } = answer
   const call = { ...facts, clientRate: clock?.streamed ? (unsized ? unsizedRate : clientRate)(answer) : null }
   const cap = (maxTokens || Infinity) * Math.max(1, splitChoices(outputs).length)
   const values = byMetric(CALL_METRICS, (metric) => CALL_ROWS[metric].formula(call))
-  // Spread into a literal, each call's values would get a hidden class of their own, at 800 bytes.
+  // With a spread, V8 would give each call's object its own hidden class, which costs 800 bytes.
   return Object.assign(values, {
     gapsMs: CALL_ROWS.itlMs.formula(call),
     finishReason: done ? finishReason : 'abandoned',

@@ -1,4 +1,5 @@
-// A long run's gaps would take more memory than all else. Packed, a gap takes 1 to 3 bytes, and not 8.
+// In a long measurement, the gaps between chunks dominate memory use. Packing stores a gap in 1 to 3 bytes instead of
+// 8.
 
 import { toMicros } from '../../support/micros.ts'
 
@@ -6,7 +7,7 @@ import { toMicros } from '../../support/micros.ts'
 export const MANY_GAPS = 1_000_000
 
 const PACKED = Symbol('packed gaps')
-/** A character holds a digit in this base, and has this added if more follow. */
+/** Gaps are stored as varints: each character is a digit in this base, plus `BASE` if more digits follow. */
 const BASE = 128
 
 interface Holder {
@@ -38,18 +39,18 @@ function unpack(text: string): number[] {
   return gapsMs
 }
 
-/** For a pass over all samples: it leaves packed gaps packed. */
+/** Reads the gaps without leaving them unpacked. Use it in any loop over all samples. */
 export const readGaps = (holder: Holder): number[] =>
   holder[PACKED] === undefined ? holder.gapsMs : unpack(holder[PACKED])
 
-/** On a frozen sample it does nothing. */
+/** Does nothing to a frozen sample. */
 function keepUnpacked(holder: Holder, value: number[]): number[] {
   Reflect.set(holder, PACKED, undefined)
   Reflect.defineProperty(holder, 'gapsMs', { value, writable: true })
   return value
 }
 
-/** Once it is read or set, the field is a plain one. */
+/** An accessor that replaces itself with a plain field on first use. */
 const ON_DEMAND = {
   configurable: true,
   get(this: Holder): number[] {
@@ -65,8 +66,7 @@ function giveGaps(target: object, text: string, enumerable: boolean): void {
 }
 
 /**
- * A copy whose `gapsMs` is unpacked when it is read, and is left out when the copy is spread. Gaps that would not come
- * back the same stay as they are.
+ * Returns a copy whose `gapsMs` is unpacked on demand, and omitted by a spread. Does not pack if that would lose data.
  */
 export function withPackedGaps<T extends Holder>(metrics: T): T {
   const { gapsMs, ...rest } = metrics
@@ -75,12 +75,12 @@ export function withPackedGaps<T extends Holder>(metrics: T): T {
   return rest as T
 }
 
-/** Gives a sample the gaps that spreading its metrics left out. To its users they are a field like any other. */
+/** Attaches packed gaps to a sample that was made by spreading its metrics. To users they look like a normal field. */
 export function sharePackedGaps({ [PACKED]: text }: Holder, sample: Holder): void {
   if (text !== undefined) giveGaps(sample, text, true)
 }
 
-/** Spreading the sample would unpack them. */
+/** Copies key by key, since a spread would unpack the gaps. */
 export function withoutGaps<T extends Holder>(sample: T): T {
   const keys = Object.keys(sample) as (keyof T)[]
   return Object.fromEntries(keys.map((key) => [key, key === 'gapsMs' ? [] : sample[key]])) as unknown as T

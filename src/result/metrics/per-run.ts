@@ -1,4 +1,4 @@
-// A function's run may hold several calls. Comparisons and baselines judge one value for each run.
+// An app's run can have several calls, but comparisons and baselines need one value for each run.
 
 import { coveredMs, type Span } from '../../stats/spans.ts'
 import { sum } from '../../stats/summary.ts'
@@ -10,17 +10,16 @@ import { CALL_ROWS, type CallRow } from './call-metrics.ts'
 import { chooseClocks, hasTwoClocks, onClock } from './clocks.ts'
 import { type CallMetric, type ComparedMetric, isRunMetric } from './metrics.ts'
 
-/** The samples of one run, and among them the answer. */
 interface RunSamples {
   samples: Sample[]
-  /** Absent where the calls' order is not known, as in a recording of format 1. */
+  /** Absent if the order of the calls is unknown, as in old recordings. */
   answer?: Sample
 }
 
 /** An interrupted result may lack some runs before its last. */
 const countRuns = ({ conditions, runs }: BenchmarkResult) => Math.max(conditions.runs, runs.at(-1)?.run ?? 0)
 
-/** For each run in order; `undefined` where it failed, or a call of it did. */
+/** One group for each run, in order; `undefined` if the run or one of its calls failed. */
 function groupByRun(result: BenchmarkResult): (RunSamples | undefined)[] {
   const { samples, errors, runs } = result
   const groups: (RunSamples | undefined)[] = Array.from({ length: countRuns(result) }, () => ({ samples: [] }))
@@ -35,16 +34,16 @@ function groupByRun(result: BenchmarkResult): (RunSamples | undefined)[] {
   return groups
 }
 
-/** Tokens over the time that they took, for calls that each ran at a rate. */
+/** Total tokens over total time. */
 const overallRate = (rates: number[], tokens: number[]) =>
   sum(tokens) / sum(rates.map((rate, i) => (tokens[i] ?? 1) / rate))
 
-/** Where the order of the calls is not known, they are taken to have run one after another. */
+/** If the order of the calls is unknown, they are assumed to be sequential. */
 function combineCalls({ samples, answer }: RunSamples, metric: CallMetric): number | null {
   const { combine, unit } = CALL_ROWS[metric]
   if (samples.length <= 1) return samples[0]?.[metric] ?? null
   if (combine === 'answer' && (answer || unit === 'ms')) return (answer ?? samples[0])?.[metric] ?? null
-  // A side call whose answer was empty has no last token, but it was in flight all the same.
+  // A secondary call with an empty answer has no latency, but it was still in flight.
   const whileInFlight = (sample: Sample) =>
     combine === 'in-flight' && answer && sample !== answer ? sample.wallMs : null
   const values = samples.flatMap((sample) => sample[metric] ?? whileInFlight(sample) ?? [])
@@ -57,13 +56,13 @@ function combineCalls({ samples, answer }: RunSamples, metric: CallMetric): numb
   return overallRate(values, tokens)
 }
 
-/** Under load, a call may come in one burst by chance, so those that lack the metric are left out. */
+/** Under load, a call can arrive in one burst by chance, so a minority of calls may lack the metric. */
 function averageCalls({ samples }: RunSamples, metric: CallMetric): number | null {
   const values = samples.flatMap((sample) => sample[metric] ?? [])
   return values.length > samples.length / 2 ? sum(values) / values.length : null
 }
 
-/** The clocks of a result's answers. A classifier beside them has no say. */
+/** Chooses the clocks from the answer calls alone, ignoring other steps such as a classifier. */
 export function answerClocks(result: BenchmarkResult): Conditions['timedBy'] {
   if (result.runs.length === 0) return result.conditions.timedBy
   return chooseClocks(groupByRun(result).flatMap((group) => group?.answer ?? []))
@@ -79,7 +78,7 @@ export function valuesPerRun(result: BenchmarkResult, metric: ComparedMetric): (
   const { ofRun }: CallRow = CALL_ROWS[metric]
   if (ofRun && result.runs.some((run) => run[ofRun] !== null)) return valuesPerRun(result, ofRun)
   const source = hasTwoClocks(metric) ? onClock(metric, answerClocks(result)[metric]) : metric
-  // Only in a batch has a request's run several calls.
+  // A benchmark's run has several calls only if it is a concurrent batch.
   const { callsPerRun, concurrency } = result.conditions
   const combine = callsPerRun === null && (concurrency ?? 1) > 1 ? averageCalls : combineCalls
   return groupByRun(result).map((group) => (group ? combine(group, source) : null))

@@ -4,11 +4,10 @@ import { toMicros } from '../../support/micros.ts'
 import { longestChain, type TimelineCall } from '../timeline.ts'
 import { COST, type Metric, type StepAmount, TIME, TOKENS, WORK } from './metric.ts'
 
-/** What a run's metrics are worked out from. */
 interface RunFacts {
-  /** `null` when some calls were unseen, so that nothing can be said of them all. */
+  /** `null` if some calls could not be measured, so that no total is known. */
   calls: readonly TimelineCall[] | null
-  /** `null` when no true clock saw the run to its end. */
+  /** `null` if the run was not timed to its end. */
   endMs: number | null
   firstByteMs: number | null
   serverCpuMs: number | null
@@ -24,7 +23,7 @@ function appTime({ calls, endMs }: RunFacts): number | null {
   return toMicros(endMs - coveredMs(within))
 }
 
-/** A sum that left a call out would pass for the whole. */
+/** `null` if any call lacks the value, since a partial sum would be mistaken for the total. */
 const total =
   (part: Exclude<StepAmount, 'calls'>) =>
   ({ calls }: RunFacts) =>
@@ -43,8 +42,9 @@ const RUN_TIME = {
 const CALLS = { unit: 'calls', better: 'lower', nature: 'amount', needs: ALL_SEEN, causes: [] } as const
 const RUN_TOKENS = { ...TOKENS, needs: COUNTED, causes: [] } as const
 
-/** The metrics of one run of an app's function. A new one is a row here. */
+/** The metrics of one run of an app's function. To add one, add a row. */
 export const RUN_ROWS = {
+  /** Time from calling the function to the end of the value or stream that it returned. */
   runMs: {
     ...RUN_TIME,
     label: 'run time',
@@ -52,6 +52,7 @@ export const RUN_ROWS = {
     madeOf: ['durations', 'order', 'gaps'],
     formula: ({ endMs }) => endMs,
   },
+  /** Time from calling the function to the first returned chunk that can contain the answer. */
   firstByteMs: {
     ...RUN_TIME,
     label: 'first byte',
@@ -61,6 +62,7 @@ export const RUN_ROWS = {
     madeOf: ['durations', 'order', 'gaps', 'hold'],
     formula: ({ firstByteMs }) => firstByteMs,
   },
+  /** The part of `runMs` in which no model call was in flight. */
   appMs: {
     ...RUN_TIME,
     label: 'app time',
@@ -69,7 +71,9 @@ export const RUN_ROWS = {
     madeOf: ['gaps'],
     formula: appTime,
   },
+  /** The number of model calls, retries included. */
   calls: { ...CALLS, label: 'calls per run', madeOf: ['calls'], formula: ({ calls }) => calls?.length ?? null },
+  /** The length of the longest chain of sequential calls. */
   serialCalls: {
     ...CALLS,
     label: 'calls in a row',
@@ -77,6 +81,7 @@ export const RUN_ROWS = {
     madeOf: ['order'],
     formula: ({ calls }) => calls && longestChain(calls).length,
   },
+  /** Prompt tokens over all the run's calls. */
   runPromptTokens: {
     ...RUN_TOKENS,
     label: 'prompt tokens per run',
@@ -84,12 +89,14 @@ export const RUN_ROWS = {
     exact: true,
     formula: total('promptTokens'),
   },
+  /** Output tokens over all the run's calls. */
   runOutputTokens: {
     ...RUN_TOKENS,
     label: 'output tokens per run',
     madeOf: ['outputTokens'],
     formula: total('outputTokens'),
   },
+  /** The cost of all the run's calls, in US dollars. */
   runCostUsd: {
     ...COST,
     label: 'cost per run',
@@ -97,6 +104,7 @@ export const RUN_ROWS = {
     causes: [],
     formula: total('costUsd'),
   },
+  /** The servers' CPU time while the run's calls were in flight. */
   runServerCpuMs: {
     ...WORK,
     label: 'server CPU per run',

@@ -4,15 +4,16 @@ import { findLongestGap, measureSilence } from '../../protocol/hang-up.ts'
 import { toMicros } from '../../support/micros.ts'
 import { rate } from './rate.ts'
 
-/** How far a call got that failed, or that the app hung up on. It is in no statistic, but may be known to break a limit. */
+/** How far a failed or cancelled call got. Statistics omit it, but it may already have broken a limit. */
 export interface Unfinished {
-  /** `null` when no true clock saw it. */
+  /** When the call ended; `null` if a fake answered at a scaled speed. */
   afterMs: number | null
   timedOut: boolean
-  /** It is one of the errors. Otherwise it is a sample, whose TTFT and gaps count already. */
+  /** If false, the app cancelled the call, and it is a sample whose TTFT and gaps are already counted. */
   failed: boolean
-  /** These two are `null` with no streamed output. The silence at its end is a gap too. */
+  /** `null` if no output was streamed. */
   firstOutputMs: number | null
+  /** Includes the silence before the call ended. */
   longestGapMs: number | null
   maxTokens: number | null
 }
@@ -36,10 +37,10 @@ export function describeUnfinished(
   }
 }
 
-/** `null` where a sample has it already. */
+/** The lowest TTFT that the call could have had; `null` if its sample has the real one. */
 export const waitForOutput = ({ failed, firstOutputMs, afterMs }: Unfinished) =>
   failed || firstOutputMs === null ? (firstOutputMs ?? afterMs) : null
 
-/** It cannot have written more than its cap. */
+/** The highest rate that a timed-out call could have had, given its token limit. */
 export const fastestRate = ({ timedOut, firstOutputMs, afterMs, maxTokens }: Unfinished) =>
   timedOut && firstOutputMs !== null && afterMs !== null ? rate(maxTokens, afterMs - firstOutputMs) : null

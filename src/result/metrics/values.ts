@@ -4,13 +4,13 @@ import type { BenchmarkResult, Mode, Sample } from '../types.ts'
 import { byMetric, isRunMetric, METRIC_NAMES, type MetricName, readValues } from './metrics.ts'
 import { MANY_GAPS, readGaps } from './packed-gaps.ts'
 
-/** Whether a run enters the statistics: the cold one of `'cold-then-warm'` is reported beside them. */
+/** Whether a run is in the statistics. The cold run of `'cold-then-warm'` is reported separately. */
 export const isCounted = (mode: Mode | null, run: number): boolean => mode !== 'cold-then-warm' || run > 1
 
 export const countedSamples = ({ conditions, samples }: BenchmarkResult): Sample[] =>
   samples.filter(({ run }) => isCounted(conditions.mode, run))
 
-/** Every value of a metric, in one typed array: a long run has tens of millions of gaps. */
+/** Every value of a metric. It uses a typed array, since a long measurement has tens of millions of gaps. */
 export function poolValues(
   { samples, runs }: Pick<BenchmarkResult, 'samples' | 'runs'>,
   metric: MetricName,
@@ -34,16 +34,16 @@ export function summariseMetrics(measured: Pick<BenchmarkResult, 'samples' | 'ru
   )
 }
 
-/** What one value of a metric is of. */
+/** What one value of the metric describes: a run, a call or a gap. */
 export function nounFor(metric: MetricName): string {
   if (isRunMetric(metric)) return 'run'
   return metric === 'itlMs' ? 'gap' : 'call'
 }
 
-/** It was streamed, and yet has none. */
+/** Whether a streamed call has no gaps between chunks. */
 export const lacksGaps = (sample: Sample): boolean => sample.clientTtftMs !== null && readGaps(sample).length === 0
 
-/** So much of it came at once that it lacks its client rate or its gaps. */
+/** Whether so much output arrived at once that the client rate or the gaps are missing. */
 export const cameInBurst = (sample: Sample): boolean =>
   sample.rateDoubt === 'buffered' ||
   (lacksGaps(sample) && (sample.outputTokens ?? 0) - (sample.reasoningTokens ?? 0) > 2)

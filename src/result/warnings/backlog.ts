@@ -9,9 +9,9 @@ export type Timing = Pick<Sample, 'wallMs' | 'clientTtftMs'> & { atMs: number }
 
 export const FEWEST_HELD_CALLS = 30
 const FEWEST_TO_SHOW_GROWTH = 20
-/** A load must last this long, and this many times as long as a call. */
+/** A test period must last at least `leastMs`, and at least `calls` times as long as one call. */
 const HOLD = { leastMs: 2000, calls: 10 }
-/** A wait that grows by less than this share of the time that passes, or by less than this in all, comes and goes. */
+/** A wait is steady if it grows by less than this fraction of the elapsed time, or by less than `ms` in total. */
 const STEADY = { growth: 0.03, ms: 100 }
 
 const WAITS = { clientTtftMs: 'TTFT', wallMs: "A call's time" } as const
@@ -20,7 +20,7 @@ interface Backlog {
   label: string
   fromMs: number
   toMs: number
-  /** The wait's growth over the time that passed: the calls that came for each that ended, less one. */
+  /** The growth of the wait divided by the elapsed time. It equals arrival rate ÷ completion rate − 1. */
   growth: number
 }
 
@@ -34,26 +34,26 @@ function findGrowth(ordered: Timing[], wait: keyof typeof WAITS): Backlog | unde
   const atEdges = (field: keyof Timing) =>
     [calls.slice(0, edge), calls.slice(-edge)].map((some) => median(some.map((call) => call[field])) ?? 0)
   const [[fromMs = 0, toMs = 0], [firstMs = 0, lastMs = 0]] = [atEdges(wait), atEdges('atMs')]
-  // Calls of many sizes differ from their neighbours too, which a queue does not make them do.
+  // Calls of varied sizes also differ from their neighbours, so use that difference as the noise level.
   const noiseMs = median(calls.slice(1).map((call, i) => Math.abs((call[wait] ?? 0) - (calls[i]?.[wait] ?? 0)))) ?? 0
   const growth = (toMs - fromMs) / (lastMs - firstMs)
   const isGrowing = growth > STEADY.growth && toMs - fromMs > Math.max(STEADY.ms, 3 * noiseMs)
   return isGrowing ? { label: WAITS[wait], fromMs, toMs, growth } : undefined
 }
 
-/** The last calls waited longer than the first, by more than chance. */
+/** Detects a growing queue: the last calls waited longer than the first, by more than noise explains. */
 export function findBacklog(calls: readonly Timing[]): Backlog | undefined {
   const ordered = inOrder(calls)
   return findGrowth(ordered, 'clientTtftMs') ?? findGrowth(ordered, 'wallMs')
 }
 
-/** By the first calls, which met no queue. */
+/** How long a test period must be. It uses the first calls, which met no queue. */
 export function holdNeededMs(calls: readonly Timing[]): number {
   const first = inOrder(calls).slice(0, countEdge(calls.length))
   return Math.max(HOLD.leastMs, HOLD.calls * (median(first.map(({ wallMs }) => wallMs)) ?? 0))
 }
 
-/** A later turn has a longer prompt, and comes when the server lets it. */
+/** Skips later turns of a conversation, whose prompts are longer and whose start depends on the server. */
 const listTimings = (samples: readonly Sample[]): Timing[] =>
   samples.filter((sample): sample is Sample & Timing => sample.atMs !== null && (sample.turn ?? 1) === 1)
 
@@ -65,7 +65,7 @@ export function describeBacklog(samples: readonly Sample[]): string | undefined 
   return `Calls ended more slowly than they came${ended}. ${label} rose from ${formatMs(fromMs)} to ${formatMs(toMs)}, so the times depend on how long the load lasted. Lower the rate.`
 }
 
-/** Why a load that showed no queue might have, had it lasted. */
+/** Explains why a load that showed no queue was too short to rule one out. */
 export function describeShortHold({
   samples,
   errors,

@@ -24,9 +24,11 @@ export const WARNING_CODES = [
 
 export type WarningCode = (typeof WARNING_CODES)[number]
 
-/** A number is wrong or missing. */
+/** Says that a number is wrong or missing. `toHaveNoWarnings()` fails on any. */
 export interface Warning {
+  /** A stable identifier, for use in tests. */
   code: WarningCode
+  /** What happened, and what to do about it. */
   message: string
 }
 
@@ -56,6 +58,8 @@ export type NoticeCode = (typeof NOTICE_CODES)[number]
 
 /** Advice. The numbers are right, but may not be the ones that were meant. */
 export interface Notice {
+  /** A stable identifier, for use in tests. */
   code: NoticeCode
+  /** What happened, and what to do about it. */
   message: string
 }

@@ -2,7 +2,7 @@ import type { Call } from '../call.ts'
 import type { Setup } from '../setup.ts'
 import type { Conditions, RunResult, Sample } from '../types.ts'
 
-/** What a warning is found from. */
+/** The input to the warning rules. */
 export interface Evidence {
   setup: Setup
   conditions: Conditions

@@ -10,7 +10,7 @@ const LENGTHS = {
   output: { asked: 'askedOutputTokens', got: 'outputTokens' },
 } as const
 
-/** The means over the calls that were asked for a length, and whose server counted it. */
+/** The mean requested and actual length, over the calls that have both. */
 export function compareLengths(samples: readonly Sample[], part: keyof typeof LENGTHS) {
   const { asked, got } = LENGTHS[part]
   const having = samples.filter((sample) => sample[asked] !== null && sample[got] !== null)
@@ -31,7 +31,7 @@ function describeMiss(samples: readonly Sample[], part: keyof typeof LENGTHS): s
 
 export function noticeLoad(result: Pick<BenchmarkResult, 'conditions' | 'samples' | 'errors'>): Notice[] {
   const { conditions, samples } = result
-  // A dataset's cap is only a cap.
+  // A dataset's output length is only a limit, so check only workloads that also set the prompt length.
   const sized = samples.some(({ askedPromptTokens }) => askedPromptTokens !== null) ? samples : []
   const misses = [describeMiss(sized, 'prompt'), describeMiss(sized, 'output')].filter((miss) => miss !== undefined)
   const isWhole = conditions.rate !== null && !/^\d/.test(conditions.shard ?? '')

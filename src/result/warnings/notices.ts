@@ -10,7 +10,7 @@ import { answeredMs } from '../timeline.ts'
 import type { RunResult } from '../types.ts'
 import { NOTICE_CODES, type Notice, type NoticeCode } from './codes.ts'
 
-/** Less than this is no time that a user feels, whatever its share. */
+/** A user does not notice less app time than this, whatever fraction of the run it is. */
 const NOTABLE_APP_MS = 20
 
 const MOST_ROUTES = 5

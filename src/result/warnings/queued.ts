@@ -12,7 +12,8 @@ const QUEUED_MS = 100
 function unexplainedWait(sample: Sample): number | null {
   const { serverTtftMs, evalMs, overheadMs, wallMs, serverTotalMs } = sample
   if (serverTtftMs === null || wallMs === null || (sample.cold && sample.loadMs === null)) return null
-  // Sampling and detokenizing are in no phase either. Without a stream to tell them from a wait, they get an allowance.
+  // Sampling and detokenizing are in no phase either. Without a stream they look like waiting, so allow `evalMs` for
+  // them.
   const unexplained = (serverTotalMs ?? wallMs) - serverTtftMs - (evalMs ?? 0)
   return Math.min(unexplained, overheadMs ?? unexplained - (evalMs ?? 0))
 }
@@ -22,7 +23,7 @@ function overlapsItself(calls: readonly Call[]): boolean {
   return spans.some(([start], i) => start < (spans[i - 1]?.[1] ?? start) - 5)
 }
 
-/** With the calls that are no samples, such as embeddings. */
+/** Includes calls that have no sample, such as embeddings. */
 const hasParallelCalls = ({ timeline }: RunResult) => longestChain(timeline).length < timeline.length
 
 /** The `queued` warning: a single stream waited behind a call that was not its own. */
@@ -34,7 +35,7 @@ export function describeQueue(evidence: Evidence): string | false | null {
     (setup.observed && (overlapsItself(calls) || runs.some(hasParallelCalls)))
   )
     return null
-  // Across a network, the shortest wait is the way there and back.
+  // For a remote server, treat the shortest wait as the network round trip.
   const exact = setup.loopback || taken.every(({ sample }) => sample.serverTotalMs !== null)
   const floorMs = exact
     ? 0

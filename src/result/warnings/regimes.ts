@@ -5,7 +5,7 @@ import { formatMetric } from '../format.ts'
 import { type CallMetric, METRICS } from '../metrics/metrics.ts'
 import type { Conditions, Sample } from '../types.ts'
 
-/** Groups whose medians of a count are closer than this do not differ by it. */
+/** Two groups differ in a metric only if the ratio of their medians is above this. */
 const NOTABLE_RATIO = 1.3
 
 function differ(metric: CallMetric, low: Sample[], high: Sample[]): boolean {
@@ -13,7 +13,7 @@ function differ(metric: CallMetric, low: Sample[], high: Sample[]): boolean {
   return a !== null && b !== null && Math.max(a, b) > NOTABLE_RATIO * Math.min(a, b)
 }
 
-/** What the two groups themselves show. Only where they show nothing is it left to the server. */
+/** Names the likeliest cause. It blames the server only if the samples show no other difference. */
 function diagnose(metric: CallMetric, low: Sample[], high: Sample[], cacheAllowed: boolean): string {
   const { unit, beforeFirstToken } = METRICS[metric]
   const lowSteps = new Set(low.map(({ step }) => step))
@@ -31,7 +31,7 @@ function diagnose(metric: CallMetric, low: Sample[], high: Sample[], cacheAllowe
   return `look for a rate limit, throttling or ${suspect}`
 }
 
-/** In words, if the calls fall into two groups by this metric. */
+/** The `two-regimes` warning: the calls fall into two separate groups by this metric. */
 export function describeRegimes(
   samples: readonly Sample[],
   metric: CallMetric,

@@ -4,10 +4,10 @@ import type { Evidence } from './evidence.ts'
 
 /** One computing thread keeps about one core busy, with a little more for the daemon's own work. */
 const MOST_CORES = 1.4
-/** One thread on a busy machine showed a spread of 11%, and two that spun for each other 190%. */
+/** Measured spreads: 11% for one thread on a busy machine, and 190% for two threads that spin-wait for each other. */
 const MOST_SPREAD = 0.5
 
-/** The `unsteady-cpu` warning: the CPU time that was read is not the work of the calls. */
+/** The `unsteady-cpu` warning: the CPU time does not reflect the work that the calls needed. */
 export function describeUnsteadyCpu({ counted, conditions, runs }: Evidence): string | false {
   const read = counted.filter(({ serverCpuMs }) => serverCpuMs !== null)
   if (read.length === 0 && !runs.some(({ runServerCpuMs }) => runServerCpuMs)) return false

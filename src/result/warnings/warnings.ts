@@ -19,7 +19,10 @@ const FEW_RUNS = 5
 const SHORT_TOKENS = 32
 const BUSY = { lagMs: 10, shareOfTtft: 0.05, shareOfCalls: 0.5 }
 
-/** No prefix can go before the text that a chat template opens with. Beside a short prompt, that is most of the tokens. */
+/**
+ * A chat template's opening text comes before our cache prefix, so it is always cached. It can be most of a short
+ * prompt.
+ */
 const PREAMBLE = { mostTokens: 128, mostShare: 0.9, leastAfter: 8 }
 
 function isMostlyCached({ cachedTokens: cached, promptTokens: all }: Sample, hasPrefix: boolean): boolean {
@@ -29,7 +32,7 @@ function isMostlyCached({ cachedTokens: cached, promptTokens: all }: Sample, has
   return !(hasPrefix && isPreamble)
 }
 
-/** `merge` has the last. */
+/** `shards-apart` is raised by `merge`. */
 const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) => string | false | null | undefined> = {
   'failed-warm-up': ({ setup: { failedWarmUp } }) =>
     failedWarmUp && `The warm-up failed, so this step meets no budget: ${failedWarmUp}`,

@@ -1,4 +1,4 @@
-// What a baseline takes from a result.
+// Extracts from a result the figures that a baseline stores.
 
 import { isSameModel } from '../../protocol/model-name.ts'
 import type { BaselineRun, Figures } from '../../result/baseline-run.ts'
@@ -20,7 +20,7 @@ const USUAL_RUN_METRICS: RunMetric[] = [...DEFAULT_RUN_METRICS, 'calls', 'runPro
 
 export const isAmount = (metric: MetricName): boolean => METRICS[metric].nature === 'amount'
 
-/** A history with entries that pool a function's calls can only be held against figures that do the same. */
+/** Whether the history has per-call entries, which can only be compared with per-call figures. */
 export const poolsCalls = (history: readonly BaselineRun[]): boolean => history.some(({ unit }) => unit === 'call')
 
 const isPerRun = (result: BenchmarkResult, history: readonly BaselineRun[]) =>
@@ -35,12 +35,12 @@ export const baselineShortfall = (
   history: readonly BaselineRun[],
 ): Finding | undefined => (isPerRun(result, history) ? runShortfall(result, metric) : metricShortfall(result, metric))
 
-/** A metric that the baseline has must still be measured, or a budget would pass on missing data. */
+/** Includes every metric that the baseline has, even if it is now missing, so that missing data cannot pass. */
 export function chooseUsualMetrics(result: BenchmarkResult, history: readonly BaselineRun[]): ComparedMetric[] {
   const isStored = (metric: MetricName) => history.at(-1)?.values[metric] !== undefined
   const isMeasured = (metric: ComparedMetric) =>
     isPerRun(result, history) ? statsPerRun(result, metric) : result.stats[metric]
-  // Runs that failed must not go unnoticed, so only a metric that runs lack for another reason is left out.
+  // A metric that is missing only from failed runs is kept, so that the failures are reported.
   const isWhole = (metric: RunMetric) =>
     result.runs.length > 0 && result.runs.every((run) => run[metric] !== null || describeRunFailure(run))
   const usual = [
@@ -61,7 +61,7 @@ function takeWork(result: BenchmarkResult, metric: ComparedMetric): number | nul
   )
 }
 
-/** `pooled` figures are over an app's calls, and the others over its runs. A request's run is one call. */
+/** For an app, `pooled` summarises single calls instead of whole runs. */
 function takeFigures(result: BenchmarkResult, metrics: readonly ComparedMetric[], pooled = false): Figures {
   const figures: Figures = { values: {}, highest: {} }
   for (const metric of metrics) {
@@ -97,15 +97,18 @@ export const extendHistory = (history: readonly BaselineRun[], run: BaselineRun)
 
 const isFake = ({ conditions }: BaselineRun) => conditions.server === 'fake daemon'
 
-/** These follow from the request and the model alone, so they hold on any machine, and in a replay. */
+/** Whether a metric depends only on the request and the model, and so is valid on any machine and in a replay. */
 export const isPortable = (metric: MetricName): boolean => METRICS[metric].exact === true || metric === 'calls'
 
-/** Of other machines' and sources' latest runs, the newest that counted tokens as today's did. */
+/**
+ * Among other machines' and sources' latest runs, the newest with the same model and server, and so the same token
+ * counts.
+ */
 export function findLikeRun(result: BenchmarkResult, latest: readonly BaselineRun[]): BaselineRun | undefined {
   const { model, server } = result.conditions
   const isLike = (run: BaselineRun) => {
     const stored = run.conditions
-    // Two servers can have two templates for one model.
+    // Two servers can use different chat templates for the same model.
     const isSameServer = stored.server && server ? stored.server === server : !isFake(run) && server !== 'fake daemon'
     return isSameServer && model !== null && isSameModel(String(stored.model), model)
   }

@@ -12,14 +12,14 @@ import { isAmount, poolsCalls } from './baseline-figures.ts'
 import { isPast, LEAST_HISTORY, liesOutside, limitFrom } from './history.ts'
 
 interface BaselineRule {
-  /** As the user gave them, if at all. */
+  /** Absent if the user chose no metrics. */
   metrics?: readonly ComparedMetric[]
   tolerance: number
   steady?: boolean
   inconclusive: 'pass' | 'fail'
 }
 
-/** One metric of today's result, beside its past. */
+/** One metric of the current result, with its history. */
 interface Line extends HistoryLine {
   metric: ComparedMetric
   typical: number | null
@@ -41,7 +41,7 @@ function drawLine(
     return { ...known, typical: median(past), limit: limitFrom(metric, past, { tolerance, steady, metrics: timings }) }
   const typical = past.at(-1) ?? null
   if (moreIsBetter(metric)) return { ...known, typical, limit: typical === null ? null : typical * (1 - tolerance) }
-  // An answer's length varies with the cache prefix, so it has grown only once it passes the longest seen.
+  // An answer's length varies with the cache prefix, so it has grown only if it exceeds the longest seen.
   const highest = history.at(-1)?.highest[metric] ?? 0
   return { ...known, typical, limit: typical === null ? null : Math.max(typical * (1 + tolerance), highest) }
 }
@@ -59,7 +59,7 @@ function judgeLine({ metric, past, now, typical, limit }: Line, { inconclusive }
   return { state: regressed ? 'fail' : 'pass', metric, text }
 }
 
-/** Gives the last failure what changed, where, and what to do. */
+/** Adds to the last failure what changed, where, and what to do about it. */
 function explainFailure(
   findings: Finding[],
   run: BaselineRun,
@@ -87,7 +87,7 @@ export function judgeAgainstHistory(
   const pools = poolsCalls(history)
   const figures = (entry: BaselineRun) => (pools && entry.perCall) || entry
   const past = history.map(figures)
-  // A default that is newer than the history must not fail it, or widen the limits of the others.
+  // A default metric that is newer than the history must not fail the test, or widen the other metrics' limits.
   const isTooNew = (metric: ComparedMetric) =>
     !rule.metrics &&
     isRunMetric(metric) &&
@@ -116,7 +116,7 @@ export function judgeAgainstHistory(
   return [...findings, ...remarks.flatMap((text) => (text ? { state: 'notice' as const, text } : []))]
 }
 
-/** What `-u` makes of a history. It may have been given for another snapshot, so what still holds is kept. */
+/** What `-u` does to a history. The user may have meant another snapshot, so a history that is still valid is kept. */
 export function chooseUpdate(
   run: BaselineRun,
   history: readonly BaselineRun[],

@@ -3,7 +3,7 @@ import { studentQuantile } from '../../stats/distributions.ts'
 import { median, sum } from '../../stats/summary.ts'
 import { widened } from '../comparisons/worsening.ts'
 
-/** A history is this long when it is full; older runs drop out. */
+/** The number of runs that a history keeps. */
 export const HISTORY_LENGTH = 20
 
 /** With fewer runs, their variation says too little about the machine. */
@@ -21,15 +21,17 @@ interface Rule {
 }
 
 /**
- * An earlier run is left out if it lies this many robust deviations from the median, and this factor. More than `most`
- * such runs are no strays, but how the machine is.
+ * An earlier run is an outlier if it is this many robust deviations, and this factor, from the median. If there are
+ * more than `most`, they are normal for the machine, and are kept.
  */
 const STRAY = { deviations: 7, factor: 1.5, most: 3 }
 
-/** Turns the median distance from the median into a standard deviation, for a normal distribution. */
+/** Converts a median absolute deviation to a standard deviation, for a normal distribution. */
 const MAD_TO_DEVIATION = 1.4826
 
-/** A history can hold a bad run: from before it could judge, or from a release that kept failed ones. */
+/**
+ * A history can contain a bad run: one from before it had enough runs to judge, or from a release that kept failures.
+ */
 function withoutStrays(logs: number[]): number[] {
   const middle = median(logs) ?? 0
   const distance = (log: number) => Math.abs(log - middle)
@@ -42,8 +44,8 @@ function withoutStrays(logs: number[]): number[] {
 }
 
 /**
- * The value past which a timing has regressed: beyond the tolerance, and outside the prediction interval that the earlier
- * runs give for one more. `null` when they are too few.
+ * The value beyond which a timing has regressed. It must exceed both the tolerance and the prediction interval of the
+ * earlier runs. `null` if there are too few of those.
  */
 export function limitFrom(
   metric: ComparedMetric,
@@ -67,7 +69,7 @@ export function limitFrom(
 export const isPast = (metric: ComparedMetric, value: number, limit: number): boolean =>
   moreIsBetter(metric) ? value < limit : value > limit
 
-/** Whether a timing is unlike the earlier ones, on either side. Where they are too few for a limit, their range is one. */
+/** Whether a timing is much better or worse than the earlier ones. With too few for a limit, it uses their range. */
 export function liesOutside(metric: ComparedMetric, value: number, past: readonly number[], rule: Rule): boolean {
   const typical = median(past)
   if (!typical) return false

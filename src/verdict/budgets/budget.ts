@@ -6,20 +6,24 @@ import { fail } from '../../support/errors.ts'
 import { type Share, share, time } from '../../support/quantities.ts'
 import { amount, refuseUndefined, strict, validate } from '../../support/validate.ts'
 
-/** Both ends are inclusive. A time may be a string such as `'1.5s'`, and a spread one such as `'10%'`. */
+/** A limit, inclusive at both ends. A time may be a string such as `'1.5s'`, and a spread one such as `'10%'`. */
 export interface Range {
+  /** The lowest value that passes. */
   min?: number | string
+  /** The highest value that passes. */
   max?: number | string
 }
 
-/** Limits that each single call must keep, or each run of an app. For `itlMs`, every gap of the call must. */
+/** Limits that each single call, or each run of an app, must meet. For `itlMs`, every gap of the call must. */
 export type CallLimits = { [M in MetricName]?: Range }
 
+/** Limits by metric and statistic, such as `{ ttftMs: { p95: { max: 400 } } }`. */
 export type Budget = { [M in MetricName]?: { [S in StatName]?: Range } } & {
+  /** The largest fraction of calls that may fail. */
   errorRate?: { max: Share }
-  /** Over all streams together. */
+  /** Limits on the result's `totals`, which cover all streams together. */
   totals?: { [T in keyof Totals]?: Range }
-  /** The least share of all calls, failed ones included, that must keep every one of the limits. */
+  /** The smallest fraction of all calls, failed ones included, that must meet all of `limits`. */
   goodput?: { min: Share; limits: CallLimits }
 }
 

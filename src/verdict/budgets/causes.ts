@@ -1,4 +1,4 @@
-// The likeliest cause of a failure. One is named only where it can explain that metric.
+// Finds the likeliest cause of a failure, among those that can affect the failed metric.
 
 import { CALL_ROWS } from '../../result/metrics/call-metrics.ts'
 import { isRunMetric, METRICS, type MetricName, readValues, type SampleMetric } from '../../result/metrics/metrics.ts'
@@ -20,7 +20,7 @@ const needsGaps = (metric: SampleMetric) => metric === 'itlMs' || metric === 'to
 const needsStream = (metric: SampleMetric) =>
   needsGaps(metric) || (CALL_ROWS[metric].combine === 'answer' && !METRICS[metric].serverAccount)
 
-/** Each looks at the very calls that lack the metric. */
+/** Looks only at the calls that lack the metric. */
 function explainMissing(result: BenchmarkResult, metric: SampleMetric): Cause | undefined {
   const lacking = result.samples.filter((sample) => readValues(sample, metric).length === 0)
   const unstreamed = lacking.filter(({ clientTtftMs, latencyMs }) => clientTtftMs === null && latencyMs !== null)
@@ -50,7 +50,7 @@ function explainMissing(result: BenchmarkResult, metric: SampleMetric): Cause | 
 
 function explainValue(result: BenchmarkResult, metric: MetricName): Cause | undefined {
   const { causes } = METRICS[metric]
-  // Two groups by another metric say nothing of this one.
+  // The result's own warning may be about another metric, so check this one.
   const regimes =
     !isRunMetric(metric) &&
     metric !== 'itlMs' &&
@@ -60,7 +60,7 @@ function explainValue(result: BenchmarkResult, metric: MetricName): Cause | unde
   return [...result.notices, ...result.warnings].find(({ code }) => code !== 'two-regimes' && causes.includes(code))
 }
 
-/** For the first of the failed findings that anything explains. */
+/** The cause of the first failed finding that has one. */
 export function findCause(result: BenchmarkResult, failed: readonly Finding[]): Cause | undefined {
   for (const { metric, unusable } of failed) {
     const unread =

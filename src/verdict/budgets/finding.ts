@@ -25,7 +25,7 @@ const RELATIONS = {
   max: { strict: ['<', 'below'], inclusive: ['≤', 'at most'] },
 }
 
-/** A value against its limit, with as many digits as it takes to tell them apart. */
+/** Judges a value against its limit, and prints enough digits to tell them apart. */
 export function against(
   label: string,
   value: number,

@@ -15,7 +15,7 @@ import {
   unjudgeableRuns,
 } from './shortfall.ts'
 
-/** The calls or runs that succeeded, each as the way to read its values. */
+/** The calls or the runs to judge. Each successful one is a function that returns its values for a metric. */
 interface Population {
   noun: 'call' | 'run'
   members: ((metric: MetricName) => number[])[]

@@ -24,7 +24,7 @@ function judgeErrorRate(result: BenchmarkResult, bound: Bound): Finding {
   )
 }
 
-/** Where the calls or runs that did not finish break a limit which the others keep. */
+/** Fails a limit that the finished calls or runs meet, if the unfinished ones break it. */
 function judgeUnfinished(
   result: BenchmarkResult,
   metric: MetricName,

@@ -9,7 +9,7 @@ import { metricShortfall } from './shortfall.ts'
 
 interface Total {
   label: string
-  /** What each call must have for it. */
+  /** The metric that every call must have for this total to be known. */
   from: SampleMetric
   format(value: number, extra: number): string
 }
@@ -42,7 +42,10 @@ export function judgeTotal(result: BenchmarkResult, total: keyof Totals, bound: 
   return unusable(`${label} was not measured`, `It needs ${needs}.`)
 }
 
-/** Why a step of a sweep meets no budget, whatever its numbers. */
+/**
+ * Fails a step of a sweep that cannot meet any budget: its warm-up failed, it saturated the server, or it was too
+ * short.
+ */
 export function doubtStep(result: BenchmarkResult, vouchesForRate: boolean): Finding | undefined {
   const warning = result.warnings.find(({ code }) => code === 'failed-warm-up' || code === 'saturated')
   const doubt = warning?.message ?? (vouchesForRate && describeShortHold(result))

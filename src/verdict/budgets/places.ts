@@ -1,4 +1,4 @@
-// Names where a broken budget went, in an app's run.
+// For a broken budget, names the steps of an app's run that used the time, tokens or money.
 
 import { findRunAt, hasSeveralSteps } from '../../result/build/run-result.ts'
 import { formatBare, formatMetric, formatMs } from '../../result/format.ts'
@@ -18,10 +18,10 @@ import { clip } from '../../support/text.ts'
 import { badness } from '../comparisons/worsening.ts'
 
 const MOST_PARTS = 4
-/** A part with less than this share of the whole is not named. */
+/** A part smaller than this fraction of the whole is not named. */
 const NOTABLE_SHARE = 0.05
 
-/** The largest parts, after those of one name are added up. */
+/** Adds up the parts that share a name, and lists the largest. */
 function listLargest(parts: [name: string, amount: number][], format: (amount: number) => string): string {
   const totals = new Map<string, number>()
   for (const [name, amount] of parts) totals.set(name, (totals.get(name) ?? 0) + amount)
@@ -74,7 +74,7 @@ function describeRun(run: RunResult, metric: RunMetric): string {
   return `the calls are ${clip(run.timeline.map(({ step, error }) => (error ? `${step} (failed)` : step)).join(', '), 300)}.`
 }
 
-/** Over unlike calls, the statistic of each step by itself. */
+/** If the samples come from several steps, gives the statistic for each step. */
 function describeSteps(result: BenchmarkResult, metric: SampleMetric, stat: StatName): string | undefined {
   if (!hasSeveralSteps(result) || stat === 'spread') return undefined
   const steps = [...new Set(result.samples.map(({ step }) => step))].flatMap((step) => {
@@ -86,7 +86,7 @@ function describeSteps(result: BenchmarkResult, metric: SampleMetric, stat: Stat
   return `By step it is: ${worst.map(({ step, value }) => `${step} ${formatBare(metric, value)}`).join(', ')}. Judge one with select().`
 }
 
-/** `value` is the statistic's. Nothing is said of a result that is not an app's. */
+/** `value` is the value of the statistic. Returns `undefined` for a result that is not an app's. */
 export function describePlace(
   result: BenchmarkResult,
   metric: MetricName,
@@ -94,7 +94,7 @@ export function describePlace(
   value: number,
 ): string | undefined {
   if (!isRunMetric(metric)) return describeSteps(result, metric, stat)
-  // A timeline shows who waited, and not who worked.
+  // A timeline shows waiting, not CPU time.
   if (METRICS[metric].isWork || stat === 'spread' || value === 0) return undefined
   const run = findRunAt(result, metric, value)
   return run && `In run ${run.run}, ${describeRun(run, metric)}`

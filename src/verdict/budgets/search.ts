@@ -1,16 +1,16 @@
-// Which load to try next, in a search for the highest that meets a budget.
+// Chooses the next load to try, in a search for the highest load that meets a budget.
 
 export interface Tried {
   load: number
   met: boolean
-  /** Where calls came faster than they ended: how many ended a second. */
+  /** If the server was saturated: the calls that it completed per second. */
   served?: number
 }
 
-/** The search ends when a load that is met and one that is not are this close. */
+/** The search ends when the lowest failing load is within this ratio of the highest passing one. */
 const CLOSE = 1.1
 
-/** `undefined` when it is over. With `isWhole`, loads are whole numbers. */
+/** Returns `undefined` when the search is over. With `isWhole`, loads are integers. */
 export function chooseLoad([lowest, highest]: readonly [number, number], tried: Tried[], isWhole: boolean) {
   const round = (load: number) => (isWhole ? Math.round(load) : Number(load.toPrecision(3)))
   const missed = tried.filter(({ met }) => !met)
@@ -19,11 +19,11 @@ export function chooseLoad([lowest, highest]: readonly [number, number], tried: 
   if (floor >= highest || ceiling <= lowest || (floor > 0 && ceiling / floor <= CLOSE)) return undefined
 
   const [low, high] = [Math.max(floor, lowest), Math.min(ceiling, highest)]
-  // An end of the range is tried only when the search has come to it, since the lowest rate takes the longest.
+  // Try an end of the range only when the search gets near it, since the lowest rate takes the longest.
   if (ceiling > highest && high / low <= 2) return highest
   if (floor < lowest && high / low <= 2) return lowest
 
-  // What a saturated server served is its limit, so the answer lies a little below.
+  // A saturated server's completion rate is its limit, so the answer is a little below that.
   const served = Math.min(...missed.map((step) => step.served ?? Infinity))
   const guesses = [served / CLOSE ** 1.5, served, Math.sqrt(low * high)].map(round)
   return guesses.find((load, i) =>

@@ -1,4 +1,4 @@
-// Whether there is enough to judge. A budget never passes on missing data.
+// Checks that there is enough data to judge. Each function returns a failed finding, or `undefined` if there is enough.
 
 import { describeRunFailure } from '../../result/build/run-result.ts'
 import { formatShare } from '../../result/format.ts'
@@ -29,7 +29,7 @@ interface Tally {
   total: number
   failed: number
   lacking: number
-  /** How many have the metric, where that is not all the others. */
+  /** How many have the metric. @default total - failed - lacking */
   having?: number
   why: (string | false | undefined)[]
   fewest: number
@@ -60,7 +60,7 @@ function tally(
   )
 }
 
-/** Why `having`, out of the calls that should have `metric`, is too little to judge; `undefined` if it is enough. */
+/** `having` of the `expected` samples have the metric. */
 export function shortfall(
   result: BenchmarkResult,
   metric: SampleMetric,
@@ -81,7 +81,7 @@ export function shortfall(
   })
 }
 
-/** Of `expected` cold calls, `having` timed their load. One is enough, and the failures are a share of all the calls. */
+/** `having` of the `expected` cold calls have a load time. One is enough. The error rate is taken over all calls. */
 export function coldShortfall(result: BenchmarkResult, expected: number, having: number): Finding | undefined {
   const { samples, errors } = result
   const lacking = expected - having
@@ -118,13 +118,12 @@ function explainLacking(result: BenchmarkResult, metric: MetricName): string {
   return plain(without.length > 0 ? `${rule} It is missing for ${without.join(', ')}.` : rule)
 }
 
-/** The first run that failed, in words. */
 export function firstRunFailure({ runs }: BenchmarkResult): string | undefined {
   const run = runs.find(describeRunFailure)
   return run && plain(`The first failure was in run ${run.run}. ${describeRunFailure(run)}`)
 }
 
-/** No share of unseen calls is tolerated: each may be the dearest of its run. */
+/** `maxErrorRate` does not apply to unseen calls, since any of them could be the most expensive of its run. */
 export function unjudgeableRuns(result: BenchmarkResult, metric: MetricName): Finding | undefined {
   const { label } = METRICS[metric]
   if (result.conditions.partial) return unusable(`${label} cannot be judged: ${INTERRUPTED}`)
@@ -141,7 +140,7 @@ export function unjudgeableRuns(result: BenchmarkResult, metric: MetricName): Fi
   return undefined
 }
 
-/** As `shortfall`, for one value of each run of a function. A run that made no generating call has no call's metric to lack. */
+/** Like `shortfall`, for an app's runs. For a call metric, it skips runs that made no generation call. */
 export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): Finding | undefined {
   const refusal = unjudgeableRuns(result, metric)
   if (refusal) return refusal
@@ -159,14 +158,14 @@ export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): F
   return tally(result, metric, { noun: 'run', total: expected.length, failed, lacking, why, fewest: FEWEST_CALLS })
 }
 
-/** Over a metric's own unit: calls, or runs. */
+/** Counts runs for a run metric, and calls for a call metric. */
 export function metricShortfall(result: BenchmarkResult, metric: MetricName): Finding | undefined {
   if (isRunMetric(metric)) return runShortfall(result, metric)
   const samples = countedSamples(result)
   return shortfall(result, metric, samples, callsWith(samples, metric))
 }
 
-/** What an app asks for is exact, so one whole run is enough. */
+/** An app's requests are exact, so one successful run is enough. */
 export function shapeShortfall(result: BenchmarkResult): Finding | undefined {
   const { runs, shape } = result
   const failed = runs.filter(describeRunFailure).length

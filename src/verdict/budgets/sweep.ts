@@ -10,7 +10,7 @@ export function readBudgets(budget: unknown, caller: string): Limit[] {
   return all.flatMap((one) => readBudget(one, `${caller}: budget`))
 }
 
-/** Only where the rate is what varies does a step vouch for it. */
+/** Requires a minimum duration only when sweeping `rate`. */
 export function judgeStep(option: string, result: BenchmarkResult, limits: Limit[]): Finding[] {
   const doubt = doubtStep(result, option === 'rate')
   return [...(doubt ? [doubt] : []), ...limits.map((limit) => judgeLimit(result, limit))]

@@ -1,5 +1,5 @@
-// Calls and runs that failed are in no statistic, and `maxErrorRate` may tolerate them. But a limit that one of them is
-// known to have broken is broken.
+// Statistics omit failed calls and runs, and `maxErrorRate` may tolerate them. They still count against a limit that
+// they are known to have exceeded.
 
 import { CALL_ROWS, type CallRow } from '../../result/metrics/call-metrics.ts'
 import { isRunMetric, METRICS, type MetricName, moreIsBetter, type RunMetric } from '../../result/metrics/metrics.ts'
@@ -8,7 +8,7 @@ import type { BenchmarkResult, RunResult } from '../../result/types.ts'
 import { type StatName, summarise } from '../../stats/summary.ts'
 import { type Bound, isWithin } from './budget.ts'
 
-/** A call that timed out is paid for, and nobody says how much. */
+/** A call that timed out is billed, but its cost is not reported. */
 const UNKNOWN_COST = Infinity
 
 function runAtBest(run: RunResult, metric: RunMetric): number | null {
@@ -16,7 +16,7 @@ function runAtBest(run: RunResult, metric: RunMetric): number | null {
   const timedOut = run.timeline.some(({ error }) => error?.kind === 'timeout')
   if (unit === 'usd' && timedOut && run[metric] === null) return UNKNOWN_COST
   if (!run.error) return null
-  // A first byte that is not known may have come early.
+  // A failed run lasted at least until it broke. Its first byte may have come earlier, if any call was streaming.
   const isWhole = madeOf.includes('durations') && !madeOf.includes('hold')
   const neverAnswered = madeOf.includes('hold') && run.timeline.every(({ error, streamed }) => error || !streamed)
   return run[metric] ?? (isWhole || neverAnswered ? run.brokeMs : null)
@@ -30,7 +30,10 @@ function listAtBest({ runs, unfinished, conditions }: BenchmarkResult, metric: M
     .map((call) => (unit === 'usd' && call.timedOut ? UNKNOWN_COST : (atBest?.(call) ?? null)))
 }
 
-/** The statistic with those that are known to lie past the limit counted in, each at its best; `undefined` if none does. */
+/**
+ * Recomputes the statistic with the best possible value of each failure that exceeded the limit; `undefined` if none
+ * did.
+ */
 export function countUnfinished(
   result: BenchmarkResult,
   metric: MetricName,

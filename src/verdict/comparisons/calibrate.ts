@@ -11,21 +11,23 @@ interface Noise {
   metric: ComparedMetric
   /** How much the two calls of a typical pair differ. */
   betweenCalls: number | null
-  /** For each budget, the smallest slowdown that the gate would catch 9 times in 10. */
+  /** For each time budget, the smallest slowdown that would be detected 9 times in 10. */
   catchable: (number | null)[]
 }
 
 interface Calibration {
   budgets: { timeMs: number; pairs: number }[]
   noise: Noise[]
-  /** The metric that would catch the smallest slowdown in the shortest time, where one would. */
+  /** The metric that would detect the smallest slowdown in the shortest time, if any would. */
   sharpest: ComparedMetric | undefined
 }
 
 const MISS_CHANCE = 0.1
 const NARROW_ALPHA = 0.05
 
-/** What a comparison of a target with itself says about the machine. The times are how long a comparison may take. */
+/**
+ * Estimates the machine's noise from a comparison of a target with itself. `timesMs` are the time budgets to evaluate.
+ */
 export function calibration(comparison: Comparison, timesMs: number[]): Calibration {
   const changes = listChanges(comparison)
   const pairMs = sum([comparison.base, comparison.head].map(({ stats }) => stats.wallMs?.mean ?? Infinity))
@@ -43,7 +45,7 @@ export function calibration(comparison: Comparison, timesMs: number[]): Calibrat
       if (!interval || 2 ** -pairs > alpha) return null
       const error =
         ((interval[1] - interval[0]) / (2 * normalQuantile(NARROW_ALPHA))) * Math.sqrt(differences.length / pairs)
-      // The gate needs the estimate beyond the tolerance, and the interval clear of no change.
+      // To fail, the estimate must exceed the tolerance and the interval must exclude zero.
       return asSlowdown(Math.max(toleranceLog, normalQuantile(alpha) * error) + normalQuantile(MISS_CHANCE) * error)
     })
     return { metric, betweenCalls: typical === null ? null : Math.expm1(typical), catchable }

@@ -18,15 +18,15 @@ const SIDES = ['base', 'head'] as const
 
 export type Results = [base: BenchmarkResult, head: BenchmarkResult]
 
-/** What is known to tell the sides apart. */
+/** The known differences between the sides. */
 export type Contrast = Pick<Comparison, 'changed' | 'snapshot'> & Partial<Pick<Comparison, 'revision'>>
 
 interface Rule {
-  /** Without them, the defaults that both sides have. */
+  /** @default the default metrics that both sides have */
   metrics?: readonly ComparedMetric[]
   tolerance: number
   name?: string
-  /** @default today's */
+  /** @default RULE_VERSION */
   ruleVersion?: number
 }
 
@@ -53,7 +53,7 @@ export function look(rule: Rule, [base, head]: Results, last: boolean): Decision
   return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head), rule.ruleVersion)
 }
 
-/** A default that a function could have had. With no price at all, nobody has asked for the cost. */
+/** Names the default run metrics that could not be compared. Cost is not named if no price was given. */
 function noticeLeftOut(rule: Rule, results: Results): Notice[] {
   if (rule.metrics || results.every(({ conditions }) => conditions.callsPerRun === null)) return []
   const isPriced = results.some(({ stats }) => stats.costUsd || stats.runCostUsd)
@@ -74,7 +74,7 @@ function listDifferences(changed: string[], [base, head]: Results, tolerance: nu
   const ofCalls = base.shape && head.shape ? listShapeChanges(base.shape, head.shape, tolerance) : []
   const found = conditionChanges(watchedConditions(base.conditions), watchedConditions(head.conditions))
   const unexplained = changed.filter((option) => !found.has(option))
-  // Which option or step changed says more than the hash does.
+  // Naming the option or step that changed is more useful than showing the hash.
   if (ofCalls.length > 0 || unexplained.some((option) => /^(system|prompt|messages)$/.test(option)))
     found.delete('promptHash')
   const [before, after] = [base, head].map((result) => answerClocks(result).tokPerSec)
@@ -92,7 +92,7 @@ function describeTimeouts([base, head]: Results): string | false {
   return ofHead > ofBase && `the head alone timed out in ${count(ofHead, 'pair')}, and the base in ${ofBase}`
 }
 
-/** What both sides say stands once, and the rest under its side. */
+/** Lists a message that both sides have once, and labels the others with their side. */
 function mergeRemarks<R extends Warning | Notice>(base: R[], head: R[]): R[] {
   const isIn = (remarks: R[]) => (remark: R) => remarks.some(({ message }) => message === remark.message)
   const own = (side: string, mine: R[], theirs: R[]) =>

@@ -10,17 +10,17 @@ import { judgeTail } from './tail.ts'
 import { badness, direction, type Pair, TINY, widened, worsening } from './worsening.ts'
 
 const LEAST_PAIRS_FOR_UNCHANGED = 20
-/** A head that is quicker in the typical call can still stall, and fewer pairs than this would often miss that. */
+/** A head that is typically faster can still stall, and fewer pairs than this would often miss that. */
 const LEAST_PAIRS_TO_PASS_EARLY = 30
 const MOST_PAIRS_NEEDED = 100_000
 
-/** What one look asks of every metric. */
+/** The parameters of one analysis, shared by all metrics. */
 interface Look {
   tolerance: number
   alpha: number
   /** `null` under a rule that does not judge the tail. */
   tailAlpha: number | null
-  /** The head stalls more than chance allows, over all metrics. */
+  /** Whether the head stalls significantly more often than the base, over all metrics. */
   stalling: boolean
   timeouts: readonly number[]
 }
@@ -51,20 +51,20 @@ function judgeTypical(metric: ComparedMetric, all: readonly Pair[], look: Look):
   const interval: [number, number] = [Math.min(best, worst), Math.max(best, worst)]
   let verdict: Verdict = 'inconclusive'
   if (badness(metric, best) > tolerance || stalls.significant) verdict = 'regressed'
-  // The pairs that are left say nothing of those in which the head was too slow to finish.
+  // If the head timed out more often, the remaining pairs are biased in its favour, so it cannot pass.
   else if (sum(timedOut) > 0) return { change, interval, verdict, ...known }
   else if (badness(metric, worst) < -tolerance) verdict = 'improved'
   else if (badness(metric, worst) <= tolerance && pairs.length >= LEAST_PAIRS_FOR_UNCHANGED) verdict = 'unchanged'
   if (verdict !== 'inconclusive') return { change, interval, verdict, ...known }
 
-  // An interval narrows with the root of the count, until the end on the tolerance's side clears it.
+  // An interval narrows with the square root of the pairs. Estimate how many it takes to clear the tolerance.
   const margin = tolerance - badness(metric, change)
   const reach = Math.abs((margin >= 0 ? worst : best) - change)
   const needed = pairs.length * (reach / Math.max(Math.abs(margin), TINY)) ** 2
   return { change, interval, verdict, ...known, pairsNeeded: roundPairs(needed, pairs.length) }
 }
 
-/** The typical call's verdict, overruled by the tail's. */
+/** The verdict on the typical pair, unless the tail overrules it. */
 function judge(metric: ComparedMetric, all: readonly Pair[], look: Look): { change: MetricChange; isOpen: boolean } {
   const typical = judgeTypical(metric, all, look)
   const { change, tolerance, verdict } = typical
@@ -89,7 +89,10 @@ export interface Decision {
   settled: boolean
 }
 
-/** One look at the pairs so far. Every metric's list has one entry for each pair, as has `timeouts`: 1 where the head alone timed out, and -1 where the base did. */
+/**
+ * Analyses the pairs so far. Each list in `series` has one entry for each pair, and so has `timeouts` (see
+ * `pairTimeouts`).
+ */
 export function decide(
   series: ReadonlyMap<ComparedMetric, readonly Pair[]>,
   tolerance: number,
@@ -125,7 +128,7 @@ export function decide(
   }
 }
 
-/** Regressed, or inconclusive while surely worse than no change and estimated beyond the tolerance. */
+/** Whether a metric fails the test: it regressed, or it is certainly worse and its estimate exceeds the tolerance. */
 export function failsGate(metric: ComparedMetric, { verdict, change, interval, tolerance }: MetricChange): boolean {
   if (verdict !== 'inconclusive' || change === null || !interval) return verdict === 'regressed'
   return interval.every((end) => badness(metric, end) > 0) && badness(metric, change) > tolerance

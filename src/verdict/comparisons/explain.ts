@@ -22,13 +22,15 @@ export function explain(base: BenchmarkResult, head: BenchmarkResult, metrics: C
     .map(([metric]) => metric)
   const [before, after] = [profileRuns(base), profileRuns(head)]
   const places = before && after ? findGrowth(before, after, worse) : []
-  // The phases of unlike calls do not add up to anything that a user waits for.
+  // Phases summed over different steps do not correspond to anything that a user waits for.
   const hasOneCall = [base, head].every((result) => !hasSeveralSteps(result))
   const phase = hasOneCall && typical.length > 0 ? explainPhase(base, head, typical) : null
   return [phase, ...places].filter(Boolean).join('; ') || null
 }
 
-/** With the count or rate behind it. `typical` are the metrics that moved in the typical call. */
+/**
+ * Names the phase that changed most, and the count or rate behind it. `typical` lists the metrics whose median moved.
+ */
 function explainPhase(base: BenchmarkResult, head: BenchmarkResult, typical: ComparedMetric[]): string | null {
   const paired = (metric: ComparedMetric) => pairRuns(base, head, metric).filter((pair) => pair !== null)
   const gain = (metric: ComparedMetric) => median(paired(metric).map(([before, after]) => after - before))
@@ -39,7 +41,7 @@ function explainPhase(base: BenchmarkResult, head: BenchmarkResult, typical: Com
   }
 
   const beforeFirstToken = typical.every((metric) => METRICS[metric].beforeFirstToken)
-  // A change in the server's own account is explained within that account.
+  // If only server-reported metrics changed, explain them with server-reported phases.
   const onServer = typical.every((metric) => METRICS[metric].serverAccount)
   const latency = onServer ? gain('serverTotalMs') : (gain('latencyMs') ?? gain('serverTotalMs'))
   const ttft = gain(onServer ? 'serverTtftMs' : 'ttftMs')

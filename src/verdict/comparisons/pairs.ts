@@ -4,7 +4,7 @@ import { answerClocks, valuesPerRun } from '../../result/metrics/per-run.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import type { Pair } from './worsening.ts'
 
-/** The server's clock and the client's do not compare, so sides that differ in this fall back on one that both have. */
+/** Server and client timings are not comparable, so sides that prefer different clocks both use the fallback. */
 function onOneClock(metric: ComparedMetric, base: BenchmarkResult, head: BenchmarkResult): ComparedMetric {
   if (!hasTwoClocks(metric) || answerClocks(base)[metric] === answerClocks(head)[metric]) return metric
   return onClock(metric, fallbackClock(metric))

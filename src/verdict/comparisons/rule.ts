@@ -10,12 +10,14 @@ import { share } from '../../support/quantities.ts'
 import { choice } from '../../support/validate.ts'
 
 export const DEFAULT_METRICS: ComparedMetric[] = ['tokPerSec', 'ttftMs', 'latencyMs']
-/** Between two functions, these join the defaults. */
+/** Added to the defaults when two functions are compared. */
 export const DEFAULT_RUN_METRICS: RunMetric[] = ['runMs', 'firstByteMs', 'runCostUsd']
 export const DEFAULT_TOLERANCE = 0.05
 export const DEFAULT_PAIRS = 300
 
-/** A recording is judged by the rule that took its pairs, so that its verdict never changes. Version 1 has no tail. */
+/**
+ * A replay uses the rule version that it was recorded with, so its verdict never changes. Version 1 has no tail test.
+ */
 export const RULE_VERSION = 2
 
 export const metricList = v.pipe(

@@ -1,11 +1,12 @@
-// When a comparison looks at its pairs, and what chance of error each look may take.
+// The alpha-spending schedule: after how many pairs a comparison runs an interim analysis, and at what significance
+// level.
 
 import { sum } from '../../stats/summary.ts'
 
-/** The chance, over the early looks, the last and all metrics, of finding a slowdown in the typical call where there is none. */
+/** The false-alarm rate for a slowdown of the typical call, over all metrics and the early and final analyses. */
 const ALPHA = 0.0125
 
-/** What each early look spends of ALPHA. The last look has what is left. */
+/** The part of ALPHA spent at each early analysis, by number of pairs. The final analysis gets the rest. */
 const EARLY_LOOKS = new Map([
   [15, 0.0002],
   [30, 0.0003],
@@ -13,21 +14,21 @@ const EARLY_LOOKS = new Map([
   [75, 0.003],
 ])
 
-/** These spend on top of ALPHA, so that being able to stop at them takes no power from the last look. */
+/** Late analyses spend in addition to ALPHA, so that they take no power from the final one. */
 const LATE_LOOKS = { pairs: [100, 150, 200, 250], alpha: 0.001 }
 
 export const isLook = (pairs: number): boolean => EARLY_LOOKS.has(pairs) || LATE_LOOKS.pairs.includes(pairs)
 
-/** What a look may spend on each end of each metric's interval. */
+/** The significance level for each end of each metric's interval. */
 export function alphaAt(pairs: number, last: boolean, metrics: number): number {
   if (last) return (ALPHA - sum([...EARLY_LOOKS].map(([at, alpha]) => (at < pairs ? alpha : 0)))) / metrics
   return (LATE_LOOKS.pairs.includes(pairs) ? LATE_LOOKS.alpha : (EARLY_LOOKS.get(pairs) ?? 0)) / metrics
 }
 
-/** Up to here stalls are too few for a strict test. Past it, a machine's own would raise false alarms under a lax one. */
+/** Up to this many pairs, stalls are too few for a strict test. Beyond it, a lax test would raise false alarms. */
 const SHORT_COMPARISON = 100
 
-/** What a look may spend on stalls and on the tail, each over all metrics. */
+/** The significance levels of the stall test and the tail test, each over all metrics. */
 export function rareAlphasAt(pairs: number, last: boolean, version: number): { stalls: number; tail: number | null } {
   const isShort = pairs <= SHORT_COMPARISON
   if (version === 1) return { stalls: last ? 0.01 : alphaAt(pairs, false, 1), tail: null }

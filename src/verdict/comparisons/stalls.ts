@@ -1,11 +1,11 @@
-// A test of the typical call is blind to rare stalls, so these have a sign test of their own.
+// A test of the typical call cannot see rare stalls, so they get their own sign test.
 
 import { type ComparedMetric, METRICS } from '../../result/metrics/metrics.ts'
 import { type Pair, worsening } from './worsening.ts'
 
 const FACTOR = 3
 
-/** A smaller gap between two times is no stall, however many times the base it is. */
+/** Two times less than 20 ms apart are never a stall, whatever their ratio. */
 export const isSlight = (metric: ComparedMetric, [base, head]: NonNullable<Pair>): boolean =>
   METRICS[metric].unit === 'ms' && Math.abs(head - base) < 20
 

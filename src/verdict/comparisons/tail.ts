@@ -1,4 +1,4 @@
-// Whether some of the head's calls are much worse, while its typical call may be as good as ever.
+// Detects a head that is much worse in some calls, even if its typical call is unchanged.
 
 import type { SlowTail } from '../../result/comparison.ts'
 import type { ComparedMetric } from '../../result/metrics/metrics.ts'
@@ -7,25 +7,25 @@ import { median } from '../../stats/summary.ts'
 import { isSlight, tally } from './stalls.ts'
 import { direction, type Pair, worsening } from './worsening.ts'
 
-/** A pair is in the tail once its sides are this far apart, beyond what is allowed. */
+/** A pair is in the tail if its ratio exceeds the allowed one by this factor. */
 const LEAST_FACTOR = 1.15
 
-/** The evidence at which a tail is too likely for `unchanged`, and that at which it is worth more pairs. */
+/** At `suspect` evidence the verdict cannot be `unchanged`. At `open`, more pairs are worth measuring. */
 const EVIDENCE = { suspect: 20, open: 4 }
 
-/** A comparison ends early only when its pairs speak against this share of calls being this many times worse. */
+/** A comparison stops early only once it rules out that this fraction of calls is worse by this factor. */
 const RULED_OUT = { share: 0.1, factor: 1.5, deviations: 2.5 }
 
 interface TailFinding {
-  /** Only where it is significant or suspect. */
+  /** `null` unless the tail is significant or suspect. */
   tail: SlowTail | null
-  /** More pairs could still show one. */
+  /** Whether more pairs could still reveal a tail. */
   isOpen: boolean
-  /** About how many pairs would prove a suspect one. */
+  /** About how many pairs would confirm a suspect tail. */
   pairsNeeded: number
 }
 
-/** `allowed` is the worsening, as a log ratio, that every pair may have: a change in all calls alike is not a tail. */
+/** `allowed` is the log ratio that every pair may have, since a uniform change is not a tail. */
 export function judgeTail(
   metric: ComparedMetric,
   pairs: readonly NonNullable<Pair>[],
@@ -50,7 +50,7 @@ export function judgeTail(
   return {
     tail: { base: below, head: above, values: [typical(0), typical(1)], significant: evidence * alpha >= 1 },
     isOpen,
-    // The evidence's logarithm grows in step with the pairs.
+    // The logarithm of the evidence grows linearly with the number of pairs.
     pairsNeeded: (pairs.length * -Math.log(alpha)) / Math.log(evidence),
   }
 }

@@ -4,8 +4,8 @@ import { count } from '../../support/text.ts'
 import { buildComparison, type Results } from './comparison.ts'
 
 /**
- * Two results that were measured apart. Their runs are matched by number, which is as valid a test as any other
- * matching of independent calls, and a sharper one where both sent the same rows.
+ * Compares two results that were measured separately. Runs are paired by number: any pairing of independent calls is
+ * valid, and this one is more sensitive if both sides sent the same rows.
  */
 export function compareUnpaired(results: Results, rule: { metrics?: readonly ComparedMetric[]; tolerance: number }) {
   const comparison = buildComparison(rule, { changed: [], snapshot: null }, results, true)

@@ -26,7 +26,7 @@ const WATCHED = {
 
 type Watched = Record<string, string | number | null>
 
-/** The conditions that are named whenever they differ between two sets of numbers. */
+/** The conditions that a message names whenever they differ between two measurements. */
 export const watchedConditions = (conditions: Conditions): Watched =>
   Object.fromEntries((Object.keys(WATCHED) as (keyof typeof WATCHED)[]).map((key) => [key, conditions[key]]))
 
@@ -36,7 +36,7 @@ function show(key: string, value: Watched[string] = null): string {
   return key === 'digest' ? String(value).slice(0, 12) : String(value)
 }
 
-/** One phrase for each that differs, by the condition's name. */
+/** Describes each condition that differs, keyed by its name. */
 export function conditionChanges(before: Watched, after: Watched): Map<string, string> {
   return new Map(
     Object.entries(WATCHED)

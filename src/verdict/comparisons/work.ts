@@ -1,4 +1,4 @@
-// A server's CPU time is steadier than a clock on a busy machine, and is no substitute for one.
+// On a busy machine a server's CPU time is steadier than elapsed time, but it does not show waiting.
 
 import type { Verdict } from '../../result/comparison.ts'
 import { METRICS, type MetricName } from '../../result/metrics/metrics.ts'
@@ -6,19 +6,18 @@ import type { BenchmarkResult } from '../../result/types.ts'
 import type { Notice } from '../../result/warnings/codes.ts'
 import { median } from '../../stats/summary.ts'
 
-/** One run's CPU time, and how much it was asked to do. */
 interface Work {
   cpuMs: number
   promptTokens: number | null
   outputTokens: number | null
 }
 
-/** A cache prefix moves the prompt's count by a token or two. */
+/** A cache prefix changes the prompt's length by a token or two, so allow that much less than the median. */
 const FULL_SHARE = 0.95
 
 /**
- * The CPU time that a baseline keeps. A busy machine only ever adds to it, so the least is the truest: the least of the
- * runs that did the typical run's work, since a short answer would pass for a quick one.
+ * The CPU time that a baseline stores. Contention only adds CPU time, so the minimum is the best estimate. Runs with
+ * fewer tokens than usual are skipped, since a short answer would look fast.
  */
 export function findLeastWork(runs: readonly Work[]): number | null {
   const [typical, prompt, output] = (['cpuMs', 'promptTokens', 'outputTokens'] as const).map((field) =>

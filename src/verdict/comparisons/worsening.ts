@@ -14,11 +14,11 @@ export const direction = (metric: MetricName): number => (moreIsBetter(metric) ?
 export const worsening = (metric: ComparedMetric, [base, head]: NonNullable<Pair>): number =>
   direction(metric) * Math.log(Math.max(head, TINY) / Math.max(base, TINY))
 
-/** The tolerance for a metric whose base is `typical`: a few milliseconds never count. */
+/** Widens the tolerance of a time to at least 5 ms. `typical` is the base's value. */
 export const widened = (metric: ComparedMetric, tolerance: number, typical: number | null): number =>
   METRICS[metric].unit === 'ms' && !METRICS[metric].perToken && typical
     ? Math.max(tolerance, LEAST_TIME_TOLERANCE_MS / typical)
     : tolerance
 
-/** How far a change lies on the bad side. */
+/** A change with its sign set so that positive is worse. */
 export const badness = (metric: MetricName, change: number): number => direction(metric) * change
