@@ -47,10 +47,10 @@ export const makeEntry = (subject: Subject, checks: Check[] = []): Entry => ({
 })
 
 /** A result with more gaps than this is sent to the reporter without them. It keeps their statistics. */
-const MOST_GAPS = 200_000
+const MAX_REPORTED_GAPS = 200_000
 
 function withoutManyGaps(result: BenchmarkResult): BenchmarkResult {
-  if ((result.stats.itlMs?.n ?? 0) <= MOST_GAPS) return result
+  if ((result.stats.itlMs?.n ?? 0) <= MAX_REPORTED_GAPS) return result
   return { ...result, samples: result.samples.map(withoutGaps) }
 }
 

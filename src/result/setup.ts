@@ -3,13 +3,13 @@ import type { CallShape } from './shape.ts'
 import type { Conditions, Step, StepConditions } from './types.ts'
 import type { Notice } from './warnings/codes.ts'
 
-type Arithmetic = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy' | 'twin'
-type Label = 'task' | 'maxErrorRate' | 'source' | 'pace' | 'partial'
+type DerivedCondition = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy' | 'twin'
+type LabelCondition = 'task' | 'maxErrorRate' | 'source' | 'pace' | 'partial'
 
 /**
  * What is known of a measurement apart from its calls. A recording stores it, so a replay need not query the server.
  */
-export interface Setup extends Omit<Conditions, Arithmetic | Label> {
+export interface Setup extends Omit<Conditions, DerivedCondition | LabelCondition> {
   askedContextLength: number | null
   /** The load time of an unmeasured warm call. */
   warmLoadMs: number | null

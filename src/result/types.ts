@@ -3,7 +3,7 @@ import type { Failure } from '../protocol/exchange.ts'
 import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
 import type { RowMark } from './call.ts'
-import type { MetricName, Metrics, RunMetric } from './metrics/metrics.ts'
+import type { MetricName, Metrics, RunMetricValues } from './metrics/metrics.ts'
 import type { Unfinished } from './metrics/unfinished.ts'
 import type { CallShape } from './shape.ts'
 import type { TimelineCall } from './timeline.ts'
@@ -149,24 +149,12 @@ export interface Totals {
   joulesPerToken: number | null
 }
 
+type ServerCondition = 'provider' | 'url' | 'server' | 'serverVersion'
+type ModelCondition = 'model' | 'digest' | 'quantization' | 'contextLength' | 'gpuShare'
+type RequestCondition = 'temperature' | 'seed' | 'maxTokens' | 'promptHash'
+
 /** The conditions in which an app's calls can differ from each other. */
-export interface StepConditions
-  extends Pick<
-    Conditions,
-    | 'provider'
-    | 'url'
-    | 'model'
-    | 'digest'
-    | 'quantization'
-    | 'contextLength'
-    | 'gpuShare'
-    | 'server'
-    | 'serverVersion'
-    | 'temperature'
-    | 'seed'
-    | 'maxTokens'
-    | 'promptHash'
-  > {
+export interface StepConditions extends Pick<Conditions, ServerCondition | ModelCondition | RequestCondition> {
   askedContextLength: number | null
   loopback: boolean
 }
@@ -181,7 +169,7 @@ export interface Step {
 }
 
 /** One run of an app's function. */
-export interface RunResult extends Record<RunMetric, number | null> {
+export interface RunResult extends RunMetricValues {
   /** The number of the run, from 1. */
   run: number
   /** The index of its input in `inputs`. */

@@ -2,7 +2,7 @@
  * The probabilities of a positive sign that the test bets on: one for a clear tail, and one for a tail mixed with
  * noise.
  */
-const BETS = [0.97, 0.8]
+const BET_PROBABILITIES = [0.97, 0.8]
 
 interface Lopsided {
   /** An e-value: if the signs are random, it reaches `x` with probability at most `1 / x`. */
@@ -26,9 +26,10 @@ export function findLopsided(differences: readonly number[]): Lopsided {
     if (difference > 0) above++
     else below++
     // In logarithms, since thousands of pairs overflow.
-    const stakes = BETS.map((bet) => above * Math.log(2 * bet) + below * Math.log(2 * (1 - bet)))
+    const stakes = BET_PROBABILITIES.map((bet) => above * Math.log(2 * bet) + below * Math.log(2 * (1 - bet)))
     const top = Math.max(...stakes)
-    const stake = top + Math.log(stakes.reduce((total, one) => total + Math.exp(one - top), 0) / BETS.length)
+    const stake =
+      top + Math.log(stakes.reduce((total, one) => total + Math.exp(one - top), 0) / BET_PROBABILITIES.length)
     if (stake <= highest) continue
     highest = stake
     best = { evidence: Math.exp(stake), from: Math.abs(difference), above, below }

@@ -29,17 +29,18 @@ export interface Labels {
 }
 
 /** A call that is a sample or an error, with the run that made it. */
-interface Sampled {
+interface SampledCall {
   run: Run
   call: Call
 }
 
-const isAnswered = (one: Sampled): one is Sampled & { call: { metrics: Metrics } } => one.call.metrics !== undefined
+const isAnswered = (one: SampledCall): one is SampledCall & { call: { metrics: Metrics } } =>
+  one.call.metrics !== undefined
 
-const sinceRunStart = ({ run: { app }, call: { place } }: Sampled) =>
+const sinceRunStart = ({ run: { app }, call: { place } }: SampledCall) =>
   place && app ? toMicros(place.span[0] - app.startMs) : null
 
-function takeSamples(setup: Setup, sampled: Sampled[], firstMs: number | undefined) {
+function takeSamples(setup: Setup, sampled: SampledCall[], firstMs: number | undefined) {
   const answered = sampled.filter(isAnswered)
   const timedBy = chooseClocks(answered.map(({ call }) => call.metrics))
   const signs = answered.map(({ call }) => ({ listed: call.listed, loadMs: call.metrics.loadMs }))
@@ -69,7 +70,7 @@ function takeSamples(setup: Setup, sampled: Sampled[], firstMs: number | undefin
   return { taken, timedBy }
 }
 
-function describeError({ run, call: { failure, mark } }: Sampled): CallError[] {
+function describeError({ run, call: { failure, mark } }: SampledCall): CallError[] {
   const place = mark && withoutUndefined({ row: mark.row, tag: mark.tag, turn: mark.turn })
   return failure ? [{ run: run.number, ...failure, ...place }] : []
 }

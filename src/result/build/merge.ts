@@ -8,21 +8,26 @@ import type { BenchmarkResult, Sample, ShardShare } from '../types.ts'
 import { describeBacklog } from '../warnings/backlog.ts'
 import type { Notice, Warning } from '../warnings/codes.ts'
 import { noticeLoad } from '../warnings/load-notices.ts'
-import { recount } from './pool.ts'
-import { isOpenLoop, sentRate, sumSamples } from './totals.ts'
+import { isOpenLoop, recount, sentRate, sumSamples } from './totals.ts'
 
 export type Shard = BenchmarkResult & { share: ShardShare }
 
 /** Shards whose start times differ by more than this fraction of their duration did not load the server together. */
-const MOST_APART = 0.2
+const MAX_START_SKEW = 0.2
 
 const latest = (times: number[]) => Math.max(...times)
 
 /** Keeps the first warning or notice with each code, except those matching `recomputed`. */
-function poolRemarks<R extends Warning | Notice>(shards: Shard[], read: (shard: Shard) => R[], recomputed: RegExp): R[] {
+function poolMessages<R extends Warning | Notice>(
+  shards: Shard[],
+  read: (shard: Shard) => R[],
+  recomputed: RegExp,
+): R[] {
   const all = shards.flatMap((shard) => read(shard).map((remark) => ({ shard, remark })))
   return all
-    .filter(({ remark: { code } }, i) => !recomputed.test(code) && all.findIndex(({ remark }) => remark.code === code) === i)
+    .filter(
+      ({ remark: { code } }, i) => !recomputed.test(code) && all.findIndex(({ remark }) => remark.code === code) === i,
+    )
     .map(({ shard, remark }) => ({ ...remark, message: `shard ${shard.conditions.shard}: ${remark.message}` }))
 }
 
@@ -35,7 +40,7 @@ function warnOfLoad(shards: Shard[], samples: Sample[]): Warning[] {
   // With open-loop load, the shards' first calls are staggered by design.
   const gapsMs = isOpen ? (3 * shards.length * (latest(ends) - Math.min(...starts))) / Math.max(1, samples.length) : 0
   const shortestMs = Math.min(...shards.map(({ totals }) => totals.durationMs ?? 0))
-  const areApart = apartMs > Math.min(shortestMs, MOST_APART * shortestMs + gapsMs)
+  const areApart = apartMs > Math.min(shortestMs, MAX_START_SKEW * shortestMs + gapsMs)
   const backlog = isOpen && describeBacklog(samples)
   const message = `The shards began ${formatMs(apartMs)} apart, so the server did not have their whole load at once. Give them all one "startAt".`
   return [
@@ -86,11 +91,11 @@ export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
     totals: sumSamples(samples, isTimed ? durationMs : null, sentPerSec),
     warnings: [
       ...(isTimed ? warnOfLoad(shards, samples) : []),
-      ...poolRemarks(shards, (one) => one.warnings, fewSamples),
+      ...poolMessages(shards, (one) => one.warnings, fewSamples),
     ],
     notices: [
       ...noticeLoad({ conditions, samples, errors }),
-      ...poolRemarks(shards, (one) => one.notices, /^short-load/),
+      ...poolMessages(shards, (one) => one.notices, /^short-load/),
     ],
   })
 }

@@ -80,10 +80,7 @@ export function describeRunFailure({ error, timeline }: RunResult): string | und
 export function findRunAt(result: BenchmarkResult, metric: RunMetric, value: number): RunResult | undefined {
   const distance = (run: RunResult) => Math.abs((run[metric] ?? Infinity) - value)
   const having = wholeRuns(result).filter((run) => run[metric] !== null)
-  return having.reduce<RunResult | undefined>(
-    (best, run) => (best && distance(best) <= distance(run) ? best : run),
-    undefined,
-  )
+  return having.sort((a, b) => distance(a) - distance(b))[0]
 }
 
 /** The run that took the median time. */

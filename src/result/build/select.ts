@@ -11,8 +11,7 @@ import { mergeConditions } from '../setup.ts'
 import type { TimelineCall } from '../timeline.ts'
 import type { BenchmarkResult, Sample } from '../types.ts'
 import { buildResult } from './build.ts'
-import { recount } from './pool.ts'
-import { sumSamples } from './totals.ts'
+import { recount, sumSamples } from './totals.ts'
 
 /** Which calls to keep. Each field that is given must match. */
 export interface Selection {
@@ -30,8 +29,8 @@ export interface Selection {
   turn?: number
 }
 
-type Placed = { tag?: string | null; turn?: number | null }
-type Selectable = Pick<TimelineCall, 'model' | 'kind' | 'streamed'> & Placed & { step: string | null }
+type WorkloadLabels = { tag?: string | null; turn?: number | null }
+type Selectable = Pick<TimelineCall, 'model' | 'kind' | 'streamed'> & WorkloadLabels & { step: string | null }
 
 function matches(call: Selectable, { model, ...exact }: Selection): boolean {
   const isOfModel = model === undefined || (call.model !== null && isSameModel(model, call.model))
@@ -104,21 +103,14 @@ function listCalls({ runs, samples, errors, conditions }: BenchmarkResult): Sele
   if (runs.length > 0) return runs.flatMap(({ timeline }) => timeline)
   const streamed = samples.some(({ clientTtftMs }) => clientTtftMs !== null)
   const alike = { model: conditions.model, step: null, kind: KINDS[conditions.endpoint ?? 'completions'], streamed }
-  const calls: Placed[] = [...samples, ...errors]
+  const calls: WorkloadLabels[] = [...samples, ...errors]
   return calls.length > 0 ? calls.map(({ tag, turn }) => ({ ...alike, tag, turn })) : [alike]
 }
 
 function describeCalls(calls: Selectable[]): string {
   const described = calls.map(({ step, model, kind, streamed, tag, turn }) => {
-    const facts = [
-      `model ${model}`,
-      kind,
-      streamed ? 'streamed' : 'not streamed',
-      tag && `tag ${quote(tag)}`,
-      turn && `turn ${turn}`,
-    ]
-      .filter(Boolean)
-      .join(', ')
+    const row = [tag && `tag ${quote(tag)}`, turn && `turn ${turn}`].filter(Boolean)
+    const facts = [`model ${model}`, kind, streamed ? 'streamed' : 'not streamed', ...row].join(', ')
     return step ? `${quote(step)} (${facts})` : facts
   })
   return plain([...new Set(described)].slice(0, 20).join('; '))
@@ -126,7 +118,8 @@ function describeCalls(calls: Selectable[]): string {
 
 /** Drops throughput, which describes all rows together. Keeps the warnings, though they may concern other rows. */
 function keepRows({ share, ...result }: BenchmarkResult, { tag, turn }: Selection): BenchmarkResult {
-  const isKept = (call: Placed) => (tag === undefined || call.tag === tag) && (turn === undefined || call.turn === turn)
+  const isKept = (call: WorkloadLabels) =>
+    (tag === undefined || call.tag === tag) && (turn === undefined || call.turn === turn)
   const [samples, errors] = [result.samples.filter(isKept), result.errors.filter(isKept)]
   const failed = new Set(errors.map(({ run }) => run))
   const unfinished = result.unfinished.filter(({ run }) => failed.has(run))

@@ -1,9 +1,10 @@
 import { coveredMs } from '../../stats/spans.ts'
-import { sum } from '../../stats/summary.ts'
+import { median, sum } from '../../stats/summary.ts'
 import { toMicros } from '../../support/micros.ts'
 import { type Call, listSpans } from '../call.ts'
 import { rate } from '../metrics/rate.ts'
-import type { Conditions, Sample, Totals } from '../types.ts'
+import { countedSamples, summariseMetrics } from '../metrics/values.ts'
+import type { BenchmarkResult, Conditions, Sample, Totals } from '../types.ts'
 
 /** Old results have `rate` but no `arrivals`. */
 export const isOpenLoop = ({ rate, arrivals }: Pick<Conditions, 'rate' | 'arrivals'>): boolean =>
@@ -62,4 +63,21 @@ export function computeTotals(calls: readonly Call[], samples: readonly Sample[]
 export function batchRate(calls: readonly Call[]): number | null {
   const tokens = calls.flatMap(({ metrics }) => metrics?.outputTokens ?? [])
   return tokens.length < calls.length ? null : rate(sum(tokens), findPhase(calls, false)?.durationMs ?? null)
+}
+
+/** Recomputes a benchmark's statistics after its samples and errors were replaced. The caller updates `totals`. */
+export function recount(result: BenchmarkResult): BenchmarkResult {
+  const { conditions, samples, errors } = result
+  const counted = { samples: countedSamples(result), runs: [] }
+  const calls = samples.length + errors.length
+  return {
+    ...result,
+    conditions: {
+      ...conditions,
+      runs: new Set([...samples, ...errors].map(({ run }) => run)).size,
+      promptTokens: median(samples.map(({ promptTokens }) => promptTokens)),
+    },
+    errorRate: calls > 0 ? errors.length / calls : null,
+    stats: summariseMetrics(counted),
+  }
 }

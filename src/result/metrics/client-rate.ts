@@ -12,10 +12,10 @@ import { rate } from './rate.ts'
 export type RateDoubt = 'buffered' | 'unstreamed-tokens'
 
 /** The number of tokens between the first flush and the last, or why it is unknown. */
-type Timed = number | RateDoubt
+type TimedTokens = number | RateDoubt
 
 /** The largest relative error in the rate that estimating the first flush may cause. */
-const MOST_ERROR = 0.05
+const MAX_RATE_ERROR = 0.05
 const LONG_TOKEN_BYTES = 12
 
 /**
@@ -37,7 +37,7 @@ function estimateFirst(outputs: readonly Output[], inFirst: number, tokens: numb
   return Math.min(Math.max(byBytes, inFirst), inFirst + spare)
 }
 
-function countTimed(outputs: readonly Output[], tokens: number): Timed {
+function countTimed(outputs: readonly Output[], tokens: number): TimedTokens {
   const { flushes, inFirst } = countFlushes(outputs)
   const areFew = flushes <= FEW_FLUSHES
   if (isBurst(outputs) || (areFew && isBuffered(outputs))) return 'buffered'
@@ -48,7 +48,7 @@ function countTimed(outputs: readonly Output[], tokens: number): Timed {
   const first = estimateFirst(outputs, inFirst, tokens)
   if (first === null || (areFew && tokens >= 4 * flushes)) return 'buffered'
   // The estimate's error grows with the square root of the tokens estimated.
-  return Math.sqrt(Math.max(0, first - inFirst)) > MOST_ERROR * (tokens - first) ? 'buffered' : tokens - first
+  return Math.sqrt(Math.max(0, first - inFirst)) > MAX_RATE_ERROR * (tokens - first) ? 'buffered' : tokens - first
 }
 
 /**
@@ -63,7 +63,7 @@ function hidesReasoning({ outputs, reasoningSummarised, reasoningTokens }: Answe
 /** The rate of one choice, when a call has several. They share one token count, so each chunk must be one token. */
 function rateOfChoices(choices: Output[][], tokens: number): number | RateDoubt | null {
   const chunks = sum(choices.map(({ length }) => length))
-  if (Math.abs(tokens - chunks) > MOST_ERROR * tokens + choices.length) return 'unstreamed-tokens'
+  if (Math.abs(tokens - chunks) > MAX_RATE_ERROR * tokens + choices.length) return 'unstreamed-tokens'
   const timed = choices.map((outputs) => countTimed(outputs, outputs.length))
   const doubt = timed.find((one) => typeof one === 'string')
   return doubt ?? rate(sum(timed.map(Number)), sum(choices.map(measureSpan)))

@@ -30,8 +30,12 @@ export const moreIsBetter = (metric: MetricName): boolean => METRICS[metric].bet
 export const byMetric = <M extends MetricName, T>(metrics: readonly M[], make: (metric: M) => T): Record<M, T> =>
   Object.fromEntries(metrics.map((metric) => [metric, make(metric)])) as Record<M, T>
 
+// Unlike `Record`, a mapped type keeps each row's doc comment for tooltips.
+type MetricValues<Rows> = { [M in keyof Rows]: number | null }
+export type RunMetricValues = MetricValues<typeof RUN_ROWS>
+
 /** What one call measured. Whatever was not measured is `null`. */
-export interface Metrics extends Record<CallMetric, number | null> {
+export interface Metrics extends Omit<MetricValues<typeof CALL_ROWS>, 'itlMs'> {
   /** The times between consecutive chunks of output. */
   gapsMs: number[]
   /** The finish reason that the server sent, or `'abandoned'` if an observed app cancelled the call. */

@@ -10,7 +10,7 @@ const PACKED = Symbol('packed gaps')
 /** Gaps are stored as varints: each character is a digit in this base, plus `BASE` if more digits follow. */
 const BASE = 128
 
-interface Holder {
+interface WithGaps {
   gapsMs: number[]
   [PACKED]?: string
 }
@@ -40,11 +40,11 @@ function unpack(text: string): number[] {
 }
 
 /** Reads the gaps without leaving them unpacked. Use it in any loop over all samples. */
-export const readGaps = (holder: Holder): number[] =>
+export const readGaps = (holder: WithGaps): number[] =>
   holder[PACKED] === undefined ? holder.gapsMs : unpack(holder[PACKED])
 
 /** Does nothing to a frozen sample. */
-function keepUnpacked(holder: Holder, value: number[]): number[] {
+function keepUnpacked(holder: WithGaps, value: number[]): number[] {
   Reflect.set(holder, PACKED, undefined)
   Reflect.defineProperty(holder, 'gapsMs', { value, writable: true })
   return value
@@ -53,10 +53,10 @@ function keepUnpacked(holder: Holder, value: number[]): number[] {
 /** An accessor that replaces itself with a plain field on first use. */
 const ON_DEMAND = {
   configurable: true,
-  get(this: Holder): number[] {
+  get(this: WithGaps): number[] {
     return keepUnpacked(this, unpack(this[PACKED] ?? ''))
   },
-  set(this: Holder, value: number[]): void {
+  set(this: WithGaps, value: number[]): void {
     keepUnpacked(this, value)
   },
 }
@@ -68,7 +68,7 @@ function giveGaps(target: object, text: string, enumerable: boolean): void {
 /**
  * Returns a copy whose `gapsMs` is unpacked on demand, and omitted by a spread. Does not pack if that would lose data.
  */
-export function withPackedGaps<T extends Holder>(metrics: T): T {
+export function withPackedGaps<T extends WithGaps>(metrics: T): T {
   const { gapsMs, ...rest } = metrics
   if (!gapsMs.every((ms) => ms >= 0 && toMicros(ms) === ms)) return metrics
   giveGaps(rest, pack(gapsMs), false)
@@ -76,12 +76,12 @@ export function withPackedGaps<T extends Holder>(metrics: T): T {
 }
 
 /** Attaches packed gaps to a sample that was made by spreading its metrics. To users they look like a normal field. */
-export function sharePackedGaps({ [PACKED]: text }: Holder, sample: Holder): void {
+export function sharePackedGaps({ [PACKED]: text }: WithGaps, sample: WithGaps): void {
   if (text !== undefined) giveGaps(sample, text, true)
 }
 
 /** Copies key by key, since a spread would unpack the gaps. */
-export function withoutGaps<T extends Holder>(sample: T): T {
+export function withoutGaps<T extends WithGaps>(sample: T): T {
   const keys = Object.keys(sample) as (keyof T)[]
   return Object.fromEntries(keys.map((key) => [key, key === 'gapsMs' ? [] : sample[key]])) as unknown as T
 }

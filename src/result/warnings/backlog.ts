@@ -10,9 +10,9 @@ export type Timing = Pick<Sample, 'wallMs' | 'clientTtftMs'> & { atMs: number }
 export const FEWEST_HELD_CALLS = 30
 const FEWEST_TO_SHOW_GROWTH = 20
 /** A test period must last at least `leastMs`, and at least `calls` times as long as one call. */
-const HOLD = { leastMs: 2000, calls: 10 }
+const MIN_TEST_PERIOD = { leastMs: 2000, calls: 10 }
 /** A wait is steady if it grows by less than this fraction of the elapsed time, or by less than `ms` in total. */
-const STEADY = { growth: 0.03, ms: 100 }
+const STEADY_WAIT = { growth: 0.03, ms: 100 }
 
 const WAITS = { clientTtftMs: 'TTFT', wallMs: "A call's time" } as const
 
@@ -37,7 +37,7 @@ function findGrowth(ordered: Timing[], wait: keyof typeof WAITS): Backlog | unde
   // Calls of varied sizes also differ from their neighbours, so use that difference as the noise level.
   const noiseMs = median(calls.slice(1).map((call, i) => Math.abs((call[wait] ?? 0) - (calls[i]?.[wait] ?? 0)))) ?? 0
   const growth = (toMs - fromMs) / (lastMs - firstMs)
-  const isGrowing = growth > STEADY.growth && toMs - fromMs > Math.max(STEADY.ms, 3 * noiseMs)
+  const isGrowing = growth > STEADY_WAIT.growth && toMs - fromMs > Math.max(STEADY_WAIT.ms, 3 * noiseMs)
   return isGrowing ? { label: WAITS[wait], fromMs, toMs, growth } : undefined
 }
 
@@ -50,7 +50,7 @@ export function findBacklog(calls: readonly Timing[]): Backlog | undefined {
 /** How long a test period must be. It uses the first calls, which met no queue. */
 export function holdNeededMs(calls: readonly Timing[]): number {
   const first = inOrder(calls).slice(0, countEdge(calls.length))
-  return Math.max(HOLD.leastMs, HOLD.calls * (median(first.map(({ wallMs }) => wallMs)) ?? 0))
+  return Math.max(MIN_TEST_PERIOD.leastMs, MIN_TEST_PERIOD.calls * (median(first.map(({ wallMs }) => wallMs)) ?? 0))
 }
 
 /** Skips later turns of a conversation, whose prompts are longer and whose start depends on the server. */

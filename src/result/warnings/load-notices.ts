@@ -18,11 +18,11 @@ export function compareLengths(samples: readonly Sample[], part: keyof typeof LE
   return having.length > 0 ? { asked: mean(asked), got: mean(got), calls: having.length } : undefined
 }
 
-const MOST_OFF = { prompt: 0.03, output: 0.1 }
+const LENGTH_TOLERANCE = { prompt: 0.03, output: 0.1 }
 
 function describeMiss(samples: readonly Sample[], part: keyof typeof LENGTHS): string | undefined {
   const lengths = compareLengths(samples, part)
-  if (!lengths || Math.abs(lengths.got / lengths.asked - 1) <= MOST_OFF[part]) return undefined
+  if (!lengths || Math.abs(lengths.got / lengths.asked - 1) <= LENGTH_TOLERANCE[part]) return undefined
   const { asked, got, calls } = lengths
   const fact = `Over ${count(calls, 'call')}, the ${part} had ${formatShort(got)} tokens on average, for ${formatShort(asked)} asked.`
   if (part === 'output') return `${fact} The model stopped early, or "maxTokens" cut it, so the load was lighter.`

@@ -1,10 +1,10 @@
 import { isScoring } from '../../protocol/provider-names.ts'
-import { median } from '../../stats/summary.ts'
+import { median, summarise } from '../../stats/summary.ts'
 import { count } from '../../support/text.ts'
 import { shouldBeCold } from '../build/cold.ts'
 import { hasSeveralSteps } from '../build/run-result.ts'
 import { isOpenLoop } from '../build/totals.ts'
-import { formatMs, formatShare, listRuns } from '../format.ts'
+import { formatMs, formatShare, formatShort, listRuns } from '../format.ts'
 import { cameInBurst, lacksGaps } from '../metrics/values.ts'
 import type { Sample } from '../types.ts'
 import { describeBacklog } from './backlog.ts'
@@ -13,7 +13,6 @@ import { type Evidence, samplesWhere } from './evidence.ts'
 import { listRoutes } from './notices.ts'
 import { describeQueue } from './queued.ts'
 import { describeRegimes } from './regimes.ts'
-import { describeUnsteadyCpu } from './unsteady-cpu.ts'
 
 const FEW_RUNS = 5
 const SHORT_TOKENS = 32
@@ -32,6 +31,33 @@ function isMostlyCached({ cachedTokens: cached, promptTokens: all }: Sample, has
   return !(hasPrefix && isPreamble)
 }
 
+/** One computing thread keeps about one core busy, with a little more for the daemon's own work. */
+const MAX_BUSY_CORES = 1.4
+/** Measured spreads: 11% for one thread on a busy machine, and 190% for two threads that spin-wait for each other. */
+const MAX_CPU_SPREAD = 0.5
+
+/** The `unsteady-cpu` warning: the CPU time does not reflect the work that the calls needed. */
+function describeUnsteadyCpu({ counted, conditions, runs }: Evidence): string | false {
+  const read = counted.filter(({ serverCpuMs }) => serverCpuMs !== null)
+  if (read.length === 0 && !runs.some(({ runServerCpuMs }) => runServerCpuMs)) return false
+  if (conditions.gpuShare)
+    return "The model is on a GPU, whose work is not in the server's CPU time. Judge it by its times."
+  const cores = median(read.map(({ serverCpuMs, wallMs }) => (wallMs ? (serverCpuMs ?? 0) / wallMs : null))) ?? 0
+  const alike = read.filter(
+    ({ step, outputTokens, cold }) => !cold && step === read[0]?.step && outputTokens === read[0]?.outputTokens,
+  )
+  const lengths = summarise(alike.map(({ promptTokens }) => promptTokens ?? 0))?.spread ?? 0
+  const spread = lengths < 0.1 ? (summarise(alike.map(({ serverCpuMs }) => serverCpuMs ?? 0))?.spread ?? 0) : 0
+  const sign =
+    cores > MAX_BUSY_CORES
+      ? `kept ${formatShort(cores, -1)} cores busy`
+      : spread > MAX_CPU_SPREAD && 'used very different CPU times for like calls'
+  return (
+    sign &&
+    `The server ${sign}. Threads spin while they wait for each other, and that is counted as work. Give it one thread: num_thread 1 on Ollama, --threads 1 on llama-server.`
+  )
+}
+
 /** `shards-apart` is raised by `merge`. */
 const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) => string | false | null | undefined> = {
   'failed-warm-up': ({ setup: { failedWarmUp } }) =>
@@ -46,12 +72,10 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
       .find(Boolean) ?? null,
 
   reloaded(evidence) {
-    const loaded = samplesWhere(
-      evidence,
-      (sample) => evidence.setup.mode && sample.cold && !shouldBeCold(evidence.setup.mode, sample.run),
-    )
+    const { mode, server } = evidence.setup
+    const loaded = samplesWhere(evidence, ({ cold, run }) => mode && cold && !shouldBeCold(mode, run))
     const cause =
-      evidence.setup.server === 'llama.cpp'
+      server === 'llama.cpp'
         ? 'llama-server puts an idle model to sleep (--sleep-idle-seconds), and a router unloads one to make room.'
         : 'Another client, other options or a short keep_alive can evict it.'
     return loaded.length > 0 && `The model was loaded during ${listRuns(loaded)}, which should have been warm. ${cause}`

@@ -20,20 +20,20 @@ interface BaselineRule {
 }
 
 /** One metric of the current result, with its history. */
-interface Line extends HistoryLine {
+interface MetricHistory extends HistoryLine {
   metric: ComparedMetric
   typical: number | null
 }
 
 const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
 
-function drawLine(
+function buildMetricHistory(
   metric: ComparedMetric,
   now: Figures,
   history: readonly Figures[],
   rule: BaselineRule,
   timings: number,
-): Line {
+): MetricHistory {
   const past = history.flatMap(({ values }) => values[metric] ?? [])
   const known = { metric, past, now: now.values[metric] ?? 0 }
   const { tolerance, steady = false } = rule
@@ -46,7 +46,10 @@ function drawLine(
   return { ...known, typical, limit: typical === null ? null : Math.max(typical * (1 + tolerance), highest) }
 }
 
-function judgeLine({ metric, past, now, typical, limit }: Line, { inconclusive }: BaselineRule): Finding {
+function judgeMetricHistory(
+  { metric, past, now, typical, limit }: MetricHistory,
+  { inconclusive }: BaselineRule,
+): Finding {
   const change = typical ? ` (${formatChange(now / typical - 1)})` : ''
   const step = `${METRICS[metric].label} ${formatBare(metric, typical)} → ${formatBare(metric, now)}${change}`
   if (limit === null) {
@@ -92,11 +95,11 @@ export function judgeAgainstHistory(
     !rule.metrics &&
     isRunMetric(metric) &&
     past.some(({ values }) => values[metric] === undefined) &&
-    drawLine(metric, figures(run), past, rule, 1).limit === null
+    buildMetricHistory(metric, figures(run), past, rule, 1).limit === null
   const judged = metrics.filter((metric) => !isTooNew(metric))
   const timings = judged.filter((metric) => !isAmount(metric))
-  const lines = judged.map((metric) => drawLine(metric, figures(run), past, rule, timings.length))
-  const findings = lines.map((line) => judgeLine(line, rule))
+  const lines = judged.map((metric) => buildMetricHistory(metric, figures(run), past, rule, timings.length))
+  const findings = lines.map((line) => judgeMetricHistory(line, rule))
   const charted = lines.filter(({ metric }) => timings.includes(metric)).map(({ typical, ...line }) => line)
   if (findings[0]) findings[0].history = charted
 

@@ -1,7 +1,7 @@
 import { type ComparedMetric, moreIsBetter } from '../../result/metrics/metrics.ts'
 import { studentQuantile } from '../../stats/distributions.ts'
 import { median, sum } from '../../stats/summary.ts'
-import { widened } from '../comparisons/worsening.ts'
+import { direction, widened } from '../comparisons/worsening.ts'
 
 /** The number of runs that a history keeps. */
 export const HISTORY_LENGTH = 20
@@ -12,7 +12,7 @@ export const LEAST_HISTORY = 5
 /** The chance, over all timings together, that an unchanged run falls outside its limits. */
 const ALPHA = 0.01
 
-interface Rule {
+interface LimitRule {
   tolerance: number
   /** The machine does not drift, so the tolerance alone decides. */
   steady: boolean
@@ -24,7 +24,7 @@ interface Rule {
  * An earlier run is an outlier if it is this many robust deviations, and this factor, from the median. If there are
  * more than `most`, they are normal for the machine, and are kept.
  */
-const STRAY = { deviations: 7, factor: 1.5, most: 3 }
+const OUTLIER = { deviations: 7, factor: 1.5, most: 3 }
 
 /** Converts a median absolute deviation to a standard deviation, for a normal distribution. */
 const MAD_TO_DEVIATION = 1.4826
@@ -32,15 +32,15 @@ const MAD_TO_DEVIATION = 1.4826
 /**
  * A history can contain a bad run: one from before it had enough runs to judge, or from a release that kept failures.
  */
-function withoutStrays(logs: number[]): number[] {
+function withoutOutliers(logs: number[]): number[] {
   const middle = median(logs) ?? 0
   const distance = (log: number) => Math.abs(log - middle)
   const reach = Math.max(
-    Math.log(STRAY.factor),
-    STRAY.deviations * MAD_TO_DEVIATION * (median(logs.map(distance)) ?? 0),
+    Math.log(OUTLIER.factor),
+    OUTLIER.deviations * MAD_TO_DEVIATION * (median(logs.map(distance)) ?? 0),
   )
   const kept = logs.filter((log) => distance(log) <= reach)
-  return logs.length - kept.length <= STRAY.most ? kept : logs
+  return logs.length - kept.length <= OUTLIER.most ? kept : logs
 }
 
 /**
@@ -50,15 +50,15 @@ function withoutStrays(logs: number[]): number[] {
 export function limitFrom(
   metric: ComparedMetric,
   past: readonly number[],
-  { tolerance, steady, metrics }: Rule,
+  { tolerance, steady, metrics }: LimitRule,
 ): number | null {
   const typical = median(past)
   if (typical === null || (!steady && past.length < LEAST_HISTORY)) return null
-  const sign = moreIsBetter(metric) ? -1 : 1
+  const sign = direction(metric)
   const tolerated = typical * (1 + sign * widened(metric, tolerance, typical))
   if (steady || past.includes(0)) return tolerated
 
-  const logs = withoutStrays(past.map(Math.log))
+  const logs = withoutOutliers(past.map(Math.log))
   const n = logs.length
   const mean = sum(logs) / n
   const deviation = Math.sqrt(sum(logs.map((log) => (log - mean) ** 2)) / (n - 1))
@@ -70,7 +70,7 @@ export const isPast = (metric: ComparedMetric, value: number, limit: number): bo
   moreIsBetter(metric) ? value < limit : value > limit
 
 /** Whether a timing is much better or worse than the earlier ones. With too few for a limit, it uses their range. */
-export function liesOutside(metric: ComparedMetric, value: number, past: readonly number[], rule: Rule): boolean {
+export function liesOutside(metric: ComparedMetric, value: number, past: readonly number[], rule: LimitRule): boolean {
   const typical = median(past)
   if (!typical) return false
   const limit = limitFrom(metric, past, rule)

@@ -34,7 +34,7 @@ function listLargest(parts: [name: string, amount: number][], format: (amount: n
     .join(', ')
 }
 
-function describeHold(run: RunResult): string | undefined {
+function describeFirstByteDelay(run: RunResult): string | undefined {
   const answer = findAnswer(run.timeline)
   if (!answer || (run.firstByteMs ?? 0) < answeredMs(answer)) return undefined
   if (!answer.streamed) return `${answer.step} is not streamed, so the first byte waits for all of it.`
@@ -53,24 +53,18 @@ function describeTime(run: RunResult, metric: RunMetric): string {
     path.map((stretch) => [stretch.step ?? describeGap(stretch.next), lengthMs(stretch)]),
     formatMs,
   )
-  return [`it went to ${parts}.`, madeOf.includes('hold') && describeHold(run)].filter(Boolean).join(' ')
+  return [`it went to ${parts}.`, madeOf.includes('hold') && describeFirstByteDelay(run)].filter(Boolean).join(' ')
 }
 
 function describeRun(run: RunResult, metric: RunMetric): string {
   const { madeOf: [part] = [], unit } = METRICS[metric]
   if (unit === 'ms') return describeTime(run, metric)
-  if (part === 'order')
-    return `the chain is ${clip(
-      longestChain(run.timeline)
-        .map(({ step }) => step)
-        .join(' → '),
-      300,
-    )}.`
-  if (part === 'promptTokens' || part === 'outputTokens' || part === 'costUsd')
-    return `it went to ${listLargest(
-      run.timeline.map((call) => [call.step, call[part] ?? 0]),
-      (amount) => formatMetric(part, amount),
-    )}.`
+  if (part === 'promptTokens' || part === 'outputTokens' || part === 'costUsd') {
+    const amounts = run.timeline.map((call): [string, number] => [call.step, call[part] ?? 0])
+    return `it went to ${listLargest(amounts, (amount) => formatMetric(part, amount))}.`
+  }
+  const chain = longestChain(run.timeline).map(({ step }) => step)
+  if (part === 'order') return `the chain is ${clip(chain.join(' → '), 300)}.`
   return `the calls are ${clip(run.timeline.map(({ step, error }) => (error ? `${step} (failed)` : step)).join(', '), 300)}.`
 }
 

@@ -32,13 +32,13 @@ interface Tally {
   /** How many have the metric. @default total - failed - lacking */
   having?: number
   why: (string | false | undefined)[]
-  fewest: number
+  fewest?: number
 }
 
 function tally(
   { conditions }: BenchmarkResult,
   metric: MetricName,
-  { noun, total, failed, lacking, having = total - failed - lacking, why, fewest }: Tally,
+  { noun, total, failed, lacking, having = total - failed - lacking, why, fewest = FEWEST_CALLS }: Tally,
 ) {
   const refused = `${METRICS[metric].label} cannot be judged`
   const reasons = why.filter(Boolean).join('\n')
@@ -71,14 +71,7 @@ export function shortfall(
   const failed = result.errors.length
   const lacking = expected.length - having
   const why = [firstError(result), lacking > 0 && `To have ${label}, a call needs ${needs}.`]
-  return tally(result, metric, {
-    noun: 'call',
-    total: expected.length + failed,
-    failed,
-    lacking,
-    why,
-    fewest: FEWEST_CALLS,
-  })
+  return tally(result, metric, { noun: 'call', total: expected.length + failed, failed, lacking, why })
 }
 
 /** `having` of the `expected` cold calls have a load time. One is enough. The error rate is taken over all calls. */
@@ -110,12 +103,9 @@ function explainLacking(result: BenchmarkResult, metric: MetricName): string {
     (ingredient) => ingredient === 'costUsd' || ingredient === 'promptTokens' || ingredient === 'outputTokens',
   )
   const calls = result.runs.flatMap(({ timeline }) => timeline).filter((call) => part && call[part] === null)
-  const without = [...new Set(calls.map(({ step, model }) => (step === model ? step : `${step} (${model})`)))].slice(
-    0,
-    5,
-  )
+  const without = [...new Set(calls.map(({ step, model }) => (step === model ? step : `${step} (${model})`)))]
   const rule = `To have ${label}, a ${nounFor(metric)} needs ${needs}.`
-  return plain(without.length > 0 ? `${rule} It is missing for ${without.join(', ')}.` : rule)
+  return plain(without.length > 0 ? `${rule} It is missing for ${without.slice(0, 5).join(', ')}.` : rule)
 }
 
 export function firstRunFailure({ runs }: BenchmarkResult): string | undefined {
@@ -155,7 +145,7 @@ export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): F
     failed > 0 && (firstRunFailure(result) ?? firstError(result)),
     lacking > 0 && explainLacking(result, metric),
   ]
-  return tally(result, metric, { noun: 'run', total: expected.length, failed, lacking, why, fewest: FEWEST_CALLS })
+  return tally(result, metric, { noun: 'run', total: expected.length, failed, lacking, why })
 }
 
 /** Counts runs for a run metric, and calls for a call metric. */

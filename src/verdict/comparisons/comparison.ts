@@ -13,6 +13,7 @@ import { pairRuns, pairTimeouts } from './pairs.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
 import { conditionChanges, watchedConditions } from './watched.ts'
 import { noticeWorkOnly, suggestCpu } from './work.ts'
+import { tally } from './worsening.ts'
 
 const SIDES = ['base', 'head'] as const
 
@@ -21,7 +22,7 @@ export type Results = [base: BenchmarkResult, head: BenchmarkResult]
 /** The known differences between the sides. */
 export type Contrast = Pick<Comparison, 'changed' | 'snapshot'> & Partial<Pick<Comparison, 'revision'>>
 
-interface Rule {
+interface ComparisonRule {
   /** @default the default metrics that both sides have */
   metrics?: readonly ComparedMetric[]
   tolerance: number
@@ -37,7 +38,7 @@ function sidesLacking(results: Results, metric: RunMetric): string[] {
   return SIDES.filter((_, i) => lacks(results[i] as BenchmarkResult))
 }
 
-function chooseMetrics({ metrics }: Rule, results: Results): readonly ComparedMetric[] {
+function chooseMetrics({ metrics }: ComparisonRule, results: Results): readonly ComparedMetric[] {
   if (metrics) return metrics
   const hasCpu = results.every((result) => valuesPerRun(result, 'serverCpuMs').some(Boolean))
   return [
@@ -48,13 +49,13 @@ function chooseMetrics({ metrics }: Rule, results: Results): readonly ComparedMe
   ]
 }
 
-export function look(rule: Rule, [base, head]: Results, last: boolean): Decision {
+export function look(rule: ComparisonRule, [base, head]: Results, last: boolean): Decision {
   const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
   return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head), rule.ruleVersion)
 }
 
 /** Names the default run metrics that could not be compared. Cost is not named if no price was given. */
-function noticeLeftOut(rule: Rule, results: Results): Notice[] {
+function noticeLeftOut(rule: ComparisonRule, results: Results): Notice[] {
   if (rule.metrics || results.every(({ conditions }) => conditions.callsPerRun === null)) return []
   const isPriced = results.some(({ stats }) => stats.costUsd || stats.runCostUsd)
   return DEFAULT_RUN_METRICS.flatMap((metric) => {
@@ -87,8 +88,7 @@ function listDifferences(changed: string[], [base, head]: Results, tolerance: nu
 }
 
 function describeTimeouts([base, head]: Results): string | false {
-  const timeouts = pairTimeouts(base, head)
-  const [ofBase = 0, ofHead = 0] = [-1, 1].map((side) => timeouts.filter((one) => one === side).length)
+  const { base: ofBase, head: ofHead } = tally(pairTimeouts(base, head))
   return ofHead > ofBase && `the head alone timed out in ${count(ofHead, 'pair')}, and the base in ${ofBase}`
 }
 
@@ -103,7 +103,7 @@ function mergeRemarks<R extends Warning | Notice>(base: R[], head: R[]): R[] {
 }
 
 export function buildComparison(
-  rule: Rule,
+  rule: ComparisonRule,
   { changed, snapshot, revision = null }: Contrast,
   results: Results,
   last: boolean,
@@ -131,4 +131,19 @@ export function buildComparison(
     base,
     head,
   }
+}
+
+/**
+ * Compares two results that were measured separately. Runs are paired by number: any pairing of independent calls is
+ * valid, and this one is more sensitive if both sides sent the same rows.
+ */
+export function compareUnpaired(results: Results, rule: ComparisonRule) {
+  const comparison = buildComparison(rule, { changed: [], snapshot: null }, results, true)
+  const longest = Math.max(...results.map(({ conditions }) => conditions.runs))
+  const unused =
+    longest > comparison.pairs
+      ? ` Of the longer one's ${count(longest, 'run')}, the first ${comparison.pairs} are judged.`
+      : ''
+  const message = `The sides did not take turns, so whatever changed on the machine between them reads as the head's doing. Where both can run, race them.${unused}`
+  return { ...comparison, notices: [{ code: 'unpaired', message }, ...comparison.notices] } satisfies Comparison
 }

@@ -5,9 +5,8 @@ import { typicalShift } from '../../stats/signed-rank.ts'
 import { median, sum } from '../../stats/summary.ts'
 import { RULE_VERSION } from './rule.ts'
 import { alphaAt, rareAlphasAt } from './schedule.ts'
-import { stallIn, tally } from './stalls.ts'
 import { judgeTail } from './tail.ts'
-import { badness, direction, type Pair, TINY, widened, worsening } from './worsening.ts'
+import { badness, direction, type Pair, stallIn, TINY, tally, widened, worsening } from './worsening.ts'
 
 const LEAST_PAIRS_FOR_UNCHANGED = 20
 /** A head that is typically faster can still stall, and fewer pairs than this would often miss that. */
@@ -15,7 +14,7 @@ const LEAST_PAIRS_TO_PASS_EARLY = 30
 const MOST_PAIRS_NEEDED = 100_000
 
 /** The parameters of one analysis, shared by all metrics. */
-interface Look {
+interface Analysis {
   tolerance: number
   alpha: number
   /** `null` under a rule that does not judge the tail. */
@@ -28,19 +27,19 @@ interface Look {
 const roundPairs = (needed: number, taken: number) =>
   Math.ceil(Math.max(Math.min(MOST_PAIRS_NEEDED, needed), taken + 1, LEAST_PAIRS_FOR_UNCHANGED) / 10) * 10
 
-function judgeTypical(metric: ComparedMetric, all: readonly Pair[], look: Look): MetricChange {
+function judgeTypical(metric: ComparedMetric, all: readonly Pair[], analysis: Analysis): MetricChange {
   const pairs = all.filter((pair) => pair !== null)
   const [base, head] = [median(pairs.map((pair) => pair[0])), median(pairs.map((pair) => pair[1]))]
-  const tolerance = widened(metric, look.tolerance, base)
-  const timedOut = METRICS[metric].nature === 'speed' ? look.timeouts : []
+  const tolerance = widened(metric, analysis.tolerance, base)
+  const timedOut = METRICS[metric].nature === 'speed' ? analysis.timeouts : []
   const counted = tally(all.map((pair, i) => timedOut[i] || stallIn(metric, pair)))
-  const stalls = { ...counted, significant: look.stalling && counted.head > counted.base }
+  const stalls = { ...counted, significant: analysis.stalling && counted.head > counted.base }
   const known = { base, head, pairs: pairs.length, tolerance, stalls, pairsNeeded: null }
   if (pairs.length === 0) return { change: null, interval: null, verdict: 'inconclusive', ...known }
 
   const shift = typicalShift(
     pairs.map((pair) => worsening(metric, pair)),
-    look.alpha,
+    analysis.alpha,
   )
   const toChange = (worse: number) => Math.expm1(direction(metric) * worse) + 0
   const change = toChange(shift.estimate)
@@ -65,15 +64,20 @@ function judgeTypical(metric: ComparedMetric, all: readonly Pair[], look: Look):
 }
 
 /** The verdict on the typical pair, unless the tail overrules it. */
-function judge(metric: ComparedMetric, all: readonly Pair[], look: Look): { change: MetricChange; isOpen: boolean } {
-  const typical = judgeTypical(metric, all, look)
+function judge(
+  metric: ComparedMetric,
+  all: readonly Pair[],
+  analysis: Analysis,
+): { change: MetricChange; isOpen: boolean } {
+  const typical = judgeTypical(metric, all, analysis)
   const { change, tolerance, verdict } = typical
-  if (look.tailAlpha === null || change === null || verdict === 'regressed') return { change: typical, isOpen: false }
+  if (analysis.tailAlpha === null || change === null || verdict === 'regressed')
+    return { change: typical, isOpen: false }
 
   const sign = direction(metric)
   const allowed = sign * Math.log1p(sign * Math.max(tolerance, badness(metric, change)))
   const pairs = all.filter((pair) => pair !== null)
-  const { tail, isOpen, pairsNeeded } = judgeTail(metric, pairs, allowed, look.tailAlpha)
+  const { tail, isOpen, pairsNeeded } = judgeTail(metric, pairs, allowed, analysis.tailAlpha)
   if (!tail) return { change: typical, isOpen }
   if (tail.significant) return { change: { ...typical, tail, verdict: 'regressed', pairsNeeded: null }, isOpen }
   return {
@@ -109,7 +113,7 @@ export function decide(
     ),
   )
   const rare = rareAlphasAt(n, last, ruleVersion)
-  const look: Look = {
+  const analysis: Analysis = {
     tolerance,
     alpha: alphaAt(n, last, lists.length),
     tailAlpha: rare.tail && rare.tail / lists.length,
@@ -117,7 +121,7 @@ export function decide(
     timeouts,
   }
 
-  const judged = lists.map(([metric, pairs]) => ({ metric, ...judge(metric, pairs, look) }))
+  const judged = lists.map(([metric, pairs]) => ({ metric, ...judge(metric, pairs, analysis) }))
   const verdict = VERDICTS.find((wanted) => judged.some(({ change }) => change.verdict === wanted)) ?? 'inconclusive'
   const unmeasurable = judged.some(({ change }) => change.pairs === 0)
   const mayHaveTail = n < LEAST_PAIRS_TO_PASS_EARLY || stalls.head > stalls.base || judged.some(({ isOpen }) => isOpen)

@@ -10,7 +10,7 @@ import { failsGate } from './decide.ts'
 import { pairRuns } from './pairs.ts'
 
 /** A count or rate that moved by less than this is not offered as the cause. */
-const NOTABLE = 0.03
+const MIN_NOTABLE_CHANGE = 0.03
 
 /** Names the step or gap of an app that grew, and the phase of a call in which most of the change lies. */
 export function explain(base: BenchmarkResult, head: BenchmarkResult, metrics: Comparison['metrics']): string | null {
@@ -36,7 +36,7 @@ function explainPhase(base: BenchmarkResult, head: BenchmarkResult, typical: Com
   const gain = (metric: ComparedMetric) => median(paired(metric).map(([before, after]) => after - before))
   const step = (what: string, metric: ComparedMetric) => {
     const [before, after] = [0, 1].map((side) => median(paired(metric).map((pair) => pair[side] ?? null)))
-    if (!before || !after || Math.abs(after / before - 1) < NOTABLE) return null
+    if (!before || !after || Math.abs(after / before - 1) < MIN_NOTABLE_CHANGE) return null
     return `${what} ${formatBare(metric, before)} → ${formatBare(metric, after)} ${METRICS[metric].unit}`
   }
 

@@ -7,7 +7,7 @@ import { sum } from '../../stats/summary.ts'
 const ALPHA = 0.0125
 
 /** The part of ALPHA spent at each early analysis, by number of pairs. The final analysis gets the rest. */
-const EARLY_LOOKS = new Map([
+const EARLY_ANALYSES = new Map([
   [15, 0.0002],
   [30, 0.0003],
   [50, 0.003],
@@ -15,14 +15,14 @@ const EARLY_LOOKS = new Map([
 ])
 
 /** Late analyses spend in addition to ALPHA, so that they take no power from the final one. */
-const LATE_LOOKS = { pairs: [100, 150, 200, 250], alpha: 0.001 }
+const LATE_ANALYSES = { pairs: [100, 150, 200, 250], alpha: 0.001 }
 
-export const isLook = (pairs: number): boolean => EARLY_LOOKS.has(pairs) || LATE_LOOKS.pairs.includes(pairs)
+export const isLook = (pairs: number): boolean => EARLY_ANALYSES.has(pairs) || LATE_ANALYSES.pairs.includes(pairs)
 
 /** The significance level for each end of each metric's interval. */
 export function alphaAt(pairs: number, last: boolean, metrics: number): number {
-  if (last) return (ALPHA - sum([...EARLY_LOOKS].map(([at, alpha]) => (at < pairs ? alpha : 0)))) / metrics
-  return (LATE_LOOKS.pairs.includes(pairs) ? LATE_LOOKS.alpha : (EARLY_LOOKS.get(pairs) ?? 0)) / metrics
+  if (last) return (ALPHA - sum([...EARLY_ANALYSES].map(([at, alpha]) => (at < pairs ? alpha : 0)))) / metrics
+  return (LATE_ANALYSES.pairs.includes(pairs) ? LATE_ANALYSES.alpha : (EARLY_ANALYSES.get(pairs) ?? 0)) / metrics
 }
 
 /** Up to this many pairs, stalls are too few for a strict test. Beyond it, a lax test would raise false alarms. */

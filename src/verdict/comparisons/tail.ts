@@ -4,8 +4,7 @@ import type { SlowTail } from '../../result/comparison.ts'
 import type { ComparedMetric } from '../../result/metrics/metrics.ts'
 import { findLopsided } from '../../stats/lopsided.ts'
 import { median } from '../../stats/summary.ts'
-import { isSlight, tally } from './stalls.ts'
-import { direction, type Pair, worsening } from './worsening.ts'
+import { direction, isSlight, type Pair, tally, worsening } from './worsening.ts'
 
 /** A pair is in the tail if its ratio exceeds the allowed one by this factor. */
 const LEAST_FACTOR = 1.15

@@ -2,7 +2,7 @@ import { formatShare } from '../../result/format.ts'
 import type { Conditions } from '../../result/types.ts'
 import { plain } from '../../support/text.ts'
 
-const WATCHED = {
+const CONDITION_LABELS = {
   model: 'model',
   digest: 'digest',
   quantization: 'quantization',
@@ -24,22 +24,24 @@ const WATCHED = {
   pace: 'pace',
 } satisfies Partial<Record<keyof Conditions, string>>
 
-type Watched = Record<string, string | number | null>
+type TrackedConditions = Record<string, string | number | null>
 
 /** The conditions that a message names whenever they differ between two measurements. */
-export const watchedConditions = (conditions: Conditions): Watched =>
-  Object.fromEntries((Object.keys(WATCHED) as (keyof typeof WATCHED)[]).map((key) => [key, conditions[key]]))
+export const watchedConditions = (conditions: Conditions): TrackedConditions =>
+  Object.fromEntries(
+    (Object.keys(CONDITION_LABELS) as (keyof typeof CONDITION_LABELS)[]).map((key) => [key, conditions[key]]),
+  )
 
-function show(key: string, value: Watched[string] = null): string {
+function show(key: string, value: TrackedConditions[string] = null): string {
   if (value === null) return 'unknown'
   if (key === 'gpuShare') return formatShare(Number(value))
   return key === 'digest' ? String(value).slice(0, 12) : String(value)
 }
 
 /** Describes each condition that differs, keyed by its name. */
-export function conditionChanges(before: Watched, after: Watched): Map<string, string> {
+export function conditionChanges(before: TrackedConditions, after: TrackedConditions): Map<string, string> {
   return new Map(
-    Object.entries(WATCHED)
+    Object.entries(CONDITION_LABELS)
       .filter(([key]) => key in before && before[key] !== after[key])
       .map(([key, label]) => [key, plain(`${label} ${show(key, before[key])} → ${show(key, after[key])}`)]),
   )

@@ -13,7 +13,7 @@ interface Work {
 }
 
 /** A cache prefix changes the prompt's length by a token or two, so allow that much less than the median. */
-const FULL_SHARE = 0.95
+const MIN_TOKEN_FRACTION = 0.95
 
 /**
  * The CPU time that a baseline stores. Contention only adds CPU time, so the minimum is the best estimate. Runs with
@@ -26,7 +26,7 @@ export function findLeastWork(runs: readonly Work[]): number | null {
   if (!typical || !prompt) return typical ?? null
   const full = runs.filter(
     ({ promptTokens, outputTokens }) =>
-      (promptTokens ?? 0) >= FULL_SHARE * prompt && (outputTokens ?? 0) >= FULL_SHARE * (output ?? 0),
+      (promptTokens ?? 0) >= MIN_TOKEN_FRACTION * prompt && (outputTokens ?? 0) >= MIN_TOKEN_FRACTION * (output ?? 0),
   )
   return full.reduce((least, { cpuMs }) => Math.min(least, cpuMs), typical)
 }
