@@ -3,7 +3,7 @@
 import { HISTORY_LENGTH, isPast, limitFrom } from '../src/verdict/baselines/history.ts'
 import { decide, failsGate } from '../src/verdict/comparisons/decide.ts'
 import { DEFAULT_METRICS, DEFAULT_PAIRS, DEFAULT_TOLERANCE, RULE_VERSION } from '../src/verdict/comparisons/rule.ts'
-import { isLook } from '../src/verdict/comparisons/schedule.ts'
+import { isInterimAnalysis } from '../src/verdict/comparisons/schedule.ts'
 import { findLeastWork } from '../src/verdict/comparisons/work.ts'
 import { median } from './support.ts'
 
@@ -45,7 +45,7 @@ export function race(nextPair, { metrics, maxPairs = DEFAULT_PAIRS, version = RU
     for (const [metric, list] of series) list.push([base[metric], head[metric]])
     const last = pairs === maxPairs
     // Version 1 had no look after 75 pairs.
-    if (!last && (!isLook(pairs) || (version === 1 && pairs > 75))) continue
+    if (!last && (!isInterimAnalysis(pairs) || (version === 1 && pairs > 75))) continue
     const decision = decide(series, DEFAULT_TOLERANCE, last, [], version)
     if (!last && !decision.settled) continue
     const fails = Object.entries(decision.metrics).some(([metric, change]) => failsGate(metric, change))

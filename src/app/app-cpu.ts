@@ -2,7 +2,7 @@ import { cpuMeter } from '../meters/cpu.ts'
 import { readPid, type ServerCpu } from '../meters/local.ts'
 import { sum } from '../stats/summary.ts'
 import { now } from '../support/clock.ts'
-import { toMicros } from '../support/micros.ts'
+import { roundMs } from '../support/round-ms.ts'
 import type { Stopwatch } from '../transport/tap/stopwatch.ts'
 
 type MeteredServer = ReturnType<typeof cpuMeter>
@@ -71,7 +71,7 @@ export class AppCpu {
     const isWhole = periods.every(({ usedMs }) => usedMs !== null)
     if (!isWhole && isMeasured) this.lack = this.#reason ?? undefined
     return {
-      totalMs: isWhole ? toMicros(sum(periods.map(({ usedMs }) => usedMs ?? 0))) : undefined,
+      totalMs: isWhole ? roundMs(sum(periods.map(({ usedMs }) => usedMs ?? 0))) : undefined,
       alone: new Map(
         periods.flatMap(({ calls, usedMs }) =>
           calls.length === 1 ? calls.map((call) => [call, usedMs] as const) : [],

@@ -16,7 +16,7 @@ export interface CallSource {
 /** The requests that this process's HTTP clients make. */
 export const tappedCalls = (session: Session, scope: WatchScope = 'function'): CallSource => ({
   async open() {
-    if (scope === 'process') await session.turns.takeProcess()
+    if (scope === 'process') await session.locks.takeProcess()
     installTaps(session.signal)
   },
   watch(watcher, work) {

@@ -1,8 +1,8 @@
-import type { Driver, Replayed } from '../engine/driver.ts'
+import type { Driver, ReplayOutcome } from '../engine/driver.ts'
+import type { RunAttempt } from '../engine/measurement-locks.ts'
 import type { Session } from '../engine/session.ts'
-import type { Attempt } from '../engine/turn-taking.ts'
 import { cachePrefix } from '../protocol/prompt/cache-prefix.ts'
-import { isWholeRun } from '../result/build/run-result.ts'
+import { didRunSucceed } from '../result/build/run-result.ts'
 import type { AppRun, Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { Notice } from '../result/warnings/codes.ts'
@@ -13,10 +13,10 @@ import type { Track } from '../store/recording.ts'
 import { isoNow, now } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import { type JsonObject, withoutUndefined } from '../support/json.ts'
-import { toMicros } from '../support/micros.ts'
 import { unseeded } from '../support/random.ts'
+import { roundMs } from '../support/round-ms.ts'
 import { count, plain, quote } from '../support/text.ts'
-import type { Turn } from '../workload/workload.ts'
+import type { ScheduledRun } from '../workload/workload.ts'
 import { AppCpu } from './app-cpu.ts'
 import { CallReader } from './capture/call-reader.ts'
 import { isAlsoRecorded, recordOtherCall } from './capture/other-calls.ts'
@@ -31,11 +31,11 @@ import { timeRun } from './run-times.ts'
 /** What a driver shares with the rest of its measurement, which may be in another process. */
 export interface Coordinator {
   nameSteps: NameSteps
-  beginAttempt(): Promise<Attempt>
+  beginAttempt(): Promise<RunAttempt>
 }
 
 /** The run to make. Its `input` is an index into the `inputs` option, if that was given. */
-export type FunctionTurn = Turn<number | undefined>
+export type FunctionTurn = ScheduledRun<number | undefined>
 
 const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests to a model's route through fetch, undici, node:http or node:https, made before the function's promise settles and its Response ends.
 A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Calls in another process or thread cannot be seen.`
@@ -110,7 +110,7 @@ export class FunctionDriver implements Driver<number | undefined> {
       rewrite: promptCache === 'miss' ? this.#prefix : undefined,
       keeps: (url) => this.#session.recorder.source === 'record' && isAlsoRecorded(this.#app.plan, url),
     })
-    const startMs = toMicros(now())
+    const startMs = roundMs(now())
     const [outcome] = await Promise.allSettled([invoke(this.#app, { watcher, input, signal })])
     const missed = watcher.close()
     // If another measurement was using the server, that may have caused the error. The run is then repeated.
@@ -145,7 +145,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#hasCalled.atAll ||= calls.length > 0
     this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !this.#app.plan.model)
     if (isMeasured) this.#usedInputs.add(input)
-    if (isMeasured && isWholeRun(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date())
+    if (isMeasured && didRunSucceed(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date())
     if (!discarded) this.#firstRun ??= app
     // Fail early, unless there are `inputs`: some of those may need no model.
     if (this.#firstRun === app && !inputs) this.#checkCalls()
@@ -191,7 +191,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     }
   }
 
-  async replay({ runs }: Track): Promise<Replayed> {
+  async replay({ runs }: Track): Promise<ReplayOutcome> {
     await this.prepare()
     return new FunctionReplay(this.#session, this.#app).replay(runs)
   }

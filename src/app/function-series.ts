@@ -1,4 +1,4 @@
-import type { LanePlan } from '../engine/lane.ts'
+import type { SeriesPlan } from '../engine/series.ts'
 import type { Session } from '../engine/session.ts'
 import type { StepBook } from '../steps/step-book.ts'
 import type { Workload } from '../workload/workload.ts'
@@ -22,14 +22,14 @@ export function inputWorkload({ inputs }: ObservePlan, length: number): Workload
 }
 
 /** `length` overrides the plan's number of runs. */
-export function functionLane(
+export function functionSeries(
   session: Session,
   fn: AppFunction,
   plan: ObservePlan,
   book: StepBook,
   length = plan.runs,
-): LanePlan<number | undefined> {
+): SeriesPlan<number | undefined> {
   const app = { fn, plan, callSource: tappedCalls(session, plan.scope) }
-  const coordinator = { nameSteps: book.newSide(), beginAttempt: () => session.turns.beginAttempt() }
+  const coordinator = { nameSteps: book.newSide(), beginAttempt: () => session.locks.beginAttempt() }
   return { driver: new FunctionDriver(session, app, coordinator), workload: inputWorkload(plan, length), options: plan }
 }

@@ -2,7 +2,7 @@ import { buildTimeline } from '../result/build/run-result.ts'
 import type { Call } from '../result/call.ts'
 import type { AppRun } from '../result/run.ts'
 import { findFirstByte } from '../result/timeline.ts'
-import { toMicros } from '../support/micros.ts'
+import { roundMs } from '../support/round-ms.ts'
 import type { ObservePlan } from './plan.ts'
 import type { Returned } from './returned.ts'
 
@@ -10,7 +10,7 @@ import type { Returned } from './returned.ts'
 function chooseFirstByte(returned: Returned, { firstByte }: ObservePlan, { startMs, calls }: MeasuredCalls) {
   const { endMs, chunksMs, acceptedMs } = returned
   if (endMs === null) return null
-  const since = (atMs: number) => toMicros(atMs - startMs)
+  const since = (atMs: number) => roundMs(atMs - startMs)
   if (!chunksMs) return since(endMs)
   if (firstByte) return acceptedMs === undefined ? null : since(acceptedMs)
   // If a call went unmeasured, a stream's opening frame cannot be told from the first chunk of the answer.
@@ -44,10 +44,10 @@ interface MeasuredCalls {
 
 export const timeRun = (returned: Returned, plan: ObservePlan, run: MeasuredCalls): AppRun => ({
   startMs: run.startMs,
-  endMs: returned.endMs && toMicros(returned.endMs - run.startMs),
+  endMs: returned.endMs && roundMs(returned.endMs - run.startMs),
   firstByteMs: chooseFirstByte(returned, plan, run),
   streamsThrough: didStreamThrough(returned, plan, run),
   error: returned.error,
-  brokeMs: returned.brokeMs && toMicros(returned.brokeMs - run.startMs),
+  brokeMs: returned.brokeMs && roundMs(returned.brokeMs - run.startMs),
   unread: returned.unread,
 })

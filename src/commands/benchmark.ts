@@ -1,10 +1,10 @@
-import { conductOne } from '../engine/conduct.ts'
+import { runSingleStage } from '../engine/run-measurement.ts'
 import { Session } from '../engine/session.ts'
 import { planLoad } from '../request/load.ts'
 import { openWorkload } from '../request/open-workload.ts'
 import type { BenchmarkOptions } from '../request/options.ts'
 import { makePlan } from '../request/plan.ts'
-import { requestStage } from '../request/request-lane.ts'
+import { requestStage } from '../request/request-series.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { onlyOptions } from '../support/validate.ts'
 
@@ -21,6 +21,6 @@ export function benchmark(...args: [options: BenchmarkOptions]): Promise<Benchma
     'benchmark',
     () => makePlan(onlyOptions('benchmark()', args), 'benchmark()'),
     async (session, plan) =>
-      conductOne(session, requestStage(session, planLoad(plan, await openWorkload(plan), 'benchmark()'))),
+      runSingleStage(session, requestStage(session, planLoad(plan, await openWorkload(plan), 'benchmark()'))),
   )
 }

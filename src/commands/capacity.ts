@@ -1,19 +1,19 @@
 import * as v from 'valibot'
-import { conduct, type Stage } from '../engine/conduct.ts'
 import { streams } from '../engine/options.ts'
+import { runMeasurement, type Stage } from '../engine/run-measurement.ts'
 import { Session } from '../engine/session.ts'
 import { planLoad } from '../request/load.ts'
 import { openWorkload } from '../request/open-workload.ts'
 import { type BenchmarkOptions, benchmarkEntries } from '../request/options.ts'
 import { makePlan } from '../request/plan.ts'
-import { requestStage } from '../request/request-lane.ts'
+import { requestStage } from '../request/request-series.ts'
 import { refuseShards } from '../request/shard-options.ts'
 import type { SweepResult } from '../result/sweep.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
 import { onlyOptions, positive, strict, validate } from '../support/validate.ts'
 import type { Budget } from '../verdict/budgets/budget.ts'
-import { chooseLoad, type Tried } from '../verdict/budgets/search.ts'
+import { chooseLoad, type TriedLoad } from '../verdict/budgets/search.ts'
 import { isStepMet, readBudgets, summariseSweep } from '../verdict/budgets/sweep.ts'
 
 type LoadRange = readonly [lowest: number, highest: number]
@@ -80,7 +80,7 @@ export function capacity(...args: [options: CapacityOptions]): Promise<SweepResu
       planLoad(highest, material, 'capacity()', true)
       const step = { common: {}, mayFail: true }
       const readLoad = ({ conditions }: BenchmarkResult) => conditions[option] ?? 0
-      const judge = (result: BenchmarkResult): Tried => ({
+      const judge = (result: BenchmarkResult): TriedLoad => ({
         load: readLoad(result),
         met: isStepMet(option, result, limits),
         served: result.warnings.some(({ code }) => code === 'saturated') ? (result.totals.callsPerSec ?? 0) : undefined,
@@ -90,7 +90,7 @@ export function capacity(...args: [options: CapacityOptions]): Promise<SweepResu
         if (load === undefined) return undefined
         return requestStage(session, planLoad(planAt(load), material, 'capacity()', true), `${option} ${load}`, step)
       }
-      return conduct(session, {
+      return runMeasurement(session, {
         stages: [more([]) ?? []].flat(),
         more,
         summarise(results) {

@@ -5,7 +5,7 @@ import { resultFrom } from '../store/result-from.ts'
 import { fail } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
 import { describeValue } from '../support/validate.ts'
-import { conditionChanges, watchedConditions } from '../verdict/comparisons/watched.ts'
+import { conditionChanges, trackedConditions } from '../verdict/comparisons/watched.ts'
 
 function readShard(given: BenchmarkResult | string, i: number): Shard {
   const result = typeof given === 'string' ? resultFrom(given) : asResult(given, 'merge()')
@@ -18,7 +18,7 @@ function readShard(given: BenchmarkResult | string, i: number): Shard {
 const readShardNumbers = ({ conditions }: Shard) => (conditions.shard ?? '').split('/').map(Number)
 
 function checkSameMeasurement(first: Shard, other: Shard): void {
-  const watch = ({ conditions }: Shard) => watchedConditions({ ...conditions, hardware: null, proxy: null })
+  const watch = ({ conditions }: Shard) => trackedConditions({ ...conditions, hardware: null, proxy: null })
   const changes = [...conditionChanges(watch(first), watch(other)).values()]
   if (other.conditions.source !== first.conditions.source) changes.push('the source')
   if (

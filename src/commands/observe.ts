@@ -1,7 +1,7 @@
-import { functionLane } from '../app/function-series.ts'
+import { functionSeries } from '../app/function-series.ts'
 import type { AppFunction } from '../app/invoke.ts'
 import { makeObservePlan, type ObserveOptions, observeSchema } from '../app/plan.ts'
-import { conductOne } from '../engine/conduct.ts'
+import { runSingleStage } from '../engine/run-measurement.ts'
 import { Session } from '../engine/session.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { StepBook } from '../steps/step-book.ts'
@@ -25,7 +25,7 @@ export function observe<Input = undefined, Chunk = Buffer>(
     return makeObservePlan(validate(observeSchema, options, 'observe()'))
   }
   return Session.start('observe', check, (session, plan) => {
-    const lane = functionLane(session, fn as AppFunction, plan, new StepBook())
-    return conductOne(session, { lanes: [lane], streams: plan.concurrency })
+    const lane = functionSeries(session, fn as AppFunction, plan, new StepBook())
+    return runSingleStage(session, { series: [lane], streams: plan.concurrency })
   })
 }

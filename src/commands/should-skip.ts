@@ -20,7 +20,7 @@ const START_MS = 1500
 
 /** Connects from a worker and blocks until it answers, because Jest needs the decision to skip synchronously. */
 function isListening(endpoint: Endpoint): boolean {
-  const url = new URL(endpoint.passage.proxy?.origin ?? endpoint.origin)
+  const url = new URL(endpoint.connectionOptions.proxy?.origin ?? endpoint.origin)
   const question: ReachQuestion = {
     host: url.hostname.replace(/^\[|\]$/g, ''),
     port: readPort(url),

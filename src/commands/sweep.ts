@@ -1,12 +1,12 @@
 import * as v from 'valibot'
-import { conduct, type Stage } from '../engine/conduct.ts'
 import { DEFAULTS } from '../engine/options.ts'
+import { runMeasurement, type Stage } from '../engine/run-measurement.ts'
 import { Session } from '../engine/session.ts'
 import { planLoad } from '../request/load.ts'
 import { openWorkload } from '../request/open-workload.ts'
 import { type BenchmarkOptions, benchmarkEntries } from '../request/options.ts'
 import { makePlan, type Plan, planEndpoint } from '../request/plan.ts'
-import { requestStage } from '../request/request-lane.ts'
+import { requestStage } from '../request/request-series.ts'
 import { refuseShards } from '../request/shard-options.ts'
 import { synthetic } from '../request/workloads.ts'
 import { isLoadOption, type SweepResult } from '../result/sweep.ts'
@@ -16,7 +16,7 @@ import { quote, suggest } from '../support/text.ts'
 import { matching, onlyOptions, strict, text, validate, wholeNumber } from '../support/validate.ts'
 import type { Budget } from '../verdict/budgets/budget.ts'
 import { readBudgets, summariseSweep } from '../verdict/budgets/sweep.ts'
-import type { Material } from '../workload/material.ts'
+import type { RowSource } from '../workload/row-source.ts'
 import type { Length } from '../workload/synthetic.ts'
 
 const VARIABLE = [
@@ -121,7 +121,7 @@ export function sweep(...args: [options: SweepOptions]): Promise<SweepResult> {
     async (session, { name, option, plans, shown, limits }) => {
       const common = isLoadOption(option) || option === 'inputTokens' ? {} : undefined
       const stages: Stage[] = []
-      let material: Material | undefined
+      let material: RowSource | undefined
       for (const [i, plan] of plans.entries()) {
         // Reuse the workload between values, so that a dataset file is read only once.
         if (!material || !plan.workload || option === 'workload' || option === 'inputTokens')
@@ -131,7 +131,7 @@ export function sweep(...args: [options: SweepOptions]): Promise<SweepResult> {
           requestStage(session, load, `${option} ${shown[i]}`, { common, mayFail: i > 0 || isLoadOption(option) }),
         )
       }
-      return conduct(session, {
+      return runMeasurement(session, {
         stages,
         summarise: (results) => summariseSweep({ name, option, limits }, shown.slice(0, results.length), results),
       })

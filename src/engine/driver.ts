@@ -3,10 +3,10 @@ import type { Setup } from '../result/setup.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import type { Track } from '../store/recording.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { DriverRun, Turn } from '../workload/workload.ts'
+import type { DriverRun, ScheduledRun } from '../workload/workload.ts'
 
 /** What a replay finds out by running the current code, in addition to the recorded numbers. */
-export interface Replayed extends Pick<BenchmarkResult, 'notices' | 'shape'> {
+export interface ReplayOutcome extends Pick<BenchmarkResult, 'notices' | 'shape'> {
   /** Replaces the recorded runs, if the replay measured their times again. */
   runs?: Track['runs']
 }
@@ -22,15 +22,15 @@ export interface Driver<Input = unknown> {
   /** Asks the server for whatever the runs depend on. Called after the locks are acquired, before any run. */
   calibrate?(): Promise<void>
   /** An unmeasured run that must succeed. */
-  warmUp(scheduled: Turn<Input>): Promise<DriverRun>
+  warmUp(scheduled: ScheduledRun<Input>): Promise<DriverRun>
   /** An unmeasured run that reloads the model during a measurement. It is allowed to fail. */
-  settle(scheduled: Turn<Input>): Promise<DriverRun>
+  settle(scheduled: ScheduledRun<Input>): Promise<DriverRun>
   /** A measured run. If this, `warmUp` or `settle` returns a run flagged as discarded, it is called again. */
-  run(scheduled: Turn<Input>): Promise<DriverRun>
+  run(scheduled: ScheduledRun<Input>): Promise<DriverRun>
   /** Called after the measured runs. Returns any further unmeasured runs that it needed to complete the result. */
-  close(warmUp: Turn<Input>): Promise<Run[]>
+  close(warmUp: ScheduledRun<Input>): Promise<Run[]>
   /** The measurement's conditions, as far as they are known. */
   setup(): Setup
   /** Replays a recorded track without a server. Throws if the current requests differ from the recorded ones. */
-  replay(track: Track): Promise<Replayed>
+  replay(track: Track): Promise<ReplayOutcome>
 }

@@ -1,26 +1,26 @@
 import type { Run } from '../result/run.ts'
 import { unseeded } from '../support/random.ts'
-import type { Turn } from '../workload/workload.ts'
-import type { Lane } from './lane.ts'
+import type { ScheduledRun } from '../workload/workload.ts'
+import type { Series } from './series.ts'
 
 /**
  * Runs each series once per round, in random order. Switching series can reload the model or evict a cached prompt, so
  * an unmeasured run absorbs that cost.
  */
 export class Interleaver {
-  #allSeries: Lane[]
-  #last: Lane | undefined
+  #allSeries: Series[]
+  #last: Series | undefined
   #switchReloads: boolean
   #switchEvicts: () => boolean
 
-  constructor(allSeries: Lane[], switchReloads: boolean, switchEvicts = () => false) {
+  constructor(allSeries: Series[], switchReloads: boolean, switchEvicts = () => false) {
     this.#switchEvicts = switchEvicts
     this.#allSeries = allSeries
     this.#switchReloads = switchReloads
   }
 
   /** Call this after a series' warm-ups. `loaded` says whether the last of them had to load the model. */
-  async warmedUp(series: Lane, loaded: boolean): Promise<void> {
+  async warmedUp(series: Series, loaded: boolean): Promise<void> {
     const { warmup } = series.plan.options
     if (this.#allSeries.length === 1 || warmup === 0) return
     // A reload is detected by comparing with a warm load time, and only a second call in a row is sure to be warm.
@@ -28,7 +28,7 @@ export class Interleaver {
     this.#last = series
   }
 
-  async #run(series: Lane, scheduled: Turn<unknown>): Promise<Run> {
+  async #run(series: Series, scheduled: ScheduledRun<unknown>): Promise<Run> {
     const { options } = series.plan
     if (this.#allSeries.length === 1) return series.make('run', scheduled)
     const switched = options.mode !== 'cold' && this.#last !== series
@@ -46,7 +46,7 @@ export class Interleaver {
   /** Makes one run of each series. Returns false when the workload has run out. */
   async takeRound(): Promise<boolean> {
     const order = unseeded() < 0.5 ? this.#allSeries : this.#allSeries.toReversed()
-    const runs = new Map<Lane, Run>()
+    const runs = new Map<Series, Run>()
     for (const series of order) {
       const scheduled = await series.plan.workload.next()
       if (!scheduled) return false

@@ -4,7 +4,7 @@ import type { ServerCpu } from '../meters/local.ts'
 import type { Price } from '../result/metrics/cost.ts'
 import type { Progress } from '../result/progress.ts'
 import { isObject } from '../support/json.ts'
-import { type Share, share, type Time, time } from '../support/quantities.ts'
+import { type Fraction, fraction, type Time, time } from '../support/quantities.ts'
 import { amount, callback, choice, flag, matching, strict, text, wholeNumber } from '../support/validate.ts'
 import { SOURCES, type Source } from './source.ts'
 
@@ -20,7 +20,7 @@ export interface CommonOptions {
   /** Time limit for each call, including reading the response body. @default 120_000 */
   timeoutMs?: Time
   /** The fraction of calls that may fail or lack a budgeted metric, such as `0.01` or `'1%'`. @default 0 */
-  maxErrorRate?: Share
+  maxErrorRate?: Fraction
   /** The model's prices in USD per million tokens, for the cost metrics. @default none, so costs are `null` */
   price?: Price
   /** A name for the measurement in reports and file names. */
@@ -74,7 +74,7 @@ export const commonEntries = v.partial(
       time,
       v.check((ms) => ms >= 1 && ms <= MAX_TIMER_MS, `must be from 1 to ${MAX_TIMER_MS} milliseconds`),
     ),
-    maxErrorRate: v.pipe(share, v.maxValue(1, 'must be at most 100%.')),
+    maxErrorRate: v.pipe(fraction, v.maxValue(1, 'must be at most 100%.')),
     price: strict(priceEntries),
     name: text,
     task: text,

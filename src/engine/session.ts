@@ -5,13 +5,13 @@ import { allowManyListeners, onAbort, unlessAborted } from '../support/abort.ts'
 import { fail, InferenceBudgetError } from '../support/errors.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
 import { currentProgressPrinter, currentScope } from '../test-scope/bridge.ts'
-import type { Running, TestScope } from '../test-scope/scope.ts'
+import type { ActiveMeasurement, TestScope } from '../test-scope/scope.ts'
 import { ownWatcher } from '../transport/tap/context.ts'
-import { TimedClient } from '../transport/wire/wire.ts'
+import { TimedClient } from '../transport/wire/timed-client.ts'
+import { MeasurementLocks } from './measurement-locks.ts'
 import type { CheckedCommon } from './options.ts'
 import { ProgressTracker } from './progress-tracker.ts'
 import { Recorder } from './recorder.ts'
-import { MeasurementLocks } from './turn-taking.ts'
 
 type CommandName = Recording['of'] | 'fitProfile' | 'capacity'
 
@@ -29,10 +29,10 @@ export class AbortError extends Error {
 export class Session {
   readonly scope: TestScope | undefined = currentScope()
   readonly signal: AbortSignal
-  readonly wire: TimedClient
+  readonly client: TimedClient
   readonly recorder: Recorder
   readonly progress: ProgressTracker
-  readonly turns: MeasurementLocks
+  readonly locks: MeasurementLocks
   /** Builds the partial result for an `AbortError`. It is set when measuring starts. */
   soFar: (() => Subject) | undefined
 
@@ -47,11 +47,11 @@ export class Session {
     this.#options = options
     this.signal = this.#aborter.signal
     allowManyListeners(this.signal)
-    this.wire = new TimedClient(this.signal)
+    this.client = new TimedClient(this.signal)
     this.recorder = new Recorder(recordedAs(of), options, this.scope)
     const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
     this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
-    this.turns = new MeasurementLocks(options.lock !== false && !isBaseProcess(), this.progress, this.signal)
+    this.locks = new MeasurementLocks(options.lock !== false && !isBaseProcess(), this.progress, this.signal)
   }
 
   /**
@@ -78,7 +78,11 @@ export class Session {
     if (ownWatcher()) fail(`${this.#caller} cannot run inside an observed function: it would wait for its own turn.`)
     const callSite = new Error().stack?.replace(/^.*/, '') ?? ''
     const stopListening = onAbort([this.#options.signal], (reason) => this.#aborter.abort(reason))
-    const running: Running = { caller: this.#caller, progress: () => this.progress.latest, stop: () => this.#stop() }
+    const running: ActiveMeasurement = {
+      caller: this.#caller,
+      progress: () => this.progress.latest,
+      stop: () => this.#stop(),
+    }
     this.scope?.running.add(running)
     try {
       this.checkAborted()
@@ -97,9 +101,9 @@ export class Session {
       stopListening()
       this.#aborter.abort()
       // Close the sockets before releasing the locks, so that the next measurement finds the server idle.
-      await this.wire.close()
+      await this.client.close()
       for (const cleanUp of this.#cleanUps.reverse()) await cleanUp()
-      await this.turns.release()
+      await this.locks.release()
       this.scope?.running.delete(running)
     }
   }

@@ -2,7 +2,7 @@ import type { Answer } from '../protocol/answer.ts'
 import { decode } from '../protocol/decode.ts'
 import type { Exchange } from '../protocol/exchange.ts'
 import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
-import type { Identity } from '../providers/provider.ts'
+import type { ServerIdentity } from '../providers/provider.ts'
 import { asPath, locate } from '../store/files/json-values.ts'
 import { importCalls } from '../store/import.ts'
 import { measuredCalls, readRecording } from '../store/recording.ts'
@@ -20,7 +20,7 @@ export interface SavedCall {
   exchange?: Exchange
 }
 
-export interface FakeModel extends Partial<Omit<Identity, 'server'>> {
+export interface FakeModel extends Partial<Omit<ServerIdentity, 'server'>> {
   name: string
 }
 

@@ -1,13 +1,13 @@
 import type { Dialect } from '../protocol/dialect.ts'
 import { generates } from '../protocol/dialects/index.ts'
-import { TWIN_HEADER, writeTwinMark } from '../protocol/exchange.ts'
-import type { Asking } from '../protocol/fake-answers/script.ts'
+import { TWIN_HEADER, writeTwinHeader } from '../protocol/exchange.ts'
+import type { FakeRequest } from '../protocol/fake-answers/script.ts'
 import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
 import { hasInput } from '../protocol/prompt/request-parts.ts'
 import { LONGEST_WARM_LOAD_MS } from '../result/build/cold.ts'
 import { now } from '../support/clock.ts'
 import { asText } from '../support/json.ts'
-import { Slots } from '../support/slots.ts'
+import { Semaphore } from '../support/semaphore.ts'
 import type { FakeConfig, FakeModel, SavedCall } from './config.ts'
 import { Models } from './models.ts'
 import {
@@ -24,7 +24,7 @@ import { respond } from './playback.ts'
 import { scoringScript, scriptOfSavedCall, warmUpScript } from './script.ts'
 import { countByCharacters, SimulatedServer } from './simulated-server.ts'
 
-interface IncomingCall extends Asking {
+interface IncomingCall extends FakeRequest {
   dialect: Dialect
   isWarmUp: boolean
   arrivedMs: number
@@ -38,12 +38,12 @@ export class Daemon {
   #server: SimulatedServer | undefined
   #calls = 0
   #served = new Map<string, number>()
-  #slots: Slots
+  #slots: Semaphore
 
   constructor(config: FakeConfig) {
     this.#config = config
     this.models = new Models(config)
-    this.#slots = new Slots(this.models.slots)
+    this.#slots = new Semaphore(this.models.slots)
     this.#server = config.profile && new SimulatedServer(config.profile, config.replies)
   }
 
@@ -101,7 +101,7 @@ export class Daemon {
       const script = this.#server.script(dialect, incoming, { loaded, streams: this.#slots.taken })
       const planned = planScript({ ...script, serverTotalMs: script.endMs + waitedMs }, dialect, incoming, streamed)
       const twin = this.#server.describeTwin(incoming, script)
-      return twin ? { ...planned, headers: { ...planned.headers, [TWIN_HEADER]: writeTwinMark(twin) } } : planned
+      return twin ? { ...planned, headers: { ...planned.headers, [TWIN_HEADER]: writeTwinHeader(twin) } } : planned
     }
 
     const savedCalls = this.#savedCallsFor(model)

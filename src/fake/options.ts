@@ -1,13 +1,13 @@
 import { isRegExp } from 'node:util/types'
 import * as v from 'valibot'
 import { TOKEN_FEATURES } from '../protocol/prompt/token-estimate.ts'
-import type { Identity } from '../providers/provider.ts'
+import type { ServerIdentity } from '../providers/provider.ts'
 import type { FitConditions, FittedProfile, Scaling } from '../result/server-pace.ts'
 import { asPath } from '../store/files/json-values.ts'
 import { isFitted, parseFitted, readProfile } from '../store/profile.ts'
 import { fail } from '../support/errors.ts'
 import { isJson, isObject, parseJson } from '../support/json.ts'
-import { type Share, share, type Time, time } from '../support/quantities.ts'
+import { type Fraction, fraction, type Time, time } from '../support/quantities.ts'
 import { plain } from '../support/text.ts'
 import {
   amount,
@@ -31,7 +31,7 @@ export interface Profile extends Scaling {
   /** Time added to a call when its model is not loaded yet. @default 0 */
   loadMs?: Time
   /** How much each call's speed and time to first token vary, as a relative standard deviation. @default 0 */
-  jitter?: Share
+  jitter?: Fraction
   /** The seed of the random numbers behind `jitter`. @default 1 */
   seed?: number
   /** How many calls the server handles in parallel. Further calls wait in a queue. @default 1 */
@@ -74,7 +74,7 @@ export interface FakeOptions {
   /** Failures and delays to inject, such as rate limits and dropped connections. @default none */
   faults?: readonly Fault[]
   /** What the daemon reports about its version and models. @default the recording's values, otherwise unknown */
-  conditions?: Partial<Omit<Identity, 'server'>>
+  conditions?: Partial<Omit<ServerIdentity, 'server'>>
 }
 
 const profileSchema = strict({
@@ -83,7 +83,7 @@ const profileSchema = strict({
   ...v.partial(
     v.object({
       loadMs: time,
-      jitter: share,
+      jitter: fraction,
       seed: wholeNumber(0),
       ...v.entriesFromList(['slots', 'cachedPrompts'], wholeNumber(1)),
       ...v.entriesFromList(['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'], positive),

@@ -1,7 +1,7 @@
 import type { Dialect } from '../protocol/dialect.ts'
 import { findRoute } from '../protocol/dialects/index.ts'
 import type { Exchange, Read } from '../protocol/exchange.ts'
-import type { Asking, Script } from '../protocol/fake-answers/script.ts'
+import type { FakeRequest, Script } from '../protocol/fake-answers/script.ts'
 import { frameText } from '../protocol/frames.ts'
 import type { JsonObject } from '../support/json.ts'
 import type { CheckedFault } from './fault-options.ts'
@@ -34,7 +34,7 @@ function errorFrame(dialect: Dialect, message: string): string {
   return frameText(dialect.framing, JSON.stringify(body), event)
 }
 
-export function planScript(script: Script, dialect: Dialect, asking: Asking, streamed: boolean): PlannedResponse {
+export function planScript(script: Script, dialect: Dialect, asking: FakeRequest, streamed: boolean): PlannedResponse {
   const { opening, chunks, closing, whole } = dialect.write(script, asking)
   if (!streamed) return planJson(200, whole, script.endMs)
   const reads: Read[] = [

@@ -1,9 +1,9 @@
 // Chooses the content of an answer: a scripted reply, JSON that fits the request's schema, or filler text.
 
 import type { Dialect } from '../protocol/dialect.ts'
-import { readWanted, type Wanted } from '../protocol/fake-answers/answer-constraints.ts'
+import { type AnswerConstraints, readAnswerConstraints } from '../protocol/fake-answers/answer-constraints.ts'
 import { fitSchema } from '../protocol/fake-answers/fit-schema.ts'
-import type { Asking, ScriptedOutput } from '../protocol/fake-answers/script.ts'
+import type { FakeRequest, ScriptedOutput } from '../protocol/fake-answers/script.ts'
 import { isSameModel } from '../protocol/model-name.ts'
 import { DESCRIPTIVE } from '../protocol/prompt/prompt-text.ts'
 import { asObject, isObject, shortHash } from '../support/json.ts'
@@ -52,7 +52,12 @@ function split(text: string, most = Infinity): Token[] {
   }))
 }
 
-function callTools(calls: NonNullable<Reply['toolCalls']>, { tools }: Wanted, body: unknown, cap: number): Token[] {
+function callTools(
+  calls: NonNullable<Reply['toolCalls']>,
+  { tools }: AnswerConstraints,
+  body: unknown,
+  cap: number,
+): Token[] {
   return calls.flatMap(({ name, arguments: given = asObject(fitSchema(tools.get(name))) }, i) => {
     const tool = { id: `call_${shortHash([body, i])}`, name }
     const text = typeof given === 'string' ? given : JSON.stringify(given)
@@ -61,7 +66,7 @@ function callTools(calls: NonNullable<Reply['toolCalls']>, { tools }: Wanted, bo
 }
 
 /** Some clients ask for JSON by forcing a tool call, so a JSON reply then becomes that tool's arguments. */
-function chooseReply(replies: readonly Reply[], { forced }: Wanted, model: string, input: unknown): Reply {
+function chooseReply(replies: readonly Reply[], { forced }: AnswerConstraints, model: string, input: unknown): Reply {
   const lastMessage = listTexts([input].flat().at(-1)).join('\n')
   const reply = replies.find((one) => matches(one, model, lastMessage))
   if (!forced || (reply && !isObject(reply.json))) return reply ?? {}
@@ -69,10 +74,14 @@ function chooseReply(replies: readonly Reply[], { forced }: Wanted, model: strin
 }
 
 /** The output limit only truncates plain text, since an app could not use half of a JSON value. */
-export function chooseContent(replies: readonly Reply[], dialect: Dialect, { model, body }: Asking): AnswerContent {
+export function chooseContent(
+  replies: readonly Reply[],
+  dialect: Dialect,
+  { model, body }: FakeRequest,
+): AnswerContent {
   const given = Math.floor(dialect.settings(body).maxTokens ?? 0)
   const [cap, length] = [given || Infinity, given || DEFAULT_TOKENS]
-  const wanted = readWanted(body)
+  const wanted = readAnswerConstraints(body)
   const { text, json, toolCalls } = chooseReply(replies, wanted, model, dialect.prompt(body)[1])
   if (toolCalls) return { tokens: [...split(text ?? ''), ...callTools(toolCalls, wanted, body, cap)], isCut: false }
   if (json !== undefined) return { tokens: split(JSON.stringify(json), cap), isCut: false }

@@ -1,7 +1,7 @@
 import { emptyAnswer } from '../protocol/answer.ts'
 import type { Dialect } from '../protocol/dialect.ts'
-import type { TwinMark } from '../protocol/exchange.ts'
-import type { Asking, Script } from '../protocol/fake-answers/script.ts'
+import type { TwinInfo } from '../protocol/exchange.ts'
+import type { FakeRequest, Script } from '../protocol/fake-answers/script.ts'
 import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
 import { countCached, readPromptText, weighTokens } from '../protocol/prompt/token-estimate.ts'
 import { describeFit, timeOutput, timePrompt } from '../result/server-pace.ts'
@@ -15,7 +15,7 @@ const CHARACTERS_PER_TOKEN = 4
 /** A fit covers prompts, and prompts plus answers (`depth`), of up to this many times its longest prompt. */
 const FIT_MARGIN = { prompt: 1.1, depth: 1.3 }
 
-export const countByCharacters = (dialect: Dialect, { body }: Asking): number =>
+export const countByCharacters = (dialect: Dialect, { body }: FakeRequest): number =>
   Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
 
 function countShared(a: string, b: string): number {
@@ -72,7 +72,7 @@ export class SimulatedServer {
     return cache
   }
 
-  #countPrompt(dialect: Dialect, asking: Asking, loaded: boolean, answer: string) {
+  #countPrompt(dialect: Dialect, asking: FakeRequest, loaded: boolean, answer: string) {
     const { tokens: weights, prefixCache } = this.#profile
     const prompt = readPromptText(dialect.prompt(asking.body))
     const promptTokens = weights ? weighTokens(prompt, weights) : countByCharacters(dialect, asking)
@@ -82,7 +82,7 @@ export class SimulatedServer {
     return { promptTokens, cachedTokens: isMiss ? 0 : countCached(prompt, promptTokens, shared, weights) }
   }
 
-  script(dialect: Dialect, asking: Asking, { loaded, streams }: ServerState): Script {
+  script(dialect: Dialect, asking: FakeRequest, { loaded, streams }: ServerState): Script {
     const profile = this.#profile
     const { jitter = 0, sharing = 0, loadMs = 0 } = profile
     const { tokens, isCut } = chooseContent(this.#replies, dialect, asking)
@@ -107,14 +107,14 @@ export class SimulatedServer {
   }
 
   /** Answers an embedding or rerank call. A fitted profile describes only the generating model, so it adds no delay. */
-  scoring(dialect: Dialect, asking: Asking): Script {
+  scoring(dialect: Dialect, asking: FakeRequest): Script {
     const tokens = countByCharacters(dialect, asking)
     const { promptTokPerSec = Infinity, fit } = this.#profile
     return scoringScript(tokens, fit ? 0 : (1000 * tokens) / promptTokPerSec)
   }
 
   /** For a fitted profile, describes the conditions of the fit, and why this call lies outside them if it does. */
-  describeTwin({ model }: Asking, { promptTokens, outputTokens }: Script): TwinMark | undefined {
+  describeTwin({ model }: FakeRequest, { promptTokens, outputTokens }: Script): TwinInfo | undefined {
     const { fit } = this.#profile
     if (!fit) return undefined
     const [prompt, depth] = [promptTokens ?? 0, (promptTokens ?? 0) + (outputTokens ?? 0)]

@@ -5,7 +5,7 @@ import { type ComparedMetric, isMetric } from '../result/metrics/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { findHistory, type History, readHistories, updateHistory } from '../store/baseline.ts'
 import { canonical } from '../support/json.ts'
-import type { Share } from '../support/quantities.ts'
+import type { Fraction } from '../support/quantities.ts'
 import { plain, quote } from '../support/text.ts'
 import { flag, strict, text, validate } from '../support/validate.ts'
 import { currentScope } from '../test-scope/bridge.ts'
@@ -35,7 +35,7 @@ export interface BaselineOptions extends RegressionOptions {
   /** The machine's speed is steady, so judge timings by `tolerance` alone, from the first run on. @default false */
   steady?: boolean
   /** How much worse than the baseline a metric may get. @default '5%' */
-  tolerance?: Share
+  tolerance?: Fraction
   /**
    * The metrics to judge. @default those measured of tokPerSec, ttftMs, latencyMs, promptTokens, outputTokens and
    * costUsd; for an app also runMs, firstByteMs, calls, runPromptTokens and runCostUsd

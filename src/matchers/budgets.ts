@@ -6,7 +6,7 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { median, type StatName } from '../stats/summary.ts'
 import { asResult } from '../store/given.ts'
 import { fail } from '../support/errors.ts'
-import { type Share, share, type Time, time } from '../support/quantities.ts'
+import { type Fraction, fraction, type Time, time } from '../support/quantities.ts'
 import { amount, choice, validate } from '../support/validate.ts'
 import {
   type Bound,
@@ -94,17 +94,17 @@ export const budgetMatchers = {
   /** The mean cost of all the model calls in an app's run is below the limit, in USD. */
   toHaveCostPerRunBelow: named('toHaveCostPerRunBelow', 'runCostUsd', 'mean', below),
   /** The standard deviation divided by the mean is below the limit, for `tokPerSec` or the given metric. */
-  toHaveSpreadBelow: define('toHaveSpreadBelow', asResult, (result, limit: Share, metric?: MetricName) => {
+  toHaveSpreadBelow: define('toHaveSpreadBelow', asResult, (result, limit: Fraction, metric?: MetricName) => {
     const given = validate(
-      v.object({ share, metric: v.optional(choice(METRIC_NAMES), 'tokPerSec') }),
+      v.object({ share: fraction, metric: v.optional(choice(METRIC_NAMES), 'tokPerSec') }),
       { share: limit, metric },
       'toHaveSpreadBelow',
     )
     return [judgeLimit(result, { metric: given.metric, stat: 'spread', ...below(given.share) })]
   }),
   /** The fraction of calls that failed is below the limit. */
-  toHaveErrorRateBelow: define('toHaveErrorRateBelow', asResult, (result, limit: Share) => {
-    const most = validate(share, limit, 'toHaveErrorRateBelow')
+  toHaveErrorRateBelow: define('toHaveErrorRateBelow', asResult, (result, limit: Fraction) => {
+    const most = validate(fraction, limit, 'toHaveErrorRateBelow')
     if (most === 0)
       fail('toHaveErrorRateBelow: nothing is below 0. To allow no error, use toMeetBudget({ errorRate: { max: 0 } }).')
     return [judgeLimit(result, { metric: 'errorRate', ...below(most) })]
@@ -116,10 +116,10 @@ export const budgetMatchers = {
     joulesPerToken(result, limit),
   ]),
   /** The fraction of calls, or of an app's runs, that succeed and meet all of `limits` is above `least`. */
-  toHaveGoodputAbove: define('toHaveGoodputAbove', asResult, (result, least: Share, limits: CallLimits) => [
+  toHaveGoodputAbove: define('toHaveGoodputAbove', asResult, (result, least: Fraction, limits: CallLimits) => [
     judgeGoodput(
       result,
-      above(validate(share, least, 'toHaveGoodputAbove')),
+      above(validate(fraction, least, 'toHaveGoodputAbove')),
       readCallLimits(limits, 'toHaveGoodputAbove'),
     ),
   ]),

@@ -4,7 +4,7 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { listShapeChanges, type ShapeChange } from '../steps/shape-changes.ts'
 import { keepNames } from '../steps/shape-match.ts'
 import { type CallSnapshotKey, readCallSnapshots, writeCallSnapshot } from '../store/call-snapshot.ts'
-import type { Share } from '../support/quantities.ts'
+import type { Fraction } from '../support/quantities.ts'
 import { count, plain, quote } from '../support/text.ts'
 import { strict, text, validate } from '../support/validate.ts'
 import { type Finding, unusable } from '../verdict/budgets/finding.ts'
@@ -20,7 +20,7 @@ export interface CallSnapshotOptions {
   /** The name of the entry in the call snapshot file. @default the test's name */
   name?: string
   /** How much a prompt may grow. @default '5%' */
-  tolerance?: Share
+  tolerance?: Fraction
 }
 
 const NAME = 'toMatchCallSnapshot'

@@ -1,6 +1,6 @@
 import type { Exchange } from '../protocol/exchange.ts'
-import { toMicros } from '../support/micros.ts'
 import { listAncestors, type Process, readProcess } from '../support/proc.ts'
+import { roundMs } from '../support/round-ms.ts'
 import { findListener, PID_REMEDY } from './cpu-listener.ts'
 import { findSame, readTree, usedBetween } from './cpu-usage.ts'
 import type { Meter } from './meter.ts'
@@ -43,7 +43,7 @@ class CpuMeter implements Meter {
         return this.#lack('a child of the server ended during a call, and its CPU time went with it.')
       // After the process has been busy once, a low reading is trusted.
       this.#hasWorked ||= usedMs > MIN_BUSY_FRACTION * endMs
-      if (this.#hasWorked) return { serverCpuMs: toMicros(usedMs) }
+      if (this.#hasWorked) return { serverCpuMs: roundMs(usedMs) }
       return this.#lack(
         `process ${pid} (${name}) was all but idle during a call, so it only forwards, or a GPU does the work. ${PID_REMEDY}`,
       )

@@ -21,13 +21,13 @@ export interface Output {
 /**
  * The tokens of one billed pass of a model. `prompt` includes `cached` and `written`, and `output` includes reasoning.
  */
-export interface Pass extends Record<'prompt' | 'cached' | 'written' | 'output', number | null> {
+export interface BilledPass extends Record<'prompt' | 'cached' | 'written' | 'output', number | null> {
   /** The part of `written` that is kept for an hour, at a higher price. */
   writtenForHour?: number | null
 }
 
 /** Token counts as the server reports them, before `sumUsage` works out which include which. */
-export interface Usage extends Pass {
+export interface Usage extends BilledPass {
   reasoning: number | null
   total: number | null
   /** The API's prompt count excludes cached tokens. */
@@ -68,7 +68,7 @@ export interface Answer {
   /** What a gateway charges on top of the tokens' price. */
   feeUsd: number
   /** Every billed pass, if the server made several. */
-  passes: Pass[] | null
+  passes: BilledPass[] | null
   /** The call was billed for something that token prices do not cover, such as a search or another model's pass. */
   hasUnpriced: boolean
   /** The number of texts that were embedded or ranked. `null` for a generation. */
@@ -104,14 +104,14 @@ export const emptyAnswer = (): Answer => ({
 })
 
 /** Copies the non-null fields of `facts` into `answer`. Every server reports cumulative usage, so nothing is summed. */
-export function learn(answer: Answer, facts: { [K in keyof Answer]?: Answer[K] | null }): void {
+export function updateAnswer(answer: Answer, facts: { [K in keyof Answer]?: Answer[K] | null }): void {
   Object.assign(answer, Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== null)))
 }
 
 /** Gateways send zero-width characters to keep a connection open. */
 export const isKeepAlive = (text: string): boolean => /^[\u200b-\u200d\u2060\ufeff]+$/.test(text)
 
-export interface Content extends Pick<Output, 'summary' | 'unsized' | 'choice'> {
+export interface FrameContent extends Pick<Output, 'summary' | 'unsized' | 'choice'> {
   text?: string | null
   reasoning?: string | null
 }
@@ -119,7 +119,7 @@ export interface Content extends Pick<Output, 'summary' | 'unsized' | 'choice'> 
 const visible = (text: string | null | undefined) => (!text || isKeepAlive(text) ? '' : text)
 
 /** Appends a frame's output, if it has any. A frame is one chunk, however many kinds of content it holds. */
-export function addOutput(answer: Answer, atMs: number, content: Content): void {
+export function addOutput(answer: Answer, atMs: number, content: FrameContent): void {
   const [text, reasoning] = [visible(content.text), visible(content.reasoning)]
   const { summary, unsized, choice } = content
   // The fields are listed because an object spread here takes a fifth of the decoding time.

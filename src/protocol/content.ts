@@ -1,7 +1,7 @@
 // Gateways mix the field names of the APIs that they translate, so every dialect reads content under all known names.
 
 import { asList, asObject, asText, isObject, type JsonObject } from '../support/json.ts'
-import type { Content } from './answer.ts'
+import type { FrameContent } from './answer.ts'
 
 const isThought = ({ type, thought }: JsonObject) => thought === true || /thinking|reasoning/.test(asText(type) ?? '')
 
@@ -13,7 +13,7 @@ function joinParts(value: unknown): string {
 }
 
 /** Reads a tool call's name and arguments as output text. The arguments may be a string or an object. */
-function readToolCall(call: JsonObject): Content {
+function readToolCall(call: JsonObject): FrameContent {
   const given = call.arguments ?? call.args ?? call.input
   const name = asText(call.name) ?? ''
   return isObject(given)
@@ -28,12 +28,12 @@ function listToolCalls(message: JsonObject, parts: JsonObject[]): JsonObject[] {
 }
 
 /** A message, or a delta of one, whose `content` is a string or a list of parts. */
-export function readContent(message: JsonObject): Content {
+export function readContent(message: JsonObject): FrameContent {
   const parts = asList(message.content).map(asObject)
   const calls = listToolCalls(message, parts).map(readToolCall)
   const said = asText(message.content) ?? joinParts(parts.filter((part) => !isThought(part)))
   const named = message.reasoning || message.reasoning_content || message.reasoning_text || message.thinking
-  const content: Content = {
+  const content: FrameContent = {
     text: (said || joinParts(message.refusal)) + calls.map(({ text }) => text).join(''),
     reasoning: joinParts(named) || joinParts(message.reasoning_details) || joinParts(parts.filter(isThought)),
   }

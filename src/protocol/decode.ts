@@ -4,9 +4,9 @@ import { type Answer, emptyAnswer, errorText, type Output } from './answer.ts'
 import type { Dialect } from './dialect.ts'
 import { findDialect } from './dialects/index.ts'
 import { bodyText, type Exchange, type Failure } from './exchange.ts'
+import { describeGivingUp, finishAnswer } from './finish-answer.ts'
 import { type Frame, splitFrames } from './frames.ts'
 import { describeStall } from './hang-up.ts'
-import { describeGivingUp, settle } from './settle.ts'
 
 export type Decoded = { answer: Answer; failure?: undefined } | { answer?: undefined; failure: Failure }
 
@@ -99,7 +99,7 @@ function readFrames(exchange: Exchange, dialect: Dialect) {
     if (done) Object.assign(answer, { finishReason, error: null, outputs: outputs.slice(0, chunks) })
     if (answer.error) break
   }
-  settle(answer)
+  finishAnswer(answer)
   return { answer, recognised, garbage }
 }
 

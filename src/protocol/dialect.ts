@@ -1,6 +1,6 @@
 import type { JsonObject } from '../support/json.ts'
 import type { Answer } from './answer.ts'
-import type { Asking, Encoding, Script } from './fake-answers/script.ts'
+import type { EncodedAnswer, FakeRequest, Script } from './fake-answers/script.ts'
 import type { Framing } from './frames.ts'
 import type { ProviderName } from './provider-names.ts'
 import type { WireCall } from './wire-call.ts'
@@ -12,7 +12,7 @@ export interface Message {
 }
 
 /** One call, before it is put into a server's format. */
-export interface Ask {
+export interface CallSpec {
   model: string
   system: string | undefined
   input: string | readonly Message[]
@@ -25,7 +25,7 @@ export interface Ask {
 }
 
 /** The settings that a request really carries. */
-export interface Settings {
+export interface CallSettings {
   temperature: number | null
   seed: number | null
   maxTokens: number | null
@@ -61,12 +61,12 @@ export interface Dialect {
   descriptive: readonly string[]
 
   /** `apiPath` leads from the server's root to its versioned API, such as `/v1`. */
-  build(ask: Ask, apiPath: string): WireCall
+  build(ask: CallSpec, apiPath: string): WireCall
   /** Whether a request on this route is a model call. It could also be for an app's own route, or only load a model. */
   isCall(call: WireCall): boolean
   model(call: WireCall): string | null
   isStreamed(call: WireCall): boolean
-  settings(body: JsonObject): Settings
+  settings(body: JsonObject): CallSettings
   prompt(body: JsonObject): Prompt
   /**
    * Puts `prefix` before the first text that the model reads, so that no cached prompt can match. A system prompt in
@@ -78,9 +78,9 @@ export interface Dialect {
   read(frame: JsonObject, atMs: number, answer: Answer): boolean
 
   /** The reverse of `read`, for the fake daemon. */
-  write(script: Script, asking: Asking): Encoding
+  write(script: Script, asking: FakeRequest): EncodedAnswer
   /** An error body as this API's clients expect it, and the SSE event name to use when it is sent mid-stream. */
   writeError(message: string, type: string): { body: JsonObject; event?: string }
   /** The answer to a request without input, for APIs where such a request loads or unloads the model. */
-  writeLoad?(asking: Asking, reason: 'load' | 'unload'): JsonObject
+  writeLoad?(asking: FakeRequest, reason: 'load' | 'unload'): JsonObject
 }

@@ -33,11 +33,11 @@ export interface Exchange {
   headMs?: number
   /** Set when the fake daemon answered: `paced` at real speed, or `scaled`, which makes client timings meaningless. */
   fake?: 'paced' | 'scaled'
-  twin?: TwinMark
+  twin?: TwinInfo
 }
 
 /** What a twin (a fake daemon with a fitted profile) reports about an answer, in `TWIN_HEADER`. */
-export interface TwinMark {
+export interface TwinInfo {
   /** The conditions under which the profile was fitted. */
   fit: string
   /** Set when the request is outside the fitted range, and says how. */
@@ -46,10 +46,10 @@ export interface TwinMark {
 
 export const TWIN_HEADER = 'x-inference-budget-twin'
 
-export const writeTwinMark = ({ fit, outside }: TwinMark): string =>
+export const writeTwinHeader = ({ fit, outside }: TwinInfo): string =>
   String(new URLSearchParams({ fit, ...(outside && { outside }) }))
 
-export function readTwinMark(header: string | undefined): TwinMark | undefined {
+export function readTwinHeader(header: string | undefined): TwinInfo | undefined {
   const { fit, outside } = header ? Object.fromEntries(new URLSearchParams(header)) : {}
   return fit ? { fit, ...(outside && { outside }) } : undefined
 }
@@ -60,7 +60,7 @@ export const FAKE_HEADER = 'x-inference-budget-fake'
 /** Tells the fake daemon that a call is a warm-up. */
 export const WARMUP_HEADER = 'x-inference-budget-warmup'
 
-export const fakeMark = (header: string | null | undefined): Exchange['fake'] =>
+export const readFakeHeader = (header: string | null | undefined): Exchange['fake'] =>
   header ? (header === '1' ? 'paced' : 'scaled') : undefined
 
 /** An answer of 128k tokens, each in its own event, is about 40 MB. */

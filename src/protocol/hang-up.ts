@@ -1,6 +1,6 @@
 // An app may close a call because it has read enough, or because the server stalled. Only a stall is a failure.
 
-import { toMicros } from '../support/micros.ts'
+import { roundMs } from '../support/round-ms.ts'
 import type { Output } from './answer.ts'
 import type { Exchange } from './exchange.ts'
 
@@ -15,7 +15,7 @@ export const findLongestGap = (outputs: readonly Output[]): number =>
 /** The time from the last output to the end of the call, minus this process's own event loop delay. */
 export function measureSilence({ endMs, lagMs, headMs, reads }: Exchange, outputs: readonly Output[]): number {
   const sinceMs = outputs.at(-1)?.atMs ?? headMs ?? reads[0]?.[0] ?? 0
-  return toMicros(Math.max(0, endMs - sinceMs - lagMs))
+  return roundMs(Math.max(0, endMs - sinceMs - lagMs))
 }
 
 /** The timeout message for a call that the app closed during a stall, or `undefined` if there was no stall. */

@@ -1,7 +1,7 @@
 // Gateways mix the field names of the APIs that they translate, so every dialect reads usage under all known names.
 
 import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '../support/json.ts'
-import { type Answer, inMs, learn, type Pass, type Usage } from './answer.ts'
+import { type Answer, type BilledPass, inMs, type Usage, updateAnswer } from './answer.ts'
 
 const CACHED = ['cached_tokens', 'cache_read_input_tokens', 'cache_read_tokens', 'prompt_cache_hit_tokens']
 const WRITTEN = ['cache_write_tokens', 'cache_creation_tokens', 'cache_creation_input_tokens']
@@ -34,7 +34,7 @@ function readCounts(usage: JsonObject, cacheBeside: boolean): Usage {
   }
 }
 
-const inCache = ({ cached, written }: Pass) => (cached ?? 0) + (written ?? 0)
+const inCache = ({ cached, written }: BilledPass) => (cached ?? 0) + (written ?? 0)
 
 /**
  * Usage is cumulative, so a later count replaces an earlier one. A later 0 does so only if its tokens moved to another
@@ -44,7 +44,8 @@ function merge(before: Usage, after: Usage): Usage {
   const prompt = after.prompt ?? before.prompt
   const moved = { ...after, prompt, cached: after.cached ?? before.cached, written: after.written ?? before.written }
   const hasShrunk = (moved.prompt ?? 0) + inCache(moved) < (before.prompt ?? 0) + inCache(before)
-  const latest = (name: keyof Pass | 'reasoning' | 'total') => after[name] || (before[name] ?? after[name] ?? null)
+  const latest = (name: keyof BilledPass | 'reasoning' | 'total') =>
+    after[name] || (before[name] ?? after[name] ?? null)
   return {
     ...moved,
     ...(hasShrunk && { prompt: latest('prompt'), cached: latest('cached'), written: latest('written') }),
@@ -70,7 +71,7 @@ function sumPrompt(usage: Usage): number | null {
 }
 
 /** Normalizes the counts. Some servers count reasoning separately from the output, or only in the total. */
-export function sumUsage(usage: Usage): Pass & Pick<Usage, 'reasoning'> {
+export function sumUsage(usage: Usage): BilledPass & Pick<Usage, 'reasoning'> {
   const { cached, written, writtenForHour, output, reasoning, total } = usage
   const prompt = sumPrompt(usage)
   const known = prompt === null ? { prompt, cached: null, written: null } : { prompt, cached, written, writtenForHour }
@@ -111,7 +112,7 @@ export function readUsage(usage: unknown, answer: Answer, cacheBeside = false): 
   readCost(usage, answer)
   readPasses(usage, answer)
   answer.hasUnpriced ||= [...Object.values(asObject(usage.server_tool_use)), usage.num_search_queries].some(asAmount)
-  learn(answer, {
+  updateAnswer(answer, {
     promptEvalMs: inMs(asAmount(usage.prompt_time), 1000),
     evalMs: inMs(asAmount(usage.completion_time), 1000),
   })

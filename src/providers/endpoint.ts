@@ -6,7 +6,7 @@ import { listPathTokens, listSecrets, maskPath } from '../protocol/privacy/secre
 import { env } from '../support/env.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
-import type { ConnectionOptions, Tls } from '../transport/wire/passage.ts'
+import type { ConnectionOptions, Tls } from '../transport/wire/connection-options.ts'
 import type { Provider } from './provider.ts'
 import { isLoopback, proxyFromEnv, resolveProxy } from './proxy.ts'
 
@@ -24,7 +24,7 @@ export interface Endpoint {
   /** Like `display`, but with any token in the path unmasked. Use it only to tell servers apart. */
   address: string
   loopback: boolean
-  passage: ConnectionOptions
+  connectionOptions: ConnectionOptions
   /** True if the environment names a proxy for this address, but the `proxy` option was not given. */
   skipsProxy: boolean
   /** True for plain HTTP or loopback: probably the user's own server, which can be asked for its identity. */
@@ -47,7 +47,7 @@ interface EndpointOptions {
 }
 
 /** Returns the same lock name for every spelling of a server's address. */
-export const nameLock = (url: URL): string =>
+export const serverLockName = (url: URL): string =>
   `server ${isLoopback(url) ? 'loopback' : url.hostname}:${url.port || url.protocol}`
 
 function parseUrl(provider: Provider, address: string): URL {
@@ -160,10 +160,10 @@ export function resolveEndpoint(provider: Provider, access: EndpointOptions): En
     display: url.origin + maskPath(paths.root),
     address: url.origin + paths.root,
     loopback,
-    passage: { proxy: proxy && { origin: proxy.origin, login: proxyLogin }, tls: access.tls },
+    connectionOptions: { proxy: proxy && { origin: proxy.origin, login: proxyLogin }, tls: access.tls },
     skipsProxy: access.proxy === undefined && proxyFromEnv(url) !== undefined,
     selfHosted: loopback || url.protocol === 'http:',
-    lockName: nameLock(url),
+    lockName: serverLockName(url),
     key: key ? (key === envKey ? 'variable' : 'option') : envKey ? 'withheld' : 'none',
     redact: lazily(() => redactor(secrets)),
     redactAnswer: lazily(() => redactor(secrets, MIN_KEY_LENGTH)),

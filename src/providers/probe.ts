@@ -2,15 +2,15 @@ import { bodyText } from '../protocol/exchange.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
-import type { Send } from '../transport/wire/wire.ts'
+import type { Send } from '../transport/wire/timed-client.ts'
 import type { Endpoint } from './endpoint.ts'
 import type { Probe, Provider } from './provider.ts'
 
 const PROBE_TIMEOUT_MS = 10_000
 
 /** A local server accepts a connection at once or never. A hosted API may need longer for DNS and TLS. */
-export const connectTimeoutMs = ({ origin, passage }: Endpoint): number =>
-  origin.startsWith('https:') || passage.proxy ? 8000 : 1400
+export const connectTimeoutMs = ({ origin, connectionOptions }: Endpoint): number =>
+  origin.startsWith('https:') || connectionOptions.proxy ? 8000 : 1400
 
 export const JSON_BODY = { 'content-type': 'application/json' }
 
@@ -65,7 +65,7 @@ export function prober(
   const probe: Probe = async (route, body) => {
     const { exchange, headers } = await send({
       origin: endpoint.origin,
-      passage: endpoint.passage,
+      connectionOptions: endpoint.connectionOptions,
       path: pathOn(endpoint, route),
       headers: { ...(body && JSON_BODY), ...endpoint.headers },
       body: body && JSON.stringify(body),

@@ -19,7 +19,7 @@ export interface ProbeAnswer {
 }
 
 /** What a server reports about itself and the model. Unknown values are `null`. */
-export type Identity = Pick<
+export type ServerIdentity = Pick<
   Conditions,
   'server' | 'serverVersion' | 'digest' | 'quantization' | 'contextLength' | 'gpuShare'
 >
@@ -63,7 +63,7 @@ export interface Server {
   closesSockets?: boolean
   models(): Promise<string[]>
   /** Call this while the model is loaded. */
-  identity(): Promise<Partial<Identity>>
+  identity(): Promise<Partial<ServerIdentity>>
   /** Absent if the server does not report which models are loaded. */
   residency?: Residency
   /** The server's own energy and CPU readings, used instead of this machine's. */

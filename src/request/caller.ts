@@ -1,5 +1,5 @@
+import { decodeAndRedact, finishLiveCall } from '../engine/live-call.ts'
 import type { Session } from '../engine/session.ts'
-import { decodePrivately, takeCall } from '../engine/take-call.ts'
 import { thisMachine } from '../meters/hardware.ts'
 import { type LocalMeter, localMeter } from '../meters/local.ts'
 import type { Meter } from '../meters/meter.ts'
@@ -59,7 +59,7 @@ export class Caller {
   static async connect(session: Session, plan: CallPlan): Promise<Caller> {
     const provider = PROVIDERS[plan.provider]
     const endpoint = planEndpoint(plan)
-    const { probe, sawFake } = prober(session.wire.send, provider, endpoint, plan.timeoutMs, true)
+    const { probe, sawFake } = prober(session.client.send, provider, endpoint, plan.timeoutMs, true)
     const { selfHosted } = endpoint
     const reached = await provider.connect(probe, { model: plan.model, apiPath: endpoint.apiPaths[0], selfHosted })
     const server = onRoute(reached, plan.endpoint && provider.routes?.[plan.endpoint])
@@ -121,13 +121,13 @@ export class Caller {
     const apiPath = this.#apiPath
     const request = this.#request(spec)
     const raw = (await this.#send(request, spec)).read()
-    const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
+    const decoded = decodeAndRedact(raw, this.endpoint, this.server.dialect, request.body)
     const { failure } = decoded
     if (!failure) this.#hasSucceeded = true
     else if (!hasSucceeded && this.#adjustRequest(failure, raw.exchange, request.body, apiPath)) return this.call(spec)
     else if (!this.#hasSucceeded && isSetupFault(failure))
       await this.reject(spec.isWarmUp ? 'The warm-up call' : 'The first call', failure)
-    const call = takeCall(raw, decoded, this.plan, this.#session)
+    const call = finishLiveCall(raw, decoded, this.plan, this.#session)
     return spec.isFollowed && decoded.answer ? { ...call, answerText: joinAnswer(decoded.answer) } : call
   }
 
@@ -140,8 +140,8 @@ export class Caller {
       bytes: bytes + (typeof spec.input === 'string' ? spec.input : JSON.stringify(spec.input)).length,
       read: () => {
         const raw = read()
-        const decoded = decodePrivately(raw, this.endpoint, this.server.dialect, request.body)
-        return takeCall(raw, decoded, this.plan, this.#session)
+        const decoded = decodeAndRedact(raw, this.endpoint, this.server.dialect, request.body)
+        return finishLiveCall(raw, decoded, this.plan, this.#session)
       },
     }
   }
@@ -181,11 +181,11 @@ export class Caller {
     const sent = this.#usesPrefix
       ? server.dialect.withPrefix(body, this.#choosePrefix(spec), server.builtInSystem)
       : body
-    if (this.#meters.length > 0) await this.#session.wire.ready(endpoint)
+    if (this.#meters.length > 0) await this.#session.client.ready(endpoint)
     const stops = this.#meters.map((meter) => meter.start())
-    const { status, headers, bytes, unpack } = await this.#session.wire.sendPacked({
+    const { status, headers, bytes, unpack } = await this.#session.client.sendPacked({
       origin: endpoint.origin,
-      passage: endpoint.passage,
+      connectionOptions: endpoint.connectionOptions,
       path: pathOn(endpoint, path + query),
       isUnstreamed: !server.dialect.isStreamed(call),
       headers: { ...JSON_BODY, ...endpoint.headers, ...(this.#fake && isWarmUp && { [WARMUP_HEADER]: '1' }) },
@@ -213,7 +213,7 @@ export class Caller {
       concurrency,
       promptCache: generates(this.server.dialect) ? promptCache : null,
       endpoint: this.plan.endpoint ?? null,
-      proxy: this.endpoint.passage.proxy?.origin ?? null,
+      proxy: this.endpoint.connectionOptions.proxy?.origin ?? null,
       aliases: this.server.aliases,
       cpuLack: (this.plan.serverCpu && this.#local?.reason()) || undefined,
       rate: rate ?? null,

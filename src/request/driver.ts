@@ -1,8 +1,8 @@
-import type { Driver, Replayed } from '../engine/driver.ts'
+import type { Driver, ReplayOutcome } from '../engine/driver.ts'
 import type { Session } from '../engine/session.ts'
 import type { Failure } from '../protocol/exchange.ts'
 import { PROVIDERS } from '../providers/index.ts'
-import type { Identity } from '../providers/provider.ts'
+import type { ServerIdentity } from '../providers/provider.ts'
 import { shouldBeCold } from '../result/build/cold.ts'
 import type { Call } from '../result/call.ts'
 import { formatDuration } from '../result/format.ts'
@@ -14,7 +14,7 @@ import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
 import type { ModelRequest, RequestWriter } from '../workload/request-writer.ts'
 import { type TokenScale, writeWords } from '../workload/sized-prompts.ts'
-import type { DriverRun, Turn } from '../workload/workload.ts'
+import type { DriverRun, ScheduledRun } from '../workload/workload.ts'
 import { Caller } from './caller.ts'
 import { describeLoad, type LoadPlan } from './load.ts'
 import { pickRequest } from './plan.ts'
@@ -27,7 +27,7 @@ const BRIEF_TOKENS = 16
 /** At this concurrency, decoding would take CPU time from the timing worker, so it is deferred where possible. */
 const MANY_STREAMS = 64
 
-type ScheduledRequest = Turn<ModelRequest>
+type ScheduledRequest = ScheduledRun<ModelRequest>
 
 /** The context of a request that is one step of a sweep. */
 export interface SweepStep {
@@ -64,7 +64,7 @@ export class RequestDriver implements Driver<ModelRequest> {
   #step: SweepStep
   #failedWarmUp: Failure | undefined
   #connected: Caller | undefined
-  #identity: Partial<Identity> | undefined
+  #identity: Partial<ServerIdentity> | undefined
   #warmUpsInFlight = 0
   #timesLoads = false
   /** The timing worker's clock minus this thread's. */
@@ -103,7 +103,7 @@ export class RequestDriver implements Driver<ModelRequest> {
     const { common = {} } = this.#step
     const { rowSource, rate, isTimed, shard } = this.#plan
     if (common.caller) this.#connected = common.caller = common.caller.withPlan(this.#plan)
-    if (rate || isTimed || shard) this.#clockOffsetMs = await this.#session.wire.findClockOffset()
+    if (rate || isTimed || shard) this.#clockOffsetMs = await this.#session.client.findClockOffset()
     if (!rowSource.has.lengths) return
     common.scale ??= await findScale(async (input) => {
       const { metrics } = await this.#callUntilAnswered({ input, maxTokens: BRIEF_TOKENS }, false)
@@ -185,7 +185,7 @@ export class RequestDriver implements Driver<ModelRequest> {
   }
 
   /** There is no code to run: the fingerprint has already checked the whole request. */
-  async replay(): Promise<Replayed> {
+  async replay(): Promise<ReplayOutcome> {
     return { notices: [], shape: null }
   }
 }

@@ -9,16 +9,16 @@ import { fail } from '../support/errors.ts'
 import { shortHash } from '../support/json.ts'
 import { count } from '../support/text.ts'
 import { listArrivals } from '../workload/arrivals.ts'
-import type { Material, NumberedRow } from '../workload/material.ts'
 import { RateTest } from '../workload/rate-test.ts'
 import type { RequestWriter } from '../workload/request-writer.ts'
+import type { NumberedRow, RowSource } from '../workload/row-source.ts'
 import { Schedule } from '../workload/schedule.ts'
 import { selectConversations } from '../workload/select-conversations.ts'
 import type { CallPlan } from './build-request.ts'
 import { type Plan, pickRequest } from './plan.ts'
 
 export interface LoadPlan extends CallPlan {
-  rowSource: Material
+  rowSource: RowSource
   /** True if the calls are sent at the times that the rows give. */
   isTimed: boolean
   /** True for a rate test, which continues until it can tell whether a queue is growing. */
@@ -57,14 +57,14 @@ function conflictIn(load: LoadPlan): string | undefined {
   return `${what} cannot fill ${count(streams, 'stream')}${shard ? ` on ${count(shard.count, 'shard')}` : ''}. Raise "runs", which counts the calls of all streams together.`
 }
 
-function chooseRuns({ given, workload, runs, rate, durationMs, shard }: Plan, { size, turns = 1 }: Material): number {
+function chooseRuns({ given, workload, runs, rate, durationMs, shard }: Plan, { size, turns = 1 }: RowSource): number {
   const inTime = durationMs && (rate ? Math.max(1, Math.round((rate * durationMs) / 1000)) : MAX_RUNS)
   if (inTime || given.runs) return Math.min(inTime || Infinity, given.runs ?? MAX_RUNS)
   return workload && size < Infinity ? size : runs * turns * (shard?.count ?? 1)
 }
 
 /** With `testsRate`, a plan with a `rate` but no `runs` or `durationMs` becomes a rate test. */
-export function planLoad(plan: Plan, rowSource: Material, caller: string, testsRate = false): LoadPlan {
+export function planLoad(plan: Plan, rowSource: RowSource, caller: string, testsRate = false): LoadPlan {
   const { given, rate, maxInFlight = DEFAULTS.maxInFlight } = plan
   const isTimed = rowSource.has.times && !rate && !given.concurrency
   const isRateTest = testsRate && !!rate && !given.runs && !plan.durationMs

@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto'
 import { basename } from 'node:path'
 import { readDataset, readTrace } from '../datasets/index.ts'
-import type { Ask } from '../protocol/dialect.ts'
+import type { CallSpec } from '../protocol/dialect.ts'
 import { formatShort } from '../result/format.ts'
 import type { Notice } from '../result/warnings/codes.ts'
 import { fail } from '../support/errors.ts'
 import { canonical, shortHash } from '../support/json.ts'
 import { count, plain } from '../support/text.ts'
-import { fromRows, type Material } from '../workload/material.ts'
 import type { Row, Rows } from '../workload/row.ts'
+import { fromRows, type RowSource } from '../workload/row-source.ts'
 import { type Length, makeSynthetic, type SyntheticOptions } from '../workload/synthetic.ts'
 import { listInputs, type Plan } from './plan.ts'
 import type { TraceOptions } from './workloads.ts'
@@ -27,7 +27,7 @@ function chooseWarmUpRow(rows: readonly Row[]): Row {
   return rows.slice(0, WARM_UP_CANDIDATES).reduce((least, row) => (weigh(row) < weigh(least) ? row : least))
 }
 
-function labelledRows(rows: readonly Row[], label: string, notices: Notice[] = []): Material {
+function labelledRows(rows: readonly Row[], label: string, notices: Notice[] = []): RowSource {
   return { ...fromRows(rows), warmUpRow: chooseWarmUpRow(rows), label, hash: hashRows(rows), notices }
 }
 
@@ -52,7 +52,7 @@ async function openTrace(path: string, { speed = 1, maxInputTokens = Infinity, .
 }
 
 /** Checks that either no row has a time, or all have times in ascending order. */
-function openList(rows: readonly Row[]): Material {
+function openList(rows: readonly Row[]): RowSource {
   const begun = new Set<string | undefined>()
   const firsts = rows.filter(({ session }) => session === undefined || (!begun.has(session) && begun.add(session)))
   const untimed = firsts.find(({ atMs }) => atMs === undefined)
@@ -66,7 +66,7 @@ function openList(rows: readonly Row[]): Material {
 const describeLength = (length: Length) =>
   typeof length === 'number' ? `${length}` : `${length.mean}${length.stdev ? ` ± ${length.stdev}` : ''}`
 
-function openSynthetic(options: SyntheticOptions): Material {
+function openSynthetic(options: SyntheticOptions): RowSource {
   const { inputTokens, outputTokens, sharedPrefixTokens, turns = 1 } = options
   const facts = [
     `${describeLength(inputTokens)} tokens in`,
@@ -79,9 +79,9 @@ function openSynthetic(options: SyntheticOptions): Material {
 }
 
 /** Opens a plan's workload. Any file is read here, before a server is called. */
-export async function openWorkload(plan: Plan): Promise<Material> {
+export async function openWorkload(plan: Plan): Promise<RowSource> {
   const { workload } = plan
-  const toRow = (input: Ask['input']): Row => (typeof input === 'string' ? { prompt: input } : { messages: input })
+  const toRow = (input: CallSpec['input']): Row => (typeof input === 'string' ? { prompt: input } : { messages: input })
   if (!workload) return fromRows(listInputs(plan).map(toRow))
   if (Array.isArray(workload)) return openList(workload)
   if (workload.kind === 'synthetic') return openSynthetic(workload)

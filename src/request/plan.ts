@@ -1,6 +1,6 @@
 import type * as v from 'valibot'
 import { DEFAULTS } from '../engine/options.ts'
-import type { Ask } from '../protocol/dialect.ts'
+import type { CallSpec } from '../protocol/dialect.ts'
 import { isScoring, PROVIDER_NAMES } from '../protocol/provider-names.ts'
 import { type Endpoint, resolveEndpoint } from '../providers/endpoint.ts'
 import { PROVIDERS } from '../providers/index.ts'
@@ -100,7 +100,7 @@ export function pickRequest(plan: Plan): JsonObject {
   return { ...request, promptCache, mode, runs, concurrency }
 }
 
-export function listInputs({ prompt, query, messages = [] }: Plan): [Ask['input'], ...Ask['input'][]] {
+export function listInputs({ prompt, query, messages = [] }: Plan): [CallSpec['input'], ...CallSpec['input'][]] {
   const [first = messages, ...rest] = [prompt ?? query ?? []].flat()
   return [first, ...rest]
 }

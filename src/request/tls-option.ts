@@ -5,7 +5,7 @@ import { decodeText } from '../support/decode-text.ts'
 import { messageOf } from '../support/errors.ts'
 import { onDemand } from '../support/on-demand.ts'
 import { matching, strict } from '../support/validate.ts'
-import type { Tls } from '../transport/wire/passage.ts'
+import type { Tls } from '../transport/wire/connection-options.ts'
 
 /** Each value is PEM text, PEM bytes, or the path of a PEM file. */
 export type TlsOptions = { [K in keyof Tls]?: string | Uint8Array }

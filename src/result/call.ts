@@ -10,14 +10,14 @@ import { type Metrics, measureCall } from './metrics/metrics.ts'
 import { describeUnfinished, type Unfinished } from './metrics/unfinished.ts'
 
 /** The role of a call in an app's run. */
-export interface Place {
+export interface CallRole {
   kind: CallKind
   model: string | null
   step: string
 }
 
 /** The workload row that a call was made from. */
-export interface RowMark {
+export interface RowInfo {
   row: number
   tag?: string
   turn?: number
@@ -33,8 +33,8 @@ export interface RawCall {
   readings: Readings
   /** Set for an app's call. A benchmark stores its request once, since all its calls share it. */
   request?: Fingerprint
-  place?: Place
-  mark?: RowMark
+  place?: CallRole
+  mark?: RowInfo
   /** The call is not a sample: it generates no text, or the `model` option excludes it. */
   ignored?: boolean
   /** The call is from a format 1 recording, which replaced all text with one placeholder, so text sizes are unknown. */
@@ -51,7 +51,7 @@ export interface Call
   /** When the call started and ended; `null` if a fake answered at a scaled speed. */
   span: Span | null
   /** `place.span` is set even at a scaled speed, where it still gives the order of the calls. */
-  place?: Place & { span: Span }
+  place?: CallRole & { span: Span }
   metrics?: Metrics
   /** Whether the call had to load the model, if that is already known. */
   cold?: boolean | null
@@ -71,7 +71,7 @@ export const listSpans = (calls: readonly Call[]): Span[] =>
   calls.flatMap(({ span }) => (span ? [span] : [])).sort((a, b) => a[0] - b[0])
 
 /** The options that a call's metrics depend on. */
-export interface Terms {
+export interface MetricOptions {
   promptCache?: 'miss' | 'allow' | null
   sharesPrefix?: boolean
   price?: Price
@@ -81,7 +81,7 @@ export interface Terms {
 export function readCall(
   raw: RawCall,
   { answer, failure }: Decoded,
-  { promptCache, sharesPrefix = false, price: ofSamples, prices }: Terms,
+  { promptCache, sharesPrefix = false, price: ofSamples, prices }: MetricOptions,
 ): Call {
   const { listed, ignored, place, readings, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, twin, startMs, endMs } = exchange
@@ -113,5 +113,5 @@ export function readCall(
   }
 }
 
-export const readRecordedCall = (raw: RawCall, terms: Terms): Call =>
+export const readRecordedCall = (raw: RawCall, terms: MetricOptions): Call =>
   readCall(raw, raw.failure ? { failure: raw.failure } : decode(raw.exchange), terms)

@@ -54,7 +54,7 @@ function withoutManyGaps(result: BenchmarkResult): BenchmarkResult {
   return { ...result, samples: result.samples.map(withoutGaps) }
 }
 
-export const lightened = (subject: Subject): Subject =>
+export const trimForReporter = (subject: Subject): Subject =>
   byKind<Subject>(subject, {
     result: withoutManyGaps,
     comparison: (whole) => ({ ...whole, base: withoutManyGaps(whole.base), head: withoutManyGaps(whole.head) }),

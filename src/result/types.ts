@@ -2,7 +2,7 @@ import type { CallKind } from '../protocol/dialect.ts'
 import type { Failure } from '../protocol/exchange.ts'
 import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
-import type { RowMark } from './call.ts'
+import type { RowInfo } from './call.ts'
 import type { MetricName, Metrics, RunMetricValues } from './metrics/metrics.ts'
 import type { Unfinished } from './metrics/unfinished.ts'
 import type { CallShape } from './shape.ts'
@@ -42,7 +42,7 @@ export interface Sample extends Metrics {
 }
 
 /** A call that failed. */
-export interface CallError extends Failure, Partial<Pick<RowMark, 'row' | 'tag' | 'turn'>> {
+export interface CallError extends Failure, Partial<Pick<RowInfo, 'row' | 'tag' | 'turn'>> {
   /** The number of its run, from 1. */
   run: number
 }

@@ -6,7 +6,7 @@ import { basename, join } from 'node:path'
 import type { Session } from '../engine/session.ts'
 import { redactEnvironment } from '../protocol/privacy/redact.ts'
 import { formatMs } from '../result/format.ts'
-import { ifStillRunning } from '../support/clock.ts'
+import { setUnrefTimeout } from '../support/clock.ts'
 import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { isObject } from '../support/json.ts'
 import { onDemand } from '../support/on-demand.ts'
@@ -63,7 +63,7 @@ export class BaseProcess {
     return new Promise<T>((resolve, reject) => {
       this.#onHeartbeat = () => {
         cancel()
-        cancel = ifStillRunning(Math.min(this.#silenceMs, 2 ** 31 - 1), () => {
+        cancel = setUnrefTimeout(Math.min(this.#silenceMs, 2 ** 31 - 1), () => {
           this.#hangs = true
           const remedy = 'If it hangs, race against another commit. If it is only slow, raise "base.timeoutMs".'
           reject(

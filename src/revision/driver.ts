@@ -35,7 +35,7 @@ export class RevisionDriver implements Driver<number | undefined> {
   }
 
   async run(turn: FunctionTurn): Promise<Run> {
-    const attempt = await this.#session.turns.beginAttempt()
+    const attempt = await this.#session.locks.beginAttempt()
     for (const lockName of this.#servers) attempt.claim(lockName)
     this.#base.methods.isAlone = attempt.isAlone
     this.#base.methods.claim = (lockName) => {

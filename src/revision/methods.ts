@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline'
 import type { FunctionTurn } from '../app/driver.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
-import type { StepSigns } from '../steps/step-book.ts'
+import type { CallToName } from '../steps/step-book.ts'
 import { type JsonObject, parseJson, shortHash } from '../support/json.ts'
 import { connectRpc, type Methods, type Rpc } from '../support/threads/rpc.ts'
 
@@ -26,7 +26,7 @@ export type BaseMethods = {
 }
 
 export type ParentMethods = {
-  nameSteps(calls: StepSigns[]): string[] | Promise<string[]>
+  nameSteps(calls: CallToName[]): string[] | Promise<string[]>
   /** Claims a server's lock for this run and all later ones. */
   claim(lockName: string): void
   isAlone(_: null): Promise<boolean>

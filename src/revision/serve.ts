@@ -7,7 +7,7 @@ import type { AppFunction } from '../app/invoke.ts'
 import type { ObservePlan } from '../app/plan.ts'
 import type { Session } from '../engine/session.ts'
 import type { Plan } from '../request/plan.ts'
-import { ifStillRunning } from '../support/clock.ts'
+import { setUnrefTimeout } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
 import { onDemand } from '../support/on-demand.ts'
@@ -50,7 +50,7 @@ function joinParent(parent: Rpc<ParentMethods>): Coordinator {
       onCall(ended) {
         let cancel = () => {}
         const beat = () => {
-          cancel = ifStillRunning(HEARTBEAT_MS, () => {
+          cancel = setUnrefTimeout(HEARTBEAT_MS, () => {
             tell(parent.call('heartbeat', null))
             beat()
           })

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
 import { stripVTControlCharacters } from 'node:util'
 import { redactEnvironment } from '../protocol/privacy/redact.ts'
-import { ifStillRunning, sleep } from '../support/clock.ts'
+import { setUnrefTimeout, sleep } from '../support/clock.ts'
 import { distFile } from '../support/dist-file.ts'
 import { clip, plain } from '../support/text.ts'
 
@@ -41,7 +41,7 @@ export class Supervised {
     this.#supervisor = supervisor
     this.exited = new Promise((resolve) => {
       supervisor.on('close', resolve).on('error', () => resolve(null))
-      supervisor.on('exit', () => ifStillRunning(LAST_OUTPUT_MS, () => streams.map((stream) => stream.destroy())))
+      supervisor.on('exit', () => setUnrefTimeout(LAST_OUTPUT_MS, () => streams.map((stream) => stream.destroy())))
     })
   }
 

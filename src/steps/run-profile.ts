@@ -1,5 +1,5 @@
 import type { RunProfile, StepProfile } from '../result/baseline-run.ts'
-import { wholeRuns } from '../result/build/run-result.ts'
+import { runsInStats } from '../result/build/run-result.ts'
 import type { StepAmount } from '../result/metrics/metric.ts'
 import { isNamedByModel, type StepShape } from '../result/shape.ts'
 import { answeredMs, criticalPath, findAnswer, lengthMs, type Stretch } from '../result/timeline.ts'
@@ -15,7 +15,7 @@ const rounded = (value: number | null) => (value === null ? null : Number(value.
 const typical = (values: (number | null)[]) => rounded(median(values)) ?? 0
 
 /** How long the app delayed its first byte after the answer's first output arrived. */
-export function holdTime({ firstByteMs, timeline }: RunResult): number | null {
+export function firstByteDelayMs({ firstByteMs, timeline }: RunResult): number | null {
   const firstOutputMs = findAnswer(timeline)?.firstOutputMs ?? null
   return firstByteMs === null || firstOutputMs === null ? null : Math.max(0, firstByteMs - firstOutputMs)
 }
@@ -59,7 +59,7 @@ function profileStep(
 
 /** Summarises where each step's time, tokens and cost go. `undefined` unless the result is of an app. */
 export function profileRuns(result: BenchmarkResult): RunProfile | undefined {
-  const whole = wholeRuns(result)
+  const whole = runsInStats(result)
   if (whole.length === 0) return undefined
   const stride = Math.ceil(whole.length / MAX_PROFILED.runs)
   const runs = whole.filter((_, i) => i % stride === 0)
@@ -69,6 +69,6 @@ export function profileRuns(result: BenchmarkResult): RunProfile | undefined {
   return {
     steps: steps.flatMap((step) => profileStep(step, shapes.get(step.step), runs, paths)),
     tailMs: typical(paths.map((path) => gapBefore(path, null))),
-    holdMs: rounded(median(runs.map(holdTime))),
+    holdMs: rounded(median(runs.map(firstByteDelayMs))),
   }
 }

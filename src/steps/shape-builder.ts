@@ -6,10 +6,10 @@ import { groupBy } from '../support/group-by.ts'
 import { shortHash } from '../support/json.ts'
 import { CommonPrefix } from './common-prefix.ts'
 import { type Sketch, sketch } from './match-steps.ts'
-import { type Ordered, StepOrder, startTogether } from './step-order.ts'
+import { type CallOrder, StepOrder, startTogether } from './step-order.ts'
 
 /** What one call of a run requests. */
-export interface Asked extends Ordered {
+export interface RequestedCall extends CallOrder {
   kind: CallKind
   model: string | null
   maxTokens: number | null
@@ -41,7 +41,7 @@ function hashSketch(pairs: string[]): Pick<StepShape, 'mark' | 'ends'> {
 }
 
 class StepTally {
-  #calls: (Omit<Asked, 'parts'> & { bytes: number[] })[] = []
+  #calls: (Omit<RequestedCall, 'parts'> & { bytes: number[] })[] = []
   #perRun: { calls: number; atOnce: number }[] = []
   #prefix = new CommonPrefix()
   #sharedPairs: Sketch | undefined
@@ -56,7 +56,7 @@ class StepTally {
   }
 
   /** Adds the calls that this step made in one run. */
-  add(calls: readonly Asked[], now: Date): void {
+  add(calls: readonly RequestedCall[], now: Date): void {
     for (const { parts, ...call } of calls) {
       this.#calls.push({ ...call, bytes: parts.map(countBytes) })
       this.#learnInstructions(parts)
@@ -95,7 +95,7 @@ export class ShapeBuilder {
   #runs: { calls: number; streamsThrough: boolean | null }[] = []
 
   /** Adds a run that did not fail, with its calls in start order. `now` is the time as the app sees it. */
-  add(calls: readonly Asked[], streamsThrough: boolean | null, now: Date): void {
+  add(calls: readonly RequestedCall[], streamsThrough: boolean | null, now: Date): void {
     if (this.#runs.length >= MAX_RUNS) return
     this.#runs.push({ calls: calls.length, streamsThrough })
     this.#order.add(calls)

@@ -9,7 +9,7 @@ import { shortHash } from '../support/json.ts'
 import { countShared, matchSteps, type Sketch, type StepTraits, similarity, sketch } from './match-steps.ts'
 
 /** What is needed to name a call's step. */
-export interface StepSigns {
+export interface CallToName {
   kind: CallKind
   model: string | null
   /** The model's name in the answer, which names the step if the request has none. */
@@ -23,9 +23,9 @@ export interface StepSigns {
 }
 
 /** Returns the step of each call in one run. The `StepBook` may be in another process. */
-export type NameSteps = (calls: StepSigns[]) => string[] | Promise<string[]>
+export type NameSteps = (calls: CallToName[]) => string[] | Promise<string[]>
 
-type CallTraits = StepSigns & StepTraits & { inputSketch: Sketch }
+type CallTraits = CallToName & StepTraits & { inputSketch: Sketch }
 
 /** `sides` are the sides of a comparison that have made the step. */
 type KnownStep = StepTraits & { inputSketch: Sketch; sides: Set<unknown> }
@@ -36,7 +36,7 @@ const MIN_SHARED = { fraction: 0.5, pairs: 8 }
 /** Once a run leaves this many steps of one model unused, its system prompts are data, and get no more new steps. */
 const MAX_UNUSED_STEPS = 8
 
-function describeCall(call: StepSigns): CallTraits {
+function describeCall(call: CallToName): CallTraits {
   const group = `${call.kind} ${call.model && canonicalModel(call.model)}`
   const traits = {
     step: '',
@@ -87,7 +87,7 @@ export class StepBook {
   }
 
   /** Returns the step of each call in one run. The calls must be in start order. */
-  name(signs: readonly StepSigns[], side: unknown): string[] {
+  name(signs: readonly CallToName[], side: unknown): string[] {
     const calls = signs.map(describeCall)
     const retried = findRetries(calls, (a, b) => a.key === b.key && a.input === b.input)
     const unnamed = calls.filter((call) => !call.label && !retried.has(call))

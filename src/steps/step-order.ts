@@ -2,7 +2,7 @@ import type { StepShape } from '../result/shape.ts'
 import type { Span } from '../stats/spans.ts'
 
 /** When one call happened within its run. */
-export interface Ordered {
+export interface CallOrder {
   step: string
   /** The call's parallel group: calls that start with no wait between them have the same number. */
   wave: number
@@ -24,7 +24,7 @@ function beginClose([aStart, aEnd]: Span, [bStart, bEnd]: Span): boolean {
 }
 
 /** Whether two calls of `run` started together, with no answer between them that a faster server could move. */
-export function startTogether(a: Ordered, b: Ordered, run: readonly Ordered[]): boolean {
+export function startTogether(a: CallOrder, b: CallOrder, run: readonly CallOrder[]): boolean {
   if (a.wave !== b.wave && !beginClose(a.recorded ?? a.span, b.recorded ?? b.span)) return false
   return run.every(({ span: [, answeredMs] }) => answeredMs <= a.span[0] === answeredMs <= b.span[0])
 }
@@ -40,7 +40,7 @@ interface Relation {
 export class StepOrder {
   #relations = new Map<string, Map<string, Relation>>()
 
-  add(run: readonly Ordered[]): void {
+  add(run: readonly CallOrder[]): void {
     const firsts = [...new Map(run.toReversed().map((call) => [call.step, call])).values()].slice(-MAX_ORDERED_STEPS)
     for (const call of firsts) {
       const relations = this.#relations.get(call.step) ?? new Map<string, Relation>()

@@ -8,7 +8,7 @@ import { unknownSetup } from '../result/setup.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { fail } from '../support/errors.ts'
 import { isObject, withoutUndefined } from '../support/json.ts'
-import { type Share, share } from '../support/quantities.ts'
+import { type Fraction, fraction } from '../support/quantities.ts'
 import { quote } from '../support/text.ts'
 import { strict, text, validate } from '../support/validate.ts'
 import { type Located, locate } from './files/json-values.ts'
@@ -26,10 +26,10 @@ export interface ImportOptions {
   /** A description of the machine that served the calls, shown with the result's conditions. */
   hardware?: string
   /** The fraction of calls that may fail before a budget fails. @default 0 */
-  maxErrorRate?: Share
+  maxErrorRate?: Fraction
 }
 
-const importOptions = v.partial(strict({ model: text, name: text, task: text, hardware: text, maxErrorRate: share }))
+const importOptions = v.partial(strict({ model: text, name: text, task: text, hardware: text, maxErrorRate: fraction }))
 
 /**
  * Computes the metrics of one of Ollama's final objects (`done: true`). Client-timed metrics are `null`.

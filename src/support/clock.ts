@@ -28,12 +28,12 @@ export async function sleepUntil(atMs: number, signal: AbortSignal): Promise<voi
 }
 
 /** A timer that does not keep the process alive. Returns the function that cancels it. */
-export function ifStillRunning(ms: number, listener: () => void): () => void {
+export function setUnrefTimeout(ms: number, listener: () => void): () => void {
   const timer = startTimer(listener, ms).unref()
   return () => clearTimer(timer)
 }
 
 /** Resolves after that many iterations of the event loop. */
-export async function nextTurns(turns: number): Promise<void> {
+export async function waitLoopIterations(turns: number): Promise<void> {
   for (let turn = 0; turn < turns; turn++) await new Promise((resolve) => afterTurn(resolve))
 }

@@ -5,7 +5,7 @@ import { matching } from './validate.ts'
 export type Time = number | string
 
 /** A fraction from 0 to 1, or a string such as `'10%'`. */
-export type Share = number | string
+export type Fraction = number | string
 
 const MS_IN: Record<string, number> = { us: 0.001, µs: 0.001, ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000 }
 
@@ -34,7 +34,7 @@ export const seconds = quantity(
   Number.MAX_VALUE,
 )
 
-export const share = quantity(
+export const fraction = quantity(
   "a fraction such as 0.1 or a string such as '10%' (a bare number above 1 is ambiguous)",
   { '%': 0.01 },
   1,

@@ -1,13 +1,13 @@
-import { type Check, type Entry, lightened } from '../result/entry.ts'
+import { type Check, type Entry, trimForReporter } from '../result/entry.ts'
 import type { Progress } from '../result/progress.ts'
 import { listResults, type Subject } from '../result/subject.ts'
-import { nextTurns, now } from '../support/clock.ts'
+import { now, waitLoopIterations } from '../support/clock.ts'
 import { fail, messageOf } from '../support/errors.ts'
 
 export type UpdateMode = 'new' | 'all' | 'none'
 
 /** A measurement in progress. It is stopped when its test ends. */
-export interface Running {
+export interface ActiveMeasurement {
   caller: string
   progress(): Progress | undefined
   stop(): Promise<void>
@@ -26,7 +26,7 @@ interface TestIdentity {
 /** One attempt at one test: what it measured and asserted, and what it still has running. */
 export class TestScope {
   readonly identity: TestIdentity
-  readonly running = new Set<Running>()
+  readonly running = new Set<ActiveMeasurement>()
   onReport: (() => void) | undefined
   #entries: Entry[] = []
   #counters = new Map<string, number>()
@@ -84,7 +84,7 @@ export class TestScope {
 
   /** The entries, without the bulky data that a reporter does not need. */
   get entries(): Entry[] {
-    return this.#entries.map((entry) => ({ ...entry, subject: entry.subject && lightened(entry.subject) }))
+    return this.#entries.map((entry) => ({ ...entry, subject: entry.subject && trimForReporter(entry.subject) }))
   }
 
   /**
@@ -92,7 +92,7 @@ export class TestScope {
    * detected.
    */
   awaitVerdict<T extends { pass: boolean; message(): string }>(matcher: string, judging: Promise<T>): Promise<T> {
-    const outcome = judging.finally(() => nextTurns(1))
+    const outcome = judging.finally(() => waitLoopIterations(1))
     const forgotten = (message: string) =>
       `${matcher} failed after its test had ended, so an \`await\` is missing.\n${message}`
     const failure = outcome.then(

@@ -1,7 +1,7 @@
 import type { Transform } from 'node:stream'
 import { MAX_ANSWER_BYTES, TOO_LARGE } from '../protocol/exchange.ts'
 import { onDemand } from '../support/on-demand.ts'
-import { Tape } from './tape.ts'
+import { TimedBytes } from './timed-bytes.ts'
 
 function openDecoder(encoding: string): Transform | undefined {
   const zlib = onDemand('node:zlib')
@@ -13,12 +13,15 @@ function openDecoder(encoding: string): Transform | undefined {
 }
 
 /** Decompresses a body, giving each piece the time of the read that completed it. `undefined` if it is unreadable. */
-export async function decompress(body: Tape, contentEncoding: string | null | undefined): Promise<Tape | undefined> {
+export async function decompress(
+  body: TimedBytes,
+  contentEncoding: string | null | undefined,
+): Promise<TimedBytes | undefined> {
   const encoding = contentEncoding?.trim().toLowerCase()
   if (!encoding || encoding === 'identity') return body
   const decoder = openDecoder(encoding)
   if (!decoder) return undefined
-  const decompressed = new Tape()
+  const decompressed = new TimedBytes()
   let atMs = 0
   let settle: (isReadable: boolean) => void = () => {}
   decoder.on('error', () => settle(false))

@@ -3,15 +3,15 @@
 import { decode } from '../protocol/decode.ts'
 import { findDialect } from '../protocol/dialects/index.ts'
 import type { Exchange } from '../protocol/exchange.ts'
-import { ifStillRunning } from '../support/clock.ts'
+import { setUnrefTimeout } from '../support/clock.ts'
 import { decompress } from './decompress.ts'
-import { type Tape, unpackReads } from './tape.ts'
+import { type TimedBytes, unpackReads } from './timed-bytes.ts'
 
 /** A normal response closes between two checks, so it is never parsed while other streams are being timed. */
 const CHECK_INTERVAL_MS = 400
 
 interface OpenResponse extends Pick<Exchange, 'path' | 'streamed'> {
-  tape: Tape
+  tape: TimedBytes
   encoding: string | null | undefined
 }
 
@@ -38,9 +38,9 @@ export function watchEnding(response: OpenResponse, onComplete: () => void): () 
     if (encoding) mayHaveEnded = size === seen
     else mayHaveEnded ||= size > seen && ending?.test(tape.textSince(seen)) === true
     seen = size
-    if (!isOver) cancel = ifStillRunning(CHECK_INTERVAL_MS, check)
+    if (!isOver) cancel = setUnrefTimeout(CHECK_INTERVAL_MS, check)
   }
-  let cancel = ending ? ifStillRunning(CHECK_INTERVAL_MS, check) : () => {}
+  let cancel = ending ? setUnrefTimeout(CHECK_INTERVAL_MS, check) : () => {}
   return () => {
     isOver = true
     cancel()

@@ -1,4 +1,4 @@
-import { FEWEST_HELD_CALLS, findBacklog, holdNeededMs, type Timing } from '../result/warnings/backlog.ts'
+import { type CallTiming, findBacklog, MIN_TEST_PERIOD_CALLS, minTestPeriodMs } from '../result/warnings/backlog.ts'
 
 const MIN_DURATION_MS = 5000
 /** Near a server's limit, queues come and go. It takes this many calls or seconds to tell whether one keeps growing. */
@@ -16,21 +16,21 @@ export class RateTest {
   /** The test ends after a multiple of this many arrivals, where the rate that was sent is exact. */
   readonly block: number
   #rate: number
-  #ended: Timing[] = []
+  #ended: CallTiming[] = []
   #failed = 0
   #checkedAt = 0
   #isHopeless = false
 
   constructor(rate: number) {
     const enough = Math.min(ENOUGH_TO_JUDGE.calls, rate * ENOUGH_TO_JUDGE.seconds)
-    const calls = Math.max(FEWEST_HELD_CALLS, enough, (rate * MIN_DURATION_MS) / 1000)
+    const calls = Math.max(MIN_TEST_PERIOD_CALLS, enough, (rate * MIN_DURATION_MS) / 1000)
     this.block = Math.min(MAX_CALLS, Math.ceil(calls))
     this.#rate = rate
   }
 
-  note(call: Timing, hasFailed: boolean): void {
+  note(call: CallTiming, hasFailed: boolean): void {
     if (hasFailed) this.#failed++
-    this.#isHopeless ||= this.#failed >= FEWEST_HELD_CALLS && this.#failed > this.#ended.length / 2
+    this.#isHopeless ||= this.#failed >= MIN_TEST_PERIOD_CALLS && this.#failed > this.#ended.length / 2
     if (this.#ended.push(call) < 1.1 * this.#checkedAt) return
     this.#checkedAt = this.#ended.length
     const backlog = findBacklog(this.#ended)
@@ -44,7 +44,7 @@ export class RateTest {
     if (this.#ended.length === 0) return true
     const elapsedMs = ((taken - 1) * 1000) / this.#rate
     const backlog = findBacklog(this.#ended)
-    if (!backlog) return elapsedMs < DURATION_MARGIN * holdNeededMs(this.#ended)
+    if (!backlog) return elapsedMs < DURATION_MARGIN * minTestPeriodMs(this.#ended)
     return backlog.growth < SLOW_GROWTH.growth && taken < SLOW_GROWTH.calls && elapsedMs < SLOW_GROWTH.ms
   }
 }

@@ -1,13 +1,13 @@
-import type { Ask, Message } from '../protocol/dialect.ts'
-import type { RowMark } from '../result/call.ts'
-import type { Material, NumberedRow } from './material.ts'
+import type { CallSpec, Message } from '../protocol/dialect.ts'
+import type { RowInfo } from '../result/call.ts'
 import type { Row } from './row.ts'
+import type { NumberedRow, RowSource } from './row-source.ts'
 import { type TokenScale, writeToLength } from './sized-prompts.ts'
 
 /** The content of one call. */
 export interface ModelRequest extends Pick<Row, 'system' | 'maxTokens'> {
-  input: Ask['input']
-  mark?: RowMark
+  input: CallSpec['input']
+  mark?: RowInfo
   /** If prompts share prefixes, calls with the same `pass` may hit each other's cache entries. */
   pass?: number
   /** True if a later turn of the conversation needs the answer's text. */
@@ -32,16 +32,16 @@ function withWarmUpPrefix(messages: readonly Message[]): Message[] {
 export class RequestWriter {
   /** Must be calibrated before the first request, if the rows give lengths instead of text. */
   scale: TokenScale = { tokensPerWord: 1, fixedTokens: 0 }
-  #rowSource: Material
+  #rowSource: RowSource
   #isCached: boolean
 
   /** `isCached` means that the server is allowed to cache the prompts. */
-  constructor(rowSource: Material, isCached: boolean) {
+  constructor(rowSource: RowSource, isCached: boolean) {
     this.#rowSource = rowSource
     this.#isCached = isCached
   }
 
-  #content(row: Row, key: string, isFirstTurn: boolean): Ask['input'] {
+  #content(row: Row, key: string, isFirstTurn: boolean): CallSpec['input'] {
     return row.prompt ?? row.messages ?? writeToLength(row, `${this.#rowSource.seed} ${key}`, this.scale, isFirstTurn)
   }
 
@@ -60,7 +60,7 @@ export class RequestWriter {
     const { row, pass, system, maxTokens, tag, session, inputTokens } = numbered
     const content = this.#content(numbered, `${row}`, turn === 1)
     const input = history.length > 0 ? [...history, ...asMessages(content)] : content
-    const mark: RowMark = {
+    const mark: RowInfo = {
       row,
       tag,
       turn: session === undefined ? undefined : turn,
@@ -72,5 +72,5 @@ export class RequestWriter {
   }
 }
 
-export const asMessages = (input: Ask['input']): readonly Message[] =>
+export const asMessages = (input: CallSpec['input']): readonly Message[] =>
   typeof input === 'string' ? [{ role: 'user', content: input }] : input

@@ -6,7 +6,7 @@ import { count } from '../support/text.ts'
 import type { RateTest } from './rate-test.ts'
 import { asMessages, type ModelRequest, type RequestWriter } from './request-writer.ts'
 import type { ScheduledRow } from './select-conversations.ts'
-import type { DriverRun, Turn, Workload } from './workload.ts'
+import type { DriverRun, ScheduledRun, Workload } from './workload.ts'
 
 /** A call is passed to the timing worker this long before it is due, so that a busy main thread cannot delay it. */
 const LEAD_MS = 250
@@ -68,11 +68,11 @@ export class Schedule implements Workload<ModelRequest> {
     return Math.max(this.#given, Math.round(Math.min(length, byTime)))
   }
 
-  warmUp(): Turn<ModelRequest> {
+  warmUp(): ScheduledRun<ModelRequest> {
     return { run: 0, input: this.#options.writer.warmUp() }
   }
 
-  async next(): Promise<Turn<ModelRequest> | undefined> {
+  async next(): Promise<ScheduledRun<ModelRequest> | undefined> {
     const answered = this.#answered.shift()
     if (answered) return this.#isOver ? undefined : this.#give(answered)
     const begun = this.#beginning.then(() => this.#begin())
@@ -80,7 +80,7 @@ export class Schedule implements Workload<ModelRequest> {
     return begun
   }
 
-  async #begin(): Promise<Turn<ModelRequest> | undefined> {
+  async #begin(): Promise<ScheduledRun<ModelRequest> | undefined> {
     const { conversations, findStartMs, signal } = this.#options
     const turns = this.#isOver ? undefined : conversations.next().value
     if (!turns) return undefined
@@ -90,7 +90,7 @@ export class Schedule implements Workload<ModelRequest> {
     return signal.aborted ? undefined : this.#give({ turns, taken: 0, history: [] })
   }
 
-  #give(conversation: Conversation): Turn<ModelRequest> {
+  #give(conversation: Conversation): ScheduledRun<ModelRequest> {
     const { turns, history } = conversation
     const row = turns[conversation.taken++] as ScheduledRow
     const isFollowed = conversation.taken < turns.length
@@ -104,7 +104,7 @@ export class Schedule implements Workload<ModelRequest> {
     return { run, input, dueMs: isTimed ? (this.#startMs ?? 0) + dueMs : undefined }
   }
 
-  ended({ run, input }: Turn<ModelRequest>, { calls: [call], answerText }: DriverRun): void {
+  ended({ run, input }: ScheduledRun<ModelRequest>, { calls: [call], answerText }: DriverRun): void {
     const [atMs = 0, endMs = 0] = call?.span ?? []
     const timing = { atMs, wallMs: endMs - atMs, clientTtftMs: call?.metrics?.clientTtftMs ?? null }
     if ((input.mark?.turn ?? 1) === 1) this.#options.rateTest?.note(timing, !call?.metrics)

@@ -1,4 +1,4 @@
-import type { Material, NumberedRow } from './material.ts'
+import type { NumberedRow, RowSource } from './row-source.ts'
 
 export interface Shard {
   /** Counted from 1. */
@@ -20,7 +20,7 @@ interface RowLimits {
 }
 
 /** Yields this machine's conversations. Every shard computes the same whole schedule, and keeps its own part. */
-export function* selectConversations(rowSource: Material, limits: RowLimits): Generator<ScheduledRow[], undefined> {
+export function* selectConversations(rowSource: RowSource, limits: RowLimits): Generator<ScheduledRow[], undefined> {
   const { hasMore, timeOf, untilMs, shard } = limits
   const conversations = rowSource.conversations()
   let taken = 0

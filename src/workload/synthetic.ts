@@ -1,5 +1,5 @@
 import { normal, type Random, seeded } from '../support/random.ts'
-import type { Material, NumberedRow } from './material.ts'
+import type { NumberedRow, RowSource } from './row-source.ts'
 
 /** A number of tokens, or a normal distribution of token counts that is clamped to `min` and `max`. */
 export type Length = number | { mean: number; stdev?: number; min?: number; max?: number }
@@ -25,7 +25,7 @@ function draw(length: Length, random: Random, least: number): number {
   return Math.round(Math.min(max, Math.max(min, least, mean + stdev * normal(random))))
 }
 
-export function makeSynthetic(options: SyntheticOptions): Material {
+export function makeSynthetic(options: SyntheticOptions): RowSource {
   const { inputTokens, outputTokens, sharedPrefixTokens = 0, turns = 1, seed = 0 } = options
   const blocks = sharedPrefixTokens > 0 ? { ids: [seed], tokens: sharedPrefixTokens } : undefined
   function* conversations(): Generator<NumberedRow[], never> {

@@ -4,7 +4,7 @@ import type { Notice } from '../result/warnings/codes.ts'
 import type { JsonObject } from '../support/json.ts'
 
 /** A run that the workload asks the driver to make. */
-export interface Turn<Input> {
+export interface ScheduledRun<Input> {
   /** The run's number, counted from 1. It is 0 for a warm-up. */
   run: number
   input: Input
@@ -32,8 +32,8 @@ export interface Workload<Input> {
   /** The options that a recording must match to be replayed. */
   readonly fingerprint: JsonObject
   /** An unmeasured run. If possible, its input differs from that of `before`, the run that will follow it. */
-  warmUp(before?: Turn<Input>): Turn<Input>
-  next(): Turn<Input> | undefined | Promise<Turn<Input> | undefined>
-  ended?(scheduled: Turn<Input>, run: DriverRun): void
+  warmUp(before?: ScheduledRun<Input>): ScheduledRun<Input>
+  next(): ScheduledRun<Input> | undefined | Promise<ScheduledRun<Input> | undefined>
+  ended?(scheduled: ScheduledRun<Input>, run: DriverRun): void
   notices?(): Notice[]
 }

@@ -2,7 +2,7 @@
 
 import { expect, test, vi } from 'vitest'
 import { capacity, dataset } from '../../src/index.ts'
-import { Wire } from '../../src/transport/wire/wire.ts'
+import { Wire } from '../../src/transport/wire/timed-client.ts'
 import { scratchFile } from '../support/files.ts'
 import { codesOf, ollamaCall, times } from '../support/results.ts'
 import { mockOllama } from '../support/servers.ts'

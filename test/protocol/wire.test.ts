@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { decode } from '../../src/protocol/decode.ts'
 import { scrub } from '../../src/protocol/privacy/scrub.ts'
-import { Tape, unpackReads } from '../../src/transport/tape.ts'
+import { TimedBytes, unpackReads } from '../../src/transport/timed-bytes.ts'
 import { data, readJson } from '../support/files.ts'
 import { fuzzing } from '../support/fuzz.ts'
 import { codesOf, event, exchangeOf, line, PATHS, resultOfExchanges } from '../support/results.ts'
@@ -76,7 +76,7 @@ test('splitting the bytes anywhere changes no count or text', () => {
     fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1 }),
     (exchange, sizes) => {
       const bytes = Buffer.from(exchange.reads.map(([, text]) => text).join(''))
-      const tape = new Tape()
+      const tape = new TimedBytes()
       for (let i = 0; tape.size < bytes.length; i++)
         tape.add(i, bytes.subarray(tape.size, tape.size + sizes[i % sizes.length]))
       expect(untimed(decode({ ...exchange, reads: unpackReads(tape.pack()) }))).toEqual(untimed(decode(exchange)))

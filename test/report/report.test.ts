@@ -6,7 +6,7 @@ import { markdownReport } from '../../src/report/markdown.ts'
 import { progressText } from '../../src/report/progress.ts'
 import { terminalBlock } from '../../src/report/terminal/block.ts'
 import { detectScreen } from '../../src/report/terminal/layout.ts'
-import { lightened, makeEntry } from '../../src/result/entry.ts'
+import { makeEntry, trimForReporter } from '../../src/result/entry.ts'
 import { formatMs, formatNumber } from '../../src/result/format.ts'
 import { appResult, botResult } from '../support/apps.ts'
 import { APP_ENTRIES, ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
@@ -130,7 +130,7 @@ describe("someone else's text stays text", () => {
 
 test('a long run keeps its reports small, and its one outlier', () => {
   const result = resultOf(times(6000, (i) => ({ promptMs: i === 4321 ? 9000 : 100 + (i % 7) })))
-  const light = lightened(result)
+  const light = trimForReporter(result)
   expect([light.samples[0].gapsMs, light.stats.itlMs.n]).toEqual([[], 6000 * 39])
   const page = htmlReport([makeEntry(light)])
   expect([page.length < 200_000, page.includes('run 4322: ')]).toEqual([true, true])

@@ -2,7 +2,7 @@
 
 import { expect, test } from 'vitest'
 import { measure } from '../../src/index.ts'
-import { paidLoad } from '../../src/result/build/cold.ts'
+import { didLoadModel } from '../../src/result/build/cold.ts'
 import { event, exchangeOf, finalOf, PATHS, resultOf, resultOfExchanges, times } from '../support/results.ts'
 
 const sampleOf = (call) => resultOf([call]).samples[0]
@@ -54,7 +54,9 @@ test.each([
   [{ listed: true, loadMs: 131 }, 10, true],
   [{ listed: null, loadMs: 250 }, null, false],
   [{ listed: null, loadMs: 251 }, null, null],
-])('%j against a warm load of %s paid a load: %s', (signs, warmMs, paid) => expect(paidLoad(signs, warmMs)).toBe(paid))
+])('%j against a warm load of %s paid a load: %s', (signs, warmMs, paid) =>
+  expect(didLoadModel(signs, warmMs)).toBe(paid),
+)
 
 test('totals count the quiet spells only under open-loop load, and need every call', () => {
   const calls = [1000, 4120].map((startMs) => ({ exchange: { startMs } }))

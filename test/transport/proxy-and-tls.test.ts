@@ -84,9 +84,9 @@ describe('a proxy', () => {
   ])('for %s under %j is %s, and only when asked for', (url, variables, origin) => {
     for (const name of ['http_proxy', 'https_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]))
       vi.stubEnv(name, variables[name])
-    expect(resolveEndpoint(PROVIDERS.openai, { url, proxy: true }).passage.proxy?.origin).toBe(origin)
+    expect(resolveEndpoint(PROVIDERS.openai, { url, proxy: true }).connectionOptions.proxy?.origin).toBe(origin)
     expect(resolveEndpoint(PROVIDERS.openai, { url })).toMatchObject({
-      passage: { proxy: undefined },
+      connectionOptions: { proxy: undefined },
       skipsProxy: !!origin,
     })
   })

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
-import { Tape } from '../../src/transport/tape.ts'
+import { TimedBytes } from '../../src/transport/timed-bytes.ts'
 import { ReadTimestamper } from '../../src/transport/wire/read-timestamper.ts'
 import { timedCall } from '../../src/transport/wire/timed-call.ts'
 import { ASK, mockOllama } from '../support/servers.ts'
@@ -71,13 +71,20 @@ describe('reads that are held back', () => {
   test('count in a call that times out before they are parsed', async () => {
     const { url } = await mockOllama({ intercept: (_body, response) => response.write('the first token') })
     const hasCome = new Promise((resolve) => {
-      const add = vi.spyOn(Tape.prototype, 'add').mockImplementation(function (...read) {
+      const add = vi.spyOn(TimedBytes.prototype, 'add').mockImplementation(function (...read) {
         add.mockRestore()
         resolve(this.add(...read))
       })
     })
     const body = JSON.stringify(ASK)
-    const call = timedCall({ origin: url, passage: {}, path: '/api/generate', headers: {}, body, timeoutMs: 50 })
+    const call = timedCall({
+      origin: url,
+      connectionOptions: {},
+      path: '/api/generate',
+      headers: {},
+      body,
+      timeoutMs: 50,
+    })
     await hasCome
     vi.advanceTimersByTime(50)
 

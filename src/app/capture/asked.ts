@@ -2,11 +2,11 @@ import type { Answer } from '../../protocol/answer.ts'
 import type { Exchange } from '../../protocol/exchange.ts'
 import { layOutPrompt } from '../../protocol/prompt/prompt-text.ts'
 import type { Span } from '../../stats/spans.ts'
-import type { Asked } from '../../steps/shape-builder.ts'
-import type { Ordered } from '../../steps/step-order.ts'
+import type { RequestedCall } from '../../steps/shape-builder.ts'
+import type { CallOrder } from '../../steps/step-order.ts'
 import type { ModelCall } from './recognise.ts'
 
-export const describeAsked = ({ dialect, model, body, streamed }: ModelCall, order: Ordered): Asked => ({
+export const describeAsked = ({ dialect, model, body, streamed }: ModelCall, order: CallOrder): RequestedCall => ({
   ...order,
   kind: dialect.kind,
   model,

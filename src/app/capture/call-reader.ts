@@ -1,13 +1,13 @@
+import { decodeAndRedact, finishLiveCall, type RedactedCall } from '../../engine/live-call.ts'
 import type { Session } from '../../engine/session.ts'
-import { decodePrivately, type Heard, takeCall } from '../../engine/take-call.ts'
 import { generates } from '../../protocol/dialects/index.ts'
 import { isSameModel } from '../../protocol/model-name.ts'
 import { splitPrompt } from '../../protocol/prompt/prompt-text.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
-import type { Call, Place, RawCall } from '../../result/call.ts'
+import type { Call, CallRole, RawCall } from '../../result/call.ts'
 import { findStreamedAnswer } from '../../result/timeline.ts'
 import type { Span } from '../../stats/spans.ts'
-import type { Asked } from '../../steps/shape-builder.ts'
+import type { RequestedCall } from '../../steps/shape-builder.ts'
 import type { NameSteps } from '../../steps/step-book.ts'
 import { fail } from '../../support/errors.ts'
 import type { JsonObject } from '../../support/json.ts'
@@ -22,13 +22,13 @@ import { Targets } from './targets.ts'
 /** A call that has ended, before it is assigned to a step. */
 interface EndedCall extends TimedResponse, Omit<CapturedCall, 'stopwatch'> {
   endpoint: Endpoint
-  decoded: Heard
+  decoded: RedactedCall
 }
 
 interface RunCalls {
   calls: Call[]
   /** What each answered call asked for. */
-  asked: Asked[]
+  asked: RequestedCall[]
   /** When each chunk of the run's streamed answer arrived. */
   outputsMs: number[]
   /** The routes of the calls whose answers could not be read. */
@@ -47,7 +47,7 @@ export class CallReader {
   #usedLabels = new Set<string>()
 
   constructor(session: Session, plan: ObservePlan, nameSteps: NameSteps) {
-    this.targets = new Targets(session.wire.send, plan.timeoutMs)
+    this.targets = new Targets(session.client.send, plan.timeoutMs)
     this.#session = session
     this.#plan = plan
     this.#nameSteps = nameSteps
@@ -68,7 +68,7 @@ export class CallReader {
     return label
   }
 
-  async #place(endedCalls: EndedCall[]): Promise<Place[]> {
+  async #place(endedCalls: EndedCall[]): Promise<CallRole[]> {
     const signs = endedCalls.map(({ call, exchange, decoded }) => ({
       kind: call.dialect.kind,
       model: call.model,
@@ -90,7 +90,7 @@ export class CallReader {
     return !this.#model || (model !== null && isSameModel(this.#model, model))
   }
 
-  async #read(ended: EndedCall, place: Place, isMeasured: boolean): Promise<Call> {
+  async #read(ended: EndedCall, place: CallRole, isMeasured: boolean): Promise<Call> {
     const { call, endpoint, decoded, exchange, answeredBy, serverCpuMs } = ended
     const { dialect, body } = call
     const sampled = generates(dialect) && this.#isOfModel(place.model)
@@ -106,7 +106,7 @@ export class CallReader {
       ignored: !sampled || undefined,
       exchange,
     }
-    return takeCall(raw, decoded, this.#plan, this.#session)
+    return finishLiveCall(raw, decoded, this.#plan, this.#session)
   }
 
   /** Every call must have ended. */
@@ -119,14 +119,14 @@ export class CallReader {
       .map((one): EndedCall => {
         const endpoint = callEndpoint(one.call)
         const { dialect, body } = one.call
-        return { ...one, endpoint, decoded: decodePrivately(one, endpoint, dialect, body) }
+        return { ...one, endpoint, decoded: decodeAndRedact(one, endpoint, dialect, body) }
       })
     const places = await this.#place(endedCalls)
     for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)
     if (this.#plan.sharesModel && this.#calledModels.size > 0 && !this.#hasCalledModel) this.#model = undefined
 
     const calls: Call[] = []
-    for (const [i, one] of endedCalls.entries()) calls.push(await this.#read(one, places[i] as Place, isMeasured))
+    for (const [i, one] of endedCalls.entries()) calls.push(await this.#read(one, places[i] as CallRole, isMeasured))
     const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
     const asked = endedCalls.flatMap(({ call, wave, exchange, decoded: { answer } }, i) =>
       answer ? describeAsked(call, { step: places[i]?.step ?? '', wave, span: spanToAnswer(exchange, answer) }) : [],

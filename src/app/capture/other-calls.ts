@@ -6,7 +6,7 @@ import { isSecretName, listPathTokens, listSecrets, maskPath, withoutSecrets } f
 import { type Fingerprint, takeFingerprint } from '../../protocol/prompt/fingerprint.ts'
 import type { OtherCall } from '../../result/run.ts'
 import { asObject, isObject, type JsonObject, parseJson, withoutUndefined } from '../../support/json.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest } from '../../transport/tap/watcher.ts'
 import type { ObservePlan } from '../plan.ts'
@@ -74,6 +74,6 @@ export function recordOtherCall(
     endMs,
     failure: failure && { ...failure, message: redact(failure.message) },
     encoding: isText ? undefined : 'base64',
-    reads: isText ? asText : chunks.map(([atMs, bytes]) => [toMicros(atMs), Buffer.from(bytes).toString('base64')]),
+    reads: isText ? asText : chunks.map(([atMs, bytes]) => [roundMs(atMs), Buffer.from(bytes).toString('base64')]),
   })
 }

@@ -1,4 +1,4 @@
-import { nextTurns } from '../../support/clock.ts'
+import { waitLoopIterations } from '../../support/clock.ts'
 
 /** Clients take a few iterations of the event loop to send a request. */
 export const TICKS_TO_SEND = 4
@@ -10,7 +10,7 @@ export class ParallelGroups {
 
   join(): number {
     if (this.#open++ === 0) this.#group++
-    void nextTurns(TICKS_TO_SEND).then(() => this.#open--)
+    void waitLoopIterations(TICKS_TO_SEND).then(() => this.#open--)
     return this.#group
   }
 }

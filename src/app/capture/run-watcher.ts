@@ -1,8 +1,8 @@
-import type { Attempt } from '../../engine/turn-taking.ts'
+import type { RunAttempt } from '../../engine/measurement-locks.ts'
 import { generates } from '../../protocol/dialects/index.ts'
 import { findOtherRoute } from '../../protocol/other-routes.ts'
 import { maskPath } from '../../protocol/privacy/secrets.ts'
-import { nameLock } from '../../providers/endpoint.ts'
+import { serverLockName } from '../../providers/endpoint.ts'
 import { isLoopback, readPort } from '../../providers/proxy.ts'
 import { Stopwatch } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
@@ -21,7 +21,7 @@ export interface CapturedCall {
 interface RunWatcherOptions {
   timeoutMs: number
   signal: AbortSignal
-  attempt: Attempt
+  attempt: RunAttempt
   cpu: AppCpu | undefined
   /** Returns the body to send instead, under `promptCache: 'miss'`. */
   rewrite?(call: ModelCall): string
@@ -70,7 +70,7 @@ export class RunWatcher implements Watcher {
       (request.client === 'http2' ? this.#overHttp2 : this.#undecodable).add(nameRoute(request.url))
     if (typeof call !== 'object') return this.#takeOther(request)
     const { attempt, rewrite } = this.#options
-    attempt.claim(nameLock(request.url))
+    attempt.claim(serverLockName(request.url))
     const wave = this.#groups.join()
     const rewrites = rewrite && generates(call.dialect)
     if (rewrites && !request.rewritable) this.missedRewrite = true

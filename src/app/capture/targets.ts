@@ -4,14 +4,14 @@ import { splitPrompt } from '../../protocol/prompt/prompt-text.ts'
 import type { Endpoint } from '../../providers/endpoint.ts'
 import { PROVIDERS } from '../../providers/index.ts'
 import { prober } from '../../providers/probe.ts'
-import { guessPreamble, type Identity, type Preamble } from '../../providers/provider.ts'
-import type { Place } from '../../result/call.ts'
+import { guessPreamble, type Preamble, type ServerIdentity } from '../../providers/provider.ts'
+import type { CallRole } from '../../result/call.ts'
 import type { Readings } from '../../result/metrics/call-facts.ts'
 import { mergeConditions, type Setup, unknownSetup } from '../../result/setup.ts'
 import type { Step, StepConditions } from '../../result/types.ts'
 import { shortHash } from '../../support/json.ts'
 import { unwatched } from '../../transport/tap/context.ts'
-import type { Send } from '../../transport/wire/wire.ts'
+import type { Send } from '../../transport/wire/timed-client.ts'
 import type { ModelCall } from './recognise.ts'
 
 /** Probes a fake daemon that exists only inside the app's msw. */
@@ -33,7 +33,7 @@ const targetKey = ({ request, model }: ModelCall) =>
 interface StepRecord extends Omit<Step, 'conditions'> {
   target: string
   sampled: boolean
-  asked: Omit<StepConditions, keyof Identity | 'promptHash'>
+  asked: Omit<StepConditions, keyof ServerIdentity | 'promptHash'>
   prompts: Set<string>
 }
 
@@ -43,7 +43,7 @@ const hashPrompts = (prompts: Iterable<string>) => shortHash([...new Set(prompts
 export class Targets {
   #send: Send
   #timeoutMs: number
-  #known = new Map<string, { identity: Partial<Identity>; builtInSystem?: string | null; preamble?: Preamble }>()
+  #known = new Map<string, { identity: Partial<ServerIdentity>; builtInSystem?: string | null; preamble?: Preamble }>()
   #steps = new Map<string, StepRecord>()
 
   constructor(send: Send, timeoutMs: number) {
@@ -72,7 +72,7 @@ export class Targets {
   }
 
   /** Adds a measured call to the conditions. */
-  note(call: ModelCall, { display: url, loopback }: Endpoint, { step, kind, model }: Place, sampled: boolean): void {
+  note(call: ModelCall, { display: url, loopback }: Endpoint, { step, kind, model }: CallRole, sampled: boolean): void {
     const { dialect, body } = call
     const prompt = dialect.prompt(body)
     const asked = { provider: dialect.provider, url, model, loopback, ...dialect.settings(body) }
@@ -92,7 +92,7 @@ export class Targets {
 
   #conditions({ asked, target, prompts }: StepRecord): StepConditions {
     const { server, serverVersion, digest, quantization, contextLength, gpuShare } = unknownSetup(asked.provider)
-    const unknown: Identity = { server, serverVersion, digest, quantization, contextLength, gpuShare }
+    const unknown: ServerIdentity = { server, serverVersion, digest, quantization, contextLength, gpuShare }
     return { ...asked, ...unknown, ...this.#known.get(target)?.identity, promptHash: hashPrompts(prompts) }
   }
 

@@ -1,7 +1,7 @@
-import type { Replayed } from '../../engine/driver.ts'
+import type { ReplayOutcome } from '../../engine/driver.ts'
 import { perSession, type Session } from '../../engine/session.ts'
 import { decode } from '../../protocol/decode.ts'
-import { isWholeRun } from '../../result/build/run-result.ts'
+import { didRunSucceed } from '../../result/build/run-result.ts'
 import { type RawCall, readRecordedCall } from '../../result/call.ts'
 import type { Run } from '../../result/run.ts'
 import { findStreamedAnswer } from '../../result/timeline.ts'
@@ -11,9 +11,9 @@ import { ShapeBuilder } from '../../steps/shape-builder.ts'
 import { now } from '../../support/clock.ts'
 import { fail, messageOf } from '../../support/errors.ts'
 import { withoutUndefined } from '../../support/json.ts'
-import { toMicros } from '../../support/micros.ts'
-import { Slots } from '../../support/slots.ts'
-import { inStreams } from '../../support/streams.ts'
+import { repeatConcurrently } from '../../support/repeat-concurrently.ts'
+import { roundMs } from '../../support/round-ms.ts'
+import { Semaphore } from '../../support/semaphore.ts'
 import { plain } from '../../support/text.ts'
 import { type App, invoke } from '../invoke.ts'
 import type { Returned } from '../returned.ts'
@@ -27,7 +27,7 @@ const KEEP_TEXT = 'If the app acts on what a model says, record with keepText: t
 const STAND_INS = "The answers' text in this replay is a stand-in"
 
 /** The sides of a comparison that is replayed at the recorded pace make one run at a time. */
-const pacedRuns = perSession(() => new Slots(1))
+const pacedRuns = perSession(() => new Semaphore(1))
 
 const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecordedCall(call, {}))
 
@@ -79,7 +79,7 @@ export class FunctionReplay {
     order: AnswerSchedule,
     streamsThrough: boolean | undefined,
   ): void {
-    if (run.number > 0 && isWholeRun(readCalls(run.calls), run.app))
+    if (run.number > 0 && didRunSucceed(readCalls(run.calls), run.app))
       this.#shapes.add(watcher.listAsked(order), streamsThrough ?? null, new Date())
   }
 
@@ -95,7 +95,7 @@ export class FunctionReplay {
 
   async #replayAtPace(run: Run<RawCall>): Promise<Run<RawCall>> {
     const pace = new RecordedPace()
-    const startMs = toMicros(now())
+    const startMs = roundMs(now())
     const replayed = await this.#invoke(run, pace)
     const returned: Returned = replayed?.returned ?? { endMs: null }
     const calls = [...pace.calls.values()]
@@ -112,7 +112,7 @@ export class FunctionReplay {
     const retimed: Run<RawCall>[] = []
     const firstMeasured = runs.findIndex(({ number }) => number > 0)
     for (const waiting of [runs.slice(0, firstMeasured), runs.slice(firstMeasured)]) {
-      await inStreams(concurrency, async () => {
+      await repeatConcurrently(concurrency, async () => {
         const run = waiting.shift()
         if (!run) return false
         const turn = concurrency === 1 ? pacedRuns(this.#session).join() : undefined
@@ -136,7 +136,7 @@ export class FunctionReplay {
     return notices
   }
 
-  async replay(runs: readonly Run<RawCall>[]): Promise<Replayed> {
+  async replay(runs: readonly Run<RawCall>[]): Promise<ReplayOutcome> {
     if (runs.every(({ app }) => app)) this.#app.callSource.watchStrays(this.#blocker)
     else if (this.#app.plan.pace) this.#session.recorder.mismatch([NO_RUN_TIMES])
     const retimed = this.#app.plan.pace && (await this.#replayAllAtPace(runs))

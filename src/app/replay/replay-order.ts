@@ -6,7 +6,7 @@ import type { RawCall } from '../../result/call.ts'
 import type { OtherCall, Run } from '../../result/run.ts'
 import { findStreamedAnswer } from '../../result/timeline.ts'
 import type { Span } from '../../stats/spans.ts'
-import { nextTurns, now, sleep } from '../../support/clock.ts'
+import { now, sleep, waitLoopIterations } from '../../support/clock.ts'
 import type { Canned } from '../../transport/tap/canned.ts'
 import { spanToAnswer } from '../capture/asked.ts'
 import { TICKS_TO_SEND } from '../capture/parallel-groups.ts'
@@ -112,7 +112,7 @@ export class ReplayOrder implements AnswerSchedule {
     const timing = this.#timings.get(call) as CallEvents
     timing.began.happen()
     // Wait until the app has sent its opening frame, and the calls that it makes in parallel with this one.
-    const flowing = nextTurns(2 * TICKS_TO_SEND).then(() => {
+    const flowing = waitLoopIterations(2 * TICKS_TO_SEND).then(() => {
       this.#isFlowing ||= timing === this.#answer
     })
     const released = this.#release(timing, flowing)

@@ -4,7 +4,7 @@ import type { RawCall } from '../../result/call.ts'
 import type { Span } from '../../stats/spans.ts'
 import { allowManyListeners } from '../../support/abort.ts'
 import { now, sleepUntil } from '../../support/clock.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import type { Canned } from '../../transport/tap/canned.ts'
 import { spanToAnswer } from '../capture/asked.ts'
 import type { AnswerSchedule } from './replay-order.ts'
@@ -26,7 +26,7 @@ export class RecordedPace implements AnswerSchedule {
   }
 
   begin(call: RawCall): Canned['whenDue'] {
-    const startMs = toMicros(now())
+    const startMs = roundMs(now())
     this.calls.set(call, { ...call, exchange: { ...call.exchange, startMs } })
     return this.pace(call.exchange, startMs)
   }

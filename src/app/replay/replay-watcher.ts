@@ -1,7 +1,7 @@
 import { changedFields, type Fingerprint } from '../../protocol/prompt/fingerprint.ts'
 import type { RawCall } from '../../result/call.ts'
 import type { OtherCall, Run } from '../../result/run.ts'
-import type { Asked } from '../../steps/shape-builder.ts'
+import type { RequestedCall } from '../../steps/shape-builder.ts'
 import { count, plain, quote } from '../../support/text.ts'
 import type { Canned } from '../../transport/tap/canned.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
@@ -98,7 +98,7 @@ export class ReplayWatcher implements Watcher {
     return { canned: { ...match, whenDue: this.#order?.pace?.(match) } }
   }
 
-  listAsked(order: AnswerSchedule): Asked[] {
+  listAsked(order: AnswerSchedule): RequestedCall[] {
     return this.#answered.flatMap(({ call, match, wave }) =>
       match.failure ? [] : describeAsked(call, { step: match.place?.step ?? '', wave, ...order.spans(match) }),
     )

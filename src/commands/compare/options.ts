@@ -7,7 +7,7 @@ import { type ComparedMetric, isRunMetric, METRICS } from '../../result/metrics/
 import { isRevision, type RevisionOptions, revisionSchema } from '../../revision/options.ts'
 import { fail } from '../../support/errors.ts'
 import { isObject, withoutUndefined } from '../../support/json.ts'
-import { type Share, type Time, time } from '../../support/quantities.ts'
+import { type Fraction, type Time, time } from '../../support/quantities.ts'
 import { flag, matching, strict, text, validate, wholeNumber } from '../../support/validate.ts'
 import { DEFAULT_PAIRS, DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/comparisons/rule.ts'
 
@@ -48,7 +48,7 @@ export interface CompareOptions<Input = unknown, Chunk = Buffer>
    */
   metrics?: readonly ComparedMetric[]
   /** The largest change that still counts as unchanged. For a time, the tolerance is at least 5 ms. @default '5%' */
-  tolerance?: Share
+  tolerance?: Fraction
   /** The most pairs of runs to make. @default 300, or the number of inputs if that is higher */
   maxPairs?: number
   /** Time limit for the comparison. No new pair starts after it. @default 300_000 */

@@ -1,10 +1,10 @@
-import { functionLane } from '../../app/function-series.ts'
-import { conduct, type Stage, type StopRule } from '../../engine/conduct.ts'
-import type { Lane, LanePlan } from '../../engine/lane.ts'
+import { functionSeries } from '../../app/function-series.ts'
 import type { Recorder } from '../../engine/recorder.ts'
+import { runMeasurement, type Stage, type StopRule } from '../../engine/run-measurement.ts'
+import type { Series, SeriesPlan } from '../../engine/series.ts'
 import type { Session } from '../../engine/session.ts'
 import { changedFields } from '../../protocol/prompt/fingerprint.ts'
-import { pairedLane } from '../../request/request-lane.ts'
+import { comparisonSeries } from '../../request/request-series.ts'
 import { buildResult } from '../../result/build/build.ts'
 import type { Comparison, MetricChange } from '../../result/comparison.ts'
 import { byMetric } from '../../result/metrics/metrics.ts'
@@ -14,9 +14,9 @@ import type { SidePlan } from '../../revision/serve.ts'
 import type { StepBook } from '../../steps/step-book.ts'
 import type { Recording, RecordingNotes } from '../../store/recording.ts'
 import { now } from '../../support/clock.ts'
-import { buildComparison, type Contrast, look, type Results } from '../../verdict/comparisons/comparison.ts'
+import { analyseResults, buildComparison, type Contrast, type Results } from '../../verdict/comparisons/comparison.ts'
 import { DEFAULT_METRICS, RULE_VERSION } from '../../verdict/comparisons/rule.ts'
-import { isLook } from '../../verdict/comparisons/schedule.ts'
+import { isInterimAnalysis } from '../../verdict/comparisons/schedule.ts'
 import type { CompareSettings } from './options.ts'
 
 /**
@@ -30,7 +30,7 @@ export const sideLane = async (
   { plan, fn }: SidePlan,
   book: StepBook,
   pairs: number,
-): Promise<LanePlan> => (fn ? functionLane(session, fn, plan, book, pairs) : pairedLane(session, plan, pairs))
+): Promise<SeriesPlan> => (fn ? functionSeries(session, fn, plan, book, pairs) : comparisonSeries(session, plan, pairs))
 
 const hasFailed = ({ calls, app }: Run) => app?.error || calls.some(({ failure, ignored }) => failure && !ignored)
 
@@ -60,14 +60,15 @@ class ComparisonStopRule implements StopRule {
     return this.#deadlineMs - now()
   }
 
-  isMet(lanes: readonly Lane[]): boolean {
+  isMet(series: readonly Series[]): boolean {
     const { maxPairs, maxErrorRate = 0, inputs = [] } = this.#settings
-    const pairs = lanes[0]?.runs.length ?? 0
-    const failed = Math.max(...lanes.map(({ runs }) => runs.filter(hasFailed).length))
+    const pairs = series[0]?.runs.length ?? 0
+    const failed = Math.max(...series.map(({ runs }) => runs.filter(hasFailed).length))
     if (pairs >= maxPairs || this.timeLeftMs() <= 0 || failed > maxErrorRate * maxPairs) return true
     // Do not stop early while the error rate so far is too high: more pairs may bring it within `maxErrorRate`.
-    if (!this.#stopEarly || !isLook(pairs) || pairs < inputs.length || failed > maxErrorRate * pairs) return false
-    const { settled } = look(this.#settings, lanes.map((lane) => lane.result()) as Results, false)
+    if (!this.#stopEarly || !isInterimAnalysis(pairs) || pairs < inputs.length || failed > maxErrorRate * pairs)
+      return false
+    const { settled } = analyseResults(this.#settings, series.map((lane) => lane.result()) as Results, false)
     this.isFinalAnalysis = !settled
     return settled
   }
@@ -86,21 +87,21 @@ class ComparisonStopRule implements StopRule {
 }
 
 interface Pairing extends Contrast, Pick<Stage, 'switchEvicts'> {
-  base: LanePlan
-  head: LanePlan
+  base: SeriesPlan
+  head: SeriesPlan
   /** Stop as soon as an interim analysis gives a verdict. */
   stopEarly: boolean
 }
 
 export function takePairs(session: Session, settings: CompareSettings, pairing: Pairing): Promise<Comparison> {
   const { base, head, changed, stopEarly, switchEvicts } = pairing
-  const lanes = [
+  const series = [
     { ...base, label: 'base' },
     { ...head, label: 'head' },
   ]
   const stop = new ComparisonStopRule(settings, stopEarly, session.recorder)
-  return conduct(session, {
-    stages: [{ lanes, switchEvicts, switchReloads: changed.some((option) => RELOADING_OPTION.test(option)) }],
+  return runMeasurement(session, {
+    stages: [{ series, switchEvicts, switchReloads: changed.some((option) => RELOADING_OPTION.test(option)) }],
     stop,
     summarise: (results) =>
       buildComparison(

@@ -2,7 +2,7 @@
 // performs the base's runs.
 
 import { inputWorkload } from '../../app/function-series.ts'
-import type { LanePlan } from '../../engine/lane.ts'
+import type { SeriesPlan } from '../../engine/series.ts'
 import type { Session } from '../../engine/session.ts'
 import { listInputs, makePlan } from '../../request/plan.ts'
 import { type Comparison, describeRevision } from '../../result/comparison.ts'
@@ -45,7 +45,7 @@ const notRaced = ({ settings, head, revision }: Race, why: string): Comparison =
  * Returns a check of whether switching sides disturbs the prompt cache: a side could hit on the other's prompt, or find
  * its own evicted.
  */
-function guardCache(inputs: number, [base, head]: [LanePlan, LanePlan]): (() => boolean) | undefined {
+function guardCache(inputs: number, [base, head]: [SeriesPlan, SeriesPlan]): (() => boolean) | undefined {
   if (head.options.promptCache !== 'allow') return undefined
   return () => {
     const [before, after] = [base, head].map(({ driver }) => driver.setup().promptHash)
@@ -61,7 +61,7 @@ async function runRace(race: Race, baseProcess: BaseProcess, checkout: Checkout)
   const { request, inputs } = await baseProcess.ask('describe', null)
   const book = new StepBook()
   const ours = await sideLane(session, head, book, maxPairs)
-  const pairWith = (base: LanePlan, changed: string[], inputCount: number) => {
+  const pairWith = (base: SeriesPlan, changed: string[], inputCount: number) => {
     const switchEvicts = guardCache(inputCount, [base, ours])
     return takePairs(session, settings, {
       base,

@@ -40,7 +40,7 @@ export function changedOptions(base: Plan, head: Plan): string[] {
     url: planEndpoint(plan).address,
     workload: canonical(plan.workload),
     apiKey: plan.apiKey,
-    proxy: planEndpoint(plan).passage.proxy?.origin,
+    proxy: planEndpoint(plan).connectionOptions.proxy?.origin,
     tls: canonical(plan.tls),
     headers: canonical(plan.headers),
   })

@@ -39,7 +39,7 @@ function check(options: FitOptions): Plan & Pick<FitOptions, 'maxPromptTokens'> 
 
 async function fit(session: Session, plan: ReturnType<typeof check>): Promise<FittedProfile> {
   const caller = await Caller.connect(session, plan)
-  await session.turns.takeServers(caller.endpoint.lockName)
+  await session.locks.takeServers(caller.endpoint.lockName)
   const measuredAt = isoNow()
   let calls = 0
   const prober = new Prober(caller, () =>

@@ -1,12 +1,12 @@
 // Shared by OpenAI's chat and text completion dialects, whose answers are lists of choices.
 
 import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
-import { type Answer, addOutput, errorText, learn, noteCount, noteFinish } from '../answer.ts'
+import { type Answer, addOutput, errorText, noteCount, noteFinish, updateAnswer } from '../answer.ts'
 import { isSummary, readContent } from '../content.ts'
-import type { Ask, Dialect } from '../dialect.ts'
-import { type Asking, type Script, typedError } from '../fake-answers/script.ts'
+import type { CallSpec, Dialect } from '../dialect.ts'
+import { type FakeRequest, type Script, typedError } from '../fake-answers/script.ts'
+import { describeGivingUp } from '../finish-answer.ts'
 import { modelInBody, readSettings, streamsWhenAsked } from '../prompt/request-parts.ts'
-import { describeGivingUp } from '../settle.ts'
 import { readUsage } from '../usage.ts'
 
 export const CHOICES = {
@@ -24,7 +24,7 @@ export const CHOICES = {
 } satisfies Partial<Dialect>
 
 /** Sends `max_tokens`: local servers silently ignore `max_completion_tokens`, and servers that need it say so. */
-export const buildBody = ({ model, maxTokens, temperature, seed }: Ask, input: JsonObject): JsonObject => ({
+export const buildBody = ({ model, maxTokens, temperature, seed }: CallSpec, input: JsonObject): JsonObject => ({
   model,
   ...input,
   max_tokens: maxTokens,
@@ -60,7 +60,7 @@ function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
   readUsage(usage, answer)
   readUsage(asObject(groq).usage, answer)
   answer.error ??= errorText(asObject(groq).error)
-  if (isObject(receipt)) learn(answer, { digest: asText(receipt.model_sha256) })
+  if (isObject(receipt)) updateAnswer(answer, { digest: asText(receipt.model_sha256) })
   const counted = answer.usage?.output || answer.evalTokens
   noteCount(answer, chunks, counted)
   const isUnstreamed = choices.some(({ message, delta }) => message && !delta)
@@ -73,7 +73,7 @@ function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
 function readTimings(timings: JsonObject, answer: Answer): void {
   const computed = asAmount(timings.prompt_n)
   const cachedTokens = asAmount(timings.cache_n)
-  learn(answer, {
+  updateAnswer(answer, {
     promptTokens: computed === null ? null : computed + (cachedTokens ?? 0),
     cachedTokens,
     outputTokens: asAmount(timings.predicted_n),
@@ -83,7 +83,7 @@ function readTimings(timings: JsonObject, answer: Answer): void {
   })
 }
 
-export function writeCounts(script: Script, { body }: Asking): { counts: JsonObject; areStreamed: boolean } {
+export function writeCounts(script: Script, { body }: FakeRequest): { counts: JsonObject; areStreamed: boolean } {
   const { promptTokens, cachedTokens, outputTokens, reasoningTokens, promptEvalMs, evalMs } = script
   const usage = {
     prompt_tokens: promptTokens ?? undefined,

@@ -1,6 +1,6 @@
 import { asList, asObject, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
-import type { Asking } from '../fake-answers/script.ts'
+import type { FakeRequest } from '../fake-answers/script.ts'
 import { hasInput, modelInBody, readSettings } from '../prompt/request-parts.ts'
 import { geminiDialect } from './gemini.ts'
 import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from './scoring.ts'
@@ -8,7 +8,7 @@ import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from './sco
 /** llama-server's native route uses `content`, and Ollama's older route uses `prompt`. */
 const readInput = (body: JsonObject) => body.input ?? body.content ?? body.prompt
 
-function listVectors({ body }: Asking): number[][] {
+function listVectors({ body }: FakeRequest): number[][] {
   const input = readInput(body)
   // A list of numbers is one text, in token ids.
   const texts = Array.isArray(input) && typeof input[0] !== 'number' ? input : [input]

@@ -1,5 +1,5 @@
 import { asList, asObject, asText, type JsonObject, parseJson } from '../../support/json.ts'
-import { type Answer, addOutput, learn } from '../answer.ts'
+import { type Answer, addOutput, updateAnswer } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
 import {
@@ -136,7 +136,11 @@ export const messagesDialect: Dialect = {
 }
 
 function readMessage(message: JsonObject, answer: Answer): void {
-  learn(answer, { model: asText(message.model), finishReason: asText(message.stop_reason), reasoningSummarised: true })
+  updateAnswer(answer, {
+    model: asText(message.model),
+    finishReason: asText(message.stop_reason),
+    reasoningSummarised: true,
+  })
   readUsage(message.usage, answer, true)
 }
 

@@ -1,8 +1,8 @@
 import { asAmount, asObject, asText, type JsonObject, parseJson } from '../../support/json.ts'
-import { addOutput, fromNs, learn } from '../answer.ts'
+import { addOutput, fromNs, updateAnswer } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
-import { type Asking, atItsEnd, type Block, joinText, listBlocks, wasCut } from '../fake-answers/script.ts'
+import { atItsEnd, type Block, type FakeRequest, joinText, listBlocks, wasCut } from '../fake-answers/script.ts'
 import { frameText } from '../frames.ts'
 import { prefixing } from '../prompt/cache-prefix.ts'
 import { hasInput, modelInBody, readSettings, turnsWithSystem } from '../prompt/request-parts.ts'
@@ -45,7 +45,7 @@ export const ollamaDialect: Dialect = {
     addOutput(answer, atMs, readContent(asObject(frame.message ?? { ...frame, content: frame.response })))
     readUsage(frame.usage, answer)
     if (!frame.done) return true
-    learn(answer, {
+    updateAnswer(answer, {
       done: true,
       finishReason: asText(frame.done_reason),
       model: asText(frame.model),
@@ -107,7 +107,7 @@ const writeCall = ({ tool, text }: Block) => ({
   function: { name: tool?.name, arguments: parseJson(text) },
 })
 
-function content({ path }: Asking, text: string, thinking?: string, calls: Block[] = []) {
+function content({ path }: FakeRequest, text: string, thinking?: string, calls: Block[] = []) {
   const tool_calls = calls.length > 0 ? calls.map(writeCall) : undefined
   return path.endsWith('/chat')
     ? { message: { role: 'assistant', content: text, thinking, tool_calls } }

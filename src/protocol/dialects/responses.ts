@@ -1,5 +1,5 @@
 import { asList, asObject, asText, type JsonObject } from '../../support/json.ts'
-import { type Answer, addOutput, type Content, errorText, learn } from '../answer.ts'
+import { type Answer, addOutput, errorText, type FrameContent, updateAnswer } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
 import { writeResponse } from '../fake-answers/responses-writer.ts'
@@ -38,7 +38,7 @@ export const responsesDialect: Dialect = {
   writeError: (message, type) => ({ body: { ...typedError(message, type), message }, event: 'error' }),
 }
 
-function readDelta(type: string, text: string | null): Content {
+function readDelta(type: string, text: string | null): FrameContent {
   if (type.includes('reasoning_summary')) return { reasoning: text, summary: true }
   if (type.includes('reasoning')) return { reasoning: text }
   // Text, a refusal, or what the model writes for a tool: arguments, code or a command.
@@ -56,7 +56,7 @@ function readWhole(items: unknown[], atMs: number, answer: Answer): void {
 function readEnd(response: JsonObject, ending: string, atMs: number, answer: Answer): void {
   const status = ending === 'failed' ? ending : (asText(response.status) ?? ending)
   if (answer.outputs.length === 0) addOutput(answer, atMs, readContent({ content: asList(response.output) }))
-  learn(answer, {
+  updateAnswer(answer, {
     done: true,
     error: errorText(response.error) ?? (status === 'failed' ? 'the response failed' : null),
     finishReason: asText(asObject(response.incomplete_details).reason) ?? status,

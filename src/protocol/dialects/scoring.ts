@@ -1,9 +1,9 @@
 // Shared by the embedding and rerank dialects, which generate no text.
 
 import { asAmount, asObject, asText, type JsonObject, shortHash } from '../../support/json.ts'
-import { type Answer, addOutput, fromNs, learn } from '../answer.ts'
+import { type Answer, addOutput, fromNs, updateAnswer } from '../answer.ts'
 import type { Dialect } from '../dialect.ts'
-import { type Encoding, type Script, typedError } from '../fake-answers/script.ts'
+import { type EncodedAnswer, type Script, typedError } from '../fake-answers/script.ts'
 import { splitWords } from '../prompt/prompt-text.ts'
 import { modelInBody, readSettings } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
@@ -23,7 +23,7 @@ export function readScores(frame: JsonObject, items: number, atMs: number, answe
   const usage = asObject(frame.usage)
   addOutput(answer, atMs, { text: 'scores' })
   readUsage({ ...usage, prompt_tokens: usage.prompt_tokens ?? usage.total_tokens, total_tokens: null }, answer)
-  learn(answer, {
+  updateAnswer(answer, {
     done: true,
     items,
     model: asText(frame.model),
@@ -35,7 +35,7 @@ export function readScores(frame: JsonObject, items: number, atMs: number, answe
   return true
 }
 
-export const writeWhole = (whole: JsonObject): Encoding => ({ opening: '', chunks: [], closing: '', whole })
+export const writeWhole = (whole: JsonObject): EncodedAnswer => ({ opening: '', chunks: [], closing: '', whole })
 
 export const writeUsage = ({ promptTokens }: Script) => ({ prompt_tokens: promptTokens, total_tokens: promptTokens })
 

@@ -2,7 +2,7 @@
 
 import { asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
 
-export interface Wanted {
+export interface AnswerConstraints {
   /** The answer's JSON Schema, if the answer must be JSON. */
   schema?: unknown
   /** The schema of each tool's arguments, by its name. */
@@ -49,7 +49,7 @@ function readForced(body: JsonObject, [first]: Iterable<string>): string | undef
   return asText(named) ?? (isAny ? first : undefined)
 }
 
-export function readWanted(body: JsonObject): Wanted {
+export function readAnswerConstraints(body: JsonObject): AnswerConstraints {
   const tools = readTools(body)
   return { schema: readSchema(body), tools, forced: readForced(body, tools.keys()) }
 }

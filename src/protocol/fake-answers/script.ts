@@ -17,14 +17,14 @@ export interface Script extends Answer {
 }
 
 /** The request that a script answers. */
-export interface Asking extends WireCall {
+export interface FakeRequest extends WireCall {
   model: string
   /** When it was received, in ISO 8601. */
   createdAt: string
 }
 
 /** A script in one dialect, both as the frames of a stream and as an unstreamed body. */
-export interface Encoding {
+export interface EncodedAnswer {
   opening: string
   /** What is sent at the time of each output. */
   chunks: string[]
@@ -63,9 +63,9 @@ export const callsTools = ({ outputs }: Script): boolean => outputs.some(({ tool
 export const wasCut = ({ finishReason }: Script): boolean => /length|max_/i.test(finishReason ?? '')
 
 /** The id differs for each answer in a conversation, because an agent may store its messages by id. */
-export const makeId = (prefix: string, { body }: Asking): string => `${prefix}fake${shortHash(body)}`
+export const makeId = (prefix: string, { body }: FakeRequest): string => `${prefix}fake${shortHash(body)}`
 
-export const unixTime = ({ createdAt }: Asking): number => Math.floor(Date.parse(createdAt) / 1000)
+export const unixTime = ({ createdAt }: FakeRequest): number => Math.floor(Date.parse(createdAt) / 1000)
 
 export const dataEvent = (frame: JsonObject): string => frameText('sse', JSON.stringify(frame))
 

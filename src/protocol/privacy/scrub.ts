@@ -2,13 +2,13 @@ import { asObject, isObject, type JsonObject, parseJson } from '../../support/js
 import type { Redact } from '../decode.ts'
 import { findDialect, generates } from '../dialects/index.ts'
 import { bodyText, type Exchange, type Failure, type Read } from '../exchange.ts'
-import { readWanted } from '../fake-answers/answer-constraints.ts'
+import { readAnswerConstraints } from '../fake-answers/answer-constraints.ts'
 import { type Frame, frameText, splitFrames } from '../frames.ts'
 import { DESCRIPTIVE } from '../prompt/prompt-text.ts'
 import { Scrubber } from './scrubber.ts'
 
 /** What is needed to remove one call's private data from a recording. */
-export interface Privacy {
+export interface CallPrivacy {
   /** The request's body. */
   body: JsonObject
   /** Removes keys from an answer. It leaves short keys alone, since they may be ordinary words. */
@@ -17,7 +17,7 @@ export interface Privacy {
   redactError: Redact
 }
 
-const NO_SECRETS: Privacy = { body: {}, redactAnswer: (text) => text, redactError: (text) => text }
+const NO_SECRETS: CallPrivacy = { body: {}, redactAnswer: (text) => text, redactError: (text) => text }
 
 /** Fields that are kept as they are, because clients validate their values. */
 const VALIDATED_FIELDS = [
@@ -59,7 +59,7 @@ export function scrub(
     text: keepText ? privacy.redactAnswer : undefined,
     isScoring: !generates(dialect),
     fields: [...DESCRIPTIVE, ...VALIDATED_FIELDS, ...dialect.descriptive],
-    wanted: readWanted(privacy.body),
+    wanted: readAnswerConstraints(privacy.body),
   })
   const cleanFrame = ({ data, event }: Frame) => {
     const value = parseJson(data)

@@ -1,6 +1,6 @@
 import { asAmount, asObject, asText, isObject, type JsonObject, parseJson } from '../../support/json.ts'
 import type { Redact } from '../decode.ts'
-import type { Wanted } from '../fake-answers/answer-constraints.ts'
+import type { AnswerConstraints } from '../fake-answers/answer-constraints.ts'
 import { fitSchema } from '../fake-answers/fit-schema.ts'
 import { standInPieces } from './stand-in.ts'
 
@@ -24,7 +24,7 @@ interface ScrubberOptions {
    */
   isScoring: boolean
   fields: readonly string[]
-  wanted: Wanted
+  wanted: AnswerConstraints
 }
 
 interface Piece {

@@ -1,11 +1,11 @@
 import { asAmount, asList, asObject, asText, type JsonObject } from '../../support/json.ts'
-import type { Ask, Message, Prompt, Settings } from '../dialect.ts'
+import type { CallSettings, CallSpec, Message, Prompt } from '../dialect.ts'
 import type { WireCall } from '../wire-call.ts'
 
-export const turns = ({ input }: Ask): readonly Message[] =>
+export const turns = ({ input }: CallSpec): readonly Message[] =>
   typeof input === 'string' ? [{ role: 'user', content: input }] : input
 
-export const turnsWithSystem = (ask: Ask): readonly Message[] =>
+export const turnsWithSystem = (ask: CallSpec): readonly Message[] =>
   ask.system ? [{ role: 'system', content: ask.system }, ...turns(ask)] : turns(ask)
 
 /** Azure names the model in the path. */
@@ -19,7 +19,7 @@ export const hasInput = ([, input]: Prompt): boolean => asText(input) !== null |
 const asNumber = (value: unknown) => (typeof value === 'number' && Number.isFinite(value) ? value : null)
 
 /** `sampling` is the object that holds the temperature and the seed. */
-export const readSettings = (sampling: JsonObject, maxTokens: unknown, contextLength?: unknown): Settings => ({
+export const readSettings = (sampling: JsonObject, maxTokens: unknown, contextLength?: unknown): CallSettings => ({
   temperature: asNumber(sampling.temperature),
   seed: asNumber(sampling.seed ?? sampling.random_seed),
   maxTokens: asAmount(maxTokens),

@@ -1,7 +1,7 @@
 import { isSameModel } from '../../protocol/model-name.ts'
 import { median } from '../../stats/summary.ts'
 import { withoutUndefined } from '../../support/json.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import type { Call } from '../call.ts'
 import { chooseClocks, onClock } from '../metrics/clocks.ts'
 import type { Metrics } from '../metrics/metrics.ts'
@@ -13,7 +13,7 @@ import { type BenchmarkResult, type CallError, type Conditions, RESULT_VERSION, 
 import { noticeLoad } from '../warnings/load-notices.ts'
 import { findNotices, noticeOtherModel } from '../warnings/notices.ts'
 import { findWarnings } from '../warnings/warnings.ts'
-import { paidLoad, warmLevel } from './cold.ts'
+import { didLoadModel, findWarmLoadMs } from './cold.ts'
 import { buildRunResult } from './run-result.ts'
 import { batchRate, computeTotals, findPhase, isOpenLoop } from './totals.ts'
 
@@ -38,15 +38,22 @@ const isAnswered = (one: SampledCall): one is SampledCall & { call: { metrics: M
   one.call.metrics !== undefined
 
 const sinceRunStart = ({ run: { app }, call: { place } }: SampledCall) =>
-  place && app ? toMicros(place.span[0] - app.startMs) : null
+  place && app ? roundMs(place.span[0] - app.startMs) : null
 
 function takeSamples(setup: Setup, sampled: SampledCall[], firstMs: number | undefined) {
   const answered = sampled.filter(isAnswered)
   const timedBy = chooseClocks(answered.map(({ call }) => call.metrics))
   const signs = answered.map(({ call }) => ({ listed: call.listed, loadMs: call.metrics.loadMs }))
-  const warmLoadMs = warmLevel(signs, setup.warmLoadMs)
+  const warmLoadMs = findWarmLoadMs(signs, setup.warmLoadMs)
   const taken = answered.map(({ run, call }) => {
-    const { metrics, place, listed, mark, span, cold = paidLoad({ listed, loadMs: metrics.loadMs }, warmLoadMs) } = call
+    const {
+      metrics,
+      place,
+      listed,
+      mark,
+      span,
+      cold = didLoadModel({ listed, loadMs: metrics.loadMs }, warmLoadMs),
+    } = call
     const sample: Sample = {
       run: run.number,
       ...metrics,
@@ -57,7 +64,7 @@ function takeSamples(setup: Setup, sampled: SampledCall[], firstMs: number | und
       model: place?.model ?? (setup.mixed.includes('model') ? call.servedModel : setup.model),
       step: place?.step ?? null,
       startMs: sinceRunStart({ run, call }),
-      atMs: span && firstMs !== undefined ? toMicros(span[0] - firstMs) : null,
+      atMs: span && firstMs !== undefined ? roundMs(span[0] - firstMs) : null,
       row: mark?.row ?? null,
       tag: mark?.tag ?? null,
       turn: mark?.turn ?? null,

@@ -14,7 +14,7 @@ interface LoadSigns {
 export const LONGEST_WARM_LOAD_MS = 250
 
 /** The load time of a warm call: the lowest among the calls that may have been warm. */
-export function warmLevel(calls: readonly LoadSigns[], known: number | null = null): number | null {
+export function findWarmLoadMs(calls: readonly LoadSigns[], known: number | null = null): number | null {
   return calls.reduce(
     (level, { listed, loadMs }) => (listed === false || loadMs === null ? level : Math.min(level ?? loadMs, loadMs)),
     known,
@@ -22,7 +22,7 @@ export function warmLevel(calls: readonly LoadSigns[], known: number | null = nu
 }
 
 /** Whether a call had to load the model; `null` if the signs are inconclusive. */
-export function paidLoad({ listed, loadMs }: LoadSigns, warmMs: number | null): boolean | null {
+export function didLoadModel({ listed, loadMs }: LoadSigns, warmMs: number | null): boolean | null {
   if (loadMs === null) return listed === null ? null : !listed
   if (listed === false) return warmMs === null || loadMs > 1.5 * warmMs + 20
   // To overrule the list, the load time must be well above a busy machine's noise.

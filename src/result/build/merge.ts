@@ -1,7 +1,7 @@
 // Merges shards by pooling their samples. Statistics are recomputed, never averaged.
 
 import { sum } from '../../stats/summary.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { formatMs } from '../format.ts'
 import { chooseClocks, onClock } from '../metrics/clocks.ts'
 import type { BenchmarkResult, Sample, ShardShare } from '../types.ts'
@@ -64,7 +64,7 @@ export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
       ...sample,
       tokPerSec: sample[onClock('tokPerSec', timedBy.tokPerSec)],
       ttftMs: sample[onClock('ttftMs', timedBy.ttftMs)],
-      atMs: sample.atMs === null ? null : toMicros(sample.atMs + sinceMs(shard)),
+      atMs: sample.atMs === null ? null : roundMs(sample.atMs + sinceMs(shard)),
     })),
   )
   const errors = renumber((shard) => shard.errors)

@@ -1,5 +1,5 @@
 import type { Failure } from '../../protocol/exchange.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import type { Call } from '../call.ts'
 import { byMetric, RUN_METRICS, type RunMetric } from '../metrics/metrics.ts'
 import { RUN_ROWS } from '../metrics/run-metrics.ts'
@@ -14,15 +14,15 @@ const wasRefused = ({ kind, message }: Failure) =>
 export function buildTimeline(calls: readonly Call[], runStartMs: number): TimelineCall[] {
   return calls.flatMap(({ place, metrics, failure, streamed, ignored, chunks, lagMs, fake }) => {
     if (!place) return []
-    const startMs = toMicros(place.span[0] - runStartMs)
-    const at = (afterMs?: number | null) => (typeof afterMs === 'number' ? toMicros(startMs + afterMs) : null)
+    const startMs = roundMs(place.span[0] - runStartMs)
+    const at = (afterMs?: number | null) => (typeof afterMs === 'number' ? roundMs(startMs + afterMs) : null)
     const nothing = failure && wasRefused(failure) ? 0 : null
     return {
       step: place.step,
       kind: place.kind,
       model: place.model,
       startMs,
-      endMs: toMicros(place.span[1] - runStartMs),
+      endMs: roundMs(place.span[1] - runStartMs),
       streamed,
       firstOutputMs: at(metrics?.clientTtftMs),
       lastOutputMs: at(metrics?.latencyMs),
@@ -61,11 +61,11 @@ export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
 }
 
 /** Whether a run succeeded: its returned value did not fail, and every failed call was retried. */
-export const isWholeRun = (calls: readonly Call[], app: AppRun | undefined): boolean =>
+export const didRunSucceed = (calls: readonly Call[], app: AppRun | undefined): boolean =>
   !app?.error && listUnrecovered(buildTimeline(calls, 0)).length === 0
 
 /** The runs that the statistics cover. */
-export const wholeRuns = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] => runs.filter(({ error }) => !error)
+export const runsInStats = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] => runs.filter(({ error }) => !error)
 
 /**
  * Why a run failed, if it did. A failed call that was not retried counts, even if the app fell back on something else.
@@ -79,7 +79,7 @@ export function describeRunFailure({ error, timeline }: RunResult): string | und
 /** The run whose value of a metric is nearest to `value`. */
 export function findRunAt(result: BenchmarkResult, metric: RunMetric, value: number): RunResult | undefined {
   const distance = (run: RunResult) => Math.abs((run[metric] ?? Infinity) - value)
-  const having = wholeRuns(result).filter((run) => run[metric] !== null)
+  const having = runsInStats(result).filter((run) => run[metric] !== null)
   return having.sort((a, b) => distance(a) - distance(b))[0]
 }
 

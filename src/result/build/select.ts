@@ -2,7 +2,7 @@ import type { CallKind } from '../../protocol/dialect.ts'
 import { isSameModel } from '../../protocol/model-name.ts'
 import type { Span } from '../../stats/spans.ts'
 import { fail } from '../../support/errors.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { plain, quote } from '../../support/text.ts'
 import type { Call } from '../call.ts'
 import { byMetric, CALL_METRICS, type Metrics } from '../metrics/metrics.ts'
@@ -40,7 +40,7 @@ function matches(call: Selectable, { model, ...exact }: Selection): boolean {
 /** The metrics that the timeline gives for a call that has no sample, such as an embedding. */
 export function readMetrics(call: TimelineCall): Metrics {
   const { startMs, promptTokens, cachedTokens, outputTokens, costUsd } = call
-  const since = (atMs: number | null) => (atMs === null || call.fake === 'scaled' ? null : toMicros(atMs - startMs))
+  const since = (atMs: number | null) => (atMs === null || call.fake === 'scaled' ? null : roundMs(atMs - startMs))
   return {
     ...byMetric(CALL_METRICS, () => null),
     clientTtftMs: since(call.firstOutputMs),

@@ -1,6 +1,6 @@
 import { coveredMs } from '../../stats/spans.ts'
 import { median, sum } from '../../stats/summary.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { type Call, listSpans } from '../call.ts'
 import { rate } from '../metrics/rate.ts'
 import { countedSamples, summariseMetrics } from '../metrics/values.ts'
@@ -46,7 +46,7 @@ export function sumSamples(samples: readonly Sample[], ms: number | null, sentPe
     tokPerSec: rate(ofAll(samples, 'outputTokens'), ms),
     callsPerSec: rate(samples.length, ms),
     sentPerSec,
-    durationMs: ms && toMicros(ms),
+    durationMs: ms && roundMs(ms),
     costUsd: ofAll(samples, 'costUsd'),
     energyJ: ofAll(metered, 'energyJ'),
     joulesPerToken: joules !== null && tokens ? joules / tokens : null,

@@ -1,7 +1,7 @@
 import { type Answer, inMs, type Output } from '../../protocol/answer.ts'
+import { splitChoices } from '../../protocol/finish-answer.ts'
 import { findLongestGap } from '../../protocol/hang-up.ts'
-import { splitChoices } from '../../protocol/settle.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import type { RateDoubt } from './client-rate.ts'
 import type { ModelPrice } from './cost.ts'
 import { listGaps } from './flushes.ts'
@@ -53,7 +53,7 @@ export function serverTtft({ answer, clock }: CallFacts): number | null {
 
 export function overhead(call: CallFacts): number | null {
   const [client, server] = [clientTtft(call), serverTtft(call)]
-  return client === null || server === null ? null : toMicros(client - server)
+  return client === null || server === null ? null : roundMs(client - server)
 }
 
 export function serverRate({ answer }: CallFacts): number | null {

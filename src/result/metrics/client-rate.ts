@@ -1,7 +1,7 @@
 // The client's rate counts only the tokens that were generated between the first output and the last.
 
 import { type Answer, countBytes, type Output } from '../../protocol/answer.ts'
-import { isReasoningStreamed, splitChoices } from '../../protocol/settle.ts'
+import { isReasoningStreamed, splitChoices } from '../../protocol/finish-answer.ts'
 import { sum } from '../../stats/summary.ts'
 import { countFlushes, FEW_FLUSHES, isBuffered, isBurst, measureSpan } from './flushes.ts'
 import { rate } from './rate.ts'

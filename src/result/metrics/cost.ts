@@ -1,4 +1,4 @@
-import type { Answer, Pass } from '../../protocol/answer.ts'
+import type { Answer, BilledPass } from '../../protocol/answer.ts'
 import { isSameModel } from '../../protocol/model-name.ts'
 import { sum } from '../../stats/summary.ts'
 
@@ -27,7 +27,7 @@ export function findPrice(prices: Prices | undefined, model: string | null | und
   return Object.entries(prices).find(([name]) => isSameModel(name, model))?.[1]
 }
 
-function pricePass({ prompt, cached, written, writtenForHour, output }: Pass, price: ModelPrice): number | null {
+function pricePass({ prompt, cached, written, writtenForHour, output }: BilledPass, price: ModelPrice): number | null {
   if (prompt === null || output === null || (output > 0 && price.output === undefined)) return null
   if (writtenForHour && price.cacheWrite1h === undefined) return null
   const perMillion =

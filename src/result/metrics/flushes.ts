@@ -1,13 +1,13 @@
 // Detects buffered streams. One flush of a buffer can arrive as several reads, microseconds apart.
 
 import type { Output } from '../../protocol/answer.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 
 /** With this many flushes or fewer, an answer's speed cannot be measured. */
 export const FEW_FLUSHES = 4
 
 export const measureSpan = (outputs: readonly Output[]): number =>
-  toMicros((outputs.at(-1)?.atMs ?? 0) - (outputs[0]?.atMs ?? 0))
+  roundMs((outputs.at(-1)?.atMs ?? 0) - (outputs[0]?.atMs ?? 0))
 
 const meanGapMs = (outputs: readonly Output[]) => measureSpan(outputs) / Math.max(1, outputs.length - 1)
 
@@ -20,7 +20,7 @@ export function isBurst(outputs: readonly Output[]): boolean {
 }
 
 const gapsBetween = (outputs: readonly Output[]) =>
-  outputs.slice(1).map(({ atMs }, i) => toMicros(atMs - (outputs[i]?.atMs ?? 0)))
+  outputs.slice(1).map(({ atMs }, i) => roundMs(atMs - (outputs[i]?.atMs ?? 0)))
 
 /** Counts the flushes, and the chunks in the first one. */
 export function countFlushes(outputs: readonly Output[]): { flushes: number; inFirst: number } {

@@ -1,4 +1,4 @@
-import { splitChoices } from '../../protocol/settle.ts'
+import { splitChoices } from '../../protocol/finish-answer.ts'
 import type { CallFacts } from './call-facts.ts'
 import { CALL_ROWS } from './call-metrics.ts'
 import { clientRate, type RateDoubt, unsizedRate } from './client-rate.ts'

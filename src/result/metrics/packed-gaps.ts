@@ -1,7 +1,7 @@
 // In a long measurement, the gaps between chunks dominate memory use. Packing stores a gap in 1 to 3 bytes instead of
 // 8.
 
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 
 /** Past this many gaps in a measurement, those of its later calls are packed. */
 export const MANY_GAPS = 1_000_000
@@ -70,7 +70,7 @@ function giveGaps(target: object, text: string, enumerable: boolean): void {
  */
 export function withPackedGaps<T extends WithGaps>(metrics: T): T {
   const { gapsMs, ...rest } = metrics
-  if (!gapsMs.every((ms) => ms >= 0 && toMicros(ms) === ms)) return metrics
+  if (!gapsMs.every((ms) => ms >= 0 && roundMs(ms) === ms)) return metrics
   giveGaps(rest, pack(gapsMs), false)
   return rest as T
 }

@@ -2,7 +2,7 @@
 
 import { coveredMs, type Span } from '../../stats/spans.ts'
 import { sum } from '../../stats/summary.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { describeRunFailure } from '../build/run-result.ts'
 import { findAnswer } from '../timeline.ts'
 import type { BenchmarkResult, Conditions, Sample } from '../types.ts'
@@ -49,7 +49,7 @@ function combineCalls({ samples, answer }: RunSamples, metric: CallMetric): numb
   const values = samples.flatMap((sample) => sample[metric] ?? whileInFlight(sample) ?? [])
   if (values.length < samples.length) return null
   if (combine === 'in-flight' && answer)
-    return toMicros(coveredMs(samples.map(({ startMs }, i): Span => [startMs ?? 0, (startMs ?? 0) + (values[i] ?? 0)])))
+    return roundMs(coveredMs(samples.map(({ startMs }, i): Span => [startMs ?? 0, (startMs ?? 0) + (values[i] ?? 0)])))
   if (combine === 'sum' || combine === 'in-flight') return sum(values)
   const tokens = samples.map((sample) => (combine === 'prompt-rate' ? sample.promptTokens : sample.outputTokens) ?? 1)
   if (combine === 'per-output-token') return sum(values.map((value, i) => value * (tokens[i] ?? 1))) / sum(tokens)

@@ -1,6 +1,6 @@
 import { coveredMs, type Span } from '../../stats/spans.ts'
 import { sum } from '../../stats/summary.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { longestChain, type TimelineCall } from '../timeline.ts'
 import { COST, type Metric, type StepAmount, TIME, TOKENS, WORK } from './metric.ts'
 
@@ -20,7 +20,7 @@ interface RunRow extends Metric {
 function appTime({ calls, endMs }: RunFacts): number | null {
   if (!calls || endMs === null) return null
   const within = calls.map((call): Span => [Math.min(call.startMs, endMs), Math.min(call.endMs, endMs)])
-  return toMicros(endMs - coveredMs(within))
+  return roundMs(endMs - coveredMs(within))
 }
 
 /** `null` if any call lacks the value, since a partial sum would be mistaken for the total. */

@@ -1,7 +1,7 @@
 import type { Output } from '../../protocol/answer.ts'
 import type { Exchange, Failure } from '../../protocol/exchange.ts'
 import { findLongestGap, measureSilence } from '../../protocol/hang-up.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { rate } from './rate.ts'
 
 /** How far a failed or cancelled call got. Statistics omit it, but it may already have broken a limit. */
@@ -26,7 +26,7 @@ export function describeUnfinished(
 ): Unfinished {
   const isTimed = exchange.fake !== 'scaled'
   const firstOutputMs = (isTimed && exchange.streamed ? outputs[0]?.atMs : null) ?? null
-  const longestGapMs = toMicros(Math.max(findLongestGap(outputs), measureSilence(exchange, outputs)))
+  const longestGapMs = roundMs(Math.max(findLongestGap(outputs), measureSilence(exchange, outputs)))
   return {
     afterMs: isTimed ? exchange.endMs : null,
     timedOut: failure?.kind === 'timeout',

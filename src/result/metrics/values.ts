@@ -1,5 +1,5 @@
 import { sum, summarise, summariseRepeats } from '../../stats/summary.ts'
-import { wholeRuns } from '../build/run-result.ts'
+import { runsInStats } from '../build/run-result.ts'
 import type { BenchmarkResult, Mode, Sample } from '../types.ts'
 import { byMetric, isRunMetric, METRIC_NAMES, type MetricName, readValues } from './metrics.ts'
 import { MANY_GAPS, readGaps } from './packed-gaps.ts'
@@ -15,7 +15,7 @@ export function poolValues(
   { samples, runs }: Pick<BenchmarkResult, 'samples' | 'runs'>,
   metric: MetricName,
 ): Float64Array {
-  if (isRunMetric(metric)) return Float64Array.from(wholeRuns({ runs }).flatMap((run) => run[metric] ?? []))
+  if (isRunMetric(metric)) return Float64Array.from(runsInStats({ runs }).flatMap((run) => run[metric] ?? []))
   const values = new Float64Array(samples.reduce((n, sample) => n + readValues(sample, metric).length, 0))
   let filled = 0
   for (const sample of samples) for (const value of readValues(sample, metric)) values[filled++] = value

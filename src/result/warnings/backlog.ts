@@ -5,9 +5,9 @@ import { count } from '../../support/text.ts'
 import { formatMs, formatShort } from '../format.ts'
 import type { BenchmarkResult, Sample } from '../types.ts'
 
-export type Timing = Pick<Sample, 'wallMs' | 'clientTtftMs'> & { atMs: number }
+export type CallTiming = Pick<Sample, 'wallMs' | 'clientTtftMs'> & { atMs: number }
 
-export const FEWEST_HELD_CALLS = 30
+export const MIN_TEST_PERIOD_CALLS = 30
 const FEWEST_TO_SHOW_GROWTH = 20
 /** A test period must last at least `leastMs`, and at least `calls` times as long as one call. */
 const MIN_TEST_PERIOD = { leastMs: 2000, calls: 10 }
@@ -24,14 +24,14 @@ interface Backlog {
   growth: number
 }
 
-const inOrder = (calls: readonly Timing[]) => calls.toSorted((a, b) => a.atMs - b.atMs)
+const inOrder = (calls: readonly CallTiming[]) => calls.toSorted((a, b) => a.atMs - b.atMs)
 const countEdge = (calls: number) => Math.max(3, Math.round(calls / 20))
 
-function findGrowth(ordered: Timing[], wait: keyof typeof WAITS): Backlog | undefined {
+function findGrowth(ordered: CallTiming[], wait: keyof typeof WAITS): Backlog | undefined {
   const calls = ordered.filter((call) => call[wait] !== null)
   if (calls.length < FEWEST_TO_SHOW_GROWTH) return undefined
   const edge = countEdge(calls.length)
-  const atEdges = (field: keyof Timing) =>
+  const atEdges = (field: keyof CallTiming) =>
     [calls.slice(0, edge), calls.slice(-edge)].map((some) => median(some.map((call) => call[field])) ?? 0)
   const [[fromMs = 0, toMs = 0], [firstMs = 0, lastMs = 0]] = [atEdges(wait), atEdges('atMs')]
   // Calls of varied sizes also differ from their neighbours, so use that difference as the noise level.
@@ -42,20 +42,20 @@ function findGrowth(ordered: Timing[], wait: keyof typeof WAITS): Backlog | unde
 }
 
 /** Detects a growing queue: the last calls waited longer than the first, by more than noise explains. */
-export function findBacklog(calls: readonly Timing[]): Backlog | undefined {
+export function findBacklog(calls: readonly CallTiming[]): Backlog | undefined {
   const ordered = inOrder(calls)
   return findGrowth(ordered, 'clientTtftMs') ?? findGrowth(ordered, 'wallMs')
 }
 
 /** How long a test period must be. It uses the first calls, which met no queue. */
-export function holdNeededMs(calls: readonly Timing[]): number {
+export function minTestPeriodMs(calls: readonly CallTiming[]): number {
   const first = inOrder(calls).slice(0, countEdge(calls.length))
   return Math.max(MIN_TEST_PERIOD.leastMs, MIN_TEST_PERIOD.calls * (median(first.map(({ wallMs }) => wallMs)) ?? 0))
 }
 
 /** Skips later turns of a conversation, whose prompts are longer and whose start depends on the server. */
-const listTimings = (samples: readonly Sample[]): Timing[] =>
-  samples.filter((sample): sample is Sample & Timing => sample.atMs !== null && (sample.turn ?? 1) === 1)
+const listTimings = (samples: readonly Sample[]): CallTiming[] =>
+  samples.filter((sample): sample is Sample & CallTiming => sample.atMs !== null && (sample.turn ?? 1) === 1)
 
 export function describeBacklog(samples: readonly Sample[]): string | undefined {
   const backlog = findBacklog(listTimings(samples))
@@ -66,14 +66,14 @@ export function describeBacklog(samples: readonly Sample[]): string | undefined 
 }
 
 /** Explains why a load that showed no queue was too short to rule one out. */
-export function describeShortHold({
+export function describeShortTestPeriod({
   samples,
   errors,
 }: Pick<BenchmarkResult, 'samples' | 'errors'>): string | undefined {
   const calls = inOrder(listTimings(samples))
   if (samples.length === 0 || findBacklog(calls)) return undefined
-  const [sent, neededMs] = [samples.length + errors.length, holdNeededMs(calls)]
+  const [sent, neededMs] = [samples.length + errors.length, minTestPeriodMs(calls)]
   const heldMs = samples.reduce((last, { atMs }) => Math.max(last, atMs ?? 0), 0)
-  if (sent >= FEWEST_HELD_CALLS && heldMs >= neededMs) return undefined
-  return `${count(sent, 'call')} in ${formatMs(heldMs)} cannot show whether a queue would grow at this rate. That takes ${FEWEST_HELD_CALLS} calls and ${formatMs(neededMs)} or more: raise "runs" or "durationMs".`
+  if (sent >= MIN_TEST_PERIOD_CALLS && heldMs >= neededMs) return undefined
+  return `${count(sent, 'call')} in ${formatMs(heldMs)} cannot show whether a queue would grow at this rate. That takes ${MIN_TEST_PERIOD_CALLS} calls and ${formatMs(neededMs)} or more: raise "runs" or "durationMs".`
 }

@@ -2,7 +2,7 @@ import { sum } from '../../stats/summary.ts'
 import { count } from '../../support/text.ts'
 import { formatShort } from '../format.ts'
 import type { BenchmarkResult, Sample } from '../types.ts'
-import { describeShortHold } from './backlog.ts'
+import { describeShortTestPeriod } from './backlog.ts'
 import type { Notice } from './codes.ts'
 
 const LENGTHS = {
@@ -35,7 +35,7 @@ export function noticeLoad(result: Pick<BenchmarkResult, 'conditions' | 'samples
   const sized = samples.some(({ askedPromptTokens }) => askedPromptTokens !== null) ? samples : []
   const misses = [describeMiss(sized, 'prompt'), describeMiss(sized, 'output')].filter((miss) => miss !== undefined)
   const isWhole = conditions.rate !== null && !/^\d/.test(conditions.shard ?? '')
-  const short = isWhole && describeShortHold(result)
+  const short = isWhole && describeShortTestPeriod(result)
   return [
     ...(short ? [{ code: 'short-load', message: short } as const] : []),
     ...misses.map((message) => ({ code: 'off-length', message }) as const),

@@ -1,7 +1,7 @@
 import { isNameOf } from '../../protocol/model-name.ts'
 import { median } from '../../stats/summary.ts'
 import { count, quote } from '../../support/text.ts'
-import { wholeRuns } from '../build/run-result.ts'
+import { runsInStats } from '../build/run-result.ts'
 import type { Call } from '../call.ts'
 import { formatMs, formatShare } from '../format.ts'
 import type { Run } from '../run.ts'
@@ -22,7 +22,7 @@ export function listRoutes(routes: readonly string[]): string {
 }
 
 function appTime(runs: RunResult[]): string | undefined {
-  const timed = wholeRuns({ runs }).filter(({ appMs }) => appMs !== null)
+  const timed = runsInStats({ runs }).filter(({ appMs }) => appMs !== null)
   const share = median(timed.map(({ appMs, runMs }) => (appMs ?? 0) / (runMs || 1))) ?? 0
   const appMs = median(timed.map((run) => run.appMs)) ?? 0
   if (share <= 0.5 || appMs < NOTABLE_APP_MS) return undefined

@@ -1,6 +1,6 @@
 // Starting a timing thread costs half a second of CPU, some of it during the first calls. So idle threads are reused.
 
-import { ifStillRunning } from '../clock.ts'
+import { setUnrefTimeout } from '../clock.ts'
 import type { Methods } from './rpc.ts'
 import { startThread, type Thread } from './thread.ts'
 
@@ -18,7 +18,7 @@ export interface Borrowed<M extends Methods> extends Pick<Thread<M>, 'call'> {
 
 function keep(key: string, thread: Thread<Methods>): void {
   thread.holdProcess(false)
-  const cancelStop = ifStillRunning(SPARE_FOR_MS, () => {
+  const cancelStop = setUnrefTimeout(SPARE_FOR_MS, () => {
     spares.delete(key)
     void thread.stop()
   })

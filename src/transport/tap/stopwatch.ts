@@ -2,9 +2,9 @@ import {
   type Exchange,
   FAKE_HEADER,
   type Failure,
-  fakeMark,
   MAX_ANSWER_BYTES,
-  readTwinMark,
+  readFakeHeader,
+  readTwinHeader,
   TOO_LARGE,
   TWIN_HEADER,
 } from '../../protocol/exchange.ts'
@@ -12,11 +12,11 @@ import { onAbort } from '../../support/abort.ts'
 import { now, sleep } from '../../support/clock.ts'
 import { messageOf } from '../../support/errors.ts'
 import { asObject, withoutUndefined } from '../../support/json.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { decompress } from '../decompress.ts'
 import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
-import { Tape, unpackReads } from '../tape.ts'
+import { TimedBytes, unpackReads } from '../timed-bytes.ts'
 
 interface CallLimits {
   timeoutMs: number
@@ -38,7 +38,7 @@ export interface TimedResponse {
   exchange: Exchange
   /** The response's headers. `tape` has its decompressed body. */
   headers: Record<string, string>
-  tape: Tape | undefined
+  tape: TimedBytes | undefined
   /** `handlers` means the fake daemon's handlers, inside the app's msw. */
   answeredBy: 'network' | 'handlers' | 'mock' | null
   /** Why this does not count as a call: it was a redirect, or was compressed in a way that we cannot read. */
@@ -64,7 +64,7 @@ function isDeadline(reason: unknown): boolean {
 /** Times one of an app's calls from its tap's events. It only takes timestamps, and leaves all other work to `read`. */
 export class Stopwatch {
   #call: Pick<Exchange, 'path' | 'streamed'>
-  #tape = new Tape()
+  #tape = new TimedBytes()
   #head: ResponseHead | undefined
   #headMs: number | undefined
   #stopWatchingLag = watchLag()
@@ -102,7 +102,7 @@ export class Stopwatch {
   }
 
   #stop(ending: Ending, endMs = now() - this.#startMs): void {
-    this.#result ??= { ending, endMs: toMicros(endMs), lagMs: this.#stopWatchingLag() }
+    this.#result ??= { ending, endMs: roundMs(endMs), lagMs: this.#stopWatchingLag() }
     this.#resolve()
   }
 
@@ -115,7 +115,7 @@ export class Stopwatch {
   head(head: ResponseHead): void {
     if (this.#result) return
     this.#head = head
-    this.#headMs = toMicros(now() - this.#startMs)
+    this.#headMs = roundMs(now() - this.#startMs)
     if (head.status !== 200) return
     // If the server keeps the connection open after the answer, stop timing. The app's stream is not affected.
     const flowing = { ...this.#call, tape: this.#tape, encoding: readEncoding(head) }
@@ -127,7 +127,7 @@ export class Stopwatch {
     if (this.#result) return false
     this.#tape.add(now() - this.#startMs, bytes)
     if (this.#tape.size <= MAX_ANSWER_BYTES) return true
-    this.#tape = new Tape()
+    this.#tape = new TimedBytes()
     this.#stop({ failure: TOO_LARGE })
     return false
   }
@@ -155,7 +155,7 @@ export class Stopwatch {
     await this.stopped
     const head = this.#head
     const { ending, endMs = 0, lagMs = 0 } = this.#result ?? {}
-    const marker = fakeMark(head?.headers[FAKE_HEADER])
+    const marker = readFakeHeader(head?.headers[FAKE_HEADER])
     const mock = marker ? 'handlers' : 'mock'
     const answeredBy: TimedResponse['answeredBy'] = head ? (head.mocked ? mock : 'network') : null
     const tape = await decompress(this.#tape, readEncoding(head))
@@ -163,14 +163,14 @@ export class Stopwatch {
       ...this.#call,
       status: head?.status ?? null,
       contentType: head?.headers['content-type'] ?? '',
-      startMs: toMicros(this.#startMs),
+      startMs: roundMs(this.#startMs),
       // An error response ends at its headers, because an app may retry without reading the body.
       endMs: (head && head.status >= 400 && this.#headMs) || endMs,
       headMs: ending?.abandoned && this.#headMs ? this.#headMs : undefined,
       lagMs,
       ...ending,
       fake: answeredBy === 'mock' ? 'paced' : marker,
-      twin: readTwinMark(head?.headers[TWIN_HEADER]),
+      twin: readTwinHeader(head?.headers[TWIN_HEADER]),
       reads: tape ? unpackReads(tape.pack()) : [],
     })
     const isRedirect = head?.onTheWire && head.status >= 300 && head.status < 400 && head.headers.location

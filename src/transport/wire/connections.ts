@@ -1,9 +1,9 @@
 import { Client } from 'undici'
 import { now } from '../../support/clock.ts'
 import { codeOf } from '../../support/errors.ts'
-import { Tape } from '../tape.ts'
+import { TimedBytes } from '../timed-bytes.ts'
+import type { ConnectionOptions } from './connection-options.ts'
 import { buildConnectors, type NewConnector } from './connector.ts'
-import type { ConnectionOptions } from './passage.ts'
 import { ReadTimestamper } from './read-timestamper.ts'
 
 interface Connection {
@@ -11,7 +11,7 @@ interface Connection {
   open: boolean
   timestamper: ReadTimestamper
   /** The body of the latest response. */
-  tape: Tape
+  tape: TimedBytes
   connectMs: number
   /** When the last response ended, or `undefined` during a call. */
   idleSinceMs: number | undefined
@@ -46,7 +46,7 @@ function newConnection(origin: string, newConnector: NewConnector, onEarlyClose:
   const connection: Connection = {
     client,
     timestamper,
-    tape: new Tape(),
+    tape: new TimedBytes(),
     open: false,
     connectMs: 0,
     idleSinceMs: undefined,
@@ -71,8 +71,8 @@ class Pool {
   /** When the first probe (`true`) and the first model call (`false`) were answered. */
   #firstAnswers = new Map<boolean, number>()
 
-  constructor(origin: string, passage: ConnectionOptions) {
-    this.#newConnector = buildConnectors(passage)
+  constructor(origin: string, connectionOptions: ConnectionOptions) {
+    this.#newConnector = buildConnectors(connectionOptions)
     this.#origin = origin
   }
 
@@ -107,12 +107,12 @@ const pools = new Map<string, Pool>()
 
 export interface Destination {
   origin: string
-  passage: ConnectionOptions
+  connectionOptions: ConnectionOptions
 }
 
-export function findPool({ origin, passage }: Destination): Pool {
-  const key = origin + JSON.stringify(passage)
-  const pool = pools.get(key) ?? new Pool(origin, passage)
+export function findPool({ origin, connectionOptions }: Destination): Pool {
+  const key = origin + JSON.stringify(connectionOptions)
+  const pool = pools.get(key) ?? new Pool(origin, connectionOptions)
   pools.set(key, pool)
   return pool
 }

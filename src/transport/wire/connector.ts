@@ -3,7 +3,7 @@ import type { OnReadOpts, Socket } from 'node:net'
 import * as tls from 'node:tls'
 import { buildConnector, Client } from 'undici'
 import { codeOf, messageOf } from '../../support/errors.ts'
-import type { ConnectionOptions, ProxyOptions } from './passage.ts'
+import type { ConnectionOptions, ProxyOptions } from './connection-options.ts'
 
 export type NewConnector = (onread?: OnReadOpts) => buildConnector.connector
 
@@ -43,9 +43,9 @@ async function openTunnel(proxy: ProxyOptions, host: string, connect: buildConne
 }
 
 /** This does not use undici's ProxyAgent, which hides its sockets, so their reads could not be timestamped. */
-export function buildConnectors(passage: ConnectionOptions): NewConnector {
-  const { proxy } = passage
-  const direct = buildDirect(passage)
+export function buildConnectors(connectionOptions: ConnectionOptions): NewConnector {
+  const { proxy } = connectionOptions
+  const direct = buildDirect(connectionOptions)
   if (!proxy) return direct
   return () => (options, done) => {
     const isSecure = options.protocol === 'https:'

@@ -1,6 +1,6 @@
 import type { OnReadOpts, Socket } from 'node:net'
 import { now } from '../../support/clock.ts'
-import { Tape } from '../tape.ts'
+import { TimedBytes } from '../timed-bytes.ts'
 
 const MAX_BUFFER_MS = 200
 const MAX_BUFFER_BYTES = 16_384
@@ -26,7 +26,7 @@ export class ReadTimestamper {
   /** Pass this when creating the socket, so that it allocates nothing for each read. */
   readonly onread: OnReadOpts = { buffer, callback: (size) => this.#take(now(), buffer.subarray(0, size)) }
   #isBuffering = false
-  #buffered = new Tape()
+  #buffered = new TimedBytes()
   #timer: NodeJS.Timeout | undefined
   #parse: (bytes: Uint8Array) => void = () => {}
 

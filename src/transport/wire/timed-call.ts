@@ -3,7 +3,7 @@ import { now } from '../../support/clock.ts'
 import { codeOf, messageOf } from '../../support/errors.ts'
 import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
-import type { PackedBytes } from '../tape.ts'
+import type { PackedBytes } from '../timed-bytes.ts'
 import { type Destination, findPool, isClosedByServer } from './connections.ts'
 
 export interface WireRequest extends Destination {

@@ -11,7 +11,7 @@ import { profileRuns } from '../../steps/run-profile.ts'
 import type { Finding } from '../budgets/finding.ts'
 import { metricShortfall, runShortfall } from '../budgets/shortfall.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from '../comparisons/rule.ts'
-import { watchedConditions } from '../comparisons/watched.ts'
+import { trackedConditions } from '../comparisons/watched.ts'
 import { findLeastWork } from '../comparisons/work.ts'
 import { HISTORY_LENGTH } from './history.ts'
 
@@ -80,7 +80,7 @@ export function summariseRun(
   metrics: readonly ComparedMetric[],
   history: readonly BaselineRun[],
 ): BaselineRun {
-  const known = { measuredAt: result.conditions.measuredAt, conditions: watchedConditions(result.conditions) }
+  const known = { measuredAt: result.conditions.measuredAt, conditions: trackedConditions(result.conditions) }
   const figures = takeFigures(result, metrics)
   if (result.runs.length === 0) return { ...known, ...figures, unit: 'call' }
   return {

@@ -3,7 +3,7 @@ import { byMetric, isRunMetric, METRIC_NAMES, METRICS, type MetricName } from '.
 import type { Totals } from '../../result/types.ts'
 import { STAT_NAMES, type StatName } from '../../stats/summary.ts'
 import { fail } from '../../support/errors.ts'
-import { type Share, share, time } from '../../support/quantities.ts'
+import { type Fraction, fraction, time } from '../../support/quantities.ts'
 import { amount, refuseUndefined, strict, validate } from '../../support/validate.ts'
 
 /** A limit, inclusive at both ends. A time may be a string such as `'1.5s'`, and a spread one such as `'10%'`. */
@@ -20,11 +20,11 @@ export type CallLimits = { [M in MetricName]?: Range }
 /** Limits by metric and statistic, such as `{ ttftMs: { p95: { max: 400 } } }`. */
 export type Budget = { [M in MetricName]?: { [S in StatName]?: Range } } & {
   /** The largest fraction of calls that may fail. */
-  errorRate?: { max: Share }
+  errorRate?: { max: Fraction }
   /** Limits on the result's `totals`, which cover all streams together. */
   totals?: { [T in keyof Totals]?: Range }
   /** The smallest fraction of all calls, failed ones included, that must meet all of `limits`. */
-  goodput?: { min: Share; limits: CallLimits }
+  goodput?: { min: Fraction; limits: CallLimits }
 }
 
 export interface Bound {
@@ -47,7 +47,7 @@ export type Limit = Bound &
 const TOTALS = ['tokPerSec', 'callsPerSec', 'sentPerSec', 'durationMs', 'costUsd', 'energyJ', 'joulesPerToken'] as const
 
 export const quantitySchema = (metric: MetricName, stat?: StatName) =>
-  stat === 'spread' ? share : METRICS[metric].unit === 'ms' ? time : amount
+  stat === 'spread' ? fraction : METRICS[metric].unit === 'ms' ? time : amount
 
 const rangeSchema = (quantity: v.GenericSchema<unknown, number>) => {
   const end = v.optional(quantity)
@@ -70,11 +70,11 @@ const budgetSchema = () =>
         strict(Object.fromEntries(STAT_NAMES.map((stat) => [stat, rangeSchema(quantitySchema(metric, stat))]))),
       ),
     ),
-    errorRate: v.optional(strict({ max: share })),
+    errorRate: v.optional(strict({ max: fraction })),
     totals: v.optional(
       strict(Object.fromEntries(TOTALS.map((total) => [total, rangeSchema(total === 'durationMs' ? time : amount)]))),
     ),
-    goodput: v.optional(strict({ min: share, limits: v.unknown() })),
+    goodput: v.optional(strict({ min: fraction, limits: v.unknown() })),
   })
 
 export function readCallLimits(given: unknown, where: string): MetricBound[] {

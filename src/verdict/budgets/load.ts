@@ -1,7 +1,7 @@
 import { formatMetric, formatMs, formatNumber } from '../../result/format.ts'
 import type { SampleMetric } from '../../result/metrics/metrics.ts'
 import type { BenchmarkResult, Totals } from '../../result/types.ts'
-import { describeShortHold } from '../../result/warnings/backlog.ts'
+import { describeShortTestPeriod } from '../../result/warnings/backlog.ts'
 import { plain } from '../../support/text.ts'
 import type { Bound } from './budget.ts'
 import { against, type Finding, unusable } from './finding.ts'
@@ -48,6 +48,6 @@ export function judgeTotal(result: BenchmarkResult, total: keyof Totals, bound: 
  */
 export function doubtStep(result: BenchmarkResult, vouchesForRate: boolean): Finding | undefined {
   const warning = result.warnings.find(({ code }) => code === 'failed-warm-up' || code === 'saturated')
-  const doubt = warning?.message ?? (vouchesForRate && describeShortHold(result))
+  const doubt = warning?.message ?? (vouchesForRate && describeShortTestPeriod(result))
   return doubt ? { state: 'fail', text: `the load is not met. ${plain(doubt)}` } : undefined
 }

@@ -13,7 +13,7 @@ import { poolValues } from '../../result/metrics/values.ts'
 import { answeredMs, criticalPath, describeGap, findAnswer, lengthMs, longestChain } from '../../result/timeline.ts'
 import type { BenchmarkResult, RunResult } from '../../result/types.ts'
 import { type StatName, sum, summarise } from '../../stats/summary.ts'
-import { holdTime } from '../../steps/run-profile.ts'
+import { firstByteDelayMs } from '../../steps/run-profile.ts'
 import { clip } from '../../support/text.ts'
 import { badness } from '../comparisons/worsening.ts'
 
@@ -38,7 +38,7 @@ function describeFirstByteDelay(run: RunResult): string | undefined {
   const answer = findAnswer(run.timeline)
   if (!answer || (run.firstByteMs ?? 0) < answeredMs(answer)) return undefined
   if (!answer.streamed) return `${answer.step} is not streamed, so the first byte waits for all of it.`
-  const heldMs = holdTime(run) ?? 0
+  const heldMs = firstByteDelayMs(run) ?? 0
   if (heldMs <= NOTABLE_SHARE * (run.firstByteMs ?? 0)) return undefined
   return `The first byte came ${formatMs(heldMs)} after the first token of ${answer.step}, so the app holds the stream back.`
 }

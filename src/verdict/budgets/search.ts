@@ -1,6 +1,6 @@
 // Chooses the next load to try, in a search for the highest load that meets a budget.
 
-export interface Tried {
+export interface TriedLoad {
   load: number
   met: boolean
   /** If the server was saturated: the calls that it completed per second. */
@@ -11,7 +11,7 @@ export interface Tried {
 const RESOLUTION = 1.1
 
 /** Returns `undefined` when the search is over. With `isWhole`, loads are integers. */
-export function chooseLoad([lowest, highest]: readonly [number, number], tried: Tried[], isWhole: boolean) {
+export function chooseLoad([lowest, highest]: readonly [number, number], tried: TriedLoad[], isWhole: boolean) {
   const round = (load: number) => (isWhole ? Math.round(load) : Number(load.toPrecision(3)))
   const missed = tried.filter(({ met }) => !met)
   const ceiling = Math.min(...missed.map(({ load }) => load))

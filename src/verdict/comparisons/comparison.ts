@@ -11,7 +11,7 @@ import { type Decision, decide } from './decide.ts'
 import { explain } from './explain.ts'
 import { pairRuns, pairTimeouts } from './pairs.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
-import { conditionChanges, watchedConditions } from './watched.ts'
+import { conditionChanges, trackedConditions } from './watched.ts'
 import { noticeWorkOnly, suggestCpu } from './work.ts'
 import { tally } from './worsening.ts'
 
@@ -49,7 +49,7 @@ function chooseMetrics({ metrics }: ComparisonRule, results: Results): readonly 
   ]
 }
 
-export function look(rule: ComparisonRule, [base, head]: Results, last: boolean): Decision {
+export function analyseResults(rule: ComparisonRule, [base, head]: Results, last: boolean): Decision {
   const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
   return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head), rule.ruleVersion)
 }
@@ -73,7 +73,7 @@ function noticeLeftOut(rule: ComparisonRule, results: Results): Notice[] {
 
 function listDifferences(changed: string[], [base, head]: Results, tolerance: number): string[] {
   const ofCalls = base.shape && head.shape ? listShapeChanges(base.shape, head.shape, tolerance) : []
-  const found = conditionChanges(watchedConditions(base.conditions), watchedConditions(head.conditions))
+  const found = conditionChanges(trackedConditions(base.conditions), trackedConditions(head.conditions))
   const unexplained = changed.filter((option) => !found.has(option))
   // Naming the option or step that changed is more useful than showing the hash.
   if (ofCalls.length > 0 || unexplained.some((option) => /^(system|prompt|messages)$/.test(option)))
@@ -109,7 +109,7 @@ export function buildComparison(
   last: boolean,
 ): Comparison {
   const [base, head] = results
-  const { metrics, verdict } = look(rule, results, last)
+  const { metrics, verdict } = analyseResults(rule, results, last)
   return {
     formatVersion: RESULT_VERSION,
     name: rule.name ?? null,

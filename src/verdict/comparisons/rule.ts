@@ -6,7 +6,7 @@ import {
   RUN_METRICS,
   type RunMetric,
 } from '../../result/metrics/metrics.ts'
-import { share } from '../../support/quantities.ts'
+import { fraction } from '../../support/quantities.ts'
 import { choice } from '../../support/validate.ts'
 
 export const DEFAULT_METRICS: ComparedMetric[] = ['tokPerSec', 'ttftMs', 'latencyMs']
@@ -29,4 +29,4 @@ export const metricList = v.pipe(
   v.transform((metrics) => [...new Set(metrics)]),
 )
 
-export const tolerance = v.pipe(share, v.ltValue(1, 'must be under 100%.'))
+export const tolerance = v.pipe(fraction, v.ltValue(1, 'must be under 100%.'))

@@ -17,7 +17,8 @@ const EARLY_ANALYSES = new Map([
 /** Late analyses spend in addition to ALPHA, so that they take no power from the final one. */
 const LATE_ANALYSES = { pairs: [100, 150, 200, 250], alpha: 0.001 }
 
-export const isLook = (pairs: number): boolean => EARLY_ANALYSES.has(pairs) || LATE_ANALYSES.pairs.includes(pairs)
+export const isInterimAnalysis = (pairs: number): boolean =>
+  EARLY_ANALYSES.has(pairs) || LATE_ANALYSES.pairs.includes(pairs)
 
 /** The significance level for each end of each metric's interval. */
 export function alphaAt(pairs: number, last: boolean, metrics: number): number {

@@ -27,7 +27,7 @@ const CONDITION_LABELS = {
 type TrackedConditions = Record<string, string | number | null>
 
 /** The conditions that a message names whenever they differ between two measurements. */
-export const watchedConditions = (conditions: Conditions): TrackedConditions =>
+export const trackedConditions = (conditions: Conditions): TrackedConditions =>
   Object.fromEntries(
     (Object.keys(CONDITION_LABELS) as (keyof typeof CONDITION_LABELS)[]).map((key) => [key, conditions[key]]),
   )

@@ -1,5 +1,5 @@
 /** Limits how many callers run at once. The others wait in order of arrival. */
-export class Slots {
+export class Semaphore {
   #slots: number
   #free: number
   #waiting: (() => void)[] = []

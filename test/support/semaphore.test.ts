@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
-import { Slots } from '../../src/support/slots.ts'
+import { Semaphore } from '../../src/support/semaphore.ts'
 
 test('two slots let two calls in, and the others one for each that leaves, in order', async () => {
-  const slots = new Slots(2)
+  const slots = new Semaphore(2)
   const calls = [0, 1, 2, 3].map(() => slots.join())
   const admitted = []
   for (const [i, { ahead }] of calls.entries()) Promise.resolve(ahead).then(() => admitted.push(i))

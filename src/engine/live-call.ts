@@ -2,21 +2,21 @@ import { type Decoded, decode } from '../protocol/decode.ts'
 import type { Dialect } from '../protocol/dialect.ts'
 import type { Failure } from '../protocol/exchange.ts'
 import { withoutEchoes } from '../protocol/privacy/echoes.ts'
-import { type Privacy, scrub } from '../protocol/privacy/scrub.ts'
+import { type CallPrivacy, scrub } from '../protocol/privacy/scrub.ts'
 import type { Endpoint } from '../providers/endpoint.ts'
-import { type Call, type RawCall, readCall, readRecordedCall, type Terms } from '../result/call.ts'
+import { type Call, type MetricOptions, type RawCall, readCall, readRecordedCall } from '../result/call.ts'
 import type { JsonObject } from '../support/json.ts'
 import type { Session } from './session.ts'
 
 /** A decoded live call. Secrets and prompt text have been removed from its error message. */
-export type Heard = Decoded & { privacy: Privacy }
+export type RedactedCall = Decoded & { privacy: CallPrivacy }
 
-export function decodePrivately(
+export function decodeAndRedact(
   { exchange }: Pick<RawCall, 'exchange'>,
   endpoint: Endpoint,
   dialect: Dialect,
   body: JsonObject,
-): Heard {
+): RedactedCall {
   const redactError = (text: string) => withoutEchoes(endpoint.redact(text), dialect.prompt(body))
   return { ...decode(exchange, redactError), privacy: { body, redactError, redactAnswer: endpoint.redactAnswer } }
 }
@@ -28,7 +28,7 @@ const withoutQuote = (failure: Failure): Failure =>
     : failure
 
 /** Builds a finished call's entry in its run. When recording, the entry also has the scrubbed exchange to store. */
-export function takeCall(raw: RawCall, decoded: Heard, terms: Terms, { recorder }: Session): Call {
+export function finishLiveCall(raw: RawCall, decoded: RedactedCall, terms: MetricOptions, { recorder }: Session): Call {
   if (recorder.source !== 'record') return readCall(raw, decoded, terms)
   const failure = decoded.failure && withoutQuote(decoded.failure)
   const kept = { ...raw, failure, exchange: scrub(raw.exchange, failure, recorder.keepText, decoded.privacy) }

@@ -1,20 +1,20 @@
 import { changedFields, type Fingerprint, takeFingerprint } from '../protocol/prompt/fingerprint.ts'
 import { buildResult } from '../result/build/build.ts'
-import { paidLoad, warmLevel } from '../result/build/cold.ts'
+import { didLoadModel, findWarmLoadMs } from '../result/build/cold.ts'
 import type { Call, RawCall } from '../result/call.ts'
 import { MANY_GAPS, withPackedGaps } from '../result/metrics/packed-gaps.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { BenchmarkResult, Mode } from '../result/types.ts'
 import type { Track } from '../store/recording.ts'
-import type { DriverRun, Turn, Undecoded, Workload } from '../workload/workload.ts'
+import type { DriverRun, ScheduledRun, Undecoded, Workload } from '../workload/workload.ts'
 import type { Driver } from './driver.ts'
 import type { CheckedCommon } from './options.ts'
 import type { Recorder } from './recorder.ts'
 import { pickLabels, replayTrack } from './track.ts'
 
 /** A driver, with the workload that it will run. */
-export interface LanePlan<Input = unknown> {
+export interface SeriesPlan<Input = unknown> {
   driver: Driver<Input>
   workload: Workload<Input>
   options: CheckedCommon & { warmup: number; mode?: Mode }
@@ -32,8 +32,8 @@ const MAX_UNDECODED_BYTES = 100e6
 const BYTES_PER_CALL = 2000
 
 /** Collects the runs that make up one result. */
-export class Lane {
-  readonly plan: LanePlan
+export class Series {
+  readonly plan: SeriesPlan
   /** The measured runs only. */
   readonly runs: Run[] = []
   /** The shortest load time of any call that may have been warm, including unmeasured calls. */
@@ -45,7 +45,7 @@ export class Lane {
   #undecodedBytes = 0
   #gaps = 0
 
-  constructor(plan: LanePlan) {
+  constructor(plan: SeriesPlan) {
     this.plan = plan
   }
 
@@ -57,8 +57,8 @@ export class Lane {
   /** Returns whether the run had to load the model. Also updates `warmLoadMs`. */
   paidLoad({ calls }: Run): boolean {
     const signs = calls.flatMap(({ listed, metrics }) => (metrics ? { listed, loadMs: metrics.loadMs } : []))
-    this.warmLoadMs = warmLevel(signs, this.warmLoadMs)
-    return signs.some((sign) => paidLoad(sign, this.warmLoadMs) === true)
+    this.warmLoadMs = findWarmLoadMs(signs, this.warmLoadMs)
+    return signs.some((sign) => didLoadModel(sign, this.warmLoadMs) === true)
   }
 
   add({ undecoded, ...run }: DriverRun): void {
@@ -106,7 +106,7 @@ export class Lane {
     }
   }
 
-  async settle(scheduled?: Turn<unknown>): Promise<void> {
+  async settle(scheduled?: ScheduledRun<unknown>): Promise<void> {
     this.addUnmeasured(await this.make('settle', scheduled))
   }
 

@@ -2,18 +2,18 @@ import {
   type Exchange,
   FAKE_HEADER,
   type Failure,
-  fakeMark,
-  readTwinMark,
+  readFakeHeader,
+  readTwinHeader,
   TWIN_HEADER,
 } from '../../protocol/exchange.ts'
 import { maskPath } from '../../protocol/privacy/secrets.ts'
 import { clockZero } from '../../support/clock.ts'
 import { withoutUndefined } from '../../support/json.ts'
-import { toMicros } from '../../support/micros.ts'
+import { roundMs } from '../../support/round-ms.ts'
 import { quote } from '../../support/text.ts'
 import { type Borrowed, borrowThread } from '../../support/threads/spare-threads.ts'
 import { decompress } from '../decompress.ts'
-import { Tape, unpackReads } from '../tape.ts'
+import { TimedBytes, unpackReads } from '../timed-bytes.ts'
 import type { Destination } from './connections.ts'
 import type { WireRequest } from './timed-call.ts'
 import type { TimingMethods } from './timing-worker.ts'
@@ -54,8 +54,8 @@ export class TimedClient {
   }
 
   /** Waits until a call to this server could be sent without delay. */
-  ready({ origin, passage }: Destination): Promise<void> {
-    return this.#worker().call('awaitTrial', { origin, passage })
+  ready({ origin, connectionOptions }: Destination): Promise<void> {
+    return this.#worker().call('awaitTrial', { origin, connectionOptions })
   }
 
   send: Send = async (request) => {
@@ -69,7 +69,7 @@ export class TimedClient {
     const { tape, headers, ...answer } = await this.#worker().call('send', { ...request, reset })
     if (headers.server?.includes('llama.cpp')) this.#closesSockets.add(request.origin)
     const encoding = headers['content-encoding']
-    const decompressed = encoding ? (await decompress(Tape.unpack(tape), encoding))?.pack() : tape
+    const decompressed = encoding ? (await decompress(TimedBytes.unpack(tape), encoding))?.pack() : tape
     const { path, isUnstreamed } = request
     const unpack = () =>
       withoutUndefined<Exchange>({
@@ -77,14 +77,14 @@ export class TimedClient {
         streamed: !isUnstreamed,
         status: answer.status,
         contentType: headers['content-type'] ?? '',
-        startMs: toMicros(answer.startMs),
-        endMs: toMicros(answer.endMs),
+        startMs: roundMs(answer.startMs),
+        endMs: roundMs(answer.endMs),
         lagMs: answer.lagMs,
-        lateMs: answer.lateMs && toMicros(answer.lateMs),
+        lateMs: answer.lateMs && roundMs(answer.lateMs),
         failure: answer.failure ? { ...answer.failure } : decompressed ? undefined : unreadable(encoding),
         abandoned: answer.abandoned,
-        fake: fakeMark(headers[FAKE_HEADER]),
-        twin: readTwinMark(headers[TWIN_HEADER]),
+        fake: readFakeHeader(headers[FAKE_HEADER]),
+        twin: readTwinHeader(headers[TWIN_HEADER]),
         reads: decompressed ? unpackReads(decompressed) : [],
       })
     return { headers, status: answer.status, bytes: decompressed?.bytes.length ?? 0, unpack }

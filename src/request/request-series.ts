@@ -1,16 +1,16 @@
-import type { Stage } from '../engine/conduct.ts'
 import type { Driver } from '../engine/driver.ts'
-import type { LanePlan } from '../engine/lane.ts'
+import type { Stage } from '../engine/run-measurement.ts'
+import type { SeriesPlan } from '../engine/series.ts'
 import type { Session } from '../engine/session.ts'
-import { withFirstTurns } from '../workload/material.ts'
 import { type ModelRequest, RequestWriter } from '../workload/request-writer.ts'
-import type { DriverRun, Turn, Workload } from '../workload/workload.ts'
+import { withFirstTurns } from '../workload/row-source.ts'
+import type { DriverRun, ScheduledRun, Workload } from '../workload/workload.ts'
 import { RequestDriver, type SweepStep } from './driver.ts'
 import { type LoadPlan, makeSchedule, planLoad } from './load.ts'
 import { openWorkload } from './open-workload.ts'
 import type { Plan } from './plan.ts'
 
-function requestSeries(session: Session, load: LoadPlan, step?: SweepStep, runs = load.runs): LanePlan<ModelRequest> {
+function requestSeries(session: Session, load: LoadPlan, step?: SweepStep, runs = load.runs): SeriesPlan<ModelRequest> {
   const writer = new RequestWriter(load.rowSource, load.promptCache === 'allow')
   return {
     driver: new RequestDriver(session, load, writer, step),
@@ -21,19 +21,22 @@ function requestSeries(session: Session, load: LoadPlan, step?: SweepStep, runs 
 
 /** Open-loop load warms up on one stream, because its `concurrency` is only an upper limit. */
 export const requestStage = (session: Session, load: LoadPlan, label?: string, step?: SweepStep): Stage => ({
-  lanes: [{ ...requestSeries(session, load, step), label }],
+  series: [{ ...requestSeries(session, load, step), label }],
   streams: load.concurrency,
   warmUpStreams: load.rate || load.isTimed ? 1 : load.concurrency,
 })
 
 /** Wraps a series so that each of its runs is a batch of `size` parallel runs. */
-function inBatches<Input>({ driver, workload, options }: LanePlan<Input>, size: number): LanePlan<Turn<Input>[]> {
-  type Batch = Turn<Turn<Input>[]>
-  const together = async ({ run, input }: Batch, make: (one: Turn<Input>) => Promise<DriverRun>) => {
+function inBatches<Input>(
+  { driver, workload, options }: SeriesPlan<Input>,
+  size: number,
+): SeriesPlan<ScheduledRun<Input>[]> {
+  type Batch = ScheduledRun<ScheduledRun<Input>[]>
+  const together = async ({ run, input }: Batch, make: (one: ScheduledRun<Input>) => Promise<DriverRun>) => {
     const made = await Promise.all(input.map(make))
     return { number: run, calls: made.flatMap(({ calls }) => calls) }
   }
-  const batchDriver: Driver<Turn<Input>[]> = {
+  const batchDriver: Driver<ScheduledRun<Input>[]> = {
     fingerprint: (track) => driver.fingerprint(track),
     prepare: () => driver.prepare(),
     calibrate: async () => driver.calibrate?.(),
@@ -45,7 +48,7 @@ function inBatches<Input>({ driver, workload, options }: LanePlan<Input>, size: 
     replay: (track) => driver.replay(track),
   }
   let given = 0
-  const batchWorkload: Workload<Turn<Input>[]> = {
+  const batchWorkload: Workload<ScheduledRun<Input>[]> = {
     length: workload.length / size,
     fingerprint: workload.fingerprint,
     warmUp: () => ({ run: 0, input: Array.from({ length: size }, () => workload.warmUp()) }),
@@ -59,7 +62,7 @@ function inBatches<Input>({ driver, workload, options }: LanePlan<Input>, size: 
 }
 
 /** One side of a comparison. Both sides must get the same requests, so row times and follow-up turns are dropped. */
-export async function pairedLane(session: Session, plan: Plan, pairs: number): Promise<LanePlan> {
+export async function comparisonSeries(session: Session, plan: Plan, pairs: number): Promise<SeriesPlan> {
   const { concurrency, runs, given } = plan
   const rowSource = withFirstTurns(await openWorkload(plan))
   const planned = planLoad({ ...plan, given: { ...given, runs, concurrency } }, rowSource, 'compare()')

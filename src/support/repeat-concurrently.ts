@@ -1,5 +1,5 @@
 /** Runs `streams` loops at once. Each repeats `work` until it returns false. */
-export async function inStreams(streams: number, work: () => Promise<boolean>): Promise<void> {
+export async function repeatConcurrently(streams: number, work: () => Promise<boolean>): Promise<void> {
   const stream = async () => {
     while (await work());
   }

@@ -1,6 +1,6 @@
 // The last step of decoding in every dialect: what can be worked out only after all frames have arrived.
 
-import { type Answer, countBytes, learn, type Output } from './answer.ts'
+import { type Answer, countBytes, type Output, updateAnswer } from './answer.ts'
 import { markInlineReasoning } from './think-tags.ts'
 import { sumUsage } from './usage.ts'
 
@@ -37,10 +37,10 @@ function isTooLow(tokens: number, outputs: readonly Output[]): boolean {
   return chunks > (outputs.some(({ reasoning }) => reasoning) ? 1.05 : 1.5) * tokens + 2
 }
 
-export function settle(answer: Answer): void {
+export function finishAnswer(answer: Answer): void {
   if (answer.usage) {
     const { prompt, cached, written, output, reasoning } = sumUsage(answer.usage)
-    learn(answer, { promptTokens: prompt, cacheWriteTokens: written, reasoningTokens: reasoning })
+    updateAnswer(answer, { promptTokens: prompt, cacheWriteTokens: written, reasoningTokens: reasoning })
     answer.cachedTokens = cached || (answer.cachedTokens ?? cached)
     answer.outputTokens = output || (answer.outputTokens ?? output)
   }

@@ -4,16 +4,16 @@ import type { Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { sum } from '../stats/summary.ts'
 import type { Recording, RecordingNotes } from '../store/recording.ts'
-import { inStreams } from '../support/streams.ts'
+import { repeatConcurrently } from '../support/repeat-concurrently.ts'
 import { Interleaver } from './interleaver.ts'
-import { Lane, type LanePlan } from './lane.ts'
+import { Series, type SeriesPlan } from './series.ts'
 import type { Session } from './session.ts'
 
 /** Decides after each round whether a stage can end before its workload runs out. */
 export interface StopRule {
   /** Called just before the first measured round. */
   begin(): void
-  isMet(allSeries: readonly Lane[]): boolean
+  isMet(allSeries: readonly Series[]): boolean
   timeLeftMs(): number
   /** The rule's final state, to store in a recording. */
   notes(): RecordingNotes
@@ -23,7 +23,7 @@ export interface StopRule {
 
 /** Series that are measured together: each makes one run per round. */
 export interface Stage {
-  lanes: LanePlan[]
+  series: SeriesPlan[]
   /** The number of rounds that run in parallel. @default 1 */
   streams?: number
   /** The number of warm-ups that run in parallel. @default streams */
@@ -43,14 +43,19 @@ interface Measurement<T extends Subject> {
   summarise(results: BenchmarkResult[]): T
 }
 
-async function warmUp({ progress }: Session, stage: Stage, allSeries: Lane[], interleaver: Interleaver): Promise<void> {
+async function warmUp(
+  { progress }: Session,
+  stage: Stage,
+  allSeries: Series[],
+  interleaver: Interleaver,
+): Promise<void> {
   const total = sum(allSeries.map(({ plan }) => plan.options.warmup))
   let done = 0
   if (total > 0) progress.report('warm-up', done, total)
   for (const series of allSeries) {
     let left = series.plan.options.warmup
     let loaded = false
-    await inStreams(stage.warmUpStreams ?? stage.streams ?? 1, async () => {
+    await repeatConcurrently(stage.warmUpStreams ?? stage.streams ?? 1, async () => {
       if (left-- <= 0) return false
       loaded = series.addUnmeasured(await series.make('warmUp'))
       if (++done < total) progress.report('warm-up', done, total)
@@ -66,25 +71,25 @@ function* listStages({ stages, more }: Measurement<Subject>, results: () => Benc
   for (let stage = more?.(results()); stage; stage = more?.(results())) yield stage
 }
 
-async function runStages(session: Session, measurement: Measurement<Subject>, started: Lane[]): Promise<void> {
+async function runStages(session: Session, measurement: Measurement<Subject>, started: Series[]): Promise<void> {
   const { stages, stop } = measurement
   const counted = [...stages]
-  const countTotal = () => sum(counted.map(({ lanes }) => lanes[0]?.workload.length ?? 0))
+  const countTotal = () => sum(counted.map(({ series }) => series[0]?.workload.length ?? 0))
   let done = 0
   for (const stage of listStages(measurement, () => started.map((series) => series.result()))) {
     if (!counted.includes(stage)) {
       counted.push(stage)
-      for (const { driver } of stage.lanes) await driver.prepare()
+      for (const { driver } of stage.series) await driver.prepare()
     }
-    const allSeries = stage.lanes.map((plan) => new Lane(plan))
+    const allSeries = stage.series.map((plan) => new Series(plan))
     const interleaver = new Interleaver(allSeries, stage.switchReloads ?? false, stage.switchEvicts)
     started.push(...allSeries)
-    for (const { driver } of stage.lanes) await driver.calibrate?.()
+    for (const { driver } of stage.series) await driver.calibrate?.()
     await warmUp(session, stage, allSeries, interleaver)
 
     stop?.begin()
     session.progress.report('measuring', done, countTotal())
-    await inStreams(stage.streams ?? 1, async () => {
+    await repeatConcurrently(stage.streams ?? 1, async () => {
       if (!(await interleaver.takeRound())) return false
       session.progress.report('measuring', ++done, countTotal(), stop?.timeLeftMs())
       return !stop?.isMet(allSeries)
@@ -94,30 +99,30 @@ async function runStages(session: Session, measurement: Measurement<Subject>, st
 }
 
 async function replay({ recorder }: Session, measurement: Measurement<Subject>): Promise<BenchmarkResult[]> {
-  const plans = measurement.stages.flatMap(({ lanes }) => lanes)
+  const plans = measurement.stages.flatMap(({ series }) => series)
   const recording = recorder.read(measurement.more ? undefined : plans.length)
   measurement.stop?.resume(recording)
-  const replaySeries = (plan: LanePlan, i: number) => {
+  const replaySeries = (plan: SeriesPlan, i: number) => {
     const track = recording.tracks[i] ?? recorder.mismatch([`the search now goes on to ${plan.label}`])
-    return new Lane(plan).replay(track, recorder)
+    return new Series(plan).replay(track, recorder)
   }
   if (plans.some(({ driver }) => driver.timesReplays)) return Promise.all(plans.map(replaySeries))
   const results: BenchmarkResult[] = []
-  for (const { lanes } of listStages(measurement, () => results))
-    for (const plan of lanes) results.push(await replaySeries(plan, results.length))
+  for (const { series } of listStages(measurement, () => results))
+    for (const plan of series) results.push(await replaySeries(plan, results.length))
   return results
 }
 
-export async function conduct<T extends Subject>(session: Session, measurement: Measurement<T>): Promise<T> {
+export async function runMeasurement<T extends Subject>(session: Session, measurement: Measurement<T>): Promise<T> {
   const { stages, stop, summarise } = measurement
   if (session.recorder.source === 'replay') return summarise(await replay(session, measurement))
 
   // Connect to every server first, so that a set-up error is thrown before waiting for a lock or running a long sweep.
   const locks: string[] = []
-  for (const { driver } of stages.flatMap(({ lanes }) => lanes)) locks.push(...(await driver.prepare()))
-  await session.turns.takeServers(...locks)
+  for (const { driver } of stages.flatMap(({ series }) => series)) locks.push(...(await driver.prepare()))
+  await session.locks.takeServers(...locks)
 
-  const started: Lane[] = []
+  const started: Series[] = []
   session.soFar = () => summarise(started.map((series) => series.result(!series.closed)))
   await runStages(session, measurement, started)
   session.checkAborted()
@@ -126,5 +131,5 @@ export async function conduct<T extends Subject>(session: Session, measurement: 
   return summarise(started.map((series) => series.result()))
 }
 
-export const conductOne = (session: Session, stage: Stage): Promise<BenchmarkResult> =>
-  conduct(session, { stages: [stage], summarise: ([result]) => result as BenchmarkResult })
+export const runSingleStage = (session: Session, stage: Stage): Promise<BenchmarkResult> =>
+  runMeasurement(session, { stages: [stage], summarise: ([result]) => result as BenchmarkResult })

@@ -1,6 +1,6 @@
 import { TextDecoder } from 'node:util'
 import type { Read } from '../protocol/exchange.ts'
-import { toMicros } from '../support/micros.ts'
+import { roundMs } from '../support/round-ms.ts'
 
 /** A response's bytes and their arrival times, in a form that is cheap to pass between threads. */
 export interface PackedBytes {
@@ -26,7 +26,7 @@ function* eachRead(bytes: Uint8Array, index: ArrayLike<number>): Generator<[atMs
  * Collects a response's reads with their arrival times, without parsing them. They are copied into one buffer, because
  * keeping an object for each read would lengthen garbage collection pauses.
  */
-export class Tape {
+export class TimedBytes {
   size = 0
   #bytes: Uint8Array = NO_BYTES
   #index: number[] = []
@@ -54,8 +54,8 @@ export class Tape {
   }
 
   /** Moves the contents to a new instance. */
-  takeAll(): Tape {
-    const taken = new Tape()
+  takeAll(): TimedBytes {
+    const taken = new TimedBytes()
     taken.size = this.size
     taken.#bytes = Buffer.from(this.#bytes.subarray(0, this.size))
     taken.#index = this.#index
@@ -72,8 +72,8 @@ export class Tape {
     return Buffer.from(this.#bytes.buffer).toString('latin1', Math.max(0, size - OVERLAP_BYTES), this.size)
   }
 
-  static unpack({ bytes, index }: PackedBytes): Tape {
-    const tape = new Tape()
+  static unpack({ bytes, index }: PackedBytes): TimedBytes {
+    const tape = new TimedBytes()
     for (const [atMs, chunk] of eachRead(bytes, index)) tape.add(atMs, chunk)
     return tape
   }
@@ -89,7 +89,7 @@ export function unpackReads({ bytes, index }: PackedBytes): Read[] {
   const reads: Read[] = []
   for (const [atMs, chunk] of eachRead(bytes, index)) {
     const text = decoder.decode(chunk, { stream: true })
-    if (text) reads.push([toMicros(atMs), text])
+    if (text) reads.push([roundMs(atMs), text])
   }
   return reads
 }

@@ -9,7 +9,7 @@ export interface NumberedRow extends Row {
 }
 
 /** A workload's rows, grouped into conversations. A row without a session is a conversation of one turn. */
-export interface Material {
+export interface RowSource {
   /** The number of rows, or `Infinity` if they are generated on demand. */
   size: number
   /** Never ends: it starts again after the last conversation. */
@@ -43,7 +43,7 @@ function* groupSessions(rows: readonly Row[]): Generator<NumberedRow[], never> {
   }
 }
 
-export function fromRows(rows: readonly Row[]): Material {
+export function fromRows(rows: readonly Row[]): RowSource {
   return {
     size: rows.length,
     conversations: () => groupSessions(rows),
@@ -60,7 +60,7 @@ export function fromRows(rows: readonly Row[]): Material {
 }
 
 /** Keeps only the first turn of each conversation. */
-export function withFirstTurns(rowSource: Material): Material {
+export function withFirstTurns(rowSource: RowSource): RowSource {
   function* conversations(): Generator<NumberedRow[], never> {
     const all = rowSource.conversations()
     for (;;) yield all.next().value.slice(0, 1)

@@ -8,7 +8,7 @@ import type { ProgressTracker } from './progress-tracker.ts'
 const NOTABLE_WAIT_MS = 1000
 
 /** The locking of an app's run, whose servers are not known until it calls them. */
-export interface Attempt {
+export interface RunAttempt {
   /** Tries to acquire a server's lock, without waiting. */
   claim(lockName: string): void
   /** Called when a call starts, with a promise of its end. */
@@ -55,7 +55,7 @@ export class MeasurementLocks {
     return this.#processLock
   }
 
-  async beginAttempt(): Promise<Attempt> {
+  async beginAttempt(): Promise<RunAttempt> {
     const locks = this.#locks
     if (!locks) return { claim() {}, isAlone: async () => true, async waitForTurn() {} }
     let waits: number
