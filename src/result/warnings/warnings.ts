@@ -4,15 +4,30 @@ import { count } from '../../support/text.ts'
 import { shouldBeCold } from '../build/cold.ts'
 import { hasSeveralSteps } from '../build/run-result.ts'
 import { isOpenLoop } from '../build/totals.ts'
+import { type Call, listSpans } from '../call.ts'
 import { formatMs, formatShare, formatShort, listRuns } from '../format.ts'
 import { cameInBurst, lacksGaps } from '../metrics/values.ts'
-import type { Sample } from '../types.ts'
+import type { Setup } from '../setup.ts'
+import { longestChain } from '../timeline.ts'
+import type { Conditions, RunResult, Sample } from '../types.ts'
 import { describeBacklog } from './backlog.ts'
 import { WARNING_CODES, type Warning, type WarningCode } from './codes.ts'
-import { type Evidence, samplesWhere } from './evidence.ts'
 import { listRoutes } from './notices.ts'
-import { describeQueue } from './queued.ts'
 import { describeRegimes } from './regimes.ts'
+
+/** The input to the warning rules. */
+interface Evidence {
+  setup: Setup
+  conditions: Conditions
+  calls: readonly Call[]
+  taken: { call: Call; sample: Sample }[]
+  /** The samples that the statistics cover. */
+  counted: Sample[]
+  runs: RunResult[]
+}
+
+const samplesWhere = ({ taken }: Evidence, test: (sample: Sample, call: Call) => unknown) =>
+  taken.filter(({ sample, call }) => test(sample, call)).map(({ sample }) => sample)
 
 const FEW_RUNS = 5
 const SHORT_TOKENS = 32
@@ -29,6 +44,50 @@ function isMostlyCached({ cachedTokens: cached, promptTokens: all }: Sample, has
   const isPreamble =
     cached <= Math.min(PREAMBLE.mostTokens, all - PREAMBLE.leastAfter) && cached < PREAMBLE.mostShare * all
   return !(hasPrefix && isPreamble)
+}
+
+const QUEUED_MS = 100
+
+/** The time before the first token that none of the server's phases explains. */
+function unexplainedWait(sample: Sample): number | null {
+  const { serverTtftMs, evalMs, overheadMs, wallMs, serverTotalMs } = sample
+  if (serverTtftMs === null || wallMs === null || (sample.cold && sample.loadMs === null)) return null
+  // Sampling and detokenizing are in no phase either. Without a stream they look like waiting, so allow `evalMs` for
+  // them.
+  const unexplained = (serverTotalMs ?? wallMs) - serverTtftMs - (evalMs ?? 0)
+  return Math.min(unexplained, overheadMs ?? unexplained - (evalMs ?? 0))
+}
+
+function overlapsItself(calls: readonly Call[]): boolean {
+  const spans = listSpans(calls)
+  return spans.some(([start], i) => start < (spans[i - 1]?.[1] ?? start) - 5)
+}
+
+/** Includes calls that have no sample, such as embeddings. */
+const hasParallelCalls = ({ timeline }: RunResult) => longestChain(timeline).length < timeline.length
+
+/** The `queued` warning: a single stream waited behind a call that was not its own. */
+function describeQueue(evidence: Evidence): string | false | null {
+  const { setup, calls, taken, runs } = evidence
+  if (
+    setup.concurrency !== 1 ||
+    isOpenLoop(setup) ||
+    (setup.observed && (overlapsItself(calls) || runs.some(hasParallelCalls)))
+  )
+    return null
+  // For a remote server, treat the shortest wait as the network round trip.
+  const exact = setup.loopback || taken.every(({ sample }) => sample.serverTotalMs !== null)
+  const floorMs = exact
+    ? 0
+    : taken.reduce((least, { sample }) => Math.min(least, unexplainedWait(sample) ?? least), Infinity)
+  const waited = samplesWhere(
+    evidence,
+    (sample) => (unexplainedWait(sample) ?? 0) - floorMs > Math.max(QUEUED_MS, (sample.serverTtftMs ?? 0) / 2),
+  )
+  return (
+    waited.length > 0 &&
+    `The server kept ${listRuns(waited)} waiting for about ${formatMs(median(waited.map(unexplainedWait)))}, probably behind another client's call. That wait is part of TTFT and latency.`
+  )
 }
 
 /** One computing thread keeps about one core busy, with a little more for the daemon's own work. */
