@@ -1,6 +1,9 @@
 import type { Run } from '../result/run.ts'
+import { sum } from '../stats/summary.ts'
 import { unseeded } from '../support/random.ts'
+import { repeatConcurrently } from '../support/repeat-concurrently.ts'
 import type { ScheduledRun } from '../workload/workload.ts'
+import type { ProgressTracker } from './progress-tracker.ts'
 import type { Series } from './series.ts'
 
 /**
@@ -19,13 +22,25 @@ export class Interleaver {
     this.#switchReloads = switchReloads
   }
 
-  /** Call this after a series' warm-ups. `loaded` says whether the last of them had to load the model. */
-  async warmedUp(series: Series, loaded: boolean): Promise<void> {
-    const { warmup } = series.plan.options
-    if (this.#allSeries.length === 1 || warmup === 0) return
-    // A reload is detected by comparing with a warm load time, and only a second call in a row is sure to be warm.
-    if (warmup === 1 && (loaded || series.warmLoadMs !== null)) await series.settle()
-    this.#last = series
+  async warmUp(streams: number, progress: ProgressTracker): Promise<void> {
+    const total = sum(this.#allSeries.map(({ plan }) => plan.options.warmup))
+    let done = 0
+    if (total > 0) progress.report('warm-up', done, total)
+    for (const series of this.#allSeries) {
+      const { warmup } = series.plan.options
+      let left = warmup
+      let loaded = false
+      await repeatConcurrently(streams, async () => {
+        if (left-- <= 0) return false
+        loaded = series.addUnmeasured(await series.make('warmUp'))
+        if (++done < total) progress.report('warm-up', done, total)
+        return true
+      })
+      if (this.#allSeries.length === 1 || warmup === 0) continue
+      // A reload is detected by comparing with a warm load time, and only a second call in a row is sure to be warm.
+      if (warmup === 1 && (loaded || series.warmLoadMs !== null)) await series.settle()
+      this.#last = series
+    }
   }
 
   async #run(series: Series, scheduled: ScheduledRun<unknown>): Promise<Run> {

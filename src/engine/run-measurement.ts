@@ -43,28 +43,6 @@ interface Measurement<T extends Subject> {
   summarise(results: BenchmarkResult[]): T
 }
 
-async function warmUp(
-  { progress }: Session,
-  stage: Stage,
-  allSeries: Series[],
-  interleaver: Interleaver,
-): Promise<void> {
-  const total = sum(allSeries.map(({ plan }) => plan.options.warmup))
-  let done = 0
-  if (total > 0) progress.report('warm-up', done, total)
-  for (const series of allSeries) {
-    let left = series.plan.options.warmup
-    let loaded = false
-    await repeatConcurrently(stage.warmUpStreams ?? stage.streams ?? 1, async () => {
-      if (left-- <= 0) return false
-      loaded = series.addUnmeasured(await series.make('warmUp'))
-      if (++done < total) progress.report('warm-up', done, total)
-      return true
-    })
-    await interleaver.warmedUp(series, loaded)
-  }
-}
-
 /** Yields the fixed stages, then those that a search adds. */
 function* listStages({ stages, more }: Measurement<Subject>, results: () => BenchmarkResult[]) {
   yield* stages
@@ -85,7 +63,7 @@ async function runStages(session: Session, measurement: Measurement<Subject>, st
     const interleaver = new Interleaver(allSeries, stage.switchReloads ?? false, stage.switchEvicts)
     started.push(...allSeries)
     for (const { driver } of stage.series) await driver.calibrate?.()
-    await warmUp(session, stage, allSeries, interleaver)
+    await interleaver.warmUp(stage.warmUpStreams ?? stage.streams ?? 1, session.progress)
 
     stop?.begin()
     session.progress.report('measuring', done, countTotal())

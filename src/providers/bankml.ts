@@ -1,12 +1,10 @@
 import { bankmlMeter } from '../meters/bankml.ts'
 import { chatDialect } from '../protocol/dialects/chat.ts'
-import { describeProvider } from '../protocol/provider-names.ts'
 import { listIds, modelEntries } from './llamacpp.ts'
 import { ollamaServer } from './ollama.ts'
-import { FIXED_SAMPLING, type Provider } from './provider.ts'
+import { FIXED_SAMPLING, type ProviderSpec } from './provider.ts'
 
-export const bankml: Provider = {
-  label: describeProvider('bankml').label,
+export const bankml: ProviderSpec = {
   defaultUrl: 'http://127.0.0.1:18093',
   startHint: 'Start it with `bankml serve --native`, or give its address in `url`.',
   defaults: FIXED_SAMPLING,

@@ -2,16 +2,15 @@ import type { Dialect } from '../protocol/dialect.ts'
 import { chatDialect } from '../protocol/dialects/chat.ts'
 import { messagesDialect } from '../protocol/dialects/messages.ts'
 import { responsesDialect } from '../protocol/dialects/responses.ts'
-import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asText } from '../support/json.ts'
 import { isLlamaServer, listIds, llamaServer, modelEntries, OPENAI_ROUTES } from './llamacpp.ts'
 import { ollamaServer } from './ollama.ts'
-import { FIXED_SAMPLING, type Provider, type Server } from './provider.ts'
+import { FIXED_SAMPLING, type ProviderSpec, type Server } from './provider.ts'
 
 /** Connects to any server that speaks `dialect`. If it is Ollama or llama-server, its identity is read too. */
 const connectAs =
-  (dialect: Dialect): Provider['connect'] =>
+  (dialect: Dialect): ProviderSpec['connect'] =>
   async (probe, { model, apiPath, selfHosted }) => {
     const models = await probe(`${apiPath}/models`)
     const entries = modelEntries(models.json)
@@ -34,8 +33,7 @@ const connectAs =
     }
   }
 
-export const openai: Provider = {
-  label: describeProvider('openai').label,
+export const openai: ProviderSpec = {
   defaultUrl: 'https://api.openai.com/v1',
   urlFromEnv: () => env('OPENAI_BASE_URL'),
   urlIsApi: true,
@@ -55,17 +53,15 @@ export const openai: Provider = {
   connect: connectAs(chatDialect),
 }
 
-export const openaiResponses: Provider = {
+export const openaiResponses: ProviderSpec = {
   ...openai,
-  label: describeProvider('openai-responses').label,
   defaults: { temperature: 0, seed: null },
   lacks: ['contextLength', 'seed'],
   routes: undefined,
   connect: connectAs(responsesDialect),
 }
 
-export const anthropic: Provider = {
-  label: describeProvider('anthropic').label,
+export const anthropic: ProviderSpec = {
   defaultUrl: 'https://api.anthropic.com',
   urlFromEnv: () => env('ANTHROPIC_BASE_URL'),
   keyVariable: 'ANTHROPIC_API_KEY',

@@ -107,10 +107,8 @@ export function resolveEndpoint(provider: Provider, access: EndpointOptions): En
 
   const envKey = provider.keyFromEnv?.() ?? (provider.keyVariable && env(provider.keyVariable))
   const envHeaders = Object.entries(provider.headersFromEnv?.() ?? {}).filter((pair): pair is Header => !!pair[1])
-  const isOwnAddress = () =>
-    [provider.keyOrigin ?? provider.defaultUrl, fromEnv].some(
-      (own) => own && parseUrl(provider, own).origin === url.origin,
-    )
+  const ownUrls = [provider.keyOrigin ?? provider.defaultUrl, fromEnv]
+  const isOwnAddress = () => ownUrls.some((own) => own && parseUrl(provider, own).origin === url.origin)
   const givenKey = access.apiKey?.trim()
   const key = givenKey || (envKey && isOwnAddress() ? envKey : undefined)
   // An explicit key replaces a token from the environment.

@@ -1,12 +1,10 @@
 import { geminiEmbedDialect } from '../protocol/dialects/embeddings.ts'
 import { geminiDialect } from '../protocol/dialects/gemini.ts'
-import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asList, asObject, asText } from '../support/json.ts'
-import { FIXED_SAMPLING, type Provider } from './provider.ts'
+import { FIXED_SAMPLING, type ProviderSpec } from './provider.ts'
 
-export const gemini: Provider = {
-  label: describeProvider('gemini').label,
+export const gemini: ProviderSpec = {
   defaultUrl: 'https://generativelanguage.googleapis.com',
   urlFromEnv: () => env('GOOGLE_GEMINI_BASE_URL'),
   apiPath: '/v1beta',

@@ -1,4 +1,4 @@
-import type { ProviderName } from '../protocol/provider-names.ts'
+import { describeProvider, PROVIDER_NAMES, type ProviderName } from '../protocol/provider-names.ts'
 import { bankml } from './bankml.ts'
 import { anthropic, openai, openaiResponses } from './compatible.ts'
 import { gemini } from './gemini.ts'
@@ -6,12 +6,8 @@ import { llamacpp } from './llamacpp.ts'
 import { ollama } from './ollama.ts'
 import type { Provider } from './provider.ts'
 
-export const PROVIDERS: Record<ProviderName, Provider> = {
-  ollama,
-  llamacpp,
-  openai,
-  'openai-responses': openaiResponses,
-  anthropic,
-  gemini,
-  bankml,
-}
+const SPECS = { ollama, llamacpp, openai, 'openai-responses': openaiResponses, anthropic, gemini, bankml }
+
+export const PROVIDERS = Object.fromEntries(
+  PROVIDER_NAMES.map((name) => [name, { ...SPECS[name], label: describeProvider(name).label }]),
+) as Record<ProviderName, Provider>

@@ -2,10 +2,16 @@ import { chatDialect } from '../protocol/dialects/chat.ts'
 import { completionsDialect } from '../protocol/dialects/completions.ts'
 import { embeddingsDialect } from '../protocol/dialects/embeddings.ts'
 import { rerankDialect } from '../protocol/dialects/rerank.ts'
-import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asAmount, asList, asObject, asText, type JsonObject } from '../support/json.ts'
-import { FIXED_SAMPLING, type Probe, type ProbeAnswer, type Provider, type Residency, type Server } from './provider.ts'
+import {
+  FIXED_SAMPLING,
+  type Probe,
+  type ProbeAnswer,
+  type ProviderSpec,
+  type Residency,
+  type Server,
+} from './provider.ts'
 
 /** The entries of an OpenAI-style model list. */
 export const modelEntries = (json: JsonObject): JsonObject[] => asList(json.data).map(asObject)
@@ -70,8 +76,7 @@ export async function llamaServer(probe: Probe, model: string, models: ProbeAnsw
   }
 }
 
-export const llamacpp: Provider = {
-  label: describeProvider('llamacpp').label,
+export const llamacpp: ProviderSpec = {
   defaultUrl: 'http://127.0.0.1:8080',
   urlFromEnv() {
     const [host, port] = [env('LLAMA_ARG_HOST'), env('LLAMA_ARG_PORT')]

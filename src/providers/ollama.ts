@@ -2,10 +2,9 @@ import { completionsDialect } from '../protocol/dialects/completions.ts'
 import { ollamaEmbedDialect } from '../protocol/dialects/embeddings.ts'
 import { ollamaDialect } from '../protocol/dialects/ollama.ts'
 import { isSameModel } from '../protocol/model-name.ts'
-import { describeProvider } from '../protocol/provider-names.ts'
 import { env } from '../support/env.ts'
 import { asAmount, asList, asObject, asText, type JsonObject } from '../support/json.ts'
-import { FIXED_SAMPLING, type Preamble, type Probe, type Provider, type Server } from './provider.ts'
+import { FIXED_SAMPLING, type Preamble, type Probe, type ProviderSpec, type Server } from './provider.ts'
 
 const nameOf = (entry: JsonObject) => asText(entry.name) ?? asText(entry.model) ?? ''
 
@@ -69,6 +68,9 @@ export async function ollamaServer(probe: Probe, model: string, version: JsonObj
     return running?.find((entry) => sharesWeights.get(nameOf(entry)))
   }
 
+  const isLoaded = () => runner().then((entry) => (entry === null ? null : entry !== undefined))
+  const unload = async () => void (await probe('/api/generate', { model, keep_alive: 0 }))
+
   // A cloud model runs elsewhere, so this server neither loads it nor lists it as running.
   const remote = Boolean(shown.json.remote_host)
   const isBankml = version.bankml === true
@@ -98,17 +100,11 @@ export async function ollamaServer(probe: Probe, model: string, version: JsonObj
       }
     },
 
-    residency: remote
-      ? undefined
-      : {
-          isLoaded: () => runner().then((entry) => (entry === null ? null : entry !== undefined)),
-          unload: async () => void (await probe('/api/generate', { model, keep_alive: 0 })),
-        },
+    residency: remote ? undefined : { isLoaded, unload },
   }
 }
 
-export const ollama: Provider = {
-  label: describeProvider('ollama').label,
+export const ollama: ProviderSpec = {
   defaultUrl: 'http://127.0.0.1:11434',
   urlFromEnv: () => env('OLLAMA_HOST'),
   normalizeUrl: ollamaUrl,

@@ -46,20 +46,8 @@ function describeUnreachable(cause: string, { label, startHint }: Provider, { di
   return `The connection to the ${label} server at ${display} failed (${cause}). ${remedy}`.trim() + hint
 }
 
-interface Prober {
-  probe: Probe
-  /** Whether any response so far came from the fake daemon. */
-  sawFake(): boolean
-}
-
 /** With `mustReach`, the first probe throws a "no server" error if it cannot connect. */
-export function prober(
-  send: Send,
-  provider: Provider,
-  endpoint: Endpoint,
-  timeoutMs: number,
-  mustReach: boolean,
-): Prober {
+export function prober(send: Send, provider: Provider, endpoint: Endpoint, timeoutMs: number, mustReach: boolean) {
   let first = mustReach
   let fake = false
   const probe: Probe = async (route, body) => {

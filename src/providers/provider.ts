@@ -78,8 +78,9 @@ export interface ConnectOptions {
   selfHosted: boolean
 }
 
-export interface Provider {
-  label: string
+export type Provider = ProviderSpec & { label: string }
+
+export interface ProviderSpec {
   /** The address to use when neither `url` nor the environment gives one. */
   defaultUrl: string
   urlFromEnv?(): string | undefined

@@ -18,16 +18,20 @@ import { guessPreamble } from '../providers/provider.ts'
 import type { Call, RawCall } from '../result/call.ts'
 import type { Readings } from '../result/metrics/call-facts.ts'
 import { type Setup, unknownSetup } from '../result/setup.ts'
-import { isoNow, now } from '../support/clock.ts'
+import { isoNow, now, sleep } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import { type JsonObject, shortHash } from '../support/json.ts'
 import { seeded, unseeded } from '../support/random.ts'
+import { quote } from '../support/text.ts'
 import type { ModelRequest } from '../workload/request-writer.ts'
 import type { Undecoded } from '../workload/workload.ts'
 import { buildRequest, type CallPlan, onRoute } from './build-request.ts'
 import { listInputs, planEndpoint } from './plan.ts'
 import { PreambleCounter } from './preamble.ts'
 import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-faults.ts'
+
+const MAX_UNLOAD_MS = 30_000
+const UNLOAD_POLL_MS = 20
 
 interface CallSpec extends ModelRequest {
   isWarmUp: boolean
@@ -143,6 +147,23 @@ export class Caller {
         const decoded = decodeAndRedact(raw, this.endpoint, this.server.dialect, request.body)
         return finishLiveCall(raw, decoded, this.plan, this.#session)
       },
+    }
+  }
+
+  /** Unloads the model and waits until the server no longer lists it. Returns `null` if the server does not say. */
+  async unload(): Promise<false | null> {
+    const { residency } = this.server
+    const limitMs = Math.min(MAX_UNLOAD_MS, this.plan.timeoutMs)
+    const deadlineMs = now() + limitMs
+    await residency?.unload?.()
+    for (;;) {
+      const loaded = (await residency?.isLoaded()) ?? null
+      if (!loaded) return loaded
+      if (now() > deadlineMs)
+        fail(
+          `${quote(this.plan.model)} was still loaded ${limitMs} ms after the request to unload it, so no cold run can be made. Stop the other clients that are using it.`,
+        )
+      await sleep(UNLOAD_POLL_MS, this.#session.signal)
     }
   }
 

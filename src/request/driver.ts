@@ -18,7 +18,6 @@ import type { DriverRun, ScheduledRun } from '../workload/workload.ts'
 import { Caller } from './caller.ts'
 import { describeLoad, type LoadPlan } from './load.ts'
 import { pickRequest } from './plan.ts'
-import { unload } from './unload.ts'
 
 const WARMUP_TRIES = 3
 const WARMUP_PAUSE_MS = 300
@@ -133,10 +132,8 @@ export class RequestDriver implements Driver<ModelRequest> {
       if (isLast) await this.#caller.reject('The warm-up call', failure)
       if (waitMs > this.#plan.timeoutMs) {
         const asked = `It asks for a wait of ${formatDuration(waitMs)}, which is longer than timeoutMs.`
-        await this.#caller.reject('The warm-up call', {
-          ...failure,
-          message: `${failure.message.replace(/\.?$/, '.')} ${asked}`,
-        })
+        const message = `${failure.message.replace(/\.?$/, '.')} ${asked}`
+        await this.#caller.reject('The warm-up call', { ...failure, message })
       }
       // A timer can fire a moment early.
       await sleep(Math.max(WARMUP_PAUSE_MS, waitMs + 2), this.#session.signal)
@@ -158,9 +155,7 @@ export class RequestDriver implements Driver<ModelRequest> {
 
   async run(scheduled: ScheduledRequest): Promise<DriverRun> {
     const { mode, concurrency, isRateTest, batches } = this.#plan
-    const listed = await (shouldBeCold(mode, scheduled.run)
-      ? unload(this.#caller, this.#session.signal)
-      : this.#listed())
+    const listed = await (shouldBeCold(mode, scheduled.run) ? this.#caller.unload() : this.#listed())
     const dueMs = scheduled.dueMs === undefined ? undefined : scheduled.dueMs + this.#clockOffsetMs
     const spec = { ...scheduled.input, isWarmUp: false, listed, dueMs }
     const mayWait = concurrency >= MANY_STREAMS && !isRateTest && !batches

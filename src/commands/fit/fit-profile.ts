@@ -3,7 +3,6 @@ import { Session } from '../../engine/session.ts'
 import { Caller } from '../../request/caller.ts'
 import { type BenchmarkOptions, benchmarkEntries } from '../../request/options.ts'
 import { makePlan, type Plan } from '../../request/plan.ts'
-import { unload } from '../../request/unload.ts'
 import { type FittedProfile, timePrompt } from '../../result/server-pace.ts'
 import { PROFILE_VERSION } from '../../store/profile.ts'
 import { isoNow } from '../../support/clock.ts'
@@ -63,7 +62,7 @@ async function fit(session: Session, plan: ReturnType<typeof check>): Promise<Fi
   const cachedPrompts = prefixCache && telling ? await surveyCache(prober, telling.bytes) : undefined
   const { slots, sharing, streams } = await surveySlots(prober, pace)
 
-  const cold = caller.server.residency?.unload && (await unload(caller, session.signal).then(() => prober.ask({})))
+  const cold = caller.server.residency?.unload && (await caller.unload().then(() => prober.ask({})))
   const loadMs = cold ? round(Math.max(0, cold.ttftMs - timePrompt(pace, cold.promptTokens, 0))) : 0
   const promptTokens = Math.max(...prober.all.map((one) => one.promptTokens))
   const identity = { server, serverVersion, digest, quantization, contextLength, hardware: plan.hardware ?? hardware }

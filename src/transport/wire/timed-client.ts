@@ -18,12 +18,7 @@ import type { Destination } from './connections.ts'
 import type { WireRequest } from './timed-call.ts'
 import type { TimingMethods } from './timing-worker.ts'
 
-export interface TimedResponse {
-  exchange: Exchange
-  headers: Record<string, string>
-}
-
-export type Send = (request: WireRequest) => Promise<TimedResponse>
+export type Send = (request: WireRequest) => Promise<{ exchange: Exchange; headers: Record<string, string> }>
 
 const unreadable = (encoding = ''): Failure => ({
   kind: 'protocol',
