@@ -39,17 +39,8 @@ function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1 }: Re
   const option = steps[0]?.option ?? ''
   // capacity() records its loads in search order, not in ascending order.
   if (isLoadOption(option)) steps.sort((a, b) => Number(a.value) - Number(b.value))
-  return [
-    makeEntry({
-      formatVersion: RESULT_VERSION,
-      name: null,
-      option,
-      values: steps.map(({ value }) => value),
-      results: steps.map(({ result }) => result),
-      withinBudget: null,
-      highestLoad: null,
-    }),
-  ]
+  const sweep = { option, values: steps.map(({ value }) => value), results: steps.map(({ result }) => result) }
+  return [makeEntry({ formatVersion: RESULT_VERSION, name: null, ...sweep, withinBudget: null, highestLoad: null })]
 }
 
 function entriesIn(path: string, model: string | undefined): Entry[] {

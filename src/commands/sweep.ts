@@ -70,16 +70,10 @@ function withValue(common: JsonObject, option: Variable, value: unknown): JsonOb
   const { kind = 'synthetic', ...others } = asObject(common.workload)
   if (kind !== 'synthetic' || Array.isArray(common.workload) || common.prompt || common.messages)
     fail('sweep(): "vary.inputTokens" makes up its own prompts. Give no prompt, and no workload but synthetic().')
-  const outputTokens = (others.outputTokens ?? common.maxTokens ?? DEFAULTS.maxTokens) as Length
+  const length = (others.outputTokens ?? common.maxTokens ?? DEFAULTS.maxTokens) as Length
+  const outputTokens = common.endpoint === 'embeddings' ? undefined : length
   const inputTokens = validate(wholeNumber(1), value, 'sweep(): a value of "vary.inputTokens"')
-  return {
-    ...common,
-    workload: synthetic({
-      ...others,
-      inputTokens,
-      outputTokens: common.endpoint === 'embeddings' ? undefined : outputTokens,
-    }),
-  }
+  return { ...common, workload: synthetic({ ...others, inputTokens, outputTokens }) }
 }
 
 function check(options: SweepOptions) {
@@ -127,9 +121,8 @@ export function sweep(...args: [options: SweepOptions]): Promise<SweepResult> {
         if (!material || !plan.workload || option === 'workload' || option === 'inputTokens')
           material = await openWorkload(plan)
         const load = planLoad(plan, material, 'sweep()', option === 'rate')
-        stages.push(
-          requestStage(session, load, `${option} ${shown[i]}`, { common, mayFail: i > 0 || isLoadOption(option) }),
-        )
+        const mayFail = i > 0 || isLoadOption(option)
+        stages.push(requestStage(session, load, `${option} ${shown[i]}`, { common, mayFail }))
       }
       return runMeasurement(session, {
         stages,

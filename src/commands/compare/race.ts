@@ -63,23 +63,13 @@ async function runRace(race: Race, baseProcess: BaseProcess, checkout: Checkout)
   const ours = await sideLane(session, head, book, maxPairs)
   const pairWith = (base: SeriesPlan, changed: string[], inputCount: number) => {
     const switchEvicts = guardCache(inputCount, [base, ours])
-    return takePairs(session, settings, {
-      base,
-      head: ours,
-      changed,
-      snapshot: null,
-      revision,
-      switchEvicts,
-      stopEarly: true,
-    })
+    const contrast = { changed, snapshot: null, revision }
+    return takePairs(session, settings, { ...contrast, base, head: ours, switchEvicts, stopEarly: true })
   }
   if (!head.fn) {
     const plan = makePlan(request, 'compare(), on the base')
-    return pairWith(
-      await sideLane(session, { plan }, book, maxPairs),
-      changedOptions(plan, head.plan),
-      head.plan.workload ? Infinity : listInputs(head.plan).length,
-    )
+    const inputCount = head.plan.workload ? Infinity : listInputs(head.plan).length
+    return pairWith(await sideLane(session, { plan }, book, maxPairs), changedOptions(plan, head.plan), inputCount)
   }
 
   const headInputs = describeInputs(head.plan.inputs)
@@ -138,12 +128,8 @@ export async function race(
   const checkout = await checkOut(session, project, base)
   const baseProcess = new BaseProcess(`the base (${describeRevision(race.revision)})`, silenceMs)
   try {
-    await startBase(session, baseProcess, checkout, {
-      relaunch,
-      testFile,
-      ...which,
-      imported: listImportedOptions(project, settings),
-    })
+    const imported = listImportedOptions(project, settings)
+    await startBase(session, baseProcess, checkout, { relaunch, testFile, ...which, imported })
     return await runRace(race, baseProcess, checkout)
   } catch (error) {
     const blamed = isBaseFailure(error) && blameAddedImport(project, checkout.trees, error.evidence)

@@ -60,20 +60,16 @@ function fitPrompts(
     points.map(({ tokens, cached, ttftMs }) => {
       const fresh = tokens - cached
       const depths = fresh * meanDepth(cached, tokens)
-      return {
-        features: [1, cached, ...split(fresh, fresh < tokenUnder), ...split(depths, fresh < depthUnder)],
-        value: ttftMs,
-      }
+      const features = [1, cached, ...split(fresh, fresh < tokenUnder), ...split(depths, fresh < depthUnder)]
+      return { features, value: ttftMs }
     }),
   )
   const rateUnder = (under: number) =>
     toRate(under <= tokenUnder ? perSmallToken : perToken, under <= depthUnder ? perSmallDepth : perDepth, deepest)
-  const smallBatches = SMALL_BATCHES.filter((under) => under === tokenUnder || under === depthUnder).flatMap(
-    (under) => {
-      const rate = rateUnder(under)
-      return rate ? withoutUndefined({ under, ...rate }) : []
-    },
-  )
+  const smallBatches = SMALL_BATCHES.flatMap((under) => {
+    const rate = (under === tokenUnder || under === depthUnder) && rateUnder(under)
+    return rate ? withoutUndefined({ under, ...rate }) : []
+  })
   const usual = rateUnder(Infinity)
   return {
     ttftMs: round(ttftMs),

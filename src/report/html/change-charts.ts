@@ -35,15 +35,11 @@ function changeAxis(changes: number[]): Axis {
 export function intervalsChart(comparison: Comparison): Html | null {
   const rows = listChanges(comparison).filter(([, { change }]) => change !== null)
   if (rows.length === 0) return null
-  const ends = rows.flatMap(([, { change, interval, tolerance }]) => [
-    change ?? 0,
-    ...(interval ?? []),
-    1.5 * tolerance,
-    -1.5 * tolerance,
-  ])
+  const ends = rows.flatMap(([, row]) => [row.change ?? 0, ...(row.interval ?? [])])
+  const widest = 1.5 * Math.max(...rows.map(([, { tolerance }]) => tolerance))
   const chart = plot({
     title: 'Change from base to head, with its interval',
-    x: changeAxis(ends),
+    x: changeAxis([...ends, widest, -widest]),
     height: rows.length * ROW,
     legend: [
       ['band', 'within the tolerance'],
@@ -77,11 +73,8 @@ interface Curve {
   of(result: BenchmarkResult): number | null | undefined
 }
 
-function curveChart(
-  { option, values, results, withinBudget }: SweepResult,
-  metric: MetricName,
-  curves: Curve[],
-): Html | null {
+function curveChart(sweep: SweepResult, metric: MetricName, curves: Curve[]): Html | null {
+  const { option, values, results, withinBudget } = sweep
   const points = curves.map(({ of }) =>
     results.flatMap((result, i) => (typeof of(result) === 'number' ? { i, value: of(result) ?? 0 } : [])),
   )

@@ -21,12 +21,8 @@ function histogramLines(result: BenchmarkResult, screen: Screen): string[] {
   return (['tokPerSec', 'ttftMs', 'latencyMs'] as const).flatMap((metric) => {
     const stats = result.stats[metric]
     if (!stats || stats.min === stats.max) return []
-    const bins = histogram(
-      samples.flatMap((sample) => sample[metric] ?? []),
-      stats.min,
-      stats.max,
-      Math.min(BINS, 2 * Math.ceil(Math.sqrt(stats.n)) + 4),
-    )
+    const values = samples.flatMap((sample) => sample[metric] ?? [])
+    const bins = histogram(values, stats.min, stats.max, Math.min(BINS, 2 * Math.ceil(Math.sqrt(stats.n)) + 4))
     const tallest = Math.max(...bins.map(({ n }) => n))
     const bars = bins.map(({ n }) => (n === 0 ? ' ' : BARS[Math.ceil((n / tallest) * BARS.length) - 1])).join('')
     const [low, high] = [formatBare(metric, stats.min), formatBare(metric, stats.max)]
@@ -46,10 +42,8 @@ const TIME_WIDTH = 8
 export function waterfallLines(waterfalls: Waterfall[], { width, colours }: Screen): string[] {
   if (waterfalls.length === 0) return []
   const wholeMs = scaleMs(waterfalls)
-  const labelWidth = Math.max(
-    FIRST_BYTE.length,
-    ...waterfalls.flatMap(({ rows }) => rows.map(({ label }) => label.length)),
-  )
+  const labels = waterfalls.flatMap(({ rows }) => rows.map(({ label }) => label))
+  const labelWidth = Math.max(...[FIRST_BYTE, ...labels].map(({ length }) => length))
   const cells = Math.min(60, Math.max(10, width - labelWidth - TIME_WIDTH - 5))
   const line = (label: string, ms: number, bar: string) =>
     `  ${label.padEnd(labelWidth)} ${formatMs(ms).padStart(TIME_WIDTH)}  ${bar}`
