@@ -1,8 +1,8 @@
 import * as v from 'valibot'
 import type { CallShape } from '../result/shape.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { listShapeChanges, type ShapeChange } from '../steps/shape-changes.ts'
-import { keepNames } from '../steps/shape-match.ts'
+import { keepNames, listShapeChanges } from '../steps/shape-changes.ts'
+import type { StepChange } from '../steps/step-order.ts'
 import { type CallSnapshotKey, readCallSnapshots, writeCallSnapshot } from '../store/call-snapshot.ts'
 import type { Fraction } from '../support/quantities.ts'
 import { count, plain, quote } from '../support/text.ts'
@@ -35,29 +35,25 @@ const schema = strict({
   tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
 })
 
-function listItems(changes: ShapeChange[]): NonNullable<Finding['items']> {
+function listItems(changes: StepChange[]): NonNullable<Finding['items']> {
   const items = changes.map(({ step, text }) => ({ label: plain(step), text: plain(text) }))
   const more = { label: 'and', text: count(items.length - MAX_LISTED_CHANGES, 'more change') }
   return items.length > MAX_LISTED_CHANGES ? [...items.slice(0, MAX_LISTED_CHANGES), more] : items
 }
 
-function judge(changes: ShapeChange[], { steps }: CallShape, path: string): Finding[] {
+function judge(changes: StepChange[], { steps }: CallShape, path: string): Finding[] {
   const [worse, lighter] = [changes.filter((change) => change.worse), changes.filter((change) => !change.worse)]
-  const accept = `${ACCEPT}, and commit ${plain(path)}`
+  const detail = `If this is intended, accept it ${ACCEPT}, and commit ${plain(path)}.`
+  const notice: Finding = {
+    state: 'notice',
+    text: `other changes, which pass; keep them ${ACCEPT}`,
+    items: listItems(lighter),
+  }
   const verdict: Finding =
     worse.length > 0
-      ? {
-          state: 'fail',
-          text: 'the calls have grown',
-          items: listItems(worse),
-          detail: `If this is intended, accept it ${accept}.`,
-        }
+      ? { state: 'fail', text: 'the calls have grown', items: listItems(worse), detail }
       : { state: 'pass', text: `the calls have not grown (${count(steps.length, 'step')})` }
-  if (lighter.length === 0) return [verdict]
-  return [
-    verdict,
-    { state: 'notice', text: `other changes, which pass; keep them ${ACCEPT}`, items: listItems(lighter) },
-  ]
+  return lighter.length > 0 ? [verdict, notice] : [verdict]
 }
 
 async function findCallChanges(

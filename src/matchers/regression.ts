@@ -99,19 +99,11 @@ export function regressionFindings(comparison: Comparison, inconclusive: 'pass' 
     const left = `${METRICS[metric].label} leaves out ${count(bursts, 'pair')}, in which an answer came in one burst`
     return bursts > 0 ? { state: 'notice', text: left } : []
   })
-  const failed = findings.filter(({ state }) => state === 'fail')
-  const last = failed.at(-1)
+  const last = findings.findLast(({ state }) => state === 'fail')
   if (last && !last.unusable && snapshot)
     last.detail = `If this is intended, accept it with -u or INFERENCE_BUDGET_UPDATE=1, and commit ${plain(snapshot.path)}.`
-  return last
-    ? findings
-    : [
-        {
-          state: 'pass',
-          text: `no regression ${findings.length ? 'shown ' : ''}in ${count(comparison.pairs, 'pair')}`,
-        },
-        ...findings,
-      ]
+  const text = `no regression ${findings.length ? 'shown ' : ''}in ${count(comparison.pairs, 'pair')}`
+  return last ? findings : [{ state: 'pass', text }, ...findings]
 }
 
 export const regressionMatchers = {

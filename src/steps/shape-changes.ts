@@ -1,66 +1,155 @@
 // Lists how an app's calls have changed between two shapes.
 
-import { formatBytes } from '../result/format.ts'
-import { type CallShape, isNamedByModel, type StepShape } from '../result/shape.ts'
-import { count } from '../support/text.ts'
-import { matchShapes } from './shape-match.ts'
-import { type Change, compareExtents, compareSteps, totalBytes } from './step-changes.ts'
-import { describeWait, mapAwaited } from './step-order.ts'
+import { isSameModel } from '../protocol/model-name.ts'
+import { formatBytes, formatChange, formatShare, formatShort } from '../result/format.ts'
+import { type CallShape, type Extent, isNamedByModel, type StepShape, withoutNumber } from '../result/shape.ts'
+import { sum } from '../stats/summary.ts'
+import { looksRelated, matchSteps, readSketch } from './match-steps.ts'
+import { compareOrder, mapAwaited, type StepChange, type StepPairs } from './step-order.ts'
 
-export interface ShapeChange extends Change {
-  /** The step's current name, or `WHOLE_RUN`. */
-  step: string
+type Change = Omit<StepChange, 'step'>
+
+const SIZES = ['systemBytes', 'toolBytes', 'messageBytes'] as const
+const SIZE_LABELS = { systemBytes: 'system prompt', toolBytes: 'tools', messageBytes: 'messages' }
+
+/** A smaller loss of prefix is ignored, because answers that a prompt quotes can begin alike by chance. */
+const MIN_LOST_BYTES = 32
+
+/** Compares the current median with the earlier range. A higher value is worse. */
+function compareExtents(
+  label: string,
+  was: Extent,
+  now: Extent,
+  tolerance = 0,
+  format: (value: number) => string = formatShort,
+): Change[] {
+  const worse = now.median > was.max * (1 + tolerance)
+  if (!worse && now.median >= was.min * (1 - tolerance)) return []
+  const edge = worse ? was.max : was.min
+  const bound = was.min === was.max ? '' : worse ? 'at most ' : 'at least '
+  const change = format === formatBytes && edge > 0 ? ` (${formatChange(now.median / edge - 1)})` : ''
+  return [{ text: `${label} ${bound}${format(edge)} → ${format(now.median)}${change}`, worse }]
 }
 
-const WHOLE_RUN = 'the run'
+function compareCaps({ maxTokens: was }: StepShape, { maxTokens: now }: StepShape): Change[] {
+  if (was && now) return compareExtents('token cap', was, now)
+  return was || now ? [{ text: `token cap ${was?.max ?? 'none'} → ${now?.max ?? 'none'}`, worse: !now }] : []
+}
 
-/** Each step that is in both shapes, in its two versions. */
-type Pairs = [from: StepShape, to: StepShape][]
+const totalBytes = (step: StepShape, end: keyof Extent): number => sum(SIZES.map((size) => step[size][end]))
+
+function findVariation({ systemBytes, toolBytes }: StepShape, prefixBytes: number): string {
+  if (prefixBytes < systemBytes.max) return `the system prompt now varies at byte ${prefixBytes}`
+  const intoTools = prefixBytes - systemBytes.max
+  if (intoTools < toolBytes.max) return `the tools now vary at byte ${intoTools}`
+  return `the messages now vary at byte ${intoTools - toolBytes.max}`
+}
+
+/** A prefix that only grew or shrank along with the whole prompt does not count as changed. */
+function comparePrefixes(was: StepShape, now: StepShape, tolerance: number): Change[] {
+  const [before, after] = [was.prefixBytes, now.prefixBytes]
+  if (before === null) return []
+  if (after === null)
+    return [{ text: 'was called once, so the prefix that a cache can reuse was not judged', worse: false }]
+  const grownBytes = totalBytes(now, 'min') - totalBytes(was, 'min')
+  const lostBytes = before - after + Math.min(0, grownBytes)
+  const wonBytes = after - before - Math.max(0, grownBytes)
+  const leastBytes = Math.max(tolerance * before, MIN_LOST_BYTES)
+  const share = (step: StepShape) => formatShare(Math.min(1, (step.prefixBytes ?? 0) / totalBytes(step, 'max')), -1)
+  const moved = (how: string) => `the prefix that a cache can reuse ${how} from ${share(was)} to ${share(now)}`
+  if (lostBytes > leastBytes) return [{ text: `${moved('fell')}: ${findVariation(now, after)}`, worse: true }]
+  return wonBytes > leastBytes ? [{ text: moved('rose'), worse: false }] : []
+}
+
+function compareModels(was: StepShape, now: StepShape): Change[] {
+  const names = ({ models }: StepShape) => models.join(' + ') || 'none'
+  const isKnown = (model: string) => was.models.some((old) => isSameModel(old, model))
+  const isOther = now.models.length > 0 ? !now.models.every(isKnown) : was.models.length > 0
+  return isOther ? [{ text: `model ${names(was)} → ${names(now)}`, worse: true }] : []
+}
+
+function compareAtOnce(was: StepShape, now: StepShape): Change[] {
+  const isSpreadOut = now.atOnce.max < Math.min(was.atOnce.min, now.calls.median)
+  return isSpreadOut
+    ? [{ text: `its calls start ${now.atOnce.max} at a time, and not ${was.atOnce.min}`, worse: true }]
+    : []
+}
+
+const compareSteps = (was: StepShape, now: StepShape, tolerance: number): Change[] => [
+  ...compareModels(was, now),
+  ...compareExtents('calls in a run', was.calls, now.calls),
+  ...compareAtOnce(was, now),
+  ...(was.streamed === now.streamed
+    ? []
+    : [{ text: now.streamed ? 'is now streamed' : 'is no longer streamed', worse: was.streamed }]),
+  ...compareCaps(was, now),
+  ...SIZES.flatMap((size) => compareExtents(SIZE_LABELS[size], was[size], now[size], tolerance, formatBytes)),
+  ...comparePrefixes(was, now, tolerance),
+]
+
+const closeness = (a: number, b: number) => (a === b ? 1 : Math.min(a, b) / Math.max(a, b))
+
+function listTraits({ steps }: CallShape) {
+  const awaited = mapAwaited(steps)
+  return steps.map((shape) => ({
+    ...shape,
+    group: shape.kind,
+    model: shape.models.join(),
+    isLabelled: !isNamedByModel(shape),
+    sketch: readSketch(shape.mark),
+    depth: awaited.get(shape.step)?.size,
+  }))
+}
+
+/** Maps the name of each current step to its earlier version, if it has one. */
+function matchShapes(before: CallShape, after: CallShape): Map<string, StepShape> {
+  const matches = matchSteps(listTraits(before), listTraits(after), {
+    mayMatch: (was, now) => looksRelated(was, now) || was.systemBytes.max + now.systemBytes.max === 0,
+    bonus: (was, now) =>
+      closeness(was.systemBytes.max, now.systemBytes.max) +
+      Number(was.maxTokens?.max === now.maxTokens?.max) +
+      Number(was.streamed === now.streamed) +
+      // The rounds of an agent differ only in these two.
+      0.3 * Number(was.depth === now.depth) +
+      0.2 * closeness(was.messageBytes.max, now.messageBytes.max),
+  })
+  return new Map([...matches].map(([now, was]) => [now.step, was]))
+}
 
 /**
- * Finds the steps that started together in one shape and run in sequence in the other. A change of speed can look the
- * same, so a wait counts only if the awaited step itself waits for everything that the waiting step used to wait for.
+ * Returns the current shape, with each step under its earlier name. Default names are numbered in call order, so a call
+ * added in front would otherwise rename all the others.
  */
-function findNewWaits(pairs: Pairs, to: CallShape, worse: boolean): ShapeChange[] {
-  const names = new Map(pairs.map(([from, { step }]) => [from.step, step]))
-  const origins = new Map(pairs.map(([from, { step }]) => [step, from]))
-  const group = (shape?: StepShape) => shape?.startsWith ?? shape?.step
-  const awaitedBy = mapAwaited(to.steps)
-  const waits = (step: string, earlier: string) => awaitedBy.get(step)?.has(earlier)
-  // A wait that has gone is found by comparing backwards, and is reported under the current names.
-  const current = (step: string) => (worse ? step : (origins.get(step)?.step ?? step))
-  return pairs.flatMap(([was, now]) => {
-    const earlier = was.waitsFor.flatMap((step) => names.get(step) ?? [])
-    const awaited = [...(awaitedBy.get(now.step) ?? [])]
-      .filter((step) => step !== now.step && group(origins.get(step)) === group(was))
-      .filter((step) => earlier.every((one) => waits(step, one)))
-    const nearest = awaited.filter((step) => !awaited.some((other) => waits(other, step))).map(current)
-    return nearest.length > 0 ? { step: current(now.step), text: describeWait(nearest.sort(), worse), worse } : []
-  })
-}
-
-/** The length of the longest chain of steps in which each waits for the one before. */
-function countInARow({ steps }: CallShape): number {
-  const depths = new Map<string, number>()
-  for (const [step, awaited] of [...mapAwaited(steps)].sort(([, a], [, b]) => a.size - b.size))
-    depths.set(step, 1 + Math.max(0, ...[...awaited].map((earlier) => depths.get(earlier) ?? 0)))
-  return Math.max(0, ...depths.values())
-}
-
-function compareOrder(pairs: Pairs, before: CallShape, after: CallShape): ShapeChange[] {
-  const longer = findNewWaits(pairs, after, true)
-  const [was, now] = [countInARow(before), countInARow(after)]
-  const last = longer.at(-1)
-  if (last && now > was) last.text += `, so ${count(was, 'call')} in a row ${was > 1 ? 'become' : 'becomes'} ${now}`
-  const reversed: Pairs = pairs.map(([from, to]) => [to, from])
-  return [...longer, ...findNewWaits(reversed, before, false)]
+export function keepNames(before: CallShape, after: CallShape): CallShape {
+  const matched = matchShapes(before, after)
+  const names = new Map<string, string>()
+  for (const now of after.steps) {
+    const was = matched.get(now.step)
+    if (!isNamedByModel(now)) names.set(now.step, now.step)
+    else if (was && isNamedByModel({ ...now, step: was.step })) names.set(now.step, was.step)
+  }
+  const taken = new Set(names.values())
+  for (const { step } of after.steps.filter((now) => !names.has(now.step))) {
+    let name = step
+    for (let nth = 2; taken.has(name); nth++) name = `${withoutNumber(step)} #${nth}`
+    names.set(step, name)
+    taken.add(name)
+  }
+  const rename = (step: string) => names.get(step) ?? step
+  const steps = after.steps.map((now) => ({
+    ...now,
+    step: rename(now.step),
+    waitsFor: now.waitsFor.map(rename).sort(),
+    startsWith: now.startsWith && rename(now.startsWith),
+  }))
+  return { ...after, steps: steps.sort((a, b) => (a.step < b.step ? -1 : 1)) }
 }
 
 /** Prefers the user's label, which a step loses when it stops passing that label's test. */
 const chooseName = (was: StepShape, now: StepShape) =>
   isNamedByModel(now) && !isNamedByModel(was) ? was.step : now.step
 
-function describeNew(now: StepShape): ShapeChange {
+function describeNew(now: StepShape): StepChange {
   const { step, kind, models, calls } = now
   const what = `${kind === 'generation' ? 'call' : `${kind} call`}${models.length > 0 ? ` to ${models.join(' + ')}` : ''}`
   const text = `is a new ${what}, with a prompt of ${formatBytes(totalBytes(now, 'median'))}`
@@ -76,9 +165,9 @@ function compareFirstByte({ streamsThrough: was }: CallShape, { streamsThrough: 
   ]
 }
 
-export function listShapeChanges(before: CallShape, after: CallShape, tolerance: number): ShapeChange[] {
+export function listShapeChanges(before: CallShape, after: CallShape, tolerance: number): StepChange[] {
   const matched = matchShapes(before, after)
-  const pairs = after.steps.flatMap((now): Pairs => {
+  const pairs = after.steps.flatMap((now): StepPairs<StepShape> => {
     const was = matched.get(now.step)
     return was ? [[was, now]] : []
   })
@@ -98,7 +187,7 @@ export function listShapeChanges(before: CallShape, after: CallShape, tolerance:
     ...pairs.flatMap(([was, now]) =>
       compareSteps(was, now, tolerance).map((change) => ({ step: chooseName(was, now), ...change })),
     ),
-    ...compareOrder(pairs, before, after),
-    ...[...total, ...compareFirstByte(before, after)].map((change) => ({ step: WHOLE_RUN, ...change })),
+    ...compareOrder(pairs, before.steps, after.steps),
+    ...[...total, ...compareFirstByte(before, after)].map((change) => ({ step: 'the run', ...change })),
   ]
 }

@@ -1,5 +1,6 @@
 import type { StepShape } from '../result/shape.ts'
 import type { Span } from '../stats/spans.ts'
+import { count } from '../support/text.ts'
 
 /** When one call happened within its run. */
 export interface CallOrder {
@@ -11,6 +12,11 @@ export interface CallOrder {
   /** The span in the recording, since a replay answers immediately. */
   recorded?: Span
 }
+
+type OrderedStep = Pick<StepShape, 'step' | 'waitsFor' | 'startsWith'>
+
+/** `worse` means that the change makes a run slower or more expensive. */
+export type StepChange = { step: string; text: string; worse: boolean }
 
 /** Calls also start together if the gap is below both limits: an absolute one, and a fraction of the shorter call. */
 const MAX_START_GAP = { ms: 3, fraction: 0.1 }
@@ -29,12 +35,8 @@ export function startTogether(a: CallOrder, b: CallOrder, run: readonly CallOrde
   return run.every(({ span: [, answeredMs] }) => answeredMs <= a.span[0] === answeredMs <= b.span[0])
 }
 
-/** Of the runs that had both steps, in how many one started after the other had answered, or together with it. */
-interface Relation {
-  runs: number
-  after: number
-  together: number
-}
+/** Whether a step started after another had answered, or together with it, in every run that had both. */
+type Relation = 'after' | 'together' | 'neither'
 
 /** The order of an app's steps, keeping only what is true in every run. */
 export class StepOrder {
@@ -46,18 +48,16 @@ export class StepOrder {
       const relations = this.#relations.get(call.step) ?? new Map<string, Relation>()
       this.#relations.set(call.step, relations)
       for (const other of firsts.filter((one) => one !== call)) {
-        const relation = relations.get(other.step) ?? { runs: 0, after: 0, together: 0 }
-        relations.set(other.step, relation)
-        relation.runs++
-        if (other.span[1] <= call.span[0]) relation.after++
-        else if (startTogether(call, other, firsts)) relation.together++
+        const now =
+          other.span[1] <= call.span[0] ? 'after' : startTogether(call, other, firsts) ? 'together' : 'neither'
+        relations.set(other.step, (relations.get(other.step) ?? now) === now ? now : 'neither')
       }
     }
   }
 
-  #inEveryRun(step: string, how: 'after' | 'together'): string[] {
+  #inEveryRun(step: string, how: Relation): string[] {
     const relations = [...(this.#relations.get(step) ?? [])]
-    return relations.flatMap(([other, relation]) => (relation[how] === relation.runs ? other : [])).sort()
+    return relations.flatMap(([other, relation]) => (relation === how ? other : [])).sort()
   }
 
   of(step: string): Pick<StepShape, 'waitsFor' | 'startsWith'> {
@@ -72,7 +72,7 @@ export class StepOrder {
 }
 
 /** For each step, every step that it waits for, directly or through others. */
-export function mapAwaited(steps: readonly Pick<StepShape, 'step' | 'waitsFor'>[]): Map<string, Set<string>> {
+export function mapAwaited(steps: OrderedStep[]): Map<string, Set<string>> {
   const all = new Map(steps.map(({ step, waitsFor }) => [step, new Set(waitsFor)]))
   for (const awaited of all.values())
     for (const step of awaited) for (const earlier of all.get(step) ?? []) awaited.add(earlier)
@@ -81,3 +81,45 @@ export function mapAwaited(steps: readonly Pick<StepShape, 'step' | 'waitsFor'>[
 
 export const describeWait = (steps: string[], isNew = true): string =>
   `${isNew ? 'now' : 'no longer'} waits for ${steps.join(' and ')}`
+
+/** Each step that exists before and after a change, in its two versions. */
+export type StepPairs<S extends OrderedStep = OrderedStep> = [from: S, to: S][]
+
+/**
+ * Finds the steps that started together in one version and run in sequence in the other. A change of speed can look the
+ * same, so a wait counts only if the awaited step itself waits for everything that the waiting step used to wait for.
+ */
+function findNewWaits(pairs: StepPairs, to: OrderedStep[], worse: boolean): StepChange[] {
+  const names = new Map(pairs.map(([from, { step }]) => [from.step, step]))
+  const origins = new Map(pairs.map(([from, { step }]) => [step, from]))
+  const group = (step?: OrderedStep) => step?.startsWith ?? step?.step
+  const awaitedBy = mapAwaited(to)
+  const waits = (step: string, earlier: string) => awaitedBy.get(step)?.has(earlier)
+  // A wait that has gone is found by comparing backwards, and is reported under the current names.
+  const current = (step: string) => (worse ? step : (origins.get(step)?.step ?? step))
+  return pairs.flatMap(([was, now]) => {
+    const earlier = was.waitsFor.flatMap((step) => names.get(step) ?? [])
+    const awaited = [...(awaitedBy.get(now.step) ?? [])]
+      .filter((step) => step !== now.step && group(origins.get(step)) === group(was))
+      .filter((step) => earlier.every((one) => waits(step, one)))
+    const nearest = awaited.filter((step) => !awaited.some((other) => waits(other, step))).map(current)
+    return nearest.length > 0 ? { step: current(now.step), text: describeWait(nearest.sort(), worse), worse } : []
+  })
+}
+
+/** The length of the longest chain of steps in which each waits for the one before. */
+function countInARow(steps: OrderedStep[]): number {
+  const depths = new Map<string, number>()
+  for (const [step, awaited] of [...mapAwaited(steps)].sort(([, a], [, b]) => a.size - b.size))
+    depths.set(step, 1 + Math.max(0, ...[...awaited].map((earlier) => depths.get(earlier) ?? 0)))
+  return Math.max(0, ...depths.values())
+}
+
+export function compareOrder(pairs: StepPairs, before: OrderedStep[], after: OrderedStep[]): StepChange[] {
+  const longer = findNewWaits(pairs, after, true)
+  const [was, now] = [countInARow(before), countInARow(after)]
+  const last = longer.at(-1)
+  if (last && now > was) last.text += `, so ${count(was, 'call')} in a row ${was > 1 ? 'become' : 'becomes'} ${now}`
+  const reversed: StepPairs = pairs.map(([from, to]) => [to, from])
+  return [...longer, ...findNewWaits(reversed, before, false)]
+}
