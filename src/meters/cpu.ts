@@ -5,14 +5,6 @@ import { findListener, PID_REMEDY } from './cpu-listener.ts'
 import { findSame, readTree, usedBetween } from './cpu-usage.ts'
 import type { Meter } from './meter.ts'
 
-/** Facts about the machine, which tests replace. */
-interface System {
-  root: string
-  platform: string
-  /** The process that measures. */
-  ownPid: number
-}
-
 /** A process that is busy for less than this fraction of a call is not the one that runs the model. */
 const MIN_BUSY_FRACTION = 0.05
 
@@ -62,7 +54,7 @@ class CpuMeter implements Meter {
  */
 export function cpuMeter(
   target: { url: string | URL; pid?: number },
-  { root = '/proc', platform = process.platform, ownPid = process.pid }: Partial<System> = {},
+  { root = '/proc', platform = String(process.platform), ownPid = process.pid } = {},
 ): { meter: CpuMeter; reason: null } | { meter: null; reason: string } {
   const refuse = (reason: string) => ({ meter: null, reason })
   if (platform !== 'linux') return refuse(`a server's CPU time can be read only on Linux, and this is ${platform}.`)

@@ -20,10 +20,8 @@ async function findInFile(project: Project, { from, names, isWhole }: Import): P
   const { root, commit, testFile, committed, working } = project
   const wanted = withoutEnding(posix.join(relative(root, dirname(testFile)).replaceAll(sep, '/'), from))
   const isWanted = (file: string) => withoutEnding(file) === wanted
-  const [before, after] = [
-    committed.find(isWanted),
-    working.find((file) => isWanted(file) && existsSync(join(root, file))),
-  ]
+  const before = committed.find(isWanted)
+  const after = working.find((file) => isWanted(file) && existsSync(join(root, file)))
   if (!after) return undefined
   const today = readText(join(root, after))
   // A name that is not exported as a value is a type, which does not exist at run time.

@@ -82,9 +82,8 @@ export class BaseProcess {
   /** Starts the process, and resolves when its test has reached `compare()`. */
   async start(session: Session, launch: (socket: string) => Supervised): Promise<void> {
     const isWindows = process.platform === 'win32'
-    const folder = mkdtempSync(
-      join(isWindows || tmpdir().length < LONGEST_TMPDIR ? tmpdir() : '/tmp', 'inference-budget-'),
-    )
+    const parent = isWindows || tmpdir().length < LONGEST_TMPDIR ? tmpdir() : '/tmp'
+    const folder = mkdtempSync(join(parent, 'inference-budget-'))
     const path = isWindows ? `\\\\.\\pipe\\${basename(folder)}` : join(folder, 'race')
     const server = onDemand('node:net').createServer()
     try {
@@ -94,11 +93,8 @@ export class BaseProcess {
       const connected = once(server, 'connection') as Promise<[Socket]>
       const arrived = Promise.race([connected, this.#runner.exited.then(() => [])])
       const [socket] = await this.#unlessSilent(arrived, 'has not reached the race')
-      if (!socket)
-        return await this.#describeExit(
-          'before its test reached the race',
-          `The test must get there when it is run alone. ${MISSING_FILES_REMEDY}`,
-        )
+      const remedy = `The test must get there when it is run alone. ${MISSING_FILES_REMEDY}`
+      if (!socket) return await this.#describeExit('before its test reached the race', remedy)
       this.#socket = socket
       this.#rpc = connectSocket(socket, this.methods as ParentMethods)
     } finally {

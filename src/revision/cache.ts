@@ -23,12 +23,8 @@ function openCache(): string {
     mkdirSync(folder, { recursive: true, mode: 0o700 })
     return realpathSync(folder)
   } catch (error) {
-    return fail(
-      plain(
-        `compare(): cannot keep the base in ${folder}: ${messageOf(error)}. Point INFERENCE_BUDGET_CACHE at a writable folder outside the project.`,
-      ),
-      error,
-    )
+    const remedy = 'Point INFERENCE_BUDGET_CACHE at a writable folder outside the project.'
+    return fail(plain(`compare(): cannot keep the base in ${folder}: ${messageOf(error)}. ${remedy}`), error)
   }
 }
 

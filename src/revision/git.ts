@@ -17,19 +17,14 @@ const READ_ONLY_CONFIG = [
 /** Git sets these variables inside a hook. If inherited, they would point our commands at the user's index. */
 export const REPOSITORY_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR)$/
 
-const UNSHALLOW_REMEDY = 'Fetch the whole history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`.'
+const SHALLOW_REMEDY =
+  'The clone is shallow. Fetch the whole history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`.'
 
-interface GitOutcome {
-  ok: boolean
-  text: string
-  error: string
-}
-
-function tryGit(cwd: string, args: string[], variables: NodeJS.ProcessEnv = {}): Promise<GitOutcome> {
+function tryGit(cwd: string, args: string[], variables: NodeJS.ProcessEnv = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name))
   const quiet = { GIT_OPTIONAL_LOCKS: '0', GIT_NO_LAZY_FETCH: '1', GIT_ALLOW_PROTOCOL: 'none', LC_ALL: 'C' }
   const env = { ...Object.fromEntries(inherited), ...quiet, ...variables }
-  return new Promise((resolve) => {
+  return new Promise<{ ok: boolean; text: string; error: string }>((resolve) => {
     execFile('git', [...READ_ONLY_CONFIG, ...args], { cwd, env, maxBuffer: 2 ** 30 }, (error, stdout, stderr) => {
       const said = codeOf(error) === 'ENOENT' ? 'git is not installed' : stderr.trim()
       resolve({ ok: !error, text: stdout.replace(/\n$/, ''), error: plain(clip(said, 400)) })
@@ -39,11 +34,10 @@ function tryGit(cwd: string, args: string[], variables: NodeJS.ProcessEnv = {}):
 
 async function git(cwd: string, args: string[], variables?: NodeJS.ProcessEnv): Promise<string> {
   const { ok, text, error } = await tryGit(cwd, args, variables)
-  return ok
-    ? text
-    : fail(
-        `compare(): git could not read the base in ${plain(cwd)}: ${error}. Nothing is fetched, so a partial clone or a submodule must have it already.`,
-      )
+  if (ok) return text
+  return fail(
+    `compare(): git could not read the base in ${plain(cwd)}: ${error}. Nothing is fetched, so a partial clone or a submodule must have it already.`,
+  )
 }
 
 /** Finds the repository that contains `folder`, and the merge base of `ref` and HEAD. */
@@ -58,16 +52,12 @@ export async function findMergeBase(folder: string, ref: string): Promise<{ root
 
   const tip = await tryGit(root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`])
   if (!tip.ok) {
-    const remedy = (await isShallow())
-      ? `The clone is shallow. ${UNSHALLOW_REMEDY}`
-      : 'Check its name, or `git fetch` it first.'
+    const remedy = (await isShallow()) ? SHALLOW_REMEDY : 'Check its name, or `git fetch` it first.'
     fail(`compare(): this clone has no commit ${quote(ref)}, and none is ever fetched. ${remedy}`)
   }
   const base = await tryGit(root, ['merge-base', '--end-of-options', tip.text, 'HEAD'])
   if (base.ok) return { root, commit: base.text }
-  const remedy = (await isShallow())
-    ? `The clone is shallow. ${UNSHALLOW_REMEDY}`
-    : 'Name the branch that this one came from.'
+  const remedy = (await isShallow()) ? SHALLOW_REMEDY : 'Name the branch that this one came from.'
   return fail(`compare(): ${quote(ref)} and HEAD have no commit in common here. ${remedy}`)
 }
 

@@ -6,7 +6,7 @@ import type { FunctionTurn } from '../app/driver.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { CallToName } from '../steps/step-book.ts'
-import { type JsonObject, parseJson, shortHash } from '../support/json.ts'
+import { isJson, type JsonObject, parseJson, shortHash } from '../support/json.ts'
 import { connectRpc, type Methods, type Rpc } from '../support/threads/rpc.ts'
 
 /** What the base's test has passed to `compare`. */
@@ -35,14 +35,8 @@ export type ParentMethods = {
 }
 
 /** The hash is `null` for inputs that cannot be written as JSON. */
-export function describeInputs(inputs: readonly unknown[] | undefined): BaseSide['inputs'] {
-  if (!inputs) return undefined
-  try {
-    return { count: inputs.length, hash: shortHash(inputs) }
-  } catch {
-    return { count: inputs.length, hash: null }
-  }
-}
+export const describeInputs = (inputs: readonly unknown[] | undefined): BaseSide['inputs'] =>
+  inputs && { count: inputs.length, hash: isJson(inputs) ? shortHash(inputs) : null }
 
 export class SocketClosed extends Error {}
 

@@ -41,29 +41,21 @@ export default class InferenceBudgetReporter implements Reporter {
     return relativeTo(this.#vitest?.config.root ?? '', listUnjudged(module.moduleId, this.#entriesOf(module), failures))
   }
 
-  /** The names of the built-in reporters in use, with their options. */
-  get #builtIn(): Map<string, unknown> {
-    return new Map(
-      this.#vitest?.config.reporters.flatMap((reporter) =>
-        Array.isArray(reporter) ? [[reporter[0], reporter[1]] as const] : [],
-      ),
-    )
+  #usesBuiltIn(...names: string[]): boolean {
+    return this.#vitest?.config.reporters.some((one) => Array.isArray(one) && names.includes(one[0])) ?? false
   }
 
   onTestModuleEnd(module: TestModule): void {
     const blocks = renderBlocks(this.#entriesOf(module), process.stdout)
     // These may be writing a document to stdout, which must stay parsable.
-    const stdoutIsTaken = ['json', 'junit', 'tap', 'tap-flat'].some((name) => this.#builtIn.has(name))
+    const stdoutIsTaken = this.#usesBuiltIn('json', 'junit', 'tap', 'tap-flat')
     if (blocks) this.#vitest?.logger[stdoutIsTaken ? 'error' : 'log'](blocks)
   }
 
   onTestRunEnd(modules: readonly TestModule[]): void {
     // A shard does not write the job summary. The run that merges the blob reports does.
-    const options = this.#builtIn.has('blob') ? { stepSummary: false, ...this.#options } : this.#options
-    publish(
-      options,
-      this.#vitest?.config.root ?? '',
-      modules.flatMap((module) => [...this.#entriesOf(module), ...this.#unjudgedOf(module)]),
-    )
+    const options = this.#usesBuiltIn('blob') ? { stepSummary: false, ...this.#options } : this.#options
+    const entries = modules.flatMap((module) => [...this.#entriesOf(module), ...this.#unjudgedOf(module)])
+    publish(options, this.#vitest?.config.root ?? '', entries)
   }
 }

@@ -14,7 +14,7 @@ const POLL_MS = 40
 
 const held: (() => Promise<void>)[] = []
 let closing = false
-let acquiring: Promise<void> = Promise.resolve()
+let queue: Promise<unknown> = Promise.resolve()
 
 async function tryLock(path: string, owner: string): Promise<boolean> {
   try {
@@ -39,29 +39,24 @@ async function acquire(path: string, owner: string): Promise<void> {
 
 const releaseAll = () => Promise.allSettled(held.splice(0).map((release) => release()))
 
+function enqueue<T>(work: () => Promise<T>): Promise<T> {
+  const done = queue.then(work)
+  queue = done.catch(() => {})
+  return done
+}
+
 const methods = {
   /** Releases all locks, then takes `paths` in sorted order, which prevents deadlock. */
-  hold({ paths, owner }: { paths: string[]; owner: string }): Promise<void> {
-    acquiring = acquiring.then(async () => {
+  hold: ({ paths, owner }: { paths: string[]; owner: string }) =>
+    enqueue(async () => {
       await releaseAll()
       for (const path of paths.toSorted()) await acquire(path, owner)
-    })
-    return acquiring
-  },
+    }),
   /** Takes one more lock if it is free now. */
-  tryHold({ path, owner }: { path: string; owner: string }): Promise<boolean> {
-    const trying = acquiring.then(() => tryLock(path, owner))
-    acquiring = trying.then(
-      () => {},
-      () => {},
-    )
-    return trying
-  },
+  tryHold: ({ path, owner }: { path: string; owner: string }) => enqueue(() => tryLock(path, owner)),
   async release(_: null): Promise<void> {
     closing = true
-    await acquiring.catch(() => {})
-    await releaseAll()
-    acquiring = Promise.resolve()
+    await enqueue(releaseAll)
     closing = false
   },
 }
