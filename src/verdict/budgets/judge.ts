@@ -1,17 +1,60 @@
-import { extremeNote, formatBare, formatShare, statLabel } from '../../result/format.ts'
+import {
+  extremeNote,
+  formatBare,
+  formatMetric,
+  formatMs,
+  formatNumber,
+  formatShare,
+  statLabel,
+} from '../../result/format.ts'
 import { hasTwoClocks } from '../../result/metrics/clocks.ts'
+import type { SampleMetric } from '../../result/metrics/metrics.ts'
 import { isRunMetric, METRICS, type MetricName } from '../../result/metrics/metrics.ts'
 import { nounFor } from '../../result/metrics/values.ts'
-import type { BenchmarkResult } from '../../result/types.ts'
+import type { BenchmarkResult, Totals } from '../../result/types.ts'
 import type { StatName } from '../../stats/summary.ts'
 import { count, plain } from '../../support/text.ts'
 import { type Bound, isWithin, type Limit } from './budget.ts'
 import { against, type Finding, unusable } from './finding.ts'
 import { judgeGoodput } from './goodput.ts'
-import { judgeTotal } from './load.ts'
 import { describePlace } from './places.ts'
 import { firstError, firstRunFailure, metricShortfall, tooFewCalls } from './shortfall.ts'
 import { countUnfinished } from './unfinished.ts'
+
+interface Total {
+  label: string
+  /** The metric that every call must have for this total to be known. */
+  from: SampleMetric
+  format(value: number, extra: number): string
+}
+
+const summed = (label: string, from: SampleMetric): Total => ({
+  label,
+  from,
+  format: (value, extra) => formatMetric(from, value, extra),
+})
+
+const TOTALS: Record<keyof Totals, Total> = {
+  tokPerSec: { label: 'total tok/s', from: 'outputTokens', format: formatNumber },
+  callsPerSec: { label: 'calls/s', from: 'wallMs', format: formatNumber },
+  sentPerSec: { label: 'calls sent a second', from: 'wallMs', format: formatNumber },
+  durationMs: { label: 'duration', from: 'wallMs', format: formatMs },
+  costUsd: summed('total cost', 'costUsd'),
+  energyJ: summed('total energy', 'energyJ'),
+  joulesPerToken: summed('energy per token', 'joulesPerToken'),
+}
+
+function judgeTotal(result: BenchmarkResult, total: keyof Totals, bound: Bound): Finding {
+  const { label, from, format } = TOTALS[total]
+  const value = result.totals[total]
+  const lacking = metricShortfall(result, from)
+  if (lacking) return { ...lacking, text: `${label}: ${lacking.text}` }
+  if (total === 'costUsd' && result.unfinished.some(({ timedOut }) => timedOut))
+    return unusable(`${label} cannot be judged: a call timed out at an unknown cost`, 'Raise timeoutMs.')
+  if (value !== null) return against(label, value, bound, format)
+  const needs = total === 'sentPerSec' ? '"rate", or a workload with times' : 'all the calls of a timed measurement'
+  return unusable(`${label} was not measured`, `It needs ${needs}.`)
+}
 
 function judgeErrorRate(result: BenchmarkResult, bound: Bound): Finding {
   const { errors, samples } = result

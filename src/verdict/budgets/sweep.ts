@@ -1,19 +1,22 @@
 import { isLoadOption, type SweepResult } from '../../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../../result/types.ts'
+import { describeShortTestPeriod } from '../../result/warnings/backlog.ts'
+import { plain } from '../../support/text.ts'
 import { type Limit, readBudget } from './budget.ts'
 import type { Finding } from './finding.ts'
 import { judgeLimit } from './judge.ts'
-import { doubtStep } from './load.ts'
 
 export function readBudgets(budget: unknown, caller: string): Limit[] {
   const all: unknown[] = Array.isArray(budget) && budget.length > 0 ? budget : [budget]
   return all.flatMap((one) => readBudget(one, `${caller}: budget`))
 }
 
-/** Requires a minimum duration only when sweeping `rate`. */
+/** A step also fails if its warm-up failed, if it saturated the server, or if it tested a `rate` too briefly. */
 export function judgeStep(option: string, result: BenchmarkResult, limits: Limit[]): Finding[] {
-  const doubt = doubtStep(result, option === 'rate')
-  return [...(doubt ? [doubt] : []), ...limits.map((limit) => judgeLimit(result, limit))]
+  const warning = result.warnings.find(({ code }) => code === 'failed-warm-up' || code === 'saturated')
+  const doubt = warning?.message ?? (option === 'rate' && describeShortTestPeriod(result))
+  const findings = limits.map((limit) => judgeLimit(result, limit))
+  return doubt ? [{ state: 'fail', text: `the load is not met. ${plain(doubt)}` }, ...findings] : findings
 }
 
 export const isStepMet = (option: string, result: BenchmarkResult, limits: Limit[]): boolean =>
