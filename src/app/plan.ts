@@ -24,7 +24,10 @@ export interface RequestBody {
 export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
   /** The function's argument in each run, in order. Unless you set `runs`, every input is used at least once. */
   inputs?: readonly Input[]
-  /** Prices in USD per million tokens, by model name. A generating model that is not listed uses `price`. */
+  /**
+   * Prices in USD per million tokens, by model name. `'list'` takes them from the bundled list of hosted models, and
+   * `{ list: true, 'my-model': { … } }` overrides some. A generating model that has no price here uses `price`.
+   */
   prices?: Prices
   /**
    * Which calls belong to a run: those that the function causes, or all that this process makes meanwhile.
@@ -62,10 +65,18 @@ const byName = <Schema extends v.GenericSchema>(example: string, value: Schema) 
     v.record(text, value),
   )
 
+const modelPrice = strict({ ...priceEntries, output: v.optional(amount) })
+
+const pricesSchema: v.GenericSchema<unknown, Prices> = v.lazy((value) => {
+  if (value === 'list') return v.literal('list')
+  if (isObject(value) && typeof value.list === 'boolean') return v.objectWithRest({ list: flag }, modelPrice)
+  return byName("{ 'gpt-4o': { input: 2.5, output: 10 } }, or 'list'", modelPrice)
+})
+
 export const functionEntries = v.partial(
   v.object({
     inputs: matching<readonly unknown[]>('a non-empty list', (value) => Array.isArray(value) && value.length > 0),
-    prices: byName("{ 'gpt-4o': { input: 2.5, output: 10 } }", strict({ ...priceEntries, output: v.optional(amount) })),
+    prices: pricesSchema,
     scope: choice(WATCH_SCOPES),
     steps: byName(
       '{ answer: (body) => body.stream }',

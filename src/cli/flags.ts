@@ -76,7 +76,11 @@ const FLAGS: Record<Name, Flag> = {
   warmup: ['<n>', 'unmeasured calls first (default: 1 for each stream)', number],
   timeoutMs: ['<time>', 'for one whole call, such as 30s (default: 2min)', number],
   maxErrorRate: ['<share>', 'the share of calls that may fail, such as 1% (default: 0)', number],
-  price: ['<json>', 'USD per million tokens: {"input":3,"output":15}', json],
+  price: [
+    '<json|list>',
+    'USD per million tokens, as {"input":3,"output":15}, or the bundled list prices',
+    (value) => (value === 'list' ? value : json(value)),
+  ],
   serverCpu: [
     '[pid]',
     "read a local server's CPU time, on Linux; pid names its process",

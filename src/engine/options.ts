@@ -21,8 +21,11 @@ export interface CommonOptions {
   timeoutMs?: Time
   /** The fraction of calls that may fail or lack a budgeted metric, such as `0.01` or `'1%'`. @default 0 */
   maxErrorRate?: Fraction
-  /** The model's prices in USD per million tokens, for the cost metrics. @default none, so costs are `null` */
-  price?: Price
+  /**
+   * The model's prices in USD per million tokens, or `'list'` to take them from the bundled list of hosted models.
+   * @default none, so costs are `null` unless the server states them
+   */
+  price?: Price | 'list'
   /** A name for the measurement in reports and file names. */
   name?: string
   /** A label for the kind of work, such as `'text'`, `'code'` or `'chat'`. It is stored in the result's conditions. */
@@ -75,7 +78,11 @@ export const commonEntries = v.partial(
       v.check((ms) => ms >= 1 && ms <= MAX_TIMER_MS, `must be from 1 to ${MAX_TIMER_MS} milliseconds`),
     ),
     maxErrorRate: v.pipe(fraction, v.maxValue(1, 'must be at most 100%.')),
-    price: strict(priceEntries),
+    price: v.lazy((value) =>
+      isObject(value)
+        ? strict(priceEntries)
+        : v.literal('list', "must be an object such as { input: 3, output: 15 }, or 'list'"),
+    ),
     name: text,
     task: text,
     hardware: text,

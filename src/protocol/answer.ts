@@ -71,6 +71,10 @@ export interface Answer {
   passes: BilledPass[] | null
   /** The call was billed for something that token prices do not cover, such as a search or another model's pass. */
   hasUnpriced: boolean
+  /** The tier that the call was billed at, if that is not the standard one. */
+  serviceTier: string | null
+  /** Some tokens cost more than the model's usual price, as audio or Anthropic's fast mode does. */
+  hasSurcharge: boolean
   /** The number of texts that were embedded or ranked. `null` for a generation. */
   items: number | null
 }
@@ -100,6 +104,8 @@ export const emptyAnswer = (): Answer => ({
   feeUsd: 0,
   passes: null,
   hasUnpriced: false,
+  serviceTier: null,
+  hasSurcharge: false,
   items: null,
 })
 

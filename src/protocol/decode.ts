@@ -7,6 +7,7 @@ import { bodyText, type Exchange, type Failure } from './exchange.ts'
 import { describeGivingUp, finishAnswer } from './finish-answer.ts'
 import { type Frame, splitFrames } from './frames.ts'
 import { describeStall } from './hang-up.ts'
+import { readServiceTier } from './usage.ts'
 
 export type Decoded = { answer: Answer; failure?: undefined } | { answer?: undefined; failure: Failure }
 
@@ -94,6 +95,7 @@ function readFrames(exchange: Exchange, dialect: Dialect) {
     if (error) answer.error = error
     else if (isObject(value)) recognised = dialect.read(value, frame.atMs, answer) || recognised
     else if (!done && isGarbage(frame)) garbage ??= frame.data
+    if (isObject(value)) readServiceTier(isObject(value.response) ? value.response : value, answer)
     answer.error ??= describeGivingUp(answer.finishReason)
     // Frames after the end of an answer can only add counts and costs.
     if (done) Object.assign(answer, { finishReason, error: null, outputs: outputs.slice(0, chunks) })

@@ -84,6 +84,21 @@ export function sumUsage(usage: Usage): BilledPass & Pick<Usage, 'reasoning'> {
   return output ? { ...known, reasoning: rest, output: output + rest } : { ...known, reasoning: null, output: rest }
 }
 
+const STANDARD_TIER = /^(default|standard|auto|on_demand)$/i
+
+/** A later frame overrides an earlier one, which may only repeat the tier that was requested. */
+export function readServiceTier(holder: JsonObject, answer: Answer): void {
+  const tier = asText(holder.service_tier)
+  if (tier) answer.serviceTier = STANDARD_TIER.test(tier) ? null : tier
+}
+
+function hasSurcharge(usage: JsonObject): boolean {
+  const details = [usage.prompt_tokens_details, usage.input_tokens_details, usage.completion_tokens_details]
+  const writes = [usage, ...details].map((holder) => asObject(holder).cache_write_tokens_details)
+  const dearTokens = findCount([...details, ...writes], ['audio_tokens', 'ttl_12h_tokens'])
+  return Boolean(dearTokens) || usage.speed === 'fast' || usage.inference_geo === 'us'
+}
+
 function readCost(usage: JsonObject, answer: Answer): void {
   const ticks = asAmount(usage.cost_in_usd_ticks)
   const stated = asAmount(usage.cost) ?? asAmount(asObject(usage.cost).total_cost) ?? (ticks && ticks / TICKS_PER_USD)
@@ -111,6 +126,8 @@ export function readUsage(usage: unknown, answer: Answer, cacheBeside = false): 
   answer.usage = answer.usage ? merge(answer.usage, counts) : counts
   readCost(usage, answer)
   readPasses(usage, answer)
+  readServiceTier(usage, answer)
+  answer.hasSurcharge ||= hasSurcharge(usage)
   answer.hasUnpriced ||= [...Object.values(asObject(usage.server_tool_use)), usage.num_search_queries].some(asAmount)
   updateAnswer(answer, {
     promptEvalMs: inMs(asAmount(usage.prompt_time), 1000),

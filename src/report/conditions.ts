@@ -130,6 +130,7 @@ export function describeConditions(result: BenchmarkResult, withErrors = true): 
       cacheFact(conditions),
       capFact(conditions),
       conditions.task && `task ${conditions.task}`,
+      conditions.priceList && `list prices of ${conditions.priceList}`,
       ...conditions.adjusted,
     ]),
   ]

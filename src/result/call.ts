@@ -5,7 +5,7 @@ import { measureSilence } from '../protocol/hang-up.ts'
 import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
 import type { Span } from '../stats/spans.ts'
 import type { Readings } from './metrics/call-facts.ts'
-import { findPrice, type Price, type Prices } from './metrics/cost.ts'
+import { type Bill, findPrice, type Price, type Prices, readBill, usesPriceList } from './metrics/cost.ts'
 import { type Metrics, measureCall } from './metrics/metrics.ts'
 import { describeUnfinished, type Unfinished } from './metrics/unfinished.ts'
 
@@ -55,6 +55,10 @@ export interface Call
   metrics?: Metrics
   /** Whether the call had to load the model, if that is already known. */
   cold?: boolean | null
+  /** Present if the call is to be priced from the bundled list. */
+  bill?: Bill
+  /** The cost at list prices, which takes the place of the one in `metrics`. */
+  listCostUsd?: number
   failure?: Failure
   unfinished?: Unfinished
   /** The model's name in the answer. */
@@ -74,7 +78,7 @@ export const listSpans = (calls: readonly Call[]): Span[] =>
 export interface MetricOptions {
   promptCache?: 'miss' | 'allow' | null
   sharesPrefix?: boolean
-  price?: Price
+  price?: Price | 'list'
   prices?: Prices
 }
 
@@ -88,7 +92,9 @@ export function readCall(
   const wallMs = exchange.failure || exchange.abandoned ? null : endMs
   const silenceMs = answer && !answer.done ? measureSilence(exchange, answer.outputs) : undefined
   const clock = fake === 'scaled' ? null : { streamed, wallMs, silenceMs }
-  const price = findPrice(prices, place?.model) ?? findPrice(prices, answer?.model) ?? (ignored ? undefined : ofSamples)
+  const ownPrice = findPrice(prices, place?.model) ?? findPrice(prices, answer?.model)
+  const price = ownPrice ?? (ignored || ofSamples === 'list' ? undefined : ofSamples)
+  const wantsList = !ownPrice && (ofSamples === 'list' || usesPriceList(prices))
   const span: Span = [startMs, startMs + endMs]
   const cacheAllowed = promptCache !== 'miss' || sharesPrefix
   return {
@@ -103,6 +109,7 @@ export function readCall(
     span: clock && span,
     place: place && { ...place, span },
     metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings, unsized: raw.unsized }),
+    bill: wantsList && answer && !answer.costUsd && !answer.hasSurcharge ? readBill(answer) : undefined,
     failure,
     unfinished: answer?.done
       ? undefined

@@ -3,7 +3,7 @@ import type { CallShape } from './shape.ts'
 import type { Conditions, Step, StepConditions } from './types.ts'
 import type { Notice } from './warnings/codes.ts'
 
-type DerivedCondition = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy' | 'twin'
+type DerivedCondition = 'servedModel' | 'runs' | 'callsPerRun' | 'promptTokens' | 'timedBy' | 'twin' | 'priceList'
 type LabelCondition = 'task' | 'maxErrorRate' | 'source' | 'pace' | 'partial'
 
 /**

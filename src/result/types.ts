@@ -129,6 +129,8 @@ export interface Conditions {
   measuredAt: string | null
   /** The measurement was interrupted, so no budget passes on it. */
   partial: boolean
+  /** The date of the bundled price list, if any cost was taken from it. */
+  priceList?: string
 }
 
 /** Figures for the whole measurement, over all streams together. */

@@ -38,6 +38,7 @@ export const conditionsSchema = v.looseObject({
   twin: measured(v.string()),
   pace: measured(v.literal('recorded')),
   partial: v.boolean(),
+  priceList: v.optional(v.string()),
 })
 
 const stats = v.looseObject({

@@ -11,6 +11,7 @@ interface Libraries {
   'node:stream/consumers': typeof import('node:stream/consumers')
   'node:tls': typeof import('node:tls')
   'node:zlib': typeof import('node:zlib')
+  '@pydantic/genai-prices': typeof import('@pydantic/genai-prices')
   '@streamparser/json': typeof import('@streamparser/json')
   'ci-info/vendors.json': { env: unknown }[]
   'fastest-levenshtein': typeof import('fastest-levenshtein')

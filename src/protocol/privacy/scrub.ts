@@ -19,10 +19,12 @@ export interface CallPrivacy {
 
 const NO_SECRETS: CallPrivacy = { body: {}, redactAnswer: (text) => text, redactError: (text) => text }
 
-/** Fields that are kept as they are, because clients validate their values. */
+/** Fields that are kept as they are, because clients validate their values or prices depend on them. */
 const VALIDATED_FIELDS = [
   'created_at',
   'service_tier',
+  'speed',
+  'inference_geo',
   'phase',
   'truncation',
   'effort',

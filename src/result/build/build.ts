@@ -6,6 +6,7 @@ import type { Call } from '../call.ts'
 import { chooseClocks, onClock } from '../metrics/clocks.ts'
 import type { Metrics } from '../metrics/metrics.ts'
 import { sharePackedGaps } from '../metrics/packed-gaps.ts'
+import { PRICE_LIST_DATE } from '../metrics/price-list.ts'
 import { isCounted, summariseMetrics } from '../metrics/values.ts'
 import type { Run } from '../run.ts'
 import { type Setup, unknownSetup } from '../setup.ts'
@@ -14,6 +15,7 @@ import { noticeLoad } from '../warnings/load-notices.ts'
 import { findNotices, noticeOtherModel } from '../warnings/notices.ts'
 import { findWarnings } from '../warnings/warnings.ts'
 import { didLoadModel, findWarmLoadMs } from './cold.ts'
+import { withListCosts } from './list-costs.ts'
 import { buildRunResult } from './run-result.ts'
 import { batchRate, computeTotals, findPhase, isOpenLoop } from './totals.ts'
 
@@ -59,6 +61,7 @@ function takeSamples(setup: Setup, sampled: SampledCall[], firstMs: number | und
       ...metrics,
       tokPerSec: metrics[onClock('tokPerSec', timedBy.tokPerSec)],
       ttftMs: metrics[onClock('ttftMs', timedBy.ttftMs)],
+      costUsd: call.listCostUsd ?? metrics.costUsd,
       totalTokPerSec: setup.batches ? batchRate(run.calls) : null,
       cold,
       model: place?.model ?? (setup.mixed.includes('model') ? call.servedModel : setup.model),
@@ -88,7 +91,7 @@ function findServedModel({ model, mixed }: Setup, calls: Call[]): string | null 
 }
 
 export function buildResult(setup: Setup, unordered: readonly Run[], labels: Labels): BenchmarkResult {
-  const ordered = unordered.toSorted((a, b) => a.number - b.number)
+  const ordered = unordered.toSorted((a, b) => a.number - b.number).map((run) => withListCosts(setup, run))
   const sampled = ordered.flatMap((run) => run.calls.filter(({ ignored }) => !ignored).map((call) => ({ run, call })))
   const calls = sampled.map(({ call }) => call)
   const phase = setup.observed ? undefined : findPhase(calls, true)
@@ -105,6 +108,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
   const { observed, mixed, share, steps = [], notices = [], shape = null, ...known } = reported
   // An app that only embeds has no samples, so look at its other calls.
   const fake = (calls.length > 0 ? calls : ordered.flatMap((run) => run.calls)).some((call) => call.fake)
+  const isListPriced = ordered.some((run) => run.calls.some(({ listCostUsd }) => listCostUsd !== undefined))
   const conditions: Conditions = {
     ...known,
     adjusted: [...known.adjusted],
@@ -122,6 +126,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     twin: calls.find((call) => call.twin)?.twin?.fit ?? null,
     pace: labels.pace ?? null,
     partial: labels.partial ?? false,
+    ...(isListPriced && { priceList: PRICE_LIST_DATE }),
   }
   const { firstMs = 0, lastSentMs = 0 } = phase ?? {}
   const hasCalls = calls.length > 0 || runs.length > 0

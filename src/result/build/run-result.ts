@@ -12,7 +12,7 @@ const wasRefused = ({ kind, message }: Failure) =>
   kind === 'http' || (kind === 'network' && /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN)\b/.test(message))
 
 export function buildTimeline(calls: readonly Call[], runStartMs: number): TimelineCall[] {
-  return calls.flatMap(({ place, metrics, failure, streamed, ignored, chunks, lagMs, fake }) => {
+  return calls.flatMap(({ place, metrics, listCostUsd, failure, streamed, ignored, chunks, lagMs, fake }) => {
     if (!place) return []
     const startMs = roundMs(place.span[0] - runStartMs)
     const at = (afterMs?: number | null) => (typeof afterMs === 'number' ? roundMs(startMs + afterMs) : null)
@@ -29,7 +29,7 @@ export function buildTimeline(calls: readonly Call[], runStartMs: number): Timel
       promptTokens: metrics?.promptTokens ?? nothing,
       cachedTokens: metrics?.cachedTokens ?? nothing,
       outputTokens: metrics?.outputTokens ?? nothing,
-      costUsd: metrics?.costUsd ?? nothing,
+      costUsd: listCostUsd ?? metrics?.costUsd ?? nothing,
       error: failure ?? null,
       sampled: !ignored,
       chunks,

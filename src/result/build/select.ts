@@ -149,7 +149,8 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
     partial,
     source: source === 'replay' ? source : undefined,
   })
-  Object.assign(selected.conditions, { twin: result.conditions.twin, pace: result.conditions.pace })
+  const { twin, pace, priceList } = result.conditions
+  Object.assign(selected.conditions, { twin, pace }, priceList && { priceList })
   selected.warnings.push(...result.warnings.filter(({ code }) => code === 'outside-fit'))
   // A run with no selected call may still have made others.
   selected.notices = selected.notices.filter(({ code }) => code !== 'idle-runs')

@@ -19,16 +19,34 @@ export interface Price {
 /** An embedding or rerank model has no output to price. */
 export type ModelPrice = Omit<Price, 'output'> & { output?: number }
 
-/** A price for each model, by its name. */
-export type Prices = Record<string, ModelPrice>
+/** `'list'` for the bundled price list, or a price for each model by its name. `list: true` adds the list to those. */
+export type Prices = 'list' | Record<string, ModelPrice> | { list: boolean; [model: string]: ModelPrice | boolean }
 
+/** The user's own price for a model. It does not look in the bundled list. */
 export function findPrice(prices: Prices | undefined, model: string | null | undefined): ModelPrice | undefined {
-  if (!prices || !model) return undefined
-  return Object.entries(prices).find(([name]) => isSameModel(name, model))?.[1]
+  if (typeof prices !== 'object' || !model) return undefined
+  const [, price] = Object.entries(prices).find(([name]) => isSameModel(name, model)) ?? []
+  return typeof price === 'object' ? price : undefined
 }
 
-function pricePass({ prompt, cached, written, writtenForHour, output }: BilledPass, price: ModelPrice): number | null {
-  if (prompt === null || output === null || (output > 0 && price.output === undefined)) return null
+export const usesPriceList = (prices: Prices | undefined): boolean => prices === 'list' || prices?.list === true
+
+/** What a call is charged for. */
+export interface Bill extends Pick<Answer, 'feeUsd' | 'serviceTier'> {
+  passes: BilledPass[]
+}
+
+/** Returns `undefined` if the call was also charged for something other than tokens. */
+export function readBill(answer: Answer): Bill | undefined {
+  const { feeUsd, serviceTier, promptTokens, cachedTokens, cacheWriteTokens, outputTokens } = answer
+  const own = { prompt: promptTokens, cached: cachedTokens, written: cacheWriteTokens, output: outputTokens }
+  const passes = answer.passes ?? [{ ...own, writtenForHour: answer.usage?.writtenForHour }]
+  return answer.hasUnpriced ? undefined : { passes, feeUsd, serviceTier }
+}
+
+function pricePass(pass: BilledPass, price: ModelPrice | undefined): number | null {
+  const { prompt, cached, written, writtenForHour, output } = pass
+  if (!price || prompt === null || output === null || (output > 0 && price.output === undefined)) return null
   if (writtenForHour && price.cacheWrite1h === undefined) return null
   const perMillion =
     Math.max(0, prompt - (cached ?? 0) - (written ?? 0)) * price.input +
@@ -39,14 +57,15 @@ function pricePass({ prompt, cached, written, writtenForHour, output }: BilledPa
   return perMillion / 1e6
 }
 
-/**
- * The whole cost, or `null`. A price overrides a stated cost of 0, which gateways report for models they do not know.
- */
+/** `priceAt` gives the price for a prompt of that many tokens. */
+export function priceBill(bill: Bill, priceAt: (promptTokens: number) => ModelPrice | undefined): number | null {
+  const costs = bill.passes.map((pass) => pricePass(pass, priceAt(pass.prompt ?? 0)))
+  return costs.includes(null) ? null : bill.feeUsd + sum(costs.map(Number))
+}
+
+/** The whole cost, or `null`. A price overrides a stated cost of 0, which gateways report for unknown models. */
 export function computeCost(answer: Answer, price: ModelPrice | undefined): number | null {
-  const { costUsd, feeUsd, hasUnpriced, promptTokens, cachedTokens, cacheWriteTokens, outputTokens } = answer
-  if (costUsd || !price) return costUsd
-  const own = { prompt: promptTokens, cached: cachedTokens, written: cacheWriteTokens, output: outputTokens }
-  const writtenForHour = answer.usage?.writtenForHour
-  const costs = (answer.passes ?? [{ ...own, writtenForHour }]).map((pass) => pricePass(pass, price))
-  return hasUnpriced || costs.includes(null) ? null : feeUsd + sum(costs.map(Number))
+  if (answer.costUsd || !price) return answer.costUsd
+  const bill = readBill(answer)
+  return bill ? priceBill(bill, () => price) : null
 }
