@@ -21,13 +21,33 @@ interface MidStream {
 type FaultWith<T> = FaultTrigger &
   (
     | {
-        type: 'rate-limit' /** The 429's Retry-After header. A bare number is seconds. @default 1 */
+        /** Refuses the call with HTTP 429. */
+        type: 'rate-limit'
+        /** The 429's Retry-After header. A bare number is seconds. @default 1 */
         retryAfterSec?: T
       }
-    | { type: 'throttle' /** The delay added before the first token. */; delayMs: T }
-    | (MidStream & { type: 'stall' /** How long the stream pauses. @default for ever */; ms?: T })
-    | (MidStream & { type: 'error' /** The message of the error that ends the response. */; message?: string })
-    | (MidStream & { type: 'drop' })
+    | {
+        /** Delays the first token. */
+        type: 'throttle'
+        /** The length of the delay. */
+        delayMs: T
+      }
+    | (MidStream & {
+        /** Pauses in the middle of the stream. */
+        type: 'stall'
+        /** How long the stream pauses. @default for ever */
+        ms?: T
+      })
+    | (MidStream & {
+        /** Ends the stream with an error. */
+        type: 'error'
+        /** The error's message. */
+        message?: string
+      })
+    | (MidStream & {
+        /** Closes the connection in the middle of the stream. */
+        type: 'drop'
+      })
   )
 
 /** A failure or delay that the fake daemon injects into its responses. */

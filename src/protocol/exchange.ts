@@ -1,8 +1,11 @@
 export type ErrorKind = 'http' | 'stream' | 'timeout' | 'network' | 'protocol' | 'limit'
 
 export interface Failure {
+  /** The category of the failure. */
   kind: ErrorKind
+  /** What went wrong, with keys and prompt text removed. */
   message: string
+  /** The HTTP status, if the server answered with an error status. */
   status?: number
 }
 

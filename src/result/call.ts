@@ -18,10 +18,15 @@ export interface CallRole {
 
 /** The workload row that a call was made from. */
 export interface RowInfo {
+  /** The number of the workload's row that was sent. */
   row: number
+  /** The row's label. */
   tag?: string
+  /** The turn of the conversation, counted from 1. */
   turn?: number
+  /** The prompt length that the workload asked for, in tokens. */
   askedPromptTokens?: number
+  /** The answer length that the workload asked for, in tokens. */
   askedOutputTokens?: number
 }
 

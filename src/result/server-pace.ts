@@ -5,15 +5,25 @@ import type { ProviderName } from '../protocol/provider-names.ts'
 
 /** The conditions under which a profile was fitted. */
 export interface FitConditions {
+  /** The API through which the server was measured. */
   provider: ProviderName
+  /** The model that was measured. */
   model: string
+  /** The server's software, such as Ollama, if it could be identified. */
   server: string | null
+  /** The version that the server reported. */
   serverVersion: string | null
+  /** The hash of the model's weights, if the server reports one. */
   digest: string | null
+  /** The model's quantization, such as Q8_0, if the server reports it. */
   quantization: string | null
+  /** The context length in effect, in tokens. */
   contextLength: number | null
+  /** The machine that ran the server. */
   hardware: string | null
+  /** When the fit was made, as an ISO date. */
   measuredAt: string
+  /** The number of calls that the fit made. */
   calls: number
   /** The longest prompt that was measured. */
   promptTokens: number
@@ -44,16 +54,23 @@ export interface Scaling {
 }
 
 export interface Pace extends Scaling {
+  /** The generation rate at the start of the context, in tokens per second. */
   tokPerSec: number
+  /** The part of the time to the first token that does not depend on the prompt, in milliseconds. */
   ttftMs: number
 }
 
 /** The result of `fitProfile`, and the content of a profile file. */
 export interface FittedProfile extends Pace {
+  /** The version of the file's format. */
   formatVersion: number
+  /** Identifies the file as a profile. */
   kind: 'profile'
+  /** The time to load the model, in milliseconds. */
   loadMs: number
+  /** The number of calls that the server handles at once. */
   slots: number
+  /** The server, model and hardware that were measured. */
   fit: FitConditions
 }
 
