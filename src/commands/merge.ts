@@ -20,6 +20,11 @@ const readShardNumbers = ({ conditions }: Shard) => (conditions.shard ?? '').spl
 function checkSameMeasurement(first: Shard, other: Shard): void {
   const watch = ({ conditions }: Shard) => trackedConditions({ ...conditions, hardware: null, proxy: null })
   const changes = [...conditionChanges(watch(first), watch(other)).values()]
+  for (const [option, value] of Object.entries(first.share.options ?? {})) {
+    const theirs = other.share.options?.[option] ?? value
+    if (theirs !== value) changes.push(plain(`${option} ${value} → ${theirs}`))
+  }
+  if (other.conditions.provider !== first.conditions.provider) changes.push('the provider')
   if (other.conditions.source !== first.conditions.source) changes.push('the source')
   if (
     changes.length === 0 &&

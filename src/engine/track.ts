@@ -4,11 +4,13 @@ import type { BenchmarkResult } from '../result/types.ts'
 import type { Track } from '../store/recording.ts'
 import type { CheckedCommon } from './options.ts'
 
-export const pickLabels = ({ name, task, hardware, maxErrorRate }: CheckedCommon): Labels => ({
+export const pickLabels = ({ name, task, hardware, maxErrorRate, price, timeoutMs }: CheckedCommon): Labels => ({
   name,
   task,
   hardware,
   maxErrorRate,
+  price,
+  timeoutMs,
 })
 
 /** Builds the result of a recorded track, with the labels and prices of the current options. */

@@ -44,22 +44,26 @@ function failedCalls(comparison: Comparison): Finding[] {
   })
 }
 
-/** The fraction of pairs that may be lost because a busy machine read a whole stream at once. */
-const MAX_BURST_FRACTION = 0.2
+/** The fraction of pairs that a metric may lack by chance, as when a busy machine reads a whole stream at once. */
+const MAX_LOST_FRACTION = 0.2
 
 /** Counts the pairs that lack a metric only because an answer came in one burst, or 0 if there are too many. */
 function countStrayBursts({ base, head, pairs }: Comparison, metric: ComparedMetric): number {
   if (!METRICS[metric].needsStream) return 0
   const runs = new Set([base, head].flatMap(({ samples }) => samples.filter(cameInBurst).map(({ run }) => run)))
   const lost = pairRuns(base, head, metric).filter((pair, i) => pair === null && runs.has(i + 1)).length
-  return lost <= MAX_BURST_FRACTION * pairs ? lost : 0
+  return lost <= MAX_LOST_FRACTION * pairs ? lost : 0
 }
 
-function missingData(
-  comparison: Comparison,
-  metric: ComparedMetric,
-  { pairs, interval }: MetricChange,
-): Finding | undefined {
+/** Counts the pairs that may lack a metric without failing the test. A default metric may lack a few for any reason. */
+function countExcusedPairs(comparison: Comparison, metric: ComparedMetric, { pairs }: MetricChange): number {
+  const lost = comparison.pairs - pairs
+  const isFew = comparison.hasDefaultMetrics && lost <= MAX_LOST_FRACTION * comparison.pairs
+  return isFew ? lost : countStrayBursts(comparison, metric)
+}
+
+function missingData(comparison: Comparison, metric: ComparedMetric, change: MetricChange): Finding | undefined {
+  const { pairs, interval } = change
   const { label, needs } = METRICS[metric]
   const unseen =
     isRunMetric(metric) &&
@@ -68,7 +72,7 @@ function missingData(
       .find(Boolean)
   if (unseen) return unseen
   // Each side may lose `maxErrorRate` of the pairs.
-  const lost = comparison.pairs - pairs - countStrayBursts(comparison, metric)
+  const lost = comparison.pairs - pairs - countExcusedPairs(comparison, metric, change)
   if (lost / comparison.pairs > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
     const detail = `To have ${label}, a ${nounFor(metric)} needs ${needs}. Leave it out of "metrics" if it does not apply.`
     return unusable(`${label} cannot be judged: ${pairs} of ${count(comparison.pairs, 'pair')} measured it`, detail)
@@ -95,9 +99,10 @@ export function regressionFindings(comparison: Comparison, inconclusive: 'pass' 
     const missing = missingData(comparison, metric, change)
     if (missing) return missing
     if (change.verdict === 'inconclusive') return { state: inconclusive === 'fail' ? 'fail' : 'notice', text }
-    const bursts = countStrayBursts(comparison, metric)
-    const left = `${METRICS[metric].label} leaves out ${count(bursts, 'pair')}, in which an answer came in one burst`
-    return bursts > 0 ? { state: 'notice', text: left } : []
+    const excused = countExcusedPairs(comparison, metric, change)
+    const why = countStrayBursts(comparison, metric) === excused ? 'an answer came in one burst' : 'it was not measured'
+    const left = `${METRICS[metric].label} leaves out ${count(excused, 'pair')}, in which ${why}`
+    return excused > 0 ? { state: 'notice', text: left } : []
   })
   const last = findings.findLast(({ state }) => state === 'fail')
   if (last && !last.unusable && snapshot)

@@ -67,6 +67,8 @@ export interface Comparison {
   verdict: Verdict
   /** The change in each metric that was compared. */
   metrics: Partial<Record<ComparedMetric, MetricChange>>
+  /** True if the `metrics` option was not given. A default metric may be missing from a few pairs. */
+  hasDefaultMetrics?: boolean
   /** The step, gap or phase of a call that accounts for the change, if there is one. */
   explanation: string | null
   /** The request snapshot, if one was used. Calls are made only when its state is `'raced'`. */

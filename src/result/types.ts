@@ -193,6 +193,8 @@ export interface ShardShare {
   beganAt: number
   /** When its last call was sent, from `beganAt`. */
   lastSentMs: number
+  /** The `price` and `timeoutMs` options, as text. Shards that earlier releases saved lack them. */
+  options?: Record<string, string>
 }
 
 /** The result of `benchmark()` or `observe()`. It is plain data, and can be saved as JSON. */

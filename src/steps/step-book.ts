@@ -2,6 +2,7 @@
 
 import type { CallKind } from '../protocol/dialect.ts'
 import { canonicalModel } from '../protocol/model-name.ts'
+import { isSameButForClock } from '../protocol/prompt/clock-text.ts'
 import { findRetries } from '../result/timeline.ts'
 import type { Span } from '../stats/spans.ts'
 import { groupBy } from '../support/group-by.ts'
@@ -48,6 +49,18 @@ function describeCall(call: CallToName): CallTraits {
   return { ...call, ...traits, sketch: sketch(call.system, SKETCH_WORDS.system), inputSketch }
 }
 
+/** Whether `later` is another attempt at `first`: it sends the same prompt to the same model, or under the same label. */
+export function isSameRequest(first: CallToName, later: CallToName): boolean {
+  const elapsedMs = later.span[0] - first.span[0]
+  const isSameModel = (first.model && canonicalModel(first.model)) === (later.model && canonicalModel(later.model))
+  return (
+    first.kind === later.kind &&
+    (isSameModel || (first.label !== undefined && first.label === later.label)) &&
+    isSameButForClock(first.system, later.system, elapsedMs) &&
+    isSameButForClock(first.input, later.input, elapsedMs)
+  )
+}
+
 function haveSimilarPrompts({ sketch: a }: StepTraits, { sketch: b }: StepTraits): boolean {
   const shared = countShared(a, b)
   return shared >= MIN_SHARED.pairs || (shared > 0 && shared >= MIN_SHARED.fraction * Math.min(a.size, b.size))
@@ -89,7 +102,7 @@ export class StepBook {
   /** Returns the step of each call in one run. The calls must be in start order. */
   name(signs: readonly CallToName[], side: unknown): string[] {
     const calls = signs.map(describeCall)
-    const retried = findRetries(calls, (a, b) => a.key === b.key && a.input === b.input)
+    const retried = findRetries(calls, isSameRequest)
     const unnamed = calls.filter((call) => !call.label && !retried.has(call))
     const parallel = findParallel(unnamed)
     const matches = matchSteps<KnownStep, CallTraits>(this.#steps, unnamed, {

@@ -116,7 +116,14 @@ const resultFields = v.looseObject({
       measured(number),
     ),
   ),
-  share: v.optional(v.looseObject({ of: v.string(), beganAt: number, lastSentMs: number })),
+  share: v.optional(
+    v.looseObject({
+      of: v.string(),
+      beganAt: number,
+      lastSentMs: number,
+      options: v.optional(v.record(v.string(), v.string())),
+    }),
+  ),
   warnings,
   notices,
 })

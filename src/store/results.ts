@@ -39,6 +39,7 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
       pairsNeeded: maybeNumber,
     }),
   ),
+  hasDefaultMetrics: v.optional(v.boolean()),
   explanation: maybeText,
   snapshot: v.nullable(
     v.looseObject({ path: v.string(), state: v.picklist(['written', 'updated', 'identical', 'raced']) }),

@@ -4,6 +4,7 @@ import { withoutUndefined } from '../../support/json.ts'
 import { roundMs } from '../../support/round-ms.ts'
 import type { Call } from '../call.ts'
 import { chooseClocks, onClock } from '../metrics/clocks.ts'
+import type { Price } from '../metrics/cost.ts'
 import type { Metrics } from '../metrics/metrics.ts'
 import { sharePackedGaps } from '../metrics/packed-gaps.ts'
 import { PRICE_LIST_DATE } from '../metrics/price-list.ts'
@@ -28,6 +29,9 @@ export interface Labels {
   source?: 'replay' | 'import'
   pace?: 'recorded'
   partial?: boolean
+  /** A shard stores these two, since shards that differ in them cannot be pooled. */
+  price?: Price | 'list'
+  timeoutMs?: number
 }
 
 /** A call that is a sample or an error, with the run that made it. */
@@ -90,6 +94,12 @@ function findServedModel({ model, mixed }: Setup, calls: Call[]): string | null 
   return served && model && !mixed.includes('model') && !isSameModel(served, model) ? served : null
 }
 
+function describeShardOptions({ price, timeoutMs }: Labels): Record<string, string> {
+  const own = typeof price === 'object' && Object.entries(withoutUndefined(price)).map((entry) => entry.join(' '))
+  const listed = price ? `the list of ${PRICE_LIST_DATE}` : 'none'
+  return { price: own ? `{ ${own.sort().join(', ')} }` : listed, timeoutMs: String(timeoutMs) }
+}
+
 export function buildResult(setup: Setup, unordered: readonly Run[], labels: Labels): BenchmarkResult {
   const ordered = unordered.toSorted((a, b) => a.number - b.number).map((run) => withListCosts(setup, run))
   const sampled = ordered.flatMap((run) => run.calls.filter(({ ignored }) => !ignored).map((call) => ({ run, call })))
@@ -145,7 +155,14 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     errorRate: calls.length > 0 ? errors.length / calls.length : null,
     stats: summariseMetrics({ samples: counted, runs }),
     totals: computeTotals(countedCalls, counted, isOpenLoop(setup)),
-    ...(share && { share: { of: share.of, beganAt: share.clockZeroAt + firstMs, lastSentMs: lastSentMs - firstMs } }),
+    ...(share && {
+      share: {
+        of: share.of,
+        beganAt: share.clockZeroAt + firstMs,
+        lastSentMs: lastSentMs - firstMs,
+        options: describeShardOptions(labels),
+      },
+    }),
     warnings: hasCalls ? findWarnings({ setup, conditions, calls, taken, counted, runs }) : [],
     notices: [
       ...findNotices(ordered, runs),

@@ -8,6 +8,7 @@ import type { BenchmarkResult, Sample, ShardShare } from '../types.ts'
 import { describeBacklog } from '../warnings/backlog.ts'
 import type { Notice, Warning } from '../warnings/codes.ts'
 import { noticeLoad } from '../warnings/load-notices.ts'
+import { listRoutes } from '../warnings/notices.ts'
 import { isOpenLoop, recount, sentRate, sumSamples } from './totals.ts'
 
 export type Shard = BenchmarkResult & { share: ShardShare }
@@ -49,6 +50,12 @@ function warnOfLoad(shards: Shard[], samples: Sample[]): Warning[] {
   ]
 }
 
+/** Machines may reach one server by different addresses, so this is not an error. */
+function noticeAddresses(urls: string[]): Notice[] {
+  const message = `The shards called different addresses: ${listRoutes(urls)}. Unless those are one server, it did not have the whole load, and the statistics pool several.`
+  return urls.length > 1 ? [{ code: 'mixed-addresses', message }] : []
+}
+
 /** `shards` must be all the shards of one measurement, in order. */
 export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
   const { share, ...first } = shards[0]
@@ -73,8 +80,12 @@ export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
   const sendingMs = latest(shards.map((shard) => sinceMs(shard) + shard.share.lastSentMs))
   const sentPerSec =
     isTimed && isOpenLoop(first.conditions) ? sentRate(samples.length + errors.length, sendingMs) : null
+  const priceList = shards.find(({ conditions }) => conditions.priceList)?.conditions.priceList
+  const urls = [...new Set(shards.flatMap(({ conditions }) => conditions.url ?? []))]
   const conditions = {
     ...first.conditions,
+    url: urls.length > 1 ? null : first.conditions.url,
+    ...(priceList && { priceList }),
     shard: `all/${shards.length}`,
     concurrency: sum(shards.map(({ conditions }) => conditions.concurrency ?? 1)),
     maxErrorRate: Math.min(...shards.map(({ conditions }) => conditions.maxErrorRate)),
@@ -94,6 +105,7 @@ export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
       ...poolMessages(shards, (one) => one.warnings, fewSamples),
     ],
     notices: [
+      ...noticeAddresses(urls),
       ...noticeLoad({ conditions, samples, errors }),
       ...poolMessages(shards, (one) => one.notices, /^short-load/),
     ],

@@ -52,6 +52,7 @@ export const NOTICE_CODES = [
   'unused-rows',
   'repeated-rows',
   'unpaired',
+  'mixed-addresses',
 ] as const
 
 export type NoticeCode = (typeof NOTICE_CODES)[number]

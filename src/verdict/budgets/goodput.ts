@@ -62,6 +62,13 @@ export function judgeGoodput(result: BenchmarkResult, bound: Bound, limits: Metr
   const misses = limits.map(
     (limit) => `${count(members.filter((read) => !keeps(read, limit)).length, noun)} missed ${worded(limit)}.`,
   )
+  // Good calls do not make up for a run that failed, as by returning an error page.
+  const runs = ofRuns(result)
+  if (runs.members.length / runs.total < good / total) {
+    const note = ` (${runs.members.length} of ${count(runs.total, 'run')} succeeded)`
+    const finding = against('goodput', runs.members.length / runs.total, bound, formatShare, note)
+    return { ...finding, detail: runs.firstFailure }
+  }
   const note = ` (${good} of ${total} ${noun}s had ${limits.map(worded).join(', ')})`
   return {
     ...against('goodput', good / total, bound, formatShare, note),

@@ -1,3 +1,4 @@
+import { describeRunFailure } from '../../result/build/run-result.ts'
 import {
   extremeNote,
   formatBare,
@@ -56,15 +57,19 @@ function judgeTotal(result: BenchmarkResult, total: keyof Totals, bound: Bound):
   return unusable(`${label} was not measured`, `It needs ${needs}.`)
 }
 
+/** For an app, both its calls and its runs must meet the limit. */
 function judgeErrorRate(result: BenchmarkResult, bound: Bound): Finding {
-  const { errors, samples } = result
+  const { errors, samples, runs } = result
   const calls = samples.length + errors.length
-  return (
-    tooFewCalls(result, 'the error rate', calls) ?? {
-      ...against('error rate', errors.length / calls, bound, formatShare, ` (${errors.length} of ${calls})`),
-      detail: firstError(result),
-    }
-  )
+  const failedRuns = runs.filter(describeRunFailure).length
+  // An app that only embeds has runs, but no samples.
+  const tooFew = tooFewCalls(result, 'the error rate', Math.max(calls, runs.length))
+  if (tooFew) return tooFew
+  const [failed, total, note, detail] =
+    calls === 0 || failedRuns / runs.length > errors.length / calls
+      ? [failedRuns, runs.length, count(runs.length, 'run'), firstRunFailure(result)]
+      : [errors.length, calls, calls, firstError(result)]
+  return { ...against('error rate', failed / total, bound, formatShare, ` (${failed} of ${note})`), detail }
 }
 
 /** Fails a limit that the finished calls or runs meet, if the unfinished ones break it. */

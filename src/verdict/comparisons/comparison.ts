@@ -38,20 +38,40 @@ function sidesLacking(results: Results, metric: RunMetric): string[] {
   return SIDES.filter((_, i) => lacks(results[i] as BenchmarkResult))
 }
 
+/** The default call metrics that no call of either side has, such as TTFT for an app that does not stream. */
+function listUnmeasuredDefaults(results: Results): ComparedMetric[] {
+  if (results.some(({ conditions }) => isScoring(conditions.endpoint))) return []
+  return DEFAULT_METRICS.filter((metric) =>
+    results.every((result) => valuesPerRun(result, metric).every((value) => value === null)),
+  )
+}
+
 function chooseMetrics({ metrics }: ComparisonRule, results: Results): readonly ComparedMetric[] {
   if (metrics) return metrics
   const hasCpu = results.every((result) => valuesPerRun(result, 'serverCpuMs').some(Boolean))
-  return [
+  const unmeasured = listUnmeasuredDefaults(results)
+  const defaults = [
     ...(results.some(({ conditions }) => isScoring(conditions.endpoint)) ? ['latencyMs' as const] : DEFAULT_METRICS),
     ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0),
     ...(results.every(({ stats }) => stats.totalTokPerSec) ? ['totalTokPerSec' as const] : []),
     ...(hasCpu ? ['serverCpuMs' as const] : []),
   ]
+  const measured = defaults.filter((metric) => !unmeasured.includes(metric))
+  // With no speed left to judge, the missing metrics stay, so that the comparison cannot pass.
+  return measured.some((metric) => METRICS[metric].nature === 'speed') ? measured : defaults
 }
 
 export function analyseResults(rule: ComparisonRule, [base, head]: Results, last: boolean): Decision {
   const series = chooseMetrics(rule, [base, head]).map((metric) => [metric, pairRuns(base, head, metric)] as const)
   return decide(new Map(series), rule.tolerance, last, pairTimeouts(base, head), rule.ruleVersion)
+}
+
+function noticeUnmeasured(rule: ComparisonRule, results: Results, judged: Comparison['metrics']): Notice[] {
+  const leftOut = rule.metrics ? [] : listUnmeasuredDefaults(results).filter((metric) => !judged[metric])
+  return leftOut.map((metric) => ({
+    code: 'left-out',
+    message: `${METRICS[metric].label} is not compared, since both sides lack it. A call needs ${METRICS[metric].needs}.`,
+  }))
 }
 
 /** Names the default run metrics that could not be compared. Cost is not named if no price was given. */
@@ -118,11 +138,13 @@ export function buildComparison(
     changed,
     differences: listDifferences(changed, results, rule.tolerance),
     metrics,
+    ...(!rule.metrics && { hasDefaultMetrics: true }),
     explanation: [explain(base, head, metrics), describeTimeouts(results)].filter(Boolean).join('; ') || null,
     snapshot,
     revision,
     warnings: mergeRemarks(base.warnings, head.warnings),
     notices: [
+      ...noticeUnmeasured(rule, results, metrics),
       ...noticeLeftOut(rule, results),
       ...noticeWorkOnly(rule.metrics),
       ...suggestCpu(verdict, results),
