@@ -25,6 +25,7 @@ const programs = {
   'lock-worker': 'src/support/locks/lock-worker.ts',
   'reach-worker': 'src/transport/wire/reach-worker.ts',
   supervisor: 'src/revision/supervisor.ts',
+  cleaner: 'src/revision/cleaner.ts',
   'fake-worker': 'src/fake/fake-worker.ts',
 }
 

@@ -8,6 +8,7 @@ import { env } from '../support/env.ts'
 import { fail, messageOf } from '../support/errors.ts'
 import { Locks } from '../support/locks/locks.ts'
 import { plain } from '../support/text.ts'
+import { Overlay } from './overlay.ts'
 import { isInside } from './trees.ts'
 
 const CACHE_LIMITS = { checkouts: 5, ms: 14 * 24 * 3600_000 }
@@ -28,17 +29,19 @@ function openCache(): string {
   }
 }
 
-/** Removes the least recently used checkouts, except those in use. */
+/** Removes the least recently used checkouts, and any secrets that a crash of the machine left in the others. */
 async function prune(cache: string, locks: Locks): Promise<void> {
   const slots = readdirSync(cache)
     .filter((name) => SLOT_NAME.test(name))
     .map((name) => ({ name, usedMs: statSync(join(cache, name), { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
     .sort((a, b) => b.usedMs - a.usedMs)
   const newestMs = slots[0]?.usedMs ?? 0
-  for (const { name } of slots.filter(
-    ({ usedMs }, i) => i >= CACHE_LIMITS.checkouts || usedMs < newestMs - CACHE_LIMITS.ms,
-  )) {
-    if (!(await locks.tryHold(name))) continue
+  for (const [i, { name, usedMs }] of slots.entries()) {
+    const isOld = i >= CACHE_LIMITS.checkouts || usedMs < newestMs - CACHE_LIMITS.ms
+    const overlay = new Overlay(join(cache, name))
+    if (!(isOld || overlay.isInPlace) || !(await locks.tryHold(name))) continue
+    overlay.remove()
+    if (!isOld) continue
     // Remove the marker first, so that a half-deleted checkout is never taken as complete.
     await rm(join(cache, name, READY_MARKER), { force: true })
     await rm(join(cache, name), { recursive: true, force: true })

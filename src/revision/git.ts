@@ -1,17 +1,19 @@
 import { execFile } from 'node:child_process'
-import { existsSync, mkdirSync, realpathSync, rmSync } from 'node:fs'
+import { constants, existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, rmSync } from 'node:fs'
+import { copyFile } from 'node:fs/promises'
 import { devNull } from 'node:os'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { codeOf, fail } from '../support/errors.ts'
 import { clip, plain, quote } from '../support/text.ts'
 
-/** Stops git from fetching in a partial clone, running hooks, or writing anything but our temporary index. */
+/** Stops git from fetching (in a partial clone or for LFS), running hooks, or writing anything but our own index. */
 const READ_ONLY_CONFIG = [
   'protocol.allow=never',
   `core.hooksPath=${devNull}`,
   'core.fsmonitor=false',
   'core.sparseCheckout=false',
   'core.splitIndex=false',
+  ...['smudge=', 'clean=', 'process=', 'required=false'].map((setting) => `filter.lfs.${setting}`),
 ].flatMap((setting) => ['-c', setting])
 
 /** Git sets these variables inside a hook. If inherited, they would point our commands at the user's index. */
@@ -77,13 +79,45 @@ export const listUntracked = async (root: string): Promise<string[]> =>
 export const readCommitted = (root: string, commit: string, path: string): Promise<string> =>
   git(root, ['cat-file', 'blob', `${commit}:${path}`])
 
+export async function listFilesContaining(root: string, commit: string, text: string): Promise<string[]> {
+  const found = await tryGit(root, ['grep', '--no-color', '-I', '-l', '-z', '-F', '-e', text, commit])
+  return splitList(found.text).map((entry) => entry.slice(commit.length + 1))
+}
+
+const MAX_LFS_POINTER_BYTES = 1024
+
+function readLfsHash(path: string): string | undefined {
+  const stats = lstatSync(path, { throwIfNoEntry: false })
+  if (!stats?.isFile() || stats.size > MAX_LFS_POINTER_BYTES) return undefined
+  return /^version \S+\r?\n(?:.*\r?\n)*?oid sha256:([0-9a-f]{64})/.exec(readFileSync(path, 'utf8'))?.[1]
+}
+
+/**
+ * Replaces Git LFS pointers with the content that the clone already has. Where only the head has content, the pointer
+ * is removed, so that a base which needs the file fails and does not take the pointer for it.
+ */
+async function fillLfsFiles(root: string, folder: string, files: string[]): Promise<void> {
+  if (files.length === 0) return
+  const gitFolder = resolve(root, await git(root, ['rev-parse', '--git-common-dir']))
+  const storage = resolve(gitFolder, (await tryGit(root, ['config', 'lfs.storage'])).text || 'lfs')
+  for (const file of files) {
+    const hash = readLfsHash(join(folder, file))
+    if (!hash) continue
+    const object = join(storage, 'objects', hash.slice(0, 2), hash.slice(2, 4), hash)
+    if (existsSync(object)) await copyFile(object, join(folder, file), constants.COPYFILE_FICLONE)
+    else if (!readLfsHash(join(root, file))) rmSync(join(folder, file))
+  }
+}
+
 /** Writes a commit's files into `folder`. It uses a temporary index, so the repository is not modified. */
 export async function exportCommit(root: string, commit: string, folder: string): Promise<void> {
   mkdirSync(folder, { recursive: true })
   const index = { GIT_INDEX_FILE: `${folder}.git-index` }
   await git(root, ['read-tree', commit], index)
   await git(root, [`--work-tree=${folder}`, 'checkout-index', '--all', '--force'], index)
+  const lfsFiles = await git(root, [`--work-tree=${folder}`, 'ls-files', '-z', ':(attr:filter=lfs)'], index)
   rmSync(index.GIT_INDEX_FILE)
+  await fillLfsFiles(root, folder, splitList(lfsFiles))
   for (const entry of splitList(await git(root, ['ls-tree', '-r', '-d', '-z', commit]))) {
     const [, subCommit, path = ''] = /^160000 commit (\w+)\t(.*)$/s.exec(entry) ?? []
     if (subCommit && existsSync(join(root, path, '.git')))

@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, realpathSync } from 'node:fs'
-import { isAbsolute, join } from 'node:path'
+import { join } from 'node:path'
 import { fail } from '../support/errors.ts'
 import { BASE_VARIABLE, type BaseRole } from '../test-scope/base-role.ts'
 import type { Relaunch } from '../test-scope/relaunch.ts'
+import type { Checkout } from './checkout.ts'
 import { Supervised } from './supervised.ts'
 import { isInside, listAncestors, type Trees } from './trees.ts'
 
@@ -16,18 +17,10 @@ function findProgram([name, path]: Relaunch['program'], trees: Trees, testFile: 
   )
 }
 
-/** Points variables such as GITHUB_WORKSPACE at the checkout, so that the base does not read the working tree. */
-function redirectVariables(environment: NodeJS.ProcessEnv, trees: Trees): Record<string, string> {
-  const paths = Object.entries(environment).filter(([, value = '']) => isAbsolute(value) && trees.isHeadSource(value))
-  return Object.fromEntries(
-    paths.map(([name, value = '']) => [name, trees.onBase(value)]).filter(([, path = '']) => existsSync(path)),
-  )
-}
-
 /** Starts the runner in the base's checkout, for one test. */
 export function launchBase(
   relaunch: Relaunch,
-  trees: Trees,
+  { trees, localFiles }: Checkout,
   testFile: string,
   role: Omit<BaseRole, 'file'>,
 ): Supervised {
@@ -41,7 +34,7 @@ export function launchBase(
     ],
     cwd: isInside(trees.head, cwd) ? trees.onBase(cwd) : cwd,
     variables: {
-      ...redirectVariables(relaunch.environment ?? process.env, trees),
+      ...localFiles.redirectVariables(relaunch.environment ?? process.env),
       [BASE_VARIABLE]: JSON.stringify({ ...role, file: trees.onBase(testFile) }),
     },
   }

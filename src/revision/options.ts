@@ -18,7 +18,7 @@ export interface RevisionOptions {
   /** A shell command that builds the base. It runs once, after the install, at the root of the base's checkout. */
   build?: string
   /**
-   * Git-ignored files and folders that the base needs from the working tree, relative to the repository's root. `.env`
+   * Git-ignored files and folders to copy to the base from the working tree, relative to the repository's root. `.env`
    * files are always included.
    */
   share?: readonly string[]

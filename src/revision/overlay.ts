@@ -1,56 +1,61 @@
-import { copyFileSync, existsSync, lstatSync, mkdirSync, renameSync, rmSync } from 'node:fs'
+import { existsSync, lstatSync, mkdirSync, renameSync, rmSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { readText } from '../store/files/text-file.ts'
 import { writeText } from '../store/files/write-file.ts'
 import { shortHash } from '../support/json.ts'
-import { link, type Trees } from './trees.ts'
+import { isInside } from './trees.ts'
 
-interface OverlaidFile {
+interface OverlaidPath {
   path: string
   hadOriginal: boolean
 }
 
+const isPresent = (path: string) => lstatSync(path, { throwIfNoEntry: false }) !== undefined
+
 /**
- * Working-tree files that one comparison places in a cached checkout. They are listed in a file, so the next comparison
- * can restore the checkout even if this one was killed.
+ * Tracks what one comparison puts into a cached checkout, secrets included. The paths are listed in a file, so that
+ * another process can remove them if this one is killed. Use it only while holding the checkout's lock.
  */
 export class Overlay {
-  #trees: Trees
-  #list: string
-  #laid: OverlaidFile[] = []
+  #slot: string
+  #listFile: string
+  #paths: OverlaidPath[] = []
 
-  constructor(trees: Trees) {
-    this.#trees = trees
-    this.#list = join(trees.slot, 'laid.json')
-    const earlier: OverlaidFile[] = existsSync(this.#list) ? JSON.parse(readText(this.#list)) : []
-    for (const { path, hadOriginal } of earlier) {
-      const isSetAside = lstatSync(this.#original(path), { throwIfNoEntry: false }) !== undefined
-      if (isSetAside || !hadOriginal) rmSync(path, { recursive: true, force: true })
-      if (isSetAside) renameSync(this.#original(path), path)
-    }
-    rmSync(this.#list, { force: true })
+  constructor(slot: string) {
+    this.#slot = slot
+    this.#listFile = join(slot, 'laid.json')
   }
 
-  #original = (path: string) => join(this.#trees.slot, `original-${shortHash(path)}`)
+  #original = (path: string) => join(this.#slot, `original-${shortHash(path)}`)
 
-  #makeRoom(ofHead: string): string {
-    const path = this.#trees.onBase(ofHead)
-    if (this.#laid.some((laid) => laid.path === path)) return path
-    const hadOriginal = lstatSync(path, { throwIfNoEntry: false }) !== undefined
-    this.#laid.push({ path, hadOriginal })
-    writeText(this.#list, JSON.stringify(this.#laid))
-    if (hadOriginal) renameSync(path, this.#original(path))
+  get isInPlace(): boolean {
+    return existsSync(this.#listFile)
+  }
+
+  /** Empties a path in the checkout for the caller to fill. What was there is put back by `remove`. */
+  makeRoom(path: string): string {
+    if (this.#paths.some((earlier) => isInside(earlier.path, path))) rmSync(path, { recursive: true, force: true })
+    else {
+      const hadOriginal = isPresent(path)
+      this.#paths.push({ path, hadOriginal })
+      writeText(this.#listFile, JSON.stringify(this.#paths))
+      if (hadOriginal) renameSync(path, this.#original(path))
+    }
     mkdirSync(dirname(path), { recursive: true })
     return path
   }
 
-  /** Code is copied, so that its imports resolve inside the checkout. */
-  copy(ofHead: string): void {
-    copyFileSync(ofHead, this.#makeRoom(ofHead))
-  }
-
-  /** Data and secrets are linked, so that no copy stays in the cache. */
-  link(ofHead: string): void {
-    link(this.#makeRoom(ofHead), ofHead)
+  /** Restores the checkout, whichever process changed it. */
+  remove(): void {
+    const paths: OverlaidPath[] = this.isInPlace ? JSON.parse(readText(this.#listFile)) : []
+    for (const { path, hadOriginal } of paths.toReversed()) {
+      const isSetAside = isPresent(this.#original(path))
+      if (isSetAside || !hadOriginal) rmSync(path, { recursive: true, force: true })
+      if (!isSetAside) continue
+      mkdirSync(dirname(path), { recursive: true })
+      renameSync(this.#original(path), path)
+    }
+    rmSync(this.#listFile, { force: true })
+    this.#paths = []
   }
 }

@@ -1,33 +1,52 @@
-import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+// Gives the base the working tree's installed packages, and the running version of this library.
+
+import { createHash } from 'node:crypto'
+import { cpSync, existsSync, readdirSync, realpathSync, rmSync } from 'node:fs'
+import { dirname, join, relative, sep } from 'node:path'
+import type { Session } from '../engine/session.ts'
 import { readText } from '../store/files/text-file.ts'
+import { waitLoopIterations } from '../support/clock.ts'
 import { distFile } from '../support/dist-file.ts'
 import { asObject } from '../support/json.ts'
-import { link, listAncestors, type Trees } from './trees.ts'
+import { copyToBase, type WalkedFile, walk } from './copy.ts'
+import { isInside, link, listAncestors, type Trees } from './trees.ts'
 
-/** Tools write to these folders of `node_modules`, so they are not shared with the base. */
+/** Tools write to these folders of `node_modules`, so they are not given to the base. */
 const TOOL_CACHES = /^\.(cache|tmp|vite.*)$/
 
-/**
- * Links each package of a `node_modules` folder into the checkout. A link to the project's own code, such as a
- * workspace package, is pointed at the checkout's version of that code.
- */
-export function mirrorPackages(trees: Trees, folder: string): void {
-  if (!existsSync(folder)) return
-  const mirror = trees.onBase(folder)
-  if (lstatSync(mirror, { throwIfNoEntry: false })?.isSymbolicLink()) rmSync(mirror)
-  mkdirSync(mirror, { recursive: true })
-  for (const name of readdirSync(folder).filter((entry) => !TOOL_CACHES.test(entry))) {
-    const path = join(folder, name)
-    if (name.startsWith('@') || name === '.bin') mirrorPackages(trees, path)
-    else if (existsSync(path)) mirrorPackage(trees, path)
+/** Copying pauses after this many files, so that the test can time out or be aborted. */
+const FILES_PER_PAUSE = 500
+
+const listPackages = (folder: string) =>
+  readdirSync(folder).flatMap((name) => (TOOL_CACHES.test(name) ? [] : join(folder, name)))
+
+/** Everything in a `node_modules` folder, except tools' caches. */
+export const listPackageFiles = (folder: string): WalkedFile[] => [...walk(folder, TOOL_CACHES)]
+
+/** Changes when a package is installed, removed or edited, but not when a package writes to a cache of its own. */
+export function hashPackageFiles(trees: Trees, files: readonly WalkedFile[]): string {
+  const hash = createHash('sha256')
+  for (const [path, stats] of files)
+    if (!stats.isDirectory() && !path.includes(`${sep}.cache${sep}`, trees.head.length))
+      hash.update(`${path} ${stats.size} ${stats.mtimeMs}\n`)
+  return hash.digest('hex')
+}
+
+export async function copyPackages(session: Session, trees: Trees, files: readonly WalkedFile[]): Promise<void> {
+  for (const [i, file] of files.entries()) {
+    if (i % FILES_PER_PAUSE === 0) await waitLoopIterations(1)
+    session.checkAborted()
+    copyToBase(trees, file)
   }
 }
 
-function mirrorPackage(trees: Trees, path: string): void {
-  const real = realpathSync(path)
-  const target = trees.isHeadSource(real) ? trees.onBase(real) : path
-  if (existsSync(target)) link(trees.onBase(path), target)
+/** Links each package of a `node_modules` that is outside the working tree. A workspace package is the base's own. */
+export function linkPackages(trees: Trees, folder: string): void {
+  for (const path of listPackages(folder).filter(existsSync)) {
+    const real = realpathSync(path)
+    if (/^(@|\.bin$)/.test(relative(folder, path))) linkPackages(trees, path)
+    else link(trees.onBase(path), isInside(trees.head, real) ? trees.onBase(real) : path, real)
+  }
 }
 
 const findPackage = (from: string, name: string) =>
@@ -49,12 +68,11 @@ function copyLibrary(library: string, place: string): void {
   for (const name of Object.keys(asObject(peerDependencies))) if (!findPackage(place, name)) lend(name, dirname(place))
 }
 
-/** Gives the base the running version of this library, so that both sides are measured by the same code. */
-export function provideLibrary(trees: Trees, folders: readonly string[], hasOwnPackages: boolean): void {
+/** Makes sure that both sides are measured by the same code. `copied` are the `node_modules` that the base has copies of. */
+export function provideLibrary(trees: Trees, folders: readonly string[], copied: readonly string[]): void {
   const library = realpathSync(dirname(distFile('')))
-  const places = folders.map((folder) => join(folder, 'node_modules/inference-budget'))
-  for (const place of places.filter((path) => existsSync(path) || existsSync(trees.onBase(path)))) {
-    if (hasOwnPackages) copyLibrary(library, trees.onBase(place))
-    else link(trees.onBase(place), library)
-  }
+  if (copied.some((folder) => isInside(folder, library))) return
+  for (const place of folders.map((folder) => join(folder, 'inference-budget')))
+    if ((existsSync(place) || existsSync(trees.onBase(place))) && trees.canWriteOnBase(place))
+      copyLibrary(library, trees.onBase(place))
 }

@@ -15,6 +15,7 @@ import { isInside } from './trees.ts'
 interface RunnerTarget extends Pick<BaseRole, 'race' | 'nth' | 'imported'> {
   relaunch: Relaunch
   testFile: string
+  testSource: string
 }
 
 const DOES_NOT_KNOW_TEST = /No test files found|No projects matched|No tests found/
@@ -26,17 +27,19 @@ const DOES_NOT_KNOW_TEST = /No test files found|No projects matched|No tests fou
 export async function startBase(
   session: Session,
   base: BaseProcess,
-  { trees, overlay }: Checkout,
+  checkout: Checkout,
   target: RunnerTarget,
 ): Promise<void> {
-  const { relaunch, testFile, ...race } = target
+  const { trees, localFiles } = checkout
+  const { relaunch, testFile, testSource, ...race } = target
+  localFiles.write(testFile, testSource)
   const configFiles = relaunch.configFiles.filter((file) => trees.isHeadSource(file))
-  const startWith = (laid: string[]) => {
-    for (const file of laid) overlay.copy(file)
-    return base.start(session, (socket) => launchBase(relaunch, trees, testFile, { socket, ...race }))
+  const startWith = (copied: string[]) => {
+    for (const file of copied) localFiles.copy(file)
+    return base.start(session, (socket) => launchBase(relaunch, checkout, testFile, { socket, ...race }))
   }
   try {
-    await startWith([testFile, ...configFiles.filter((file) => !existsSync(trees.onBase(file)))])
+    await startWith(configFiles.filter((file) => !existsSync(trees.onBase(file))))
   } catch (error) {
     if (!isBaseFailure(error) || !DOES_NOT_KNOW_TEST.test(error.evidence) || configFiles.length === 0) throw error
     await startWith(configFiles)
@@ -44,14 +47,11 @@ export async function startBase(
 }
 
 /** Throws if the base has loaded code from the working tree. Both sides would run the same code, and always tie. */
-export async function checkOwnCode(base: BaseProcess, { trees, shared }: Checkout): Promise<void> {
-  const allowed = [distFile(''), ...shared]
+export async function checkOwnCode(base: BaseProcess, { trees }: Checkout): Promise<void> {
   const loaded = await base.ask('listLoaded', null)
-  const stray = loaded.find(
-    (path) => isAbsolute(path) && trees.isHeadSource(path) && !allowed.some((folder) => isInside(folder, path)),
-  )
+  const stray = loaded.find((path) => isAbsolute(path) && trees.isHeadSource(path) && !isInside(distFile(''), path))
   if (!stray) return
   fail(
-    `compare(): the base has loaded ${plain(relative(trees.head, stray))} from the working tree, so it would run the head's code. If an installed package imports it, give the base packages of its own with "base.install". If an absolute path leads there, make that relative.`,
+    `compare(): the base has loaded ${plain(relative(trees.head, stray))} from the working tree, so it would run the head's code. If a package outside the repository imports it, give the base packages of its own with "base.install". If an absolute path leads there, make that relative.`,
   )
 }

@@ -13,6 +13,8 @@ export const clip = (text: string, length: number): string =>
 
 export const quote = (text: string): string => `"${plain(clip(text, 120))}"`
 
+export const escapeRegExp = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&')
+
 export const count = (n: number, noun: string): string =>
   `${String(n).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${n === 1 ? '' : 's'}`
 

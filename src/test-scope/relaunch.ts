@@ -1,3 +1,5 @@
+import { escapeRegExp } from '../support/text.ts'
+
 /** How to start the test runner again for one test. Paths refer to the working tree. */
 export interface Relaunch {
   /** The runner's package name, and the path of its executable in that package. */
@@ -11,5 +13,4 @@ export interface Relaunch {
 }
 
 /** A pattern for exactly this test. Runners differ in whether they put ` > ` between suite and test names. */
-export const matchTestName = (name: string): string =>
-  `^ ?${name.replace(/[.*+?^${}()|[\]\\]/g, '\\$&').replaceAll(' > ', '( >)? ')}$`
+export const matchTestName = (name: string): string => `^ ?${escapeRegExp(name).replaceAll(' > ', '( >)? ')}$`

@@ -1,8 +1,9 @@
 // A revision comparison must not report a result when the two sides are not comparable.
-import { symlinkSync } from 'node:fs'
+import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { mockModels } from '../support/apps.ts'
+import { scratch, write } from '../support/files.ts'
 import { RUNNERS } from '../support/process.ts'
 import { dialect, RACES, repository } from '../support/repository.ts'
 
@@ -14,15 +15,39 @@ test("a base that loads the working tree's code only in a later run is refused",
     JEST,
     {
       'rules/index.js': "module.exports = 'old'",
-      'bot.js': `let runs = 0\n${app("++runs > 5 ? require('plugin') : 'early'")}`,
+      'bot.js': `let runs = 0\n${app("++runs > 5 ? require(process.env.OUTSIDE) : 'early'")}`,
       'a.test.js': tests({ './bot.js': 'answer' }, RACES),
     },
-    { 'rules/index.js': "module.exports = 'new'", 'node_modules/plugin/index.js': "module.exports = require('rules')" },
+    { 'rules/index.js': "module.exports = 'new'" },
   )
-  symlinkSync('../rules', join(folder, 'node_modules/rules'))
-  const { code, output } = await race()
+  const outside = join(scratch(), 'plugin.js')
+  write(outside, `module.exports = require(${JSON.stringify(join(folder, 'rules'))})`)
+  const { code, output } = await race([], { OUTSIDE: outside })
   expect(output).toMatch(/the base has loaded rules.index.js from the working tree/)
   expect(code).toBe(1)
+})
+
+test.each(RUNNERS)("in $name, another test's new imports do not stop a comparison", async (runner) => {
+  const server = await mockModels()
+  const { js, app, tests, exporting } = dialect(runner, server.url)
+  const { folder, race } = repository(
+    runner,
+    { [`agent.${js}`]: app("'old'"), 'agent.json': '{}', [`tools.${js}`]: exporting({ OLD: '1' }) },
+    {
+      [`agent.${js}`]: app("'new'"),
+      [`tools.${js}`]: exporting({ OLD: '1', NEW: '[1]' }),
+      [`added.${js}`]: exporting({ added: '1' }),
+      [`a.${runner.ending}`]: tests(
+        { [`./agent.${js}`]: 'answer', [`./tools.${js}`]: 'NEW, OLD', [`./added.${js}`]: 'added' },
+        `test.each(NEW)('has tool %s', (tool) => expect(tool).toBe(added))
+        ${RACES.replace('race(answer)', 'race(OLD && answer)')}`,
+      ),
+    },
+  )
+  rmSync(join(folder, 'agent.json'))
+  const { code, output, of } = await race()
+  expect([code, of.races?.pairs], output).toEqual([0, 10])
+  expect(new Set(server.calls.map(({ messages }) => messages[0].content))).toEqual(new Set(['old', 'new']))
 })
 
 test('sides with different numbers of inputs are not compared', async () => {

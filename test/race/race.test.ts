@@ -259,26 +259,25 @@ test('another lockfile is installed once, for parallel tests too, and the oldest
   expect([kept.length, kept.includes('not-ours')]).toEqual([6, true])
 })
 
-test.each(RUNNERS)(
-  "in $name, a base that reaches the head's code through an installed package is refused",
-  async (runner) => {
-    const { js, app, tests } = dialect(runner, (await mockModels()).url)
-    const { folder, race } = repository(
-      runner,
-      {
-        'rules/index.js': "module.exports = 'old'",
-        [`bot.${js}`]: `${runner.load('rules', 'plugin')}\n${app('rules')}`,
-        [`a.${runner.ending}`]: tests({ [`./bot.${js}`]: 'answer' }, RACES),
-      },
-      {
-        'rules/index.js': "module.exports = 'new'",
-        'node_modules/plugin/index.js': "exports.rules = require('rules')",
-      },
-    )
-    symlinkSync('../rules', join(folder, 'node_modules/rules'))
-    expect((await race()).output).toMatch(/the base has loaded rules.index.js from the working tree.*"base.install"/)
-  },
-)
+test.each(RUNNERS)("in $name, an installed package that imports the project's code gets the base's", async (runner) => {
+  const server = await mockModels()
+  const { js, app, tests } = dialect(runner, server.url)
+  const { folder, race } = repository(
+    runner,
+    {
+      'rules/index.js': "module.exports = 'old'",
+      [`bot.${js}`]: `${runner.load('rules', 'plugin')}\n${app('rules')}`,
+      [`a.${runner.ending}`]: tests({ [`./bot.${js}`]: 'answer' }, RACES),
+    },
+    {
+      'rules/index.js': "module.exports = 'new'",
+      'node_modules/plugin/index.js': "exports.rules = require('rules')",
+    },
+  )
+  symlinkSync('../rules', join(folder, 'node_modules/rules'))
+  const { output } = await race()
+  expect(new Set(server.calls.map(({ messages }) => messages[0].content)), output).toEqual(new Set(['old', 'new']))
+})
 
 test("a workspace package that is installed as a copy is not shared, and today's variables do not reach the base", async () => {
   const server = await mockModels()

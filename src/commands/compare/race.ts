@@ -6,7 +6,13 @@ import type { SeriesPlan } from '../../engine/series.ts'
 import type { Session } from '../../engine/session.ts'
 import { listInputs, makePlan } from '../../request/plan.ts'
 import { type Comparison, describeRevision } from '../../result/comparison.ts'
-import { blameAddedImport, findAddedImport, listImportedOptions } from '../../revision/additions.ts'
+import {
+  adaptToBase,
+  blameAddedImport,
+  findAddedImport,
+  listImportedOptions,
+  readTestSource,
+} from '../../revision/additions.ts'
 import { BaseProcess, isBaseFailure } from '../../revision/base-process.ts'
 import { type Checkout, checkOut } from '../../revision/checkout.ts'
 import { RevisionDriver } from '../../revision/driver.ts'
@@ -122,14 +128,16 @@ export async function race(
   const { commit, testFile } = project
   race.revision.commit = commit
   const lacking = (added: string) => notRaced(race, `the test imports ${added}, which this change adds`)
-  const added = await findAddedImport(project)
+  const source = await readTestSource(project, scope.identity.test)
+  const added = findAddedImport(source)
   if (added) return lacking(added)
 
   const checkout = await checkOut(session, project, base)
   const baseProcess = new BaseProcess(`the base (${describeRevision(race.revision)})`, silenceMs)
   try {
-    const imported = listImportedOptions(project, settings)
-    await startBase(session, baseProcess, checkout, { relaunch, testFile, ...which, imported })
+    const imported = listImportedOptions(source, settings)
+    const testSource = adaptToBase(project, checkout.trees, source)
+    await startBase(session, baseProcess, checkout, { relaunch, testFile, testSource, ...which, imported })
     return await runRace(race, baseProcess, checkout)
   } catch (error) {
     const blamed = isBaseFailure(error) && blameAddedImport(project, checkout.trees, error.evidence)
