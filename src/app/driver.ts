@@ -41,7 +41,7 @@ const NO_CALL = `The function made no model call that could be seen. What is wat
 A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Calls in another process or thread cannot be seen.`
 
 const NO_MEASURED_CALL =
-  'The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function.'
+  "The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function, or pass appCache: 'allow' to measure the hits."
 
 function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun): string {
   const none = 'The function made no model call that could be seen.'
@@ -162,7 +162,7 @@ export class FunctionDriver implements Driver<number | undefined> {
 
   async close(): Promise<Run[]> {
     this.#checkCalls()
-    return this.#hasCalled.measured ? [] : fail(NO_MEASURED_CALL)
+    return this.#hasCalled.measured || this.#app.plan.appCache ? [] : fail(NO_MEASURED_CALL)
   }
 
   #notices(): Notice[] {

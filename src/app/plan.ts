@@ -30,6 +30,11 @@ export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
    */
   prices?: Prices
   /**
+   * `'allow'` keeps the runs that the app answers from its own cache.
+   * @default they are left out of the run statistics, with the warning `app-cached`
+   */
+  appCache?: 'allow'
+  /**
    * Which calls belong to a run: those that the function causes, or all that this process makes meanwhile.
    * Use `'process'` if the function calls a server that was already listening in this process.
    * @default 'function'
@@ -77,6 +82,7 @@ export const functionEntries = v.partial(
   v.object({
     inputs: matching<readonly unknown[]>('a non-empty list', (value) => Array.isArray(value) && value.length > 0),
     prices: pricesSchema,
+    appCache: choice(['allow']),
     scope: choice(WATCH_SCOPES),
     steps: byName(
       '{ answer: (body) => body.stream }',

@@ -40,6 +40,8 @@ export class Series {
   warmLoadMs: number | null = null
   /** True once all runs are complete. */
   closed = false
+  /** An app's warm-ups, which show whether it caches its answers. */
+  #unmeasured: Run[] = []
   #recorded: Run<RawCall>[] = []
   #undecoded: DeferredRun[] = []
   #undecodedBytes = 0
@@ -79,6 +81,7 @@ export class Series {
 
   #keep(run: Run): void {
     if (run.number > 0) this.runs.push(run)
+    else if (run.app) this.#unmeasured.push(run)
     for (const call of run.calls) {
       this.#gaps += call.metrics?.gapsMs.length ?? 0
       if (call.metrics && this.#gaps > MANY_GAPS) call.metrics = withPackedGaps(call.metrics)
@@ -125,7 +128,10 @@ export class Series {
 
   result(partial = false): BenchmarkResult {
     this.#decodeDownTo(0)
-    return buildResult(this.#setup(), this.runs, { ...pickLabels(this.plan.options), partial })
+    return buildResult(this.#setup(), [...this.#unmeasured, ...this.runs], {
+      ...pickLabels(this.plan.options),
+      partial,
+    })
   }
 
   /** The data that a recording needs to replay this series. */

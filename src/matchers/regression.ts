@@ -11,7 +11,13 @@ import { fail } from '../support/errors.ts'
 import { count, plain } from '../support/text.ts'
 import { choice, strict, validate } from '../support/validate.ts'
 import { type Finding, unusable } from '../verdict/budgets/finding.ts'
-import { firstError, firstRunFailure, INTERRUPTED, unjudgeableRuns } from '../verdict/budgets/shortfall.ts'
+import {
+  describeCacheHits,
+  firstError,
+  firstRunFailure,
+  INTERRUPTED,
+  unjudgeableRuns,
+} from '../verdict/budgets/shortfall.ts'
 import { failsGate } from '../verdict/comparisons/decide.ts'
 import { pairRuns } from '../verdict/comparisons/pairs.ts'
 import { define } from './define.ts'
@@ -55,10 +61,15 @@ function countStrayBursts({ base, head, pairs }: Comparison, metric: ComparedMet
   return lost <= MAX_LOST_FRACTION * pairs ? lost : 0
 }
 
+/** The pairs in which neither side was answered from the app's own cache. */
+const countUncachedPairs = ({ base, head, pairs }: Comparison) =>
+  pairs - new Set([...base.runs, ...head.runs].flatMap(({ run, cached }) => (cached && run <= pairs ? run : []))).size
+
 /** Counts the pairs that may lack a metric without failing the test. A default metric may lack a few for any reason. */
 function countExcusedPairs(comparison: Comparison, metric: ComparedMetric, { pairs }: MetricChange): number {
-  const lost = comparison.pairs - pairs
-  const isFew = comparison.hasDefaultMetrics && lost <= MAX_LOST_FRACTION * comparison.pairs
+  const expected = countUncachedPairs(comparison)
+  const lost = expected - pairs
+  const isFew = comparison.hasDefaultMetrics && lost <= MAX_LOST_FRACTION * expected
   return isFew ? lost : countStrayBursts(comparison, metric)
 }
 
@@ -72,8 +83,11 @@ function missingData(comparison: Comparison, metric: ComparedMetric, change: Met
       .find(Boolean)
   if (unseen) return unseen
   // Each side may lose `maxErrorRate` of the pairs.
-  const lost = comparison.pairs - pairs - countExcusedPairs(comparison, metric, change)
-  if (lost / comparison.pairs > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
+  const expected = countUncachedPairs(comparison)
+  const cacheHits = describeCacheHits(comparison)
+  if (cacheHits && !interval) return unusable(`${label} cannot be judged on ${count(pairs, 'pair')}`, plain(cacheHits))
+  const lost = expected - pairs - countExcusedPairs(comparison, metric, change)
+  if (lost / expected > 2 * comparison.head.conditions.maxErrorRate || pairs === 0) {
     const detail = `To have ${label}, a ${nounFor(metric)} needs ${needs}. Leave it out of "metrics" if it does not apply.`
     return unusable(`${label} cannot be judged: ${pairs} of ${count(comparison.pairs, 'pair')} measured it`, detail)
   }

@@ -1,3 +1,4 @@
+import { emptyAnswer } from '../protocol/answer.ts'
 import { type Decoded, decode, listPartialOutputs } from '../protocol/decode.ts'
 import type { CallKind } from '../protocol/dialect.ts'
 import type { Exchange, Failure } from '../protocol/exchange.ts'
@@ -14,6 +15,10 @@ export interface CallRole {
   kind: CallKind
   model: string | null
   step: string
+  /** A hash that all rounds of the step share, though each round has its own name. Old recordings lack it. */
+  key?: string
+  /** The app closed the call because another attempt at the same request had answered. */
+  superseded?: boolean
 }
 
 /** The workload row that a call was made from. */
@@ -87,11 +92,18 @@ export interface MetricOptions {
   prices?: Prices
 }
 
+/** A superseded call is no failure, however long it had been silent. It is an answer that the app abandoned. */
+const excuseSuperseded = ({ place, exchange }: RawCall, decoded: Decoded): Decoded =>
+  place?.superseded && decoded.failure
+    ? { answer: { ...emptyAnswer(), outputs: listPartialOutputs(exchange) } }
+    : decoded
+
 export function readCall(
   raw: RawCall,
-  { answer, failure }: Decoded,
+  decoded: Decoded,
   { promptCache, sharesPrefix = false, price: ofSamples, prices }: MetricOptions,
 ): Call {
+  const { answer, failure } = excuseSuperseded(raw, decoded)
   const { listed, ignored, place, readings, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, twin, startMs, endMs } = exchange
   const wallMs = exchange.failure || exchange.abandoned ? null : endMs

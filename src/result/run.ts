@@ -27,6 +27,8 @@ export interface AppRun {
   brokeMs?: number
   /** The function returned a stream that was not read. */
   unread?: boolean
+  /** The app answered from its own cache. This is worked out from all the runs, and is never recorded. */
+  cached?: boolean
   /** The routes of this run's model calls that could not be measured. */
   unseen?: string[]
   /** The routes of model calls that the process made during the run, but that could not be attributed to it. */

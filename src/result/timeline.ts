@@ -31,6 +31,8 @@ export interface TimelineCall {
   costUsd: number | null
   /** Why the call failed, or `null`. */
   error: Failure | null
+  /** True for the loser of a hedged request, which the app closed because another attempt had answered. */
+  superseded?: boolean
   /** Whether the call is also in the result's `samples` or `errors`. */
   sampled: boolean
   /** How many chunks held output. */
@@ -55,14 +57,14 @@ export function longestChain(timeline: readonly TimelineCall[]): TimelineCall[] 
   return chain
 }
 
-type AnswerCandidate = Pick<TimelineCall, 'kind' | 'error' | 'firstOutputMs' | 'lastOutputMs' | 'endMs'>
+type AnswerCandidate = Pick<TimelineCall, 'kind' | 'error' | 'superseded' | 'firstOutputMs' | 'lastOutputMs' | 'endMs'>
 
 /**
  * The call whose answer the user reads: of the generation calls that succeeded, the one that answered last. A call that
  * streamed output is preferred to one that did not.
  */
 export function findAnswer<C extends AnswerCandidate>(calls: readonly C[]): C | undefined {
-  const generating = calls.filter(({ kind, error }) => kind === 'generation' && !error)
+  const generating = calls.filter(({ kind, error, superseded }) => kind === 'generation' && !error && !superseded)
   const streamed = generating.filter(({ firstOutputMs }) => firstOutputMs !== null)
   return (streamed.length > 0 ? streamed : generating).toSorted((a, b) => answeredMs(a) - answeredMs(b)).at(-1)
 }

@@ -39,6 +39,8 @@ export interface Sample extends Metrics {
   askedOutputTokens: number | null
   /** Whether the call had to load the model; `null` if the server does not reveal that. */
   cold: boolean | null
+  /** True for the loser of a hedged request, which the app closed because another attempt had answered. */
+  superseded?: boolean
 }
 
 /** A call that failed. */
@@ -182,6 +184,8 @@ export interface RunResult extends RunMetricValues {
   brokeMs: number | null
   /** The routes of the model calls that could not be measured. */
   unseen: string[]
+  /** True if the app answered from its own cache. Statistics and comparisons then omit the run. */
+  cached?: boolean
   /** The run's model calls, in the order in which they started. */
   timeline: TimelineCall[]
 }

@@ -57,6 +57,7 @@ const timelineCall = v.looseObject({
   ),
   ...v.entriesFromList(['streamed', 'sampled'], v.boolean()),
   error: failure,
+  superseded: v.optional(v.boolean()),
   fake: v.nullable(v.picklist(['paced', 'scaled'])),
 })
 
@@ -67,6 +68,7 @@ const run = v.looseObject({
   error: failure,
   brokeMs: measured(number),
   unseen: texts,
+  cached: v.optional(v.boolean()),
   timeline: v.array(timelineCall),
 })
 

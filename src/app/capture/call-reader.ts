@@ -8,13 +8,14 @@ import type { Call, CallRole, RawCall } from '../../result/call.ts'
 import { findStreamedAnswer } from '../../result/timeline.ts'
 import type { Span } from '../../stats/spans.ts'
 import type { RequestedCall } from '../../steps/shape-builder.ts'
-import type { NameSteps } from '../../steps/step-book.ts'
+import type { CallToName, NameSteps } from '../../steps/step-book.ts'
 import { fail } from '../../support/errors.ts'
-import type { JsonObject } from '../../support/json.ts'
+import { type JsonObject, shortHash } from '../../support/json.ts'
 import { plain, quote } from '../../support/text.ts'
 import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { ObservePlan } from '../plan.ts'
 import { describeAsked, spanToAnswer } from './asked.ts'
+import { type Attempt, isSuperseded } from './hedges.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { CapturedCall } from './run-watcher.ts'
 import { Targets } from './targets.ts'
@@ -79,10 +80,14 @@ export class CallReader {
       label: this.#label(call),
     }))
     const steps = await this.#nameSteps(signs)
-    return signs.map(({ kind, model, servedModel }, i) => ({
-      kind,
-      model: model ?? servedModel ?? null,
+    const attempts = endedCalls.map((ended, i): Attempt => ({ ...ended, ...(signs[i] as CallToName) }))
+    return attempts.map((attempt, i) => ({
+      kind: attempt.kind,
+      model: attempt.model ?? attempt.servedModel ?? null,
       step: steps[i] ?? '',
+      // Digits are ignored, since a system prompt may hold the time or the number of the round.
+      key: shortHash(attempt.label ?? [attempt.kind, attempt.model, attempt.system.replace(/\d+/g, '')]),
+      ...(isSuperseded(attempt, attempts) && { superseded: true }),
     }))
   }
 

@@ -32,6 +32,7 @@ export interface Labels {
   /** A shard stores these two, since shards that differ in them cannot be pooled. */
   price?: Price | 'list'
   timeoutMs?: number
+  appCache?: 'allow'
 }
 
 /** A call that is a sample or an error, with the run that made it. */
@@ -58,7 +59,7 @@ function takeSamples(setup: Setup, sampled: SampledCall[], firstMs: number | und
       listed,
       mark,
       span,
-      cold = didLoadModel({ listed, loadMs: metrics.loadMs }, warmLoadMs),
+      cold = didLoadModel({ listed, loadMs: metrics.loadMs }, warmLoadMs, setup.observed),
     } = call
     const sample: Sample = {
       run: run.number,
@@ -77,6 +78,7 @@ function takeSamples(setup: Setup, sampled: SampledCall[], firstMs: number | und
       turn: mark?.turn ?? null,
       askedPromptTokens: mark?.askedPromptTokens ?? null,
       askedOutputTokens: mark?.askedOutputTokens ?? null,
+      ...(place?.superseded && { superseded: true }),
     }
     sharePackedGaps(metrics, sample)
     return { call, sample }
@@ -100,8 +102,18 @@ function describeShardOptions({ price, timeoutMs }: Labels): Record<string, stri
   return { price: own ? `{ ${own.sort().join(', ')} }` : listed, timeoutMs: String(timeoutMs) }
 }
 
+/** The measured runs in order, with what only the whole measurement shows: list prices, and the app's cache hits. */
+function prepareRuns(setup: Setup, all: readonly Run[], _labels: Labels): Run[] {
+  const hits = new Set<Run>()
+  return all
+    .filter(({ number }) => number > 0)
+    .sort((a, b) => a.number - b.number)
+    .map((run) => withListCosts(setup, run.app && hits.has(run) ? { ...run, app: { ...run.app, cached: true } } : run))
+}
+
+/** `unordered` may include an app's unmeasured runs, which have the number 0. */
 export function buildResult(setup: Setup, unordered: readonly Run[], labels: Labels): BenchmarkResult {
-  const ordered = unordered.toSorted((a, b) => a.number - b.number).map((run) => withListCosts(setup, run))
+  const ordered = prepareRuns(setup, unordered, labels)
   const sampled = ordered.flatMap((run) => run.calls.filter(({ ignored }) => !ignored).map((call) => ({ run, call })))
   const calls = sampled.map(({ call }) => call)
   const phase = setup.observed ? undefined : findPhase(calls, true)

@@ -22,8 +22,10 @@ export function findWarmLoadMs(calls: readonly LoadSigns[], known: number | null
 }
 
 /** Whether a call had to load the model; `null` if the signs are inconclusive. */
-export function didLoadModel({ listed, loadMs }: LoadSigns, warmMs: number | null): boolean | null {
+export function didLoadModel({ listed, loadMs }: LoadSigns, warmMs: number | null, isApp = false): boolean | null {
   if (loadMs === null) return listed === null ? null : !listed
+  // An app may reload the model on every call, and then no call shows the warm level.
+  if (isApp && loadMs > LONGEST_WARM_LOAD_MS) return true
   if (listed === false) return warmMs === null || loadMs > 1.5 * warmMs + 20
   // To overrule the list, the load time must be well above a busy machine's noise.
   if (warmMs !== null && loadMs > 3 * warmMs + 100) return true

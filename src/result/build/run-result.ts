@@ -31,6 +31,7 @@ export function buildTimeline(calls: readonly Call[], runStartMs: number): Timel
       outputTokens: metrics?.outputTokens ?? nothing,
       costUsd: listCostUsd ?? metrics?.costUsd ?? nothing,
       error: failure ?? null,
+      ...(place.superseded && { superseded: true }),
       sampled: !ignored,
       chunks,
       lagMs,
@@ -56,6 +57,7 @@ export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
     error,
     brokeMs: (isTimed ? app.brokeMs : null) ?? null,
     unseen,
+    ...(app.cached && { cached: true }),
     timeline,
   }
 }
@@ -65,7 +67,8 @@ export const didRunSucceed = (calls: readonly Call[], app: AppRun | undefined): 
   !app?.error && listUnrecovered(buildTimeline(calls, 0)).length === 0
 
 /** The runs that the statistics cover. */
-export const runsInStats = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] => runs.filter(({ error }) => !error)
+export const runsInStats = ({ runs }: Pick<BenchmarkResult, 'runs'>): RunResult[] =>
+  runs.filter(({ error, cached }) => !error && !cached)
 
 /**
  * Why a run failed, if it did. A failed call that was not retried counts, even if the app fell back on something else.

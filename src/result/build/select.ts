@@ -66,7 +66,7 @@ function restoreCall(call: TimelineCall, sample: Sample | undefined, runStartMs:
     chunks,
     fake: fake ?? undefined,
     span: fake === 'scaled' ? null : span,
-    place: { step, kind, model, span },
+    place: { step, kind, model, span, superseded: call.superseded },
     metrics: error ? undefined : (sample ?? readMetrics(call)),
     cold: sample?.cold ?? null,
     failure: error ?? undefined,
@@ -80,7 +80,7 @@ function restoreRuns({ runs, samples, unfinished }: BenchmarkResult, selection: 
   const progress = new Map(unfinished.map((one) => [`${one.run} ${one.startMs}`, one]))
   let nextSample = 0
   let nextStartMs = 0
-  return runs.map(({ run, input, error, unseen, timeline }) => {
+  return runs.map(({ run, input, error, unseen, cached, timeline }) => {
     const startMs = nextStartMs
     nextStartMs += Math.ceil(timeline.reduce((lastMs, { endMs }) => Math.max(lastMs, endMs), 0))
     const calls = timeline.flatMap((call) => {
@@ -91,7 +91,15 @@ function restoreRuns({ runs, samples, unfinished }: BenchmarkResult, selection: 
     return {
       number: run,
       calls,
-      app: { startMs, endMs: null, firstByteMs: null, input: input ?? undefined, error: error ?? undefined, unseen },
+      app: {
+        startMs,
+        endMs: null,
+        firstByteMs: null,
+        input: input ?? undefined,
+        error: error ?? undefined,
+        unseen,
+        cached,
+      },
     }
   })
 }

@@ -9,6 +9,7 @@ import type { BenchmarkResult, Conditions, Sample } from '../types.ts'
 import { CALL_ROWS, type CallRow } from './call-metrics.ts'
 import { chooseClocks, hasTwoClocks, onClock } from './clocks.ts'
 import { type CallMetric, type ComparedMetric, isRunMetric } from './metrics.ts'
+import { samplesFor } from './values.ts'
 
 interface RunSamples {
   samples: Sample[]
@@ -19,7 +20,7 @@ interface RunSamples {
 /** An interrupted result may lack some runs before its last. */
 const countRuns = ({ conditions, runs }: BenchmarkResult) => Math.max(conditions.runs, runs.at(-1)?.run ?? 0)
 
-/** One group for each run, in order; `undefined` if the run or one of its calls failed. */
+/** One group for each run, in order; `undefined` if the run or one of its calls failed, or it hit the app's cache. */
 function groupByRun(result: BenchmarkResult): (RunSamples | undefined)[] {
   const { samples, errors, runs } = result
   const groups: (RunSamples | undefined)[] = Array.from({ length: countRuns(result) }, () => ({ samples: [] }))
@@ -30,7 +31,7 @@ function groupByRun(result: BenchmarkResult): (RunSamples | undefined)[] {
     const answer = findAnswer(answered)
     if (group && answer) group.answer = group.samples[answered.indexOf(answer)]
   }
-  for (const { run } of [...errors, ...runs.filter(({ error }) => error)]) groups[run - 1] = undefined
+  for (const { run } of [...errors, ...runs.filter(({ error, cached }) => error || cached)]) groups[run - 1] = undefined
   return groups
 }
 
@@ -39,7 +40,8 @@ const overallRate = (rates: number[], tokens: number[]) =>
   sum(tokens) / sum(rates.map((rate, i) => (tokens[i] ?? 1) / rate))
 
 /** If the order of the calls is unknown, they are assumed to be sequential. */
-function combineCalls({ samples, answer }: RunSamples, metric: CallMetric): number | null {
+function combineCalls({ samples: all, answer }: RunSamples, metric: CallMetric): number | null {
+  const samples = samplesFor(all, metric)
   const { combine, unit } = CALL_ROWS[metric]
   if (samples.length <= 1) return samples[0]?.[metric] ?? null
   if (combine === 'answer' && (answer || unit === 'ms')) return (answer ?? samples[0])?.[metric] ?? null
@@ -72,7 +74,7 @@ export function answerClocks(result: BenchmarkResult): Conditions['timedBy'] {
 export function valuesPerRun(result: BenchmarkResult, metric: ComparedMetric): (number | null)[] {
   if (isRunMetric(metric)) {
     const values = Array<number | null>(countRuns(result)).fill(null)
-    for (const run of result.runs) if (!describeRunFailure(run)) values[run.run - 1] = run[metric]
+    for (const run of result.runs) if (!run.cached && !describeRunFailure(run)) values[run.run - 1] = run[metric]
     return values
   }
   const { ofRun }: CallRow = CALL_ROWS[metric]

@@ -1,7 +1,7 @@
 import { sum, summarise, summariseRepeats } from '../../stats/summary.ts'
 import { runsInStats } from '../build/run-result.ts'
 import type { BenchmarkResult, Mode, Sample } from '../types.ts'
-import { byMetric, isRunMetric, METRIC_NAMES, type MetricName, readValues } from './metrics.ts'
+import { byMetric, isRunMetric, METRIC_NAMES, METRICS, type MetricName, readValues } from './metrics.ts'
 import { MANY_GAPS, readGaps } from './packed-gaps.ts'
 
 /** Whether a run is in the statistics. The cold run of `'cold-then-warm'` is reported separately. */
@@ -9,6 +9,10 @@ export const isCounted = (mode: Mode | null, run: number): boolean => mode !== '
 
 export const countedSamples = ({ conditions, samples }: BenchmarkResult): Sample[] =>
   samples.filter(({ run }) => isCounted(conditions.mode, run))
+
+/** The samples that should have a metric. The loser of a hedged request need have no speed, but it is still billed. */
+export const samplesFor = (samples: Sample[], metric: MetricName): Sample[] =>
+  METRICS[metric].nature === 'speed' ? samples.filter(({ superseded }) => !superseded) : samples
 
 /** Every value of a metric. It uses a typed array, since a long measurement has tens of millions of gaps. */
 export function poolValues(

@@ -43,6 +43,10 @@ export interface TimedResponse {
   answeredBy: 'network' | 'handlers' | 'mock' | null
   /** Why this does not count as a call: it was a redirect, or was compressed in a way that we cannot read. */
   voided?: 'redirected' | 'unreadable'
+  /** When the headers arrived, on the clock of `exchange.startMs`. */
+  headersAtMs?: number
+  /** The app cancelled or aborted the call, and not because of a deadline. */
+  closedByApp?: boolean
 }
 
 type Ending = Pick<Exchange, 'failure' | 'abandoned'>
@@ -67,6 +71,7 @@ export class Stopwatch {
   #tape = new TimedBytes()
   #head: ResponseHead | undefined
   #headMs: number | undefined
+  #closedByApp = false
   #stopWatchingLag = watchLag()
   #result: { ending: Ending; endMs: number; lagMs: number } | undefined
   /** Aborts when the response really ends. Timing may stop earlier, as it does at the size limit. */
@@ -142,11 +147,13 @@ export class Stopwatch {
 
   /** The app has stopped reading. */
   cancel(): void {
+    this.#closedByApp ||= !this.#result
     this.#end({ abandoned: true })
   }
 
   /** An abort after data has arrived is the app's choice to stop reading. An abort before that is a timeout. */
   abort(reason: unknown): void {
+    this.#closedByApp ||= !this.#result && !isDeadline(reason)
     if (this.#tape.size > 0 && !isDeadline(reason)) this.cancel()
     else this.#end({ failure: { kind: 'timeout', message: 'The app gave up waiting for the answer.' } })
   }
@@ -174,7 +181,15 @@ export class Stopwatch {
       reads: tape ? unpackReads(tape.pack()) : [],
     })
     const isRedirect = head?.onTheWire && head.status >= 300 && head.status < 400 && head.headers.location
-    const timed = { exchange, answeredBy, tape, headers: head?.headers ?? {} }
+    const headersAtMs = this.#headMs === undefined ? undefined : exchange.startMs + this.#headMs
+    const timed = {
+      exchange,
+      answeredBy,
+      tape,
+      headers: head?.headers ?? {},
+      headersAtMs,
+      closedByApp: this.#closedByApp,
+    }
     return isRedirect ? { ...timed, voided: 'redirected' } : { ...timed, voided: tape ? undefined : 'unreadable' }
   }
 }

@@ -24,17 +24,18 @@ interface Population {
 }
 
 function ofCalls(result: BenchmarkResult): Population {
-  const members = countedSamples(result).map(
-    (sample) => (metric: MetricName) => (isRunMetric(metric) ? [] : readValues(sample, metric)),
-  )
+  const members = countedSamples(result)
+    .filter(({ superseded }) => !superseded)
+    .map((sample) => (metric: MetricName) => (isRunMetric(metric) ? [] : readValues(sample, metric)))
   return { noun: 'call', members, total: members.length + result.errors.length, firstFailure: firstError(result) }
 }
 
 function ofRuns(result: BenchmarkResult): Population {
-  const members = result.runs
+  const runs = result.runs.filter(({ cached }) => !cached)
+  const members = runs
     .filter((run) => !describeRunFailure(run))
     .map((run) => (metric: MetricName) => (isRunMetric(metric) ? [run[metric] ?? []].flat() : []))
-  return { noun: 'run', members, total: result.runs.length, firstFailure: firstRunFailure(result) }
+  return { noun: 'run', members, total: runs.length, firstFailure: firstRunFailure(result) }
 }
 
 export function judgeGoodput(result: BenchmarkResult, bound: Bound, limits: MetricBound[]): Finding {

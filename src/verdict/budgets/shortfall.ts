@@ -11,7 +11,7 @@ import {
   type SampleMetric,
 } from '../../result/metrics/metrics.ts'
 import { valuesPerRun } from '../../result/metrics/per-run.ts'
-import { countedSamples, nounFor } from '../../result/metrics/values.ts'
+import { countedSamples, nounFor, samplesFor } from '../../result/metrics/values.ts'
 import type { BenchmarkResult, RunResult, Sample } from '../../result/types.ts'
 import { count, plain } from '../../support/text.ts'
 import { type Finding, unusable } from './finding.ts'
@@ -21,6 +21,9 @@ export const FEWEST_CALLS = 3
 export function firstError({ errors: [first] }: BenchmarkResult): string | undefined {
   return first && `The first failure was in run ${first.run} (${first.kind}): ${plain(first.message)}`
 }
+
+export const describeCacheHits = ({ warnings }: Pick<BenchmarkResult, 'warnings'>): string | undefined =>
+  warnings.find(({ code }) => String(code) === 'app-cached')?.message
 
 export const INTERRUPTED = 'the measurement was interrupted, so it is only a part'
 
@@ -135,7 +138,9 @@ export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): F
   const refusal = unjudgeableRuns(result, metric)
   if (refusal) return refusal
   const values = valuesPerRun(result, metric)
-  const expected = result.runs.filter(({ timeline }) => isRunMetric(metric) || timeline.some(({ sampled }) => sampled))
+  const expected = result.runs.filter(
+    ({ timeline, cached }) => !cached && (isRunMetric(metric) || timeline.some(({ sampled }) => sampled)),
+  )
   const without = expected.filter(({ run }) => values[run - 1] === null)
   const hasFailed = (run: RunResult) =>
     describeRunFailure(run) || (!isRunMetric(metric) && run.timeline.some(({ error }) => error))
@@ -144,6 +149,7 @@ export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): F
   const why = [
     failed > 0 && (firstRunFailure(result) ?? firstError(result)),
     lacking > 0 && explainLacking(result, metric),
+    describeCacheHits(result),
   ]
   return tally(result, metric, { noun: 'run', total: expected.length, failed, lacking, why })
 }
@@ -151,7 +157,7 @@ export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): F
 /** Counts runs for a run metric, and calls for a call metric. */
 export function metricShortfall(result: BenchmarkResult, metric: MetricName): Finding | undefined {
   if (isRunMetric(metric)) return runShortfall(result, metric)
-  const samples = countedSamples(result)
+  const samples = samplesFor(countedSamples(result), metric)
   return shortfall(result, metric, samples, callsWith(samples, metric))
 }
 

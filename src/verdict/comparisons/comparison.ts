@@ -1,5 +1,5 @@
 import { isScoring } from '../../protocol/provider-names.ts'
-import { describeRunFailure } from '../../result/build/run-result.ts'
+import { describeRunFailure, runsInStats } from '../../result/build/run-result.ts'
 import type { Comparison } from '../../result/comparison.ts'
 import { type ComparedMetric, METRICS, type RunMetric } from '../../result/metrics/metrics.ts'
 import { answerClocks, valuesPerRun } from '../../result/metrics/per-run.ts'
@@ -40,7 +40,8 @@ function sidesLacking(results: Results, metric: RunMetric): string[] {
 
 /** The default call metrics that no call of either side has, such as TTFT for an app that does not stream. */
 function listUnmeasuredDefaults(results: Results): ComparedMetric[] {
-  if (results.some(({ conditions }) => isScoring(conditions.endpoint))) return []
+  const hasNoRun = (result: BenchmarkResult) => result.runs.length > 0 && runsInStats(result).length === 0
+  if (results.some((result) => isScoring(result.conditions.endpoint) || hasNoRun(result))) return []
   return DEFAULT_METRICS.filter((metric) =>
     results.every((result) => valuesPerRun(result, metric).every((value) => value === null)),
   )
