@@ -15,6 +15,7 @@ interface Libraries {
   '@streamparser/json': typeof import('@streamparser/json')
   'ci-info/vendors.json': { env: unknown }[]
   'fastest-levenshtein': typeof import('fastest-levenshtein')
+  'image-size': typeof import('image-size')
   papaparse: typeof import('papaparse')
   picocolors: typeof import('picocolors')
   randexp: { default?: typeof RandExp } & typeof RandExp

@@ -5,6 +5,7 @@ import { asList, asObject, asText, isObject, type JsonObject } from '../../suppo
 export interface AnswerConstraints {
   /** The answer's JSON Schema, if the answer must be JSON. */
   schema?: unknown
+  schemaName?: string
   /** The schema of each tool's arguments, by its name. */
   tools: Map<string, unknown>
   /** The tool that must be called. */
@@ -13,21 +14,23 @@ export interface AnswerConstraints {
 
 const ANY_OBJECT = { type: 'object' }
 
-function readSchema(body: JsonObject): unknown {
-  const config = asObject(body.generationConfig)
+function readSchema(body: JsonObject): Pick<AnswerConstraints, 'schema' | 'schemaName'> {
+  const config = asObject(body.generationConfig ?? body.generation_config)
   const given =
     body.response_format ?? asObject(body.text).format ?? asObject(body.output_config).format ?? body.output_format
   const format = asObject(given)
   const schemas = [
     asObject(format.json_schema).schema,
     format.schema,
-    config.responseJsonSchema,
-    config.responseSchema,
+    config.responseJsonSchema ?? config.response_json_schema,
+    config.responseSchema ?? config.response_schema,
     body.format,
     body.json_schema,
   ]
   const isJson = /^json/.test(String(format.type ?? body.format)) || config.responseMimeType === 'application/json'
-  return schemas.find(isObject) ?? (isJson ? ANY_OBJECT : undefined)
+  const schema = schemas.find(isObject)
+  const name = asText(asObject(format.json_schema).name ?? format.name ?? schema?.title)
+  return { schema: schema ?? (isJson ? ANY_OBJECT : undefined), schemaName: name ?? undefined }
 }
 
 function readTools(body: JsonObject): Map<string, unknown> {
@@ -51,5 +54,5 @@ function readForced(body: JsonObject, [first]: Iterable<string>): string | undef
 
 export function readAnswerConstraints(body: JsonObject): AnswerConstraints {
   const tools = readTools(body)
-  return { schema: readSchema(body), tools, forced: readForced(body, tools.keys()) }
+  return { ...readSchema(body), tools, forced: readForced(body, tools.keys()) }
 }

@@ -19,7 +19,7 @@ export const splitWords = (value: unknown): string[] =>
     .match(/[\p{L}\p{N}]+/gu) ?? []
 
 /** The system prompt is the system field and the system messages that come before any other message. */
-function separateSystemPrompt([system, input]: Prompt): { system: unknown[]; messages: unknown[] } {
+export function separateSystemPrompt([system, input]: Prompt): { system: unknown[]; messages: unknown[] } {
   const all = [input].flat()
   const firstOther = all.findIndex((message) => !isSystemTurn(message))
   const end = firstOther < 0 ? all.length : firstOther
