@@ -2,6 +2,8 @@
 
 import { TextDecoder } from 'node:util'
 import { onAbort, unlessAborted } from '../../support/abort.ts'
+import { asObject, withoutUndefined } from '../../support/json.ts'
+import { onDemand } from '../../support/on-demand.ts'
 import { shared } from '../../support/shared.ts'
 import { type Canned, cannedError, cannedHeaders, cannedReads, hasNoBody } from './canned.ts'
 import { findWatcher, unwatched } from './context.ts'
@@ -17,7 +19,22 @@ const asRequest = ([input]: FetchArguments) =>
 
 const readHeaders = (request: FetchArguments) => new Headers(request[1]?.headers ?? asRequest(request)?.headers)
 
-const appSignal = (request: FetchArguments) => request[1]?.signal ?? asRequest(request)?.signal
+/** `signal: null` overrides the signal of a Request. */
+const appSignal = (request: FetchArguments) =>
+  request[1]?.signal === undefined ? asRequest(request)?.signal : request[1].signal
+
+const INIT_FIELDS =
+  'body cache credentials dispatcher duplex headers integrity keepalive method mode priority redirect referrer referrerPolicy signal window'
+
+/** A plain copy of the options that behaves as they do, even after a signal is added. */
+function copyInit(request: FetchArguments): RequestInit {
+  const init = asObject(request[1])
+  // `fetch` also reads inherited fields, which a spread leaves out.
+  const given = INIT_FIELDS.split(' ').flatMap((name) => (init[name] === undefined ? [] : [[name, init[name]]]))
+  // Any option resets the referrer of a Request.
+  const { referrer, referrerPolicy } = (given.length === 0 && asRequest(request)) || {}
+  return { ...withoutUndefined({ referrer, referrerPolicy }), ...init, ...Object.fromEntries(given) }
+}
 
 /** Reads a copy, so that the request can still be sent. A stream cannot be copied, and is left to undici's tap. */
 function readBody(request: FetchArguments): string | Promise<string> | undefined {
@@ -28,15 +45,29 @@ function readBody(request: FetchArguments): string | Promise<string> | undefined
   return 'text' in body ? body.text() : undefined
 }
 
-/** Gives a constructed Response the properties that only `fetch` can set. */
-function like(response: Response, { url, redirected, type }: Pick<Response, 'url' | 'redirected' | 'type'>): Response {
-  const clone = () => like(Response.prototype.clone.call(response), { url, redirected, type })
-  return Object.defineProperties(response, {
-    url: { value: url },
-    redirected: { value: redirected },
-    type: { value: type },
-    clone: { value: clone },
-  })
+type ResponseFields = Pick<Response, 'url' | 'redirected' | 'type' | 'status' | 'statusText' | 'headers'>
+
+function withFields(response: Response, fields: ResponseFields): Response {
+  const { url, redirected, type, status, statusText, headers } = fields
+  const clone = () => withFields(Response.prototype.clone.call(response), fields)
+  const values = { url, redirected, type, status, statusText, headers, clone }
+  for (const [name, value] of Object.entries(values))
+    Object.defineProperty(response, name, { value, configurable: true })
+  return response
+}
+
+/** Builds a response as `fetch` returns it. The constructor cannot set some fields, and refuses some values of others. */
+function buildResponse(body: ReadableStream | null, fields: ResponseFields): Response {
+  return withFields(new Response(body, { status: Math.min(fields.status, 599), headers: fields.headers }), fields)
+}
+
+function immutableHeaders(headers: Record<string, string>): Headers {
+  const refuse = {
+    value() {
+      throw new TypeError('immutable')
+    },
+  }
+  return Object.defineProperties(new Headers(headers), { set: refuse, append: refuse, delete: refuse })
 }
 
 /** Sends the request, and times the response as it arrives, however slowly the app reads it. */
@@ -46,7 +77,6 @@ async function sendTimed(
   stopwatch: Stopwatch,
   body?: string,
 ): Promise<Response> {
-  const [input, init] = request
   const signal = appSignal(request)
   const upstream = new AbortController()
   stopwatch.onCutOff((reason) => upstream.abort(reason))
@@ -59,13 +89,17 @@ async function sendTimed(
   resized?.delete('content-length')
   try {
     const answer = await unwatched(() =>
-      forward(input, { ...init, ...(resized && { headers: resized, body }), signal: upstream.signal }),
+      forward(request[0], {
+        ...copyInit(request),
+        ...(resized && { headers: resized, body }),
+        signal: upstream.signal,
+      }),
     )
     const headers = Object.fromEntries(answer.headers)
     // Only a response that was constructed has the type `default`.
     const mocked = answer.type === 'default' || isMockedBelow(headers)
     stopwatch.head({ status: answer.status, headers, mocked, onTheWire: false })
-    if (answer.body) return like(new Response(readAhead(answer.body, signal, stopwatch), answer), answer)
+    if (answer.body) return buildResponse(readAhead(answer.body, signal, stopwatch), answer)
     stopwatch.end()
     return answer
   } catch (error) {
@@ -89,8 +123,10 @@ async function answerWith(canned: Canned, url: string, signal: AbortSignal | nul
       else controller.close()
     },
   })
-  const response = new Response(hasNoBody(canned) ? null : body, { status, headers: cannedHeaders(canned) })
-  return like(response, { url, redirected: false, type: 'basic' })
+  const statusText = onDemand('node:http').STATUS_CODES[status] ?? ''
+  const headers = immutableHeaders(cannedHeaders(canned))
+  const fields = { url, redirected: false, type: 'basic', status, statusText, headers } as const
+  return buildResponse(hasNoBody(canned) ? null : body, fields)
 }
 
 const readMethod = (request: FetchArguments) =>
