@@ -89,7 +89,7 @@ const FLAGS: Record<Name, Flag> = {
   name: ['<text>', 'a title for the reports', asIs],
   task: ['<word>', 'a label for the kind of work, such as code', asIs],
   hardware: ['<text>', "the server's hardware (default: detected on loopback)", asIs],
-  source: ['<source>', 'live, record or replay (default: live)', asIs],
+  source: ['<source>', 'live, record, replay or auto (default: live)', asIs],
   recording: ['<file>', 'the file to record to, or replay from', asIs],
   runs: ['<n>', 'measured calls (default: 5, or every row of a file)', number],
   concurrency: ['<n>', 'streams at once (default: 1)', number],

@@ -34,13 +34,13 @@ function isListening(endpoint: Endpoint): boolean {
 
 /**
  * Returns true, and prints a note, if nothing is listening at the server's address. It always returns false in CI,
- * where a missing server must fail the test, and in a replay, which needs no server.
+ * where a missing server must fail the test, and under the sources `replay` and `auto`, which may need none.
  *
  * @example describe.skipIf(shouldSkip())('speed', () => {})
  */
 export function shouldSkip(options: Pick<BenchmarkOptions, 'provider' | 'url' | 'proxy'> = {}): boolean {
   const { provider: name = 'ollama', ...access } = validate(schema, options, 'shouldSkip()')
-  if (isCi() || resolveSource(undefined) === 'replay') return false
+  if (isCi() || ['replay', 'auto'].includes(resolveSource(undefined))) return false
   const provider = PROVIDERS[name]
   const endpoint = resolveEndpoint(provider, access)
   if (isListening(endpoint)) return false

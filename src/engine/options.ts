@@ -34,6 +34,7 @@ export interface CommonOptions {
   hardware?: string
   /**
    * `'live'` calls the server, `'record'` also saves its responses, and `'replay'` uses those instead of a server.
+   * `'auto'` replays a recording that still matches, and otherwise records it. In CI, `'auto'` only replays.
    * @default INFERENCE_BUDGET_SOURCE, or 'live'
    */
   source?: Source

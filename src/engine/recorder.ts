@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import {
   checkReplaceable,
@@ -37,24 +38,40 @@ function recordingPath({ recording, name }: CheckedCommon, scope: TestScope | un
 
 /** Reads or writes the recording of one measurement. */
 export class Recorder {
-  readonly source: Source
+  /** Under `'auto'`, this starts as `'replay'` if there is a recording. */
+  source: Exclude<Source, 'auto'>
   readonly keepText: boolean
   #of: Recording['of']
   #path: string
   #maxErrorRate: number
   #normalises: boolean
+  #isAuto: boolean
+  #isOutdated = false
   /** True if the recording being replayed has the answers' real text. */
   replaysText = false
 
   constructor(of: Recording['of'], options: CheckedCommon, scope: TestScope | undefined) {
     const source = resolveSource(options.source)
-    this.source = source === 'record' && isBaseProcess() ? 'live' : source
+    this.#isAuto = source === 'auto'
     this.keepText = options.keepText ?? false
     this.#of = of
     this.#normalises = options.normalize !== undefined
-    this.#path = this.source === 'live' ? '' : recordingPath(options, scope, `${of}()`)
+    this.#path = source === 'live' ? '' : recordingPath(options, scope, `${of}()`)
     this.#maxErrorRate = options.maxErrorRate ?? 0
+    this.source = source === 'auto' ? 'replay' : source
+    if (source === 'record' || (this.#isAuto && !existsSync(this.#path))) this.#startRecording()
+  }
+
+  #startRecording(): void {
+    this.source = isBaseProcess() ? 'live' : 'record'
     if (this.source === 'record') checkReplaceable(this.#path)
+  }
+
+  /** Under `'auto'`, changes from replaying to recording if the replay did not match. Returns whether it did so. */
+  switchToRecording(): boolean {
+    if (!this.#isAuto || !this.#isOutdated || this.source !== 'replay') return false
+    this.#startRecording()
+    return true
   }
 
   /** Reads the recording. Throws if another command made it, or if it does not have `tracks` tracks. */
@@ -63,12 +80,14 @@ export class Recorder {
     if (recording.of !== this.#of) this.mismatch([`it is a recording of ${recording.of}()`])
     if (tracks !== undefined && recording.tracks.length !== tracks)
       this.mismatch([`"vary" had ${recording.tracks.length} values and now has ${tracks}`])
+    if (this.#isAuto && recording.keepText !== this.keepText) this.mismatch(['"keepText" has changed'])
     this.replaysText = recording.keepText
     return recording
   }
 
   /** Throws the error for an outdated recording. `byApp` means that the requests which an app made differ. */
   mismatch(changes: string[], byApp = false): never {
+    this.#isOutdated = true
     const hint =
       byApp && !this.replaysText ? ' If the app builds on the text of an answer, record with keepText: true.' : ''
     const patterns = this.#normalises

@@ -27,7 +27,7 @@ export class AbortError extends Error {
 
 /** Owns the resources of one measurement, such as a call of `benchmark`, and releases them when it ends. */
 export class Session {
-  readonly scope: TestScope | undefined = currentScope()
+  readonly scope: TestScope | undefined
   readonly signal: AbortSignal
   readonly client: TimedClient
   readonly recorder: Recorder
@@ -40,15 +40,15 @@ export class Session {
   #cleanUps: (() => Promise<unknown>)[] = []
   #options: CheckedCommon
   #aborter = new AbortController()
-  #done: Promise<unknown> | undefined
 
-  private constructor(of: CommandName, options: CheckedCommon) {
+  private constructor(of: CommandName, options: CheckedCommon, scope: TestScope | undefined, recorder: Recorder) {
+    this.scope = scope
     this.#caller = `${of}()`
     this.#options = options
     this.signal = this.#aborter.signal
     allowManyListeners(this.signal)
     this.client = new TimedClient(this.signal)
-    this.recorder = new Recorder(recordedAs(of), options, this.scope)
+    this.recorder = recorder
     const printer = currentProgressPrinter(this.scope?.identity.test ?? this.#caller)
     this.progress = new ProgressTracker([printer, options.onProgress], this.signal)
     this.locks = new MeasurementLocks(options.lock !== false && !isBaseProcess(), this.progress, this.signal)
@@ -64,24 +64,36 @@ export class Session {
     measure: (session: Session, options: O) => Promise<T>,
   ): Promise<T> {
     try {
+      // Bun replaces undici with a stub and bypasses the taps, so calls could be neither timed nor kept from servers.
+      if (process.versions.bun) fail(`${of}() does not support Bun, so run this test or script with Node.js.`)
       const options = check()
-      const session = new Session(of, options)
-      const done = session.#run(() => measure(session, options))
-      session.#done = done
+      const scope = currentScope()
+      const recorder = new Recorder(recordedAs(of), options, scope)
+      const attempt = () => {
+        const session = new Session(of, options, scope, recorder)
+        return session.#run(
+          () => measure(session, options),
+          () => done,
+        )
+      }
+      // Recording gets a session of its own, so that nothing of the failed replay can block its calls.
+      const done: Promise<T> = attempt().catch((error: unknown) =>
+        error instanceof AbortError || !recorder.switchToRecording() ? Promise.reject(error) : attempt(),
+      )
       return done
     } catch (error) {
       return Promise.reject(error)
     }
   }
 
-  async #run<T extends Subject | FittedProfile>(measure: () => Promise<T>): Promise<T> {
+  async #run<T extends Subject | FittedProfile>(measure: () => Promise<T>, outcome: () => Promise<T>): Promise<T> {
     if (ownWatcher()) fail(`${this.#caller} cannot run inside an observed function: it would wait for its own turn.`)
     const callSite = new Error().stack?.replace(/^.*/, '') ?? ''
     const stopListening = onAbort([this.#options.signal], (reason) => this.#aborter.abort(reason))
     const running: ActiveMeasurement = {
       caller: this.#caller,
       progress: () => this.progress.latest,
-      stop: () => this.#stop(),
+      stop: () => this.#stop(outcome()),
     }
     this.scope?.running.add(running)
     try {
@@ -108,9 +120,9 @@ export class Session {
     }
   }
 
-  async #stop(): Promise<void> {
+  async #stop(outcome: Promise<unknown>): Promise<void> {
     this.#aborter.abort(new Error('the test ended'))
-    await this.#done?.catch(() => {})
+    await outcome.catch(() => {})
   }
 
   /** Registers a clean-up. They run in reverse order. Call this before acquiring the resource: it throws if aborted. */

@@ -205,11 +205,36 @@ const highestErrorRate = ({ tracks }: Recording) =>
     ...tracks.flatMap(listOutcomes).map((outcomes) => outcomes.filter(Boolean).length / Math.max(1, outcomes.length)),
   )
 
-function isGood(path: string, maxErrorRate: number): boolean {
+const isErrorStatus = (status: number) => status >= 400
+
+/** Statuses that mean an outage or refused access. Any other error, such as a 404, may be a normal answer. */
+const isOutage = (status: number) => status >= 500 || [401, 402, 403, 407, 408, 429].includes(status)
+
+/** Counts the failures among the calls that `alsoRecord` names. Warm-ups count: a token is often fetched there. */
+function findServiceFailures({ tracks }: Recording, isError: (status: number) => boolean) {
+  const calls = tracks.flatMap(({ runs }) => runs.flatMap(({ app }) => app?.others ?? []))
+  const failed = calls.filter(({ status, failure }) => failure || isError(status ?? 0))
+  return { first: failed[0], rate: failed.length / Math.max(1, calls.length) }
+}
+
+/** Describes a failure that makes `recording` worse than `previous`, if there is one. */
+function findWorseFailure(recording: Recording, previous: Recording, maxErrorRate: number): string | undefined {
+  if (highestErrorRate(previous) > maxErrorRate) return undefined
+  if (highestErrorRate(recording) > maxErrorRate)
+    return recording.tracks.flatMap(listOutcomes).flat().find(Boolean)?.message ?? ''
+  for (const isError of [isOutage, isErrorStatus]) {
+    const { first, rate } = findServiceFailures(recording, isError)
+    if (first && rate > Math.max(maxErrorRate, findServiceFailures(previous, isError).rate))
+      return `${first.failure?.message ?? `HTTP ${first.status}`}, from a service in "alsoRecord"`
+  }
+  return undefined
+}
+
+function readIfValid(path: string): Recording | undefined {
   try {
-    return highestErrorRate(readRecording(path)) <= maxErrorRate
+    return readRecording(path)
   } catch {
-    return false
+    return undefined
   }
 }
 
@@ -219,10 +244,12 @@ export function writeRecording(
   maxErrorRate: number,
 ): void {
   const recording: Recording = { formatVersion: format.version, kind: 'recording', ...content }
-  if (highestErrorRate(recording) > maxErrorRate && isGood(path, maxErrorRate)) {
-    const first = recording.tracks.flatMap(listOutcomes).flat().find(Boolean)
+  const hasFailures = highestErrorRate(recording) > 0 || findServiceFailures(recording, isErrorStatus).first
+  const previous = hasFailures && readIfValid(path)
+  const failure = previous ? findWorseFailure(recording, previous, maxErrorRate) : undefined
+  if (failure !== undefined) {
     fail(
-      `Calls failed while recording (${plain(first?.message ?? '')}), so the good recording at ${plain(path)} was kept. To record the failures, raise maxErrorRate or delete that file.`,
+      `Calls failed while recording (${plain(failure)}), so the good recording at ${plain(path)} was kept. To record the failures, raise maxErrorRate or delete that file.`,
     )
   }
   const { tracks, ...head } = recording

@@ -31,7 +31,17 @@ async function serveRaw() {
   return `http://127.0.0.1:${server.address().port}/v1/chat/completions`
 }
 
-const STATUSES = ['200 OK', '200 Très bien', '200 成功', '200', '204 No Content', '304 Same', '429 Slow', '600 X', '999 Odd']
+const STATUSES = [
+  '200 OK',
+  '200 Très bien',
+  '200 成功',
+  '200',
+  '204 No Content',
+  '304 Same',
+  '429 Slow',
+  '600 X',
+  '999 Odd',
+]
 
 const BODIES = {
   text: () => BODY,
@@ -111,15 +121,23 @@ test('any request and any use of its response give the same outcome, observed or
   for (const [i, outcome] of observed.entries()) expect(outcome).toEqual(real[i])
 })
 
-test.each(['429 Too Many Requests', '999'])('a replayed response with the status %s is like the real one', async (status) => {
-  const [url, { chat }] = [await serveRaw(), await mockModels()]
-  const seen = []
-  const app = async () => {
-    const [{ headers, ...fields }, ...outcomes] = await play(url, { status, body: 'text', form: 'plain', uses: ['set', 'keys'] })
-    seen.push([fields, outcomes])
-    return chat('m')
-  }
-  const recording = unusedPath()
-  for (const source of ['record', 'replay']) await observe(app, { ...ONCE, source, recording })
-  expect(seen[1]).toEqual(seen[0])
-})
+test.each(['429 Too Many Requests', '999'])(
+  'a replayed response with the status %s is like the real one',
+  async (status) => {
+    const [url, { chat }] = [await serveRaw(), await mockModels()]
+    const seen = []
+    const app = async () => {
+      const [{ headers, ...fields }, ...outcomes] = await play(url, {
+        status,
+        body: 'text',
+        form: 'plain',
+        uses: ['set', 'keys'],
+      })
+      seen.push([fields, outcomes])
+      return chat('m')
+    }
+    const recording = unusedPath()
+    for (const source of ['record', 'replay']) await observe(app, { ...ONCE, source, recording })
+    expect(seen[1]).toEqual(seen[0])
+  },
+)
