@@ -16,6 +16,12 @@ export interface MatcherOutcome {
   message(): string
 }
 
+/** The matchers that never read a time. Reports use this to leave out timings that nothing judges. */
+const UNTIMED: Record<string, Finding['untimed']> = {
+  toMatchCallSnapshot: 'call-snapshot',
+  toHaveConditions: 'other',
+}
+
 /** Reports the findings and returns the verdict. Throws if data was missing, so that `.not` cannot pass. */
 export function conclude(
   { isNot = false }: MatcherContext,
@@ -25,7 +31,8 @@ export function conclude(
 ): MatcherOutcome {
   const pass = findings.every(({ state }) => state !== 'fail')
   const judged = !findings.some(({ unusable }) => unusable)
-  const checks = findings.map(({ unusable, detail, metric, ...check }) => check)
+  const untimed = name === 'toHaveNoWarnings' && pass ? 'other' : UNTIMED[name]
+  const checks = findings.map(({ unusable, detail, metric, ...check }) => ({ ...(untimed && { untimed }), ...check }))
   const negated = {
     state: pass ? ('fail' as const) : ('pass' as const),
     text: `not.${name}: ${(findings.find(({ state }) => state === 'fail') ?? findings[0])?.text}`,

@@ -24,6 +24,10 @@ export interface Check {
   /** The limit, for charts. */
   line?: { metric: MetricName; value: number }
   history?: HistoryLine[]
+  /** Set if the check reads no time or rate: it is a call snapshot, or it judges something else, such as tokens. */
+  untimed?: 'call-snapshot' | 'other'
+  /** The call snapshot was updated with a change that would have failed. */
+  accepted?: boolean
 }
 
 /** One subject and the checks that one test made on it. Reports are lists of entries. */

@@ -97,7 +97,17 @@ function judgeUnfinished(
   return { ...finding, detail, line: { metric, value: bound.value } }
 }
 
-export function judgeLimit(result: BenchmarkResult, limit: Limit): Finding {
+function isUntimed(limit: Limit): boolean {
+  if (limit.metric === 'errorRate' || limit.metric === 'goodput') return limit.metric === 'errorRate'
+  return limit.metric === 'totals' ? limit.total === 'costUsd' : METRICS[limit.metric].nature === 'amount'
+}
+
+export const judgeLimit = (result: BenchmarkResult, limit: Limit): Finding => ({
+  ...applyLimit(result, limit),
+  ...(isUntimed(limit) && { untimed: 'other' }),
+})
+
+function applyLimit(result: BenchmarkResult, limit: Limit): Finding {
   if (limit.metric === 'errorRate') return judgeErrorRate(result, limit)
   if (limit.metric === 'totals') return judgeTotal(result, limit.total, limit)
   if (limit.metric === 'goodput') return judgeGoodput(result, limit, limit.limits)
