@@ -1,36 +1,16 @@
-import { listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { formatMs } from '../result/format.ts'
-import { isComparison, listResults } from '../result/subject.ts'
+import { listResults } from '../result/subject.ts'
 import { lengthMs } from '../result/timeline.ts'
-import { clip, count, plain } from '../support/text.ts'
-import { changeText, comparisonNotes, wasRaced } from './comparison-text.ts'
+import { clip, count } from '../support/text.ts'
 import { sourceFact } from './conditions.ts'
-import {
-  entryHeading,
-  flatChecks,
-  ITEM_MARK,
-  isExplainedByChecks,
-  listSections,
-  remarkLines,
-  type Section,
-} from './sections.ts'
-import type { TextTable } from './tables.ts'
+import { fit, inert, markdownRow, markdownTable } from './markdown-text.ts'
+import { listOverviewRows, type OverviewRow, overallVerdict } from './overview.ts'
+import { chooseDetail } from './relevance.ts'
+import { entryHeading, labelledChecks, listSections, type Section } from './sections.ts'
 import { drawBar, drawMark, listWaterfalls, scaleMs, WATERFALL_KEY, type Waterfall } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
-
-/** Escapes text so that no Markdown renderer treats it as markup, a link or a mention. */
-const inert = (text: string) =>
-  plain(text)
-    .replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)
-    .replace(/[\\`*_[\]|~$]|^[#+=-]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
-    .replace(/@/g, '@\u200b')
-
-const markdownRow = (cells: readonly string[]): string => `| ${cells.map(inert).join(' | ')} |`
-
-const markdownTable = ([heading = [], ...rows]: TextTable): string =>
-  [markdownRow(heading), `|${' --- |'.repeat(heading.length)}`, ...rows.map(markdownRow)].join('\n')
 
 const markdownList = (items: string[]) => items.map((item) => `- ${inert(item)}`).join('\n')
 
@@ -62,53 +42,20 @@ const MOST_UNFOLDED = 3
 export const MOST_SUMMARY_BYTES = 2 ** 20
 
 /** The fraction of the size limit that each part may use. The rest is left for headings. */
-const ROOM = { rows: 0.3, waterfalls: 0.1, details: 0.5 }
+const ROOM = { rows: 0.2, findings: 0.25, details: 0.45 }
 
-const LONGEST = { cell: 2000, name: 300 }
+const LONGEST = { finding: 2000, name: 300 }
 
-/** Renders items in order until the next one would exceed `bytes`. */
-function fit<T>(items: readonly T[], bytes: number, render: (item: T, index: number) => string): string[] {
-  const texts: string[] = []
-  let left = bytes
-  for (const [i, item] of items.entries()) {
-    const text = render(item, i)
-    left -= Buffer.byteLength(text) + 2
-    if (left < 0) break
-    texts.push(text)
-  }
-  return texts
-}
-
-const checkList = (checks: Check[]) => checks.map(({ state, text }) => `- ${ICONS[state]} ${inert(text)}`).join('\n')
+const checkList = (checks: Check[]) =>
+  checks
+    .flatMap(({ state, text, items = [] }) => [
+      `- ${ICONS[state]} ${inert(clip(text, LONGEST.finding))}`,
+      ...items.map(({ label, text }) => `  - ${inert(clip(`${label}: ${text}`, LONGEST.finding))}`),
+    ])
+    .join('\n')
 
 const describeLeftOut = (n: number, noun: string) =>
   n > 0 && `${count(n, `more ${noun}`)} did not fit. The HTML and JSON reports have them all.`
-
-/** What a reviewer must see: broken limits, notices, and metrics that moved. */
-function changedRows(entry: Entry): Check[] {
-  const { subject } = entry
-  const checks = flatChecks(entry)
-  if (isExplainedByChecks(entry)) return checks.filter(({ state }) => state !== 'pass')
-  const holders = subject && (isComparison(subject) ? [subject] : listResults(subject))
-  const notices = (holders ?? []).flatMap(({ notices }) => remarkLines({ warnings: [], notices }))
-  const rows = [
-    ...notices.map((text): Check => ({ state: 'notice', text })),
-    ...checks.filter(({ state }) => state !== 'pass'),
-  ]
-  if (!isComparison(subject) || !wasRaced(subject)) return rows
-  const moved = listChanges(subject)
-    .filter(([, { verdict }]) => verdict === 'improved' || verdict === 'regressed')
-    .map(
-      ([metric, change]): Check => ({
-        state: change.verdict === 'improved' ? 'pass' : 'notice',
-        text: changeText(metric, change),
-      }),
-    )
-    .filter(({ text }) => !rows.some((row) => row.text === text))
-  const all = [...rows, ...moved]
-  const notes = comparisonNotes(subject).map(({ label, text }) => `${label}: ${text}`)
-  return all.map((row, i) => (i === all.length - 1 ? { ...row, text: [row.text, ...notes].join(' · ') } : row))
-}
 
 const joinFacts = (text: string | string[]) => [text].flat().join(' · ')
 
@@ -136,59 +83,50 @@ function renderSection(section: Section): string[] {
   }
 }
 
-export function overallVerdict(entries: Entry[]): { state: Check['state']; text: string } {
-  const checks = entries.flatMap((entry) => entry.checks)
-  const [failed = 0, passed = 0, notices = 0] = ['fail', 'pass', 'notice'].map(
-    (wanted) => checks.filter(({ state }) => state === wanted).length,
+/** What a test's row in the overview had no room for. The first few failures also show their waterfalls. */
+function renderFindings({ test, result, findings, entries }: OverviewRow, unfolded: Set<Entry>): string {
+  const isAllInRow = findings.every(({ text, items = [] }) => text === result && items.length === 0)
+  const waterfalls = entries.flatMap((entry) =>
+    entry.subject && unfolded.has(entry) ? waterfallTables(listWaterfalls(entry.subject)) : [],
   )
-  if (failed > 0) return { state: 'fail', text: `${failed} of ${count(failed + passed, 'check')} failed` }
-  const text = passed > 0 ? `${count(passed, 'check')} passed` : 'measured, with nothing checked'
-  return {
-    state: notices > 0 || passed === 0 ? 'notice' : 'pass',
-    text: notices > 0 ? `${text}, ${count(notices, 'notice')}` : text,
-  }
+  const blocks = [...(isAllInRow ? [] : [checkList(findings)]), ...waterfalls]
+  return blocks.length > 0 ? [`**${inert(test)}**`, ...blocks].join('\n\n') : ''
 }
 
-/** A summary for a pull request: the verdict, then what changed, then the details in a collapsed section. */
+/** A summary for a pull request: the verdict, a row for each test, the findings, then the details, collapsed. */
 export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): string {
   const verdict = overallVerdict(entries)
-  const name = (entry: Entry) => clip(entryHeading(entry), LONGEST.name)
-  const order = { fail: 0, notice: 1, pass: 2 }
-  const rows = entries
-    .flatMap((entry) => changedRows(entry).map((row) => ({ ...row, test: name(entry) })))
-    .sort((a, b) => order[a.state] - order[b.state])
+  const rows = listOverviewRows(entries)
+  const lines = fit(rows, ROOM.rows * bytes, ({ state, test, result, source }) =>
+    markdownRow([ICONS[state], test, result, source]),
+  )
   const notLive = entries
-    .flatMap(({ subject }) => (subject ? listResults(subject) : []))
+    .flatMap((entry) => (entry.subject && chooseDetail(entry) === 'all' ? listResults(entry.subject) : []))
     .flatMap(({ conditions }) => [
       ...(conditions.source === 'live' ? [] : [sourceFact(conditions)]),
       ...(conditions.partial ? ['PARTIAL (interrupted)'] : []),
     ])
 
-  const unfolded = entries.filter(({ checks }) => checks.some(({ state }) => state === 'fail')).slice(0, MOST_UNFOLDED)
-  const failedRuns = fit(unfolded, ROOM.waterfalls * bytes, (entry) => {
-    const tables = entry.subject ? waterfallTables(listWaterfalls(entry.subject)) : []
-    return tables.length > 0 ? [`**${inert(name(entry))}**`, ...tables].join('\n\n') : ''
-  })
-  // A check's items are listed under it, without repeating its icon and test name.
-  const lines = fit(rows, ROOM.rows * bytes, ({ state, test, text }) =>
-    markdownRow([...(text.startsWith(ITEM_MARK) ? ['', ''] : [ICONS[state], test]), clip(text, LONGEST.cell)]),
-  )
-
-  const sections = fit(entries, ROOM.details * bytes, (entry) => {
-    const rest = listSections(entry).filter(({ kind }) => kind !== 'waterfalls' || !unfolded.includes(entry))
-    const blocks = [`#### ${inert(name(entry))}`, checkList(flatChecks(entry)), ...rest.flatMap(renderSection)]
-    return blocks.filter(Boolean).join('\n\n')
+  const failed = entries.filter((entry) => entry.checks.some(({ state }) => state === 'fail'))
+  const unfolded = new Set(failed.filter((entry) => chooseDetail(entry) === 'all').slice(0, MOST_UNFOLDED))
+  const explained = rows.map((row) => renderFindings(row, unfolded)).filter(Boolean)
+  const findings = fit(explained, ROOM.findings * bytes, String)
+  const details = fit(entries, ROOM.details * bytes, (entry) => {
+    const rest = listSections(entry).filter(({ kind }) => kind !== 'waterfalls' || !unfolded.has(entry))
+    const heading = `#### ${inert(clip(entryHeading(entry), LONGEST.name))}`
+    return [heading, checkList(labelledChecks(entry)), ...rest.flatMap(renderSection)].filter(Boolean).join('\n\n')
   })
   return `${[
     `### ${ICONS[verdict.state]} Inference budget: ${verdict.text}`,
+    rows.length > 0 && [markdownTable([['', 'test', 'result', 'measured on']]), ...lines].join('\n'),
+    describeLeftOut(rows.length - lines.length, 'row'),
     notLive.length > 0 &&
       inert(`Not all of this was measured live and whole: ${[...new Set(notLive)].slice(0, 5).join('; ')}.`),
-    rows.length > 0 && [markdownTable([['', 'test', 'result']]), ...lines].join('\n'),
-    describeLeftOut(rows.length - lines.length, 'row'),
-    ...failedRuns,
+    ...findings,
+    describeLeftOut(explained.length - findings.length, 'explanation'),
     `<details${verdict.text.startsWith('measured') ? ' open' : ''}><summary>Conditions and numbers (${count(entries.length, 'measurement')})</summary>`,
-    ...sections,
-    describeLeftOut(entries.length - sections.length, 'measurement'),
+    ...details,
+    describeLeftOut(entries.length - details.length, 'measurement'),
     '</details>',
   ]
     .filter(Boolean)

@@ -60,8 +60,12 @@ export const relativeTo = (root: string, entries: Entry[]): Entry[] =>
   entries.map((entry) => ({ ...entry, file: entry.file && relative(root, entry.file).split(sep).join('/') }))
 
 /** Renders the entries of one test file for the terminal. */
-export const renderBlocks = (entries: Entry[], stream: NodeJS.WriteStream): string =>
-  entries.map((entry) => `\n${terminalBlock(entry, detectScreen(stream), '   ')}\n`).join('')
+export function renderBlocks(entries: Entry[], stream: NodeJS.WriteStream): string {
+  const blocks = entries.map((entry) => terminalBlock(entry, detectScreen(stream), '   '))
+  // One-line blocks follow each other directly. The others are set apart by blank lines.
+  const isSetApart = (i: number) => i === 0 || blocks.slice(i - 1, i + 1).some((block) => block.includes('\n'))
+  return blocks.map((block, i) => `${isSetApart(i) ? '\n' : ''}${block}\n`).join('')
+}
 
 /** Writes the reports of a whole test run. Entries are sorted by file, since workers finish in any order. */
 export function publish(options: ReporterOptions, root: string, unordered: Entry[]): void {

@@ -8,7 +8,8 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { count, plain } from '../support/text.ts'
 import { comparisonNotes, verdictText, wasRaced, whyUnraced } from './comparison-text.ts'
 import { describeConditions, describeStepConditions, splitConditions } from './conditions.ts'
-import { statLines } from './stat-lines.ts'
+import { chooseDetail, listRelevantRemarks } from './relevance.ts'
+import { amountLines, statLines } from './stat-lines.ts'
 import { changesTable, groupTables, stepsTable, sweepNote, sweepTable, type TextTable } from './tables.ts'
 import { listWaterfalls, type Waterfall } from './waterfall.ts'
 
@@ -60,30 +61,42 @@ function errorLines({ errors, runs }: BenchmarkResult): string[] {
   return more > 0 ? [...lines.slice(0, MOST_ERROR_LINES), `and ${count(more, 'other error')}`] : lines
 }
 
-function problems(errors: string[], holder: BenchmarkResult | Comparison): Section[] {
+function problems(errors: string[], holder: BenchmarkResult | Comparison, entry: Entry): Section[] {
+  const remarks = listRelevantRemarks(holder, entry)
   const problems = [
     ...errors.map((text): Check => ({ state: 'fail', text })),
-    ...remarkLines(holder).map((text): Check => ({ state: 'notice', text })),
+    ...remarks.map(({ code, message }): Check => ({ state: 'notice', text: plain(`${code}: ${message}`) })),
   ]
   return problems.length > 0 ? [{ kind: 'problems', problems }] : []
 }
 
-function resultSections(result: BenchmarkResult, factLines: string[][], checks: Check[]): Section[] {
-  const steps = stepsTable(result)
-  return [
+function resultSections(result: BenchmarkResult, factLines: string[][], entry: Entry): Section[] {
+  const detail = chooseDetail(entry)
+  const remarks = problems(errorLines(result), result, entry)
+  if (detail === 'verdict') return remarks
+  const context = [
     ...factLines.flatMap((facts) => conditions(facts)),
     ...describeStepConditions(result).flatMap(({ label, facts }) => conditions(facts, { step: label })),
+  ]
+  const table = stepsTable(result, detail === 'all')
+  const steps: Section[] = table ? [{ kind: 'table', table }] : []
+  const lines = detail === 'all' ? statLines(result) : amountLines(result)
+  const statistics: Section = { kind: 'definitions', rows: lines.map(({ label, facts }) => ({ label, text: facts })) }
+  if (detail === 'amounts') return [...context, ...steps, statistics, ...remarks]
+  return [
+    ...context,
     ...waterfalls(result),
-    steps ? { kind: 'table', table: steps } : { kind: 'calls', result },
+    steps[0] ?? { kind: 'calls', result },
     ...groupTables(result).map((table): Section => ({ kind: 'table', table })),
-    { kind: 'definitions', rows: statLines(result).map(({ label, facts }) => ({ label, text: facts })) },
-    ...problems(errorLines(result), result),
-    { kind: 'charts', subject: result, checks },
+    statistics,
+    ...remarks,
+    { kind: 'charts', subject: result, checks: entry.checks },
   ]
 }
 
-function comparisonSections(comparison: Comparison): Section[] {
+function comparisonSections(comparison: Comparison, entry: Entry): Section[] {
   if (!wasRaced(comparison)) return [{ kind: 'text', text: `${comparison.verdict}: ${whyUnraced(comparison)}` }]
+  const isTimed = chooseDetail(entry) === 'all'
   const sides = ['base', 'head'] as const
   const { common, own } = splitConditions([comparison.base, comparison.head])
   const errors = sides.flatMap((side) => errorLines(comparison[side]).map((line) => `${side}: ${line}`))
@@ -91,21 +104,22 @@ function comparisonSections(comparison: Comparison): Section[] {
     ...sides.flatMap((side, i) => conditions(own[i], { side })),
     ...conditions(common.flat(), { side: 'both' }),
     { kind: 'table', table: changesTable(comparison) },
-    ...waterfalls(comparison),
+    ...(isTimed ? waterfalls(comparison) : []),
     {
       kind: 'definitions',
       rows: [{ label: 'verdict', text: verdictText(comparison) }, ...comparisonNotes(comparison)],
     },
-    ...problems(errors, comparison),
-    { kind: 'charts', subject: comparison, checks: [] },
+    ...problems(errors, comparison, entry),
+    ...(isTimed ? [{ kind: 'charts' as const, subject: comparison, checks: [] }] : []),
   ]
 }
 
-function sweepSections(sweep: SweepResult, checks: Check[]): Section[] {
+function sweepSections(sweep: SweepResult, entry: Entry): Section[] {
+  const { checks } = entry
   const { common, own } = splitConditions(sweep.results)
   const values = sweep.results.map((result, i): Section => {
     const ownChecks = checks.filter(({ part }) => part === i)
-    const sections = resultSections(result, own.slice(i, i + 1), ownChecks)
+    const sections = resultSections(result, own.slice(i, i + 1), { ...entry, checks: ownChecks })
     return { kind: 'value', title: valueLabel(sweep, i), result, sections }
   })
   return [
@@ -116,17 +130,14 @@ function sweepSections(sweep: SweepResult, checks: Check[]): Section[] {
   ]
 }
 
-/** True for a comparison that measured nothing and has a check, whose text already gives the reason. */
-export const isExplainedByChecks = ({ subject, checks }: Entry): boolean =>
-  isComparison(subject) && !wasRaced(subject) && checks.length > 0
-
 export function listSections(entry: Entry): Section[] {
   const { subject, checks } = entry
-  if (!subject || isExplainedByChecks(entry)) return []
+  // If a comparison measured nothing, its check already says why.
+  if (!subject || (isComparison(subject) && !wasRaced(subject) && checks.length > 0)) return []
   return byKind(subject, {
-    result: (result) => resultSections(result, describeConditions(result), checks),
-    comparison: comparisonSections,
-    sweep: (sweep) => sweepSections(sweep, checks),
+    result: (result) => resultSections(result, describeConditions(result), entry),
+    comparison: (comparison) => comparisonSections(comparison, entry),
+    sweep: (sweep) => sweepSections(sweep, entry),
   })
 }
 
@@ -145,20 +156,7 @@ export function labelledChecks({ subject, checks }: Entry): Check[] {
   })
 }
 
-export const ITEM_MARK = '↳'
-
-/** An entry's checks as a flat list, in which each check is followed by its items. */
-export const flatChecks = (entry: Entry): Check[] =>
-  labelledChecks(entry).flatMap(({ items = [], ...check }) => [
-    check,
-    ...items.map(({ label, text }) => ({ state: check.state, text: plain(`${ITEM_MARK} ${label}: ${text}`) })),
-  ])
-
 export function entryTitle({ file, test, attempt, subject }: Entry): string {
   const title = [file, test, subject?.name].filter(Boolean).join(' > ')
   return plain(attempt > 1 ? `${title} (attempt ${attempt})` : title)
 }
-
-/** Warnings and then notices, each with its code. */
-export const remarkLines = ({ warnings, notices }: Pick<BenchmarkResult, 'warnings' | 'notices'>): string[] =>
-  [...warnings, ...notices].map(({ code, message }) => plain(`${code}: ${message}`))

@@ -82,7 +82,7 @@ function totalsLine({ totals, conditions }: BenchmarkResult): StatLine[] {
   return facts.length > 0 ? [{ label: 'total', facts }] : []
 }
 
-function runLines(result: BenchmarkResult): StatLine[] {
+function perRunLine(result: BenchmarkResult): StatLine[] {
   const { calls, serialCalls, runPromptTokens, runOutputTokens, runCostUsd } = result.stats
   const amounts = [
     calls && count(calls.median, 'call') + (serialCalls && calls.median > 1 ? `, ${serialCalls.median} in a row` : ''),
@@ -90,12 +90,16 @@ function runLines(result: BenchmarkResult): StatLine[] {
     runOutputTokens && count(runOutputTokens.median, 'output token'),
     runCostUsd && `mean ${formatMetric('runCostUsd', runCostUsd.mean)}`,
   ].flatMap((fact) => fact || [])
+  return amounts.length > 0 ? [{ label: 'per run', facts: amounts }] : []
+}
+
+function runLines(result: BenchmarkResult): StatLine[] {
   return [
     ...statLine(result, 'runMs', ['median', 'p95'], 'run'),
     ...statLine(result, 'firstByteMs', ['median', 'p95'], '1st byte'),
     ...statLine(result, 'appMs', ['median', 'p95'], 'app'),
     ...statLine(result, 'runServerCpuMs', ['median', 'p95'], 'run CPU'),
-    ...(amounts.length > 0 ? [{ label: 'per run', facts: amounts }] : []),
+    ...perRunLine(result),
   ]
 }
 
@@ -106,6 +110,15 @@ function runLines(result: BenchmarkResult): StatLine[] {
 export function statLines(result: BenchmarkResult): StatLine[] {
   const skipsCalls = hasSeveralSteps(result) || (result.runs.length > 0 && result.conditions.callsPerRun === 0)
   return [...runLines(result), ...(skipsCalls ? totalsLine(result) : callLines(result))]
+}
+
+/** Calls, tokens and cost, without any time or rate. */
+export function amountLines(result: BenchmarkResult): StatLine[] {
+  if (result.runs.length > 0) return perRunLine(result)
+  return [
+    ...statLine(result, 'outputTokens', ['median', 'max'], 'output'),
+    ...statLine(result, 'costUsd', ['mean', 'max']),
+  ]
 }
 
 function callLines(result: BenchmarkResult): StatLine[] {

@@ -51,21 +51,22 @@ const STEP_COLUMNS: [string, CallMetric][] = [
 const MOST_STEP_ROWS = 12
 
 /** Each step's medians, for an app with several steps. Each step's rate and TTFT use the best clock that it has. */
-export function stepsTable(result: BenchmarkResult): TextTable | undefined {
+export function stepsTable(result: BenchmarkResult, withTimes: boolean): TextTable | undefined {
   const timeline = result.runs.flatMap((run) => run.timeline)
   const names = [...new Set(timeline.map(({ step }) => step))]
   if (names.length < 2) return undefined
+  const columns = STEP_COLUMNS.filter(([, metric]) => withTimes || METRICS[metric].nature === 'amount')
   const rows = names.slice(0, MOST_STEP_ROWS).map((step) => {
     const unsampled = timeline.filter((call) => call.step === step && !call.sampled && !call.error)
     const calls = [...result.samples.filter((sample) => sample.step === step), ...unsampled.map(readMetrics)]
     const clocks = chooseClocks(calls)
-    const medians = STEP_COLUMNS.map(([, metric]) => {
+    const medians = columns.map(([, metric]) => {
       const field = hasTwoClocks(metric) ? onClock(metric, clocks[metric]) : metric
       return formatBare(metric, median(calls.map((call) => call[field])))
     })
     return [plain(clip(step, 20)), String(calls.length), ...medians]
   })
-  return withoutEmptyColumns([['medians', 'calls', ...STEP_COLUMNS.map(([heading]) => heading)], ...rows])
+  return withoutEmptyColumns([['medians', 'calls', ...columns.map(([heading]) => heading)], ...rows])
 }
 
 export const changesTable = (comparison: Comparison): TextTable => [
@@ -148,12 +149,15 @@ export function sweepTable({ option, values, results, withinBudget }: SweepResul
 }
 
 /** The caption of a sweep's table, with the highest load that met the budget. */
-export function sweepNote({ option, values, withinBudget, highestLoad }: SweepResult): string {
-  if (!isLoadOption(option)) return 'Medians, except where marked.'
-  const isTop = withinBudget?.every(Boolean) && values.length > 1
-  const found =
-    highestLoad === null
-      ? `No ${option} meets the budget.`
-      : `The highest ${option} that meets the budget is ${highestLoad}${isTop ? ', and no higher one was tried' : ''}.`
-  return `Medians for each stream; total is tok/s over all streams.${withinBudget ? ` ${found}` : ''}`
+export const sweepNote = (sweep: SweepResult): string =>
+  isLoadOption(sweep.option)
+    ? `Medians for each stream; total is tok/s over all streams. ${describeHighestLoad(sweep) ?? ''}`.trim()
+    : 'Medians, except where marked.'
+
+export function describeHighestLoad({ option, values, withinBudget, highestLoad }: SweepResult): string | undefined {
+  if (!withinBudget || !isLoadOption(option)) return undefined
+  const isTop = withinBudget.every(Boolean) && values.length > 1
+  return highestLoad === null
+    ? `No ${option} meets the budget.`
+    : `The highest ${option} that meets the budget is ${highestLoad}${isTop ? ', and no higher one was tried' : ''}.`
 }

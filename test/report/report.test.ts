@@ -33,11 +33,11 @@ describe('the terminal block', () => {
   })
 })
 
-test('the Markdown summary has the verdict first, then changed rows only, then the conditions folded', () => {
+test('the Markdown summary has the verdict first, then the tests and their findings, then the conditions folded', () => {
   const [visible, folded] = markdownReport(Object.values(ENTRIES)).split('<details>')
   expect(visible).toMatch(/^### ❌ Inference budget: 3 of 4 checks failed\n/)
   expect(visible).toMatch(/TTFT regressed.*prompt 26 → 205 tokens/s)
-  expect(visible).not.toMatch(/keeps its pace|scales|tok\/s|Q4/)
+  expect(visible).not.toMatch(/tok\/s is unchanged|median|Q4/)
   expect(folded).toMatch(/keeps its pace.*digest a3de86cd1c13/s)
 })
 

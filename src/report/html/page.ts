@@ -4,8 +4,8 @@ import type { Check, Entry } from '../../result/entry.ts'
 import { type ComparedMetric, isMetric, METRICS } from '../../result/metrics/metrics.ts'
 import { byKind } from '../../result/subject.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
-import { overallVerdict } from '../markdown.ts'
-import { entryHeading, flatChecks, listSections, type Section } from '../sections.ts'
+import { listOverviewRows, type OverviewRow, overallVerdict } from '../overview.ts'
+import { entryHeading, labelledChecks, listSections, type Section } from '../sections.ts'
 import type { TextTable } from '../tables.ts'
 import { MARKS } from '../terminal/layout.ts'
 import { historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
@@ -18,7 +18,7 @@ const facts = (list: string[], label?: string) =>
 
 const marks = (items: Check[]) =>
   items.length > 0 &&
-  html`<ul>${items.map(({ state, text }) => html`<li class="${state}"><b>${MARKS[state]}</b>${text}</li>`)}</ul>`
+  html`<ul>${items.map(({ state, text, items = [] }) => html`<li class="${state}"><b>${MARKS[state]}</b>${text}${items.map((item) => html`<div>${item.label}: ${item.text}</div>`)}</li>`)}</ul>`
 
 const table = ([heading = [], ...rows]: TextTable) =>
   html`<div class="scroll"><table><tr>${heading.map((cell) => html`<th>${cell}</th>`)}</tr>${rows.map((row) => html`<tr>${row.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</table></div>`
@@ -83,21 +83,34 @@ function renderSection(section: Section): HtmlContent {
   }
 }
 
-function renderEntry(entry: Entry): Html {
+function renderEntry(entry: Entry, id: string | undefined): Html {
   // A sweep's values are collapsed, so they go below its table and charts.
   const sections = listSections(entry).sort((a, b) => Number(a.kind === 'value') - Number(b.kind === 'value'))
-  return html`<section><h2>${entryHeading(entry)}</h2>${marks(flatChecks(entry))}${sections.map(renderSection)}</section>\n`
+  return html`<section${id && html` id="${id}"`}><h2>${entryHeading(entry)}</h2>${marks(labelledChecks(entry))}${sections.map(renderSection)}</section>\n`
+}
+
+const anchor = (row: number) => `test-${row + 1}`
+
+function overviewTable(rows: OverviewRow[]): Html {
+  const lines = rows.map(
+    ({ state, test, result, source }, i) =>
+      html`<tr class="${state}"><td><b role="img" aria-label="${state}">${MARKS[state]}</b></td><td><a href="#${anchor(i)}">${test}</a></td><td>${result}</td><td>${source}</td></tr>`,
+  )
+  return html`<section><table class="overview"><thead><tr><th></th><th>test</th><th>result</th><th>measured on</th></tr></thead><tbody>${lines}</tbody></table></section>\n`
 }
 
 /** One page with no script and nothing to fetch. Failures come first. */
 export function htmlReport(entries: Entry[]): string {
   const { state, text } = overallVerdict(entries)
-  const failed = ({ checks }: Entry) => Number(checks.some((check) => check.state === 'fail'))
+  const rows = listOverviewRows(entries)
+  const sections = rows.map((row, i) =>
+    row.entries.map((entry, n) => renderEntry(entry, n === 0 ? anchor(i) : undefined)),
+  )
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:"><link rel="icon" href="data:,">
 <title>Inference budget: ${text}</title><style>${{ markup: STYLE }}</style></head>
 <body><h1 class="${state}">${entries.some(({ checks }) => checks.length > 0) && html`<b>${MARKS[state]}</b>`}Inference budget: ${text}</h1>
-${entries.toSorted((a, b) => failed(b) - failed(a)).map(renderEntry)}</body></html>
+${rows.length > 1 && overviewTable(rows)}${sections}</body></html>
 `.markup
 }

@@ -18,6 +18,12 @@ dl { display: grid; grid-template-columns: max-content 1fr; gap: 2px 14px; margi
 .scroll { overflow-x: auto; margin: 12px 0 } table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
 th, td { text-align: left; padding: 3px 18px 3px 0; border-bottom: 1px solid var(--rule) } th { color: var(--soft); font-weight: 500 }
 @media (max-width: 480px) { dl { font-size: 13px } table { font-size: 11.5px } th, td { padding-right: 6px } table { white-space: normal; overflow-wrap: normal } }
+li div { text-indent: 0; color: var(--ink) } a { color: inherit; text-decoration-color: var(--base); text-underline-offset: 3px }
+.overview { width: 100%; white-space: normal; overflow-wrap: anywhere; font-size: 14px } .overview td { vertical-align: top; padding-block: 6px }
+.overview td:first-child { width: 1.6em; padding-right: 0 } .overview td:nth-child(2) { width: 30%; color: var(--ink) }
+.overview td:last-child { width: 20%; padding-right: 0; color: var(--soft) } .overview tr:last-child td { border: 0 }
+@media (max-width: 640px) { .overview thead { display: none } .overview tr { display: grid; grid-template-columns: 1.6em 1fr; padding: 8px 0 }
+  .overview tr + tr { border-top: 1px solid var(--rule) } .overview tr td:nth-child(n) { width: auto; padding: 0; border: 0 } .overview td + td { grid-column: 2 } }
 details { border-top: 1px solid var(--rule); padding: 8px 0 } summary { cursor: pointer; font-weight: 600 }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 380px), 1fr)); gap: 18px 28px; margin: 16px 0 6px }
 .wide { grid-column: 1 / -1 } figure { margin: 0; min-width: 0 } figcaption { font-weight: 600; font-size: 14px; margin-bottom: 6px }

@@ -1,4 +1,4 @@
-import type { Entry } from '../../result/entry.ts'
+import type { Check, Entry } from '../../result/entry.ts'
 import { formatBare, formatMs } from '../../result/format.ts'
 import { METRICS } from '../../result/metrics/metrics.ts'
 import { countedSamples } from '../../result/metrics/values.ts'
@@ -6,10 +6,11 @@ import { lengthMs } from '../../result/timeline.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import { histogram } from '../../stats/histogram.ts'
 import { count } from '../../support/text.ts'
+import { chooseDetail } from '../relevance.ts'
 import { entryTitle, labelledChecks, listSections, type Section } from '../sections.ts'
 import { runsTable } from '../tables.ts'
 import { drawBar, drawMark, scaleMs, WATERFALL_KEY, type Waterfall } from '../waterfall.ts'
-import { itemLines, labelled, marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
+import { itemLines, labelled, MARKS, marked, type Screen, tableLines, wrapFacts, wrapText } from './layout.ts'
 
 /** Up to this many calls are listed in a table. More are shown as histograms. */
 const MOST_ROWS = 12
@@ -94,14 +95,21 @@ export const bodyLines = (entry: Entry, screen: Screen): string[] =>
     .flatMap((section) => sectionLines(section, screen))
     .filter((line, i, lines) => line !== '' || lines[i - 1] !== '')
 
+const checkLines = (checks: Check[], screen: Screen) =>
+  checks.flatMap(({ state, text, items }) => [...marked(state, text, screen), ...itemLines(items, screen.width)])
+
 /** The block that is printed for a measurement: its title, conditions, numbers and checks. */
 export function terminalBlock(entry: Entry, screen: Screen, indent = ''): string {
-  const inner = { ...screen, width: screen.width - indent.length }
+  const { width, colours } = screen
+  const inner = { ...screen, width: width - indent.length }
+  const indented = (lines: string[]) => lines.map((line) => line && indent + line)
   const title = entryTitle(entry)
-  const checks = labelledChecks(entry).flatMap(({ state, text, items }) => [
-    ...marked(state, text, inner),
-    ...itemLines(items, inner.width),
-  ])
-  const heading = title ? wrapText(title, screen.width, indent.slice(2)).map(screen.colours.bold) : []
-  return [...heading, ...[...bodyLines(entry, inner), ...checks].map((line) => line && indent + line)].join('\n')
+  const checks = labelledChecks(entry)
+  const [first, ...others] = checks
+  if (chooseDetail(entry) === 'verdict' && first?.state === 'pass' && !first.items?.length) {
+    const line = `${indent.slice(2)}${colours.green(MARKS.pass)} ${[title, first.text].filter(Boolean).join(': ')}`
+    return [line, ...indented([...checkLines(others, inner), ...bodyLines(entry, inner)])].join('\n')
+  }
+  const heading = title ? wrapText(title, width, indent.slice(2)).map(colours.bold) : []
+  return [...heading, ...indented([...bodyLines(entry, inner), ...checkLines(checks, inner)])].join('\n')
 }

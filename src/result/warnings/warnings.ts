@@ -30,7 +30,7 @@ const samplesWhere = ({ taken }: Evidence, test: (sample: Sample, call: Call) =>
   taken.filter(({ sample, call }) => test(sample, call)).map(({ sample }) => sample)
 
 const FEW_RUNS = 5
-const SHORT_TOKENS = 32
+export const SHORT_TOKENS = 32
 const BUSY = { lagMs: 10, shareOfTtft: 0.05, shareOfCalls: 0.5 }
 
 /**
