@@ -15,6 +15,7 @@ import { type BenchmarkResult, type CallError, type Conditions, RESULT_VERSION, 
 import { noticeLoad } from '../warnings/load-notices.ts'
 import { findNotices, noticeOtherModel } from '../warnings/notices.ts'
 import { findWarnings } from '../warnings/warnings.ts'
+import { findCacheHits } from './app-cache.ts'
 import { didLoadModel, findWarmLoadMs } from './cold.ts'
 import { withListCosts } from './list-costs.ts'
 import { buildRunResult } from './run-result.ts'
@@ -103,8 +104,8 @@ function describeShardOptions({ price, timeoutMs }: Labels): Record<string, stri
 }
 
 /** The measured runs in order, with what only the whole measurement shows: list prices, and the app's cache hits. */
-function prepareRuns(setup: Setup, all: readonly Run[], _labels: Labels): Run[] {
-  const hits = new Set<Run>()
+function prepareRuns(setup: Setup, all: readonly Run[], { appCache }: Labels): Run[] {
+  const hits = findCacheHits(appCache === 'allow' ? [] : all)
   return all
     .filter(({ number }) => number > 0)
     .sort((a, b) => a.number - b.number)

@@ -1,5 +1,6 @@
 export const WARNING_CODES = [
   'failed-warm-up',
+  'app-cached',
   'saturated',
   'two-regimes',
   'reloaded',

@@ -117,10 +117,30 @@ function describeUnsteadyCpu({ counted, conditions, runs }: Evidence): string | 
   )
 }
 
+function explainReload({ server, steps = [] }: Setup): string {
+  if (server === 'llama.cpp')
+    return 'llama-server puts an idle model to sleep (--sleep-idle-seconds), and a router unloads one to make room.'
+  const asked = steps.map(({ conditions }) => conditions)
+  const mixed = asked.find((a) =>
+    asked.some((b) => a.model === b.model && a.askedContextLength !== b.askedContextLength),
+  )
+  return mixed
+    ? `The app's calls to ${mixed.model} differ in num_ctx, and each change reloads it. Give them all the same value.`
+    : 'Another client, other options or a short keep_alive can evict it.'
+}
+
 /** `shards-apart` is raised by `merge`. */
 const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) => string | false | null | undefined> = {
   'failed-warm-up': ({ setup: { failedWarmUp } }) =>
     failedWarmUp && `The warm-up failed, so this step meets no budget: ${failedWarmUp}`,
+
+  'app-cached'({ runs }) {
+    const hits = runs.filter(({ cached }) => cached)
+    return (
+      hits.length > 0 &&
+      `The app answered ${listRuns(hits)} from its own cache, so the run statistics leave those out. Clear its cache inside the function, or give each run its own input. To measure the hits, pass appCache: 'allow'.`
+    )
+  },
 
   saturated: ({ setup, counted }) => isOpenLoop(setup) && describeBacklog(counted),
 
@@ -131,13 +151,12 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
       .find(Boolean) ?? null,
 
   reloaded(evidence) {
-    const { mode, server } = evidence.setup
+    const { mode } = evidence.setup
     const loaded = samplesWhere(evidence, ({ cold, run }) => mode && cold && !shouldBeCold(mode, run))
-    const cause =
-      server === 'llama.cpp'
-        ? 'llama-server puts an idle model to sleep (--sleep-idle-seconds), and a router unloads one to make room.'
-        : 'Another client, other options or a short keep_alive can evict it.'
-    return loaded.length > 0 && `The model was loaded during ${listRuns(loaded)}, which should have been warm. ${cause}`
+    return (
+      loaded.length > 0 &&
+      `The model was loaded during ${listRuns(loaded)}, which should have been warm. ${explainReload(evidence.setup)}`
+    )
   },
 
   'not-cold'(evidence) {

@@ -23,7 +23,7 @@ export function firstError({ errors: [first] }: BenchmarkResult): string | undef
 }
 
 export const describeCacheHits = ({ warnings }: Pick<BenchmarkResult, 'warnings'>): string | undefined =>
-  warnings.find(({ code }) => String(code) === 'app-cached')?.message
+  warnings.find(({ code }) => code === 'app-cached')?.message
 
 export const INTERRUPTED = 'the measurement was interrupted, so it is only a part'
 
