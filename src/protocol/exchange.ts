@@ -9,6 +9,13 @@ export interface Failure {
   status?: number
 }
 
+export interface ClientError {
+  name: string
+  code?: string
+  /** The app aborted the call itself, and this was its reason. */
+  byApp?: boolean
+}
+
 /** Milliseconds after the request, and the text that arrived then. */
 export type Read = [atMs: number, text: string]
 
@@ -30,6 +37,8 @@ export interface Exchange {
   /** How long after its scheduled time the call was sent. `startMs` is then the scheduled time. */
   lateMs?: number
   failure?: Failure
+  /** What an observed app's HTTP client threw, so that a replay can throw the same. */
+  clientError?: ClientError
   /** The observed app closed the connection before the answer ended. */
   abandoned?: boolean
   /** When the response headers arrived. Set only for an abandoned call. */

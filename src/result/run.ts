@@ -3,7 +3,8 @@ import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
 import type { Call } from './call.ts'
 
 /** An HTTP call to something other than a model, with its whole response. */
-export interface OtherCall extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'endMs' | 'failure'> {
+export interface OtherCall
+  extends Pick<Exchange, 'status' | 'contentType' | 'reads' | 'endMs' | 'failure' | 'clientError'> {
   request: Fingerprint
   headers: Record<string, string>
   /** For an answer that is not text. */

@@ -58,6 +58,9 @@ export const RECORD_AGAIN = "Record it again with INFERENCE_BUDGET_SOURCE=record
 
 const fingerprint = v.record(v.string(), v.union([v.string(), number, v.boolean(), v.null()]))
 const failure = v.optional(v.looseObject(failureEntries))
+const clientError = v.optional(
+  v.looseObject({ name: v.string(), code: v.optional(v.string()), byApp: v.optional(v.boolean()) }),
+)
 const isRead = (read: unknown) => Array.isArray(read) && v.is(number, read[0]) && typeof read[1] === 'string'
 
 const reads = v.custom<[number, string][]>((list) => Array.isArray(list) && list.every(isRead))
@@ -69,6 +72,7 @@ const otherCall = v.looseObject({
   headers: v.record(v.string(), v.string()),
   endMs: number,
   failure,
+  clientError,
   encoding: v.optional(v.literal('base64')),
   reads,
 })
@@ -97,6 +101,7 @@ const call = v.looseObject({
     endMs: number,
     lagMs: number,
     failure,
+    clientError,
     abandoned: v.optional(v.boolean()),
     ...v.entriesFromList(['headMs', 'lateMs'], v.optional(number)),
     fake: v.optional(v.picklist(['paced', 'scaled'])),

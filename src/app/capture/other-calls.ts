@@ -57,7 +57,7 @@ export function recordOtherCall(
   { exchange, headers, tape }: TimedResponse,
   plan: ObservePlan,
 ): OtherCall {
-  const { status, contentType, endMs, failure } = exchange
+  const { status, contentType, endMs, failure, clientError } = exchange
   const redact = redactor(listKeys(request), MIN_KEY_LENGTH)
   const chunks = [...(tape ?? [])]
   const isText = isUtf8(Buffer.concat(chunks.map(([, bytes]) => bytes)))
@@ -73,6 +73,7 @@ export function recordOtherCall(
     headers: Object.fromEntries(kept.map(([name, value]) => [name, redact(value)])),
     endMs,
     failure: failure && { ...failure, message: redact(failure.message) },
+    clientError,
     encoding: isText ? undefined : 'base64',
     reads: isText ? asText : chunks.map(([atMs, bytes]) => [roundMs(atMs), Buffer.from(bytes).toString('base64')]),
   })

@@ -5,7 +5,7 @@ import { onAbort, unlessAborted } from '../../support/abort.ts'
 import { asObject, withoutUndefined } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { shared } from '../../support/shared.ts'
-import { type Canned, cannedError, cannedHeaders, cannedReads, hasNoBody } from './canned.ts'
+import { type Canned, cannedError, cannedHead, cannedHeaders, cannedReads, hasNoBody } from './canned.ts'
 import { findWatcher, unwatched } from './context.ts'
 import { isMockedBelow } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
@@ -111,15 +111,17 @@ async function sendTimed(
 async function answerWith(canned: Canned, url: string, signal: AbortSignal | null | undefined): Promise<Response> {
   const { status, failure } = canned
   const inTime = <T>(promise: Promise<T>) => (signal ? unlessAborted(promise, signal) : promise)
-  const head = canned.whenDue?.('head')
-  if (head) await inTime(head)
-  if (status === null) throw new TypeError('fetch failed', { cause: cannedError(canned) })
-  const reads = cannedReads(canned)
+  // `fetch` throws an abort's reason as it is, and wraps a network error.
+  const error = (message: string) =>
+    failure?.kind === 'timeout' ? cannedError(canned) : new TypeError(message, { cause: cannedError(canned) })
+  await inTime(cannedHead(canned, signal ?? undefined))
+  if (status === null) throw error('fetch failed')
+  const reads = cannedReads(canned, signal ?? undefined)
   const body = new ReadableStream<Uint8Array>({
     async pull(controller) {
       const { value: bytes } = await inTime(reads.next())
       if (bytes) controller.enqueue(new Uint8Array(bytes))
-      else if (failure) controller.error(new TypeError('terminated', { cause: cannedError(canned) }))
+      else if (failure) controller.error(error('terminated'))
       else controller.close()
     },
   })

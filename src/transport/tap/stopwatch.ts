@@ -1,4 +1,5 @@
 import {
+  type ClientError,
   type Exchange,
   FAKE_HEADER,
   type Failure,
@@ -49,7 +50,7 @@ export interface TimedResponse {
   closedByApp?: boolean
 }
 
-type Ending = Pick<Exchange, 'failure' | 'abandoned'>
+type Ending = Pick<Exchange, 'failure' | 'abandoned' | 'clientError'>
 
 const readEncoding = (head: ResponseHead | undefined) =>
   head?.onTheWire ? head.headers['content-encoding'] : undefined
@@ -63,6 +64,13 @@ function isDeadline(reason: unknown): boolean {
     code === 'ECONNABORTED' ||
     asObject(cause).name === 'TimeoutError'
   )
+}
+
+/** Keeps only identifiers, because the app's own text does not belong in a recording. */
+function describeError(error: unknown, defaultName: string): ClientError {
+  const identifier = (value: unknown) => (typeof value === 'string' && /^\w{1,40}$/.test(value) ? value : undefined)
+  const { name, code } = asObject(error)
+  return withoutUndefined({ name: identifier(name) ?? defaultName, code: identifier(code) })
 }
 
 /** Times one of an app's calls from its tap's events. It only takes timestamps, and leaves all other work to `read`. */
@@ -142,7 +150,9 @@ export class Stopwatch {
   }
 
   fail(error: unknown): void {
-    this.#end({ failure: { kind: 'network', message: messageOf(asObject(error).cause ?? error) || messageOf(error) } })
+    const cause = asObject(error).cause ?? error
+    const failure: Failure = { kind: 'network', message: messageOf(cause) || messageOf(error) }
+    this.#end({ failure, clientError: describeError(cause, 'Error') })
   }
 
   /** The app has stopped reading. */
@@ -154,8 +164,9 @@ export class Stopwatch {
   /** An abort after data has arrived is the app's choice to stop reading. An abort before that is a timeout. */
   abort(reason: unknown): void {
     this.#closedByApp ||= !this.#result && !isDeadline(reason)
-    if (this.#tape.size > 0 && !isDeadline(reason)) this.cancel()
-    else this.#end({ failure: { kind: 'timeout', message: 'The app gave up waiting for the answer.' } })
+    const clientError = { ...describeError(reason, 'AbortError'), byApp: true }
+    if (this.#tape.size > 0 && !isDeadline(reason)) this.#end({ abandoned: true, clientError })
+    else this.#end({ clientError, failure: { kind: 'timeout', message: 'The app gave up waiting for the answer.' } })
   }
 
   async read(): Promise<TimedResponse> {

@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer'
 import { setImmediate } from 'node:timers'
 import { asObject } from '../../support/json.ts'
-import { type Canned, cannedError, cannedHeaders, cannedReads } from './canned.ts'
+import { type Canned, cannedError, cannedHead, cannedHeaders, cannedReads } from './canned.ts'
 import { isMockedBelow } from './mocked.ts'
 import type { Stopwatch } from './stopwatch.ts'
 import { parseHeaders } from './watcher.ts'
@@ -102,15 +102,19 @@ export class UndiciCall {
     const copy: UndiciRequest = Object.assign(Object.create(Object.getPrototypeOf(request)), request)
     request.aborted = true
     const send = (event: string, ...args: unknown[]) => copy.aborted || invoke(copy, event, ...args)
+    const aborter = new AbortController()
     setImmediate(async () => {
-      send(start, (reason: unknown) => send(error, reason ?? cannedError(canned)))
-      await canned.whenDue?.('head')
+      send(start, (reason: unknown) => {
+        send(error, reason ?? cannedError(canned))
+        aborter.abort(true)
+      })
+      await cannedHead(canned, aborter.signal)
       if (canned.status !== null) {
         const headers = Object.entries(cannedHeaders(canned))
           .flat()
           .map((text) => Buffer.from(text))
         send(head, canned.status, headers, () => {}, '')
-        for await (const bytes of cannedReads(canned)) send(data, bytes)
+        for await (const bytes of cannedReads(canned, aborter.signal)) send(data, bytes)
       }
       if (canned.status === null || canned.failure) setImmediate(() => send(error, cannedError(canned)))
       else send(end, [])
