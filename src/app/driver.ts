@@ -22,6 +22,7 @@ import { CallReader } from './capture/call-reader.ts'
 import { isAlsoRecorded, recordOtherCall } from './capture/other-calls.ts'
 import type { ModelCall } from './capture/recognise.ts'
 import { RunWatcher } from './capture/run-watcher.ts'
+import { nameInputs } from './input-ids.ts'
 import { type App, invoke } from './invoke.ts'
 import { FunctionReplay } from './replay/function-replay.ts'
 import { ignoresModel } from './replay/old-recordings.ts'
@@ -61,7 +62,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   #coordinator: Coordinator
   #reader: CallReader
   #cpu: AppCpu | undefined
-  #shapes = new ShapeBuilder()
+  #shapes: ShapeBuilder
   #firstRun: AppRun | undefined
   #hasCalled = { atAll: false, measured: false }
   #usedInputs = new Set<number | undefined>()
@@ -72,6 +73,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#session = session
     this.#app = app
     this.#coordinator = coordinator
+    this.#shapes = new ShapeBuilder(app.plan, nameInputs(app.plan))
     this.#cpu = app.plan.serverCpu ? new AppCpu(app.plan.serverCpu) : undefined
     this.#reader = new CallReader(session, app.plan, coordinator.nameSteps)
   }
@@ -145,7 +147,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#hasCalled.atAll ||= calls.length > 0
     this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !this.#app.plan.model)
     if (isMeasured) this.#usedInputs.add(input)
-    if (isMeasured && didRunSucceed(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date())
+    if (isMeasured && didRunSucceed(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date(), input)
     if (!discarded) this.#firstRun ??= app
     // Fail early, unless there are `inputs`: some of those may need no model.
     if (this.#firstRun === app && !inputs) this.#checkCalls()

@@ -24,6 +24,8 @@ export interface RequestBody {
 export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
   /** The function's argument in each run, in order. Unless you set `runs`, every input is used at least once. */
   inputs?: readonly Input[]
+  /** Names an input in a call snapshot, so that it stays the same input when its value changes. @default a hash of its value */
+  inputId?(input: Input): string
   /**
    * Prices in USD per million tokens, by model name. `'list'` takes them from the bundled list of hosted models, and
    * `{ list: true, 'my-model': { … } }` overrides some. A generating model that has no price here uses `price`.
@@ -81,6 +83,7 @@ const pricesSchema: v.GenericSchema<unknown, Prices> = v.lazy((value) => {
 export const functionEntries = v.partial(
   v.object({
     inputs: matching<readonly unknown[]>('a non-empty list', (value) => Array.isArray(value) && value.length > 0),
+    inputId: callback as v.GenericSchema<unknown, (input: unknown) => unknown>,
     prices: pricesSchema,
     appCache: choice(['allow']),
     scope: choice(WATCH_SCOPES),

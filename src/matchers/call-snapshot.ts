@@ -1,12 +1,25 @@
 import * as v from 'valibot'
+import type { CallSummary } from '../result/call-summary.ts'
+import { findPrice } from '../result/metrics/cost.ts'
+import { PRICE_LIST_DATE } from '../result/metrics/price-list.ts'
 import type { CallShape } from '../result/shape.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { keepNames, listShapeChanges } from '../steps/shape-changes.ts'
-import type { StepChange } from '../steps/step-order.ts'
-import { type CallSnapshotKey, readCallSnapshots, writeCallSnapshot } from '../store/call-snapshot.ts'
+import { listShapeChanges } from '../steps/shape-changes.ts'
+import { compareSummaries, DEFAULT_MIN_TOKENS, listInputs, MIN_LIVE_RUNS } from '../steps/snapshot/compare.ts'
+import { formatTokens } from '../steps/snapshot/explain-size.ts'
+import { addNewInputs, keepStoredNames } from '../steps/snapshot/names.ts'
+import { meanTotals, pricesOrList } from '../steps/snapshot/totals.ts'
+import { type StepChange, WHOLE_RUN } from '../steps/step-order.ts'
+import {
+  type CallSnapshotKey,
+  isSummary,
+  mendCallSnapshots,
+  readCallSnapshots,
+  writeCallSnapshot,
+} from '../store/call-snapshot.ts'
 import type { Fraction } from '../support/quantities.ts'
 import { count, plain, quote } from '../support/text.ts'
-import { strict, text, validate } from '../support/validate.ts'
+import { amount, strict, text, validate } from '../support/validate.ts'
 import { type Finding, unusable } from '../verdict/budgets/finding.ts'
 import { shapeShortfall } from '../verdict/budgets/shortfall.ts'
 import { DEFAULT_TOLERANCE, tolerance } from '../verdict/comparisons/rule.ts'
@@ -19,8 +32,10 @@ export interface CallSnapshotOptions {
   file?: string
   /** The name of the entry in the call snapshot file. @default the test's name */
   name?: string
-  /** How much a prompt may grow. @default '5%' */
+  /** How much a run's prompt tokens, and their cost, may grow. @default '5%' */
   tolerance?: Fraction
+  /** Growth of up to this many tokens, or their price, passes whatever the `tolerance`. @default 50 */
+  minTokens?: number
 }
 
 const NAME = 'toMatchCallSnapshot'
@@ -33,6 +48,7 @@ const SERVERS = { real: 'a real server', fake: 'a fake server' }
 const schema = strict({
   ...v.partial(v.object({ file: text, name: text })).entries,
   tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
+  minTokens: v.optional(amount, DEFAULT_MIN_TOKENS),
 })
 
 function listItems(changes: StepChange[]): NonNullable<Finding['items']> {
@@ -41,19 +57,123 @@ function listItems(changes: StepChange[]): NonNullable<Finding['items']> {
   return items.length > MAX_LISTED_CHANGES ? [...items.slice(0, MAX_LISTED_CHANGES), more] : items
 }
 
-function judge(changes: StepChange[], { steps }: CallShape, path: string): Finding[] {
+/** One use of the matcher. */
+interface Attempt extends v.InferOutput<typeof schema> {
+  path: string
+  key: CallSnapshotKey
+  mode: ReturnType<typeof readUpdateMode>
+  shape: CallShape
+  isLive: boolean
+}
+
+const notice = (text: string, changes: StepChange[] = []): Finding => ({
+  state: 'notice',
+  text,
+  ...(changes.length > 0 && { items: listItems(changes) }),
+})
+
+function judge(
+  changes: StepChange[],
+  { path }: Attempt,
+  texts: { pass: string; fail?: string; notes?: string[] },
+): Finding[] {
   const [worse, lighter] = [changes.filter((change) => change.worse), changes.filter((change) => !change.worse)]
-  const detail = `If this is intended, accept it ${ACCEPT}, and commit ${plain(path)}.`
-  const notice: Finding = {
-    state: 'notice',
-    text: `other changes, which pass; keep them ${ACCEPT}`,
-    items: listItems(lighter),
-  }
+  const detail = [...(texts.notes ?? []), `If this is intended, accept it ${ACCEPT}, and commit ${plain(path)}.`].join(
+    '\n',
+  )
   const verdict: Finding =
     worse.length > 0
-      ? { state: 'fail', text: 'the calls have grown', items: listItems(worse), detail }
-      : { state: 'pass', text: `the calls have not grown (${count(steps.length, 'step')})` }
-  return lighter.length > 0 ? [verdict, notice] : [verdict]
+      ? { state: 'fail', text: texts.fail ?? 'the calls have grown', items: listItems(worse), detail }
+      : { state: 'pass', text: texts.pass }
+  return lighter.length > 0 ? [verdict, notice(`other changes, which pass; keep them ${ACCEPT}`, lighter)] : [verdict]
+}
+
+/** What a new entry cannot check. */
+function listBlindSpots({ summary, streamsThrough }: CallShape): StepChange[] {
+  const isUntimed = summary ? summary.inputs.some((input) => input.streamsThrough === null) : streamsThrough === null
+  const texts = [
+    isUntimed && 'the first byte is not held: the stream was left unread, or its answer came all at once',
+    summary?.inputs.length === 1 &&
+      'has only one input. More "inputs" would show more of what the prompt cache can reuse',
+  ]
+  return texts.flatMap((text) => (text ? { step: WHOLE_RUN, text, worse: false } : []))
+}
+
+/** A result from an earlier release has no summary, and is written in format 1. */
+async function write(
+  { path, key, shape }: Attempt,
+  done: string,
+  changes: StepChange[],
+  summary = shape.summary,
+): Promise<Finding> {
+  await writeCallSnapshot(path, key, summary ?? shape)
+  return notice(`call snapshot ${done}: commit ${plain(path)}`, [...changes, ...listBlindSpots(shape)])
+}
+
+async function judgeFormat1(stored: CallShape, attempt: Attempt): Promise<Finding[]> {
+  const { shape, mode, tolerance } = attempt
+  const changes = listShapeChanges(stored, shape, tolerance)
+  if (mode === 'all' && (shape.summary || changes.length > 0)) return [await write(attempt, 'updated', changes)]
+  const upgrade = `this call snapshot has format 1; update it ${ACCEPT} to judge the prompt cache, settings and each input`
+  const findings = judge(changes, attempt, { pass: `the calls have not grown (${count(shape.steps.length, 'step')})` })
+  return shape.summary ? [...findings, notice(upgrade)] : findings
+}
+
+function describePrices({ steps }: CallSummary, { prices }: CallShape): string {
+  const own = steps.filter(({ model }) => findPrice(prices, model)).length
+  const sources = [own > 0 && 'the given prices', own < steps.length && `list prices of ${PRICE_LIST_DATE}`]
+  return `Prompt cost only, at ${sources.filter(Boolean).join(' and ')}.`
+}
+
+async function judgeSummary(stored: CallSummary, summary: CallSummary, attempt: Attempt): Promise<Finding[]> {
+  const { path, key, mode, shape } = attempt
+  const priceOf = pricesOrList(shape.prices)
+  const { changes, harm, added, removed, pooled, lostCache } = compareSummaries(stored, summary, {
+    ...attempt,
+    priceOf,
+  })
+  const hasOtherInputs = added.length + removed.length > 0
+  if (mode === 'all' && (changes.length > 0 || hasOtherInputs)) {
+    const written = await write(attempt, 'updated', changes, keepStoredNames(stored, summary))
+    return [harm ? { ...written, accepted: true, text: `${harm}; ${written.text}` } : written]
+  }
+  const newInputs = `${count(added.length, 'new input')} (${listInputs(added)})`
+  const isAllNew = added.length === summary.inputs.length
+  const varying = 'If an input holds a time or a random id, pass "inputId" or "normalize" to observe().'
+  const missing = unusable(
+    `the call snapshot in ${plain(path)} lacks ${newInputs}`,
+    `None is written in CI. Run the test locally, and commit that file. ${varying}`,
+  )
+  if (isAllNew && mode === 'none') return [missing]
+  if (isAllNew)
+    return [
+      await write(attempt, 'written again, since every input is new', [
+        { step: WHOLE_RUN, text: `nothing was compared. ${varying}`, worse: false },
+      ]),
+    ]
+
+  const notes = [
+    harm?.includes('$') && describePrices(summary, shape),
+    lostCache && hasOtherInputs && 'The inputs have changed too, which changes the prefix that they all share.',
+  ].filter((note) => typeof note === 'string')
+  const pass = `the calls have not grown (≈ ${formatTokens(meanTotals(summary, priceOf).promptTokens)} prompt tokens a run)`
+  const findings = judge(changes, attempt, { pass, fail: harm, notes })
+  if (added.length > 0 && mode === 'none') findings.push(missing)
+  else if (added.length > 0 && !harm) {
+    await writeCallSnapshot(path, key, addNewInputs(stored, summary))
+    findings.push(notice(`${newInputs} written to the call snapshot: commit ${plain(path)}`))
+  }
+  if (removed.length > 0)
+    findings.push(
+      notice(`${count(removed.length, 'stored input')} did not run, and could not be judged; remove them ${ACCEPT}`),
+    )
+  if (pooled > 1)
+    findings.push(
+      notice(
+        `${count(pooled, 'input')} were judged together: a live model's answers vary, so each needs ${MIN_LIVE_RUNS} runs to be judged alone`,
+      ),
+    )
+  return findings
 }
 
 async function findCallChanges(
@@ -70,24 +190,21 @@ async function findCallChanges(
 
   const isFake = result.runs.some(({ timeline }) => timeline.some(({ fake }) => fake))
   const key: CallSnapshotKey = { name, server: isFake ? 'fake' : 'real' }
+  const mode = readUpdateMode(context, false)
+  const attempt = { ...settings, path, key, mode, shape, isLive: !isFake && result.conditions.source !== 'replay' }
+  const mended =
+    mode === 'all' && (await mendCallSnapshots(path)) ? [notice(`merge conflict mended: commit ${plain(path)}`)] : []
   const entries = readCallSnapshots(path).filter((entry) => entry.name === name)
   const stored = entries.find(({ server }) => server === key.server)
-  const mode = readUpdateMode(context, false)
   if (!stored && mode === 'none') {
     const other = entries[0] ? ' It has one for the other kind of server, whose answers give other prompts.' : ''
     const missing = `there is no call snapshot ${quote(name)} on ${SERVERS[key.server]} in ${plain(path)}`
     return [unusable(missing, `None is written in CI. Run the test locally, and commit that file.${other}`)]
   }
-
-  const changes = stored ? listShapeChanges(stored, shape, settings.tolerance) : []
-  if (stored && (mode !== 'all' || changes.length === 0)) return judge(changes, shape, path)
-  await writeCallSnapshot(path, key, stored ? keepNames(stored, shape) : shape)
-  const text = `call snapshot ${stored ? 'updated' : 'written'}: commit ${plain(path)}`
-  const blind = {
-    label: 'the run',
-    text: 'the first byte is not held: the stream was left unread, or its answer came all at once',
-  }
-  return [{ state: 'notice', text, items: [...listItems(changes), ...(shape.streamsThrough === null ? [blind] : [])] }]
+  if (!stored) return [await write(attempt, 'written', []), ...mended]
+  if (!isSummary(stored)) return [...(await judgeFormat1(stored, attempt)), ...mended]
+  if (shape.summary) return [...(await judgeSummary(stored, shape.summary, attempt)), ...mended]
+  return [unusable('the calls cannot be judged: the result was saved by an earlier release', 'Measure the app again.')]
 }
 
 export const callSnapshotMatchers = {

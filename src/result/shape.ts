@@ -1,11 +1,7 @@
 import type { CallKind } from '../protocol/dialect.ts'
-
-/** The range and median of a quantity that may vary between runs or calls. */
-export interface Extent {
-  min: number
-  median: number
-  max: number
-}
+import type { Extent } from '../stats/extent.ts'
+import type { CallSummary } from './call-summary.ts'
+import type { Prices } from './metrics/cost.ts'
 
 /** What one step requests. Sizes are for a single call, in bytes of UTF-8. */
 export interface StepShape {
@@ -49,6 +45,10 @@ export interface CallShape {
   streamsThrough: boolean | null
   /** The app's steps, sorted by name. */
   steps: StepShape[]
+  /** Estimated tokens, settings and order for each input, which a call snapshot judges. Older results lack it. */
+  summary?: CallSummary
+  /** The measurement's `prices` option, by which a call snapshot prices its prompts. */
+  prices?: Prices
 }
 
 /** A default step name without its number, which leaves the model's name. */

@@ -1,7 +1,8 @@
 // Finds each step of an app again: in a later run, on the other side of a comparison, or in a stored file.
 
-import { splitWords } from '../protocol/prompt/prompt-text.ts'
+import { type PromptParts, splitWords } from '../protocol/prompt/prompt-text.ts'
 import { groupBy } from '../support/group-by.ts'
+import { shortHash } from '../support/json.ts'
 
 /** A text's pairs of neighbouring words, or hashes of some of them. */
 export type Sketch = Set<string>
@@ -14,12 +15,39 @@ export function sketch(text: string, maxWords: number): Sketch {
   return new Set(words.map((word, i) => `${words[i - 1] ?? ''} ${word}`))
 }
 
+const HASHED = { words: 400, lowest: 8, digits: 4, pairsAtEachEnd: 5 }
+
+/** Hashes the instructions that all of a step's calls share. Most hashes survive an edit, and none reveals the text. */
+export class InstructionHashes {
+  #sharedPairs: string[] | undefined
+  #last: string | undefined
+
+  add([system, tools, messages]: PromptParts): void {
+    const instructions = system + tools || messages
+    if (instructions === this.#last) return
+    this.#last = instructions
+    const pairs = sketch(instructions, HASHED.words)
+    this.#sharedPairs = this.#sharedPairs?.filter((pair) => pairs.has(pair)) ?? [...pairs]
+  }
+
+  read(): { mark: string; ends: string } {
+    const pairs = this.#sharedPairs ?? []
+    const hash = (value: unknown) => shortHash(value).slice(0, HASHED.digits)
+    const ends = pairs.length > 0 ? [pairs.slice(0, HASHED.pairsAtEachEnd), pairs.slice(-HASHED.pairsAtEachEnd)] : []
+    const lowest = [...new Set(pairs.map(hash))].sort().slice(0, HASHED.lowest)
+    return { mark: lowest.join(' '), ends: ends.map(hash).join(' ') }
+  }
+}
+
 export const readSketch = (hashes = ''): Sketch => new Set(hashes.split(' ').filter(Boolean))
 
 export const countShared = (a: Sketch, b: Sketch): number => [...a].filter((pair) => b.has(pair)).length
 
 /** From 0 to 1. */
 export const similarity = (a: Sketch, b: Sketch): number => countShared(a, b) / (Math.max(a.size, b.size) || 1)
+
+/** From 0 to 1. */
+export const closeness = (a: number, b: number): number => (a === b ? 1 : Math.min(a, b) / Math.max(a, b))
 
 /** What a step is recognised by. */
 export interface StepTraits {

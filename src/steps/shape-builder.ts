@@ -1,66 +1,32 @@
-import type { CallKind } from '../protocol/dialect.ts'
-import type { PromptParts } from '../protocol/prompt/prompt-text.ts'
-import type { CallShape, Extent, StepShape } from '../result/shape.ts'
-import { summarise } from '../stats/summary.ts'
+import type { Prices } from '../result/metrics/cost.ts'
+import type { CallShape, StepShape } from '../result/shape.ts'
+import { measureExtent } from '../stats/extent.ts'
 import { groupBy } from '../support/group-by.ts'
-import { shortHash } from '../support/json.ts'
 import { CommonPrefix } from './common-prefix.ts'
-import { type Sketch, sketch } from './match-steps.ts'
-import { type CallOrder, StepOrder, startTogether } from './step-order.ts'
-
-/** What one call of a run requests. */
-export interface RequestedCall extends CallOrder {
-  kind: CallKind
-  model: string | null
-  maxTokens: number | null
-  streamed: boolean
-  parts: PromptParts
-}
+import { InstructionHashes } from './match-steps.ts'
+import type { InputName, RequestedCall } from './requested-call.ts'
+import { SummaryBuilder } from './snapshot/summary-builder.ts'
+import { StepOrder, startTogether } from './step-order.ts'
 
 /** Later runs are ignored. This covers every input of a large suite, and bounds the memory of a long measurement. */
 const MAX_RUNS = 2000
-const HASHED = { words: 400, lowest: 8, digits: 4, pairsAtEachEnd: 5 }
 /** Separates the parts of a prompt, so that no word runs from one part into the next. */
 const BOUNDARY = '\0'
 
 const countBytes = (text: string) => Buffer.byteLength(text)
 
-function measureExtent(values: readonly number[]): Extent {
-  const { min = 0, median = 0, max = 0 } = summarise(values) ?? {}
-  return { min, median, max }
-}
-
-/** Hashes of a sketch. Most of them survive an edit of the text, and they do not reveal it. */
-function hashSketch(pairs: string[]): Pick<StepShape, 'mark' | 'ends'> {
-  const hash = (value: unknown) => shortHash(value).slice(0, HASHED.digits)
-  const ends = pairs.length > 0 ? [pairs.slice(0, HASHED.pairsAtEachEnd), pairs.slice(-HASHED.pairsAtEachEnd)] : []
-  return {
-    mark: [...new Set(pairs.map(hash))].sort().slice(0, HASHED.lowest).join(' '),
-    ends: ends.map(hash).join(' '),
-  }
-}
-
 class StepTally {
-  #calls: (Omit<RequestedCall, 'parts'> & { bytes: number[] })[] = []
+  #calls: (Pick<RequestedCall, 'kind' | 'model' | 'maxTokens' | 'streamed'> & { bytes: number[] })[] = []
   #perRun: { calls: number; atOnce: number }[] = []
   #prefix = new CommonPrefix()
-  #sharedPairs: Sketch | undefined
-  #lastInstructions: string | undefined
-
-  #learnInstructions([system, tools, messages]: PromptParts): void {
-    const instructions = system + tools || messages
-    if (instructions === this.#lastInstructions) return
-    this.#lastInstructions = instructions
-    const pairs = sketch(instructions, HASHED.words)
-    this.#sharedPairs = new Set([...(this.#sharedPairs ?? pairs)].filter((pair) => pairs.has(pair)))
-  }
+  #hashes = new InstructionHashes()
 
   /** Adds the calls that this step made in one run. */
   add(calls: readonly RequestedCall[], now: Date): void {
-    for (const { parts, ...call } of calls) {
-      this.#calls.push({ ...call, bytes: parts.map(countBytes) })
-      this.#learnInstructions(parts)
-      if (call.kind === 'generation') this.#prefix.add(parts.join(BOUNDARY), now)
+    for (const { parts, kind, model, maxTokens, streamed } of calls) {
+      this.#calls.push({ kind, model, maxTokens, streamed, bytes: parts.map(countBytes) })
+      this.#hashes.add(parts)
+      if (kind === 'generation') this.#prefix.add(parts.join(BOUNDARY), now)
     }
     const [first] = calls
     const atOnce = calls.filter((call) => call === first || (first && startTogether(first, call, [first]))).length
@@ -75,7 +41,7 @@ class StepTally {
     return {
       kind: calls[0]?.kind ?? 'generation',
       models: [...new Set(calls.flatMap(({ model }) => model ?? []))].sort(),
-      ...hashSketch([...(this.#sharedPairs ?? [])]),
+      ...this.#hashes.read(),
       calls: measureExtent(Array.from({ length: runs }, (_, i) => this.#perRun[i]?.calls ?? 0)),
       atOnce: measureExtent(this.#perRun.map(({ atOnce }) => atOnce)),
       maxTokens: caps.length === calls.length ? measureExtent(caps) : null,
@@ -94,8 +60,20 @@ export class ShapeBuilder {
   #order = new StepOrder()
   #runs: { calls: number; streamsThrough: boolean | null }[] = []
 
-  /** Adds a run that did not fail, with its calls in start order. `now` is the time as the app sees it. */
-  add(calls: readonly RequestedCall[], streamsThrough: boolean | null, now: Date): void {
+  #summary: SummaryBuilder
+  #prices: Prices | undefined
+  #inputs: InputName[]
+
+  constructor({ steps = {}, prices }: { steps?: object; prices?: Prices }, inputs: InputName[]) {
+    this.#summary = new SummaryBuilder(Object.keys(steps))
+    this.#prices = prices
+    this.#inputs = inputs
+  }
+
+  /** Adds a run that did not fail, with its attempts in start order. `now` is the time as the app sees it. */
+  add(attempts: readonly RequestedCall[], streamsThrough: boolean | null, now: Date, input = 0): void {
+    this.#summary.add(this.#inputs[input] ?? { id: `#${input + 1}` }, attempts, streamsThrough, now)
+    const calls = attempts.filter(({ wasted, startedLate }) => wasted !== 'failed' && !startedLate)
     if (this.#runs.length >= MAX_RUNS) return
     this.#runs.push({ calls: calls.length, streamsThrough })
     this.#order.add(calls)
@@ -115,6 +93,8 @@ export class ShapeBuilder {
       calls: measureExtent(this.#runs.map(({ calls }) => calls)),
       streamsThrough: countRuns(true) > 0 || (countRuns(false) > countRuns(null) ? false : null),
       steps: steps.map(([step, tally]) => ({ step, ...tally.shape(this.#runs.length), ...this.#order.of(step) })),
+      summary: this.#summary.summary(),
+      ...(this.#prices && { prices: this.#prices }),
     }
   }
 }

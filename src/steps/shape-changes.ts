@@ -1,11 +1,13 @@
-// Lists how an app's calls have changed between two shapes.
+// Lists how an app's calls have changed between two shapes, in bytes and over all inputs together. These are the rules
+// of a call snapshot of format 1, and of results that have no call summary.
 
 import { isSameModel } from '../protocol/model-name.ts'
 import { formatBytes, formatChange, formatShare, formatShort } from '../result/format.ts'
-import { type CallShape, type Extent, isNamedByModel, type StepShape, withoutNumber } from '../result/shape.ts'
+import { type CallShape, isNamedByModel, type StepShape } from '../result/shape.ts'
+import type { Extent } from '../stats/extent.ts'
 import { sum } from '../stats/summary.ts'
-import { looksRelated, matchSteps, readSketch } from './match-steps.ts'
-import { compareOrder, mapAwaited, type StepChange, type StepPairs } from './step-order.ts'
+import { closeness, looksRelated, matchSteps, readSketch } from './match-steps.ts'
+import { compareFirstByte, compareOrder, mapAwaited, type StepChange, type StepPairs, WHOLE_RUN } from './step-order.ts'
 
 type Change = Omit<StepChange, 'step'>
 
@@ -87,8 +89,6 @@ const compareSteps = (was: StepShape, now: StepShape, tolerance: number): Change
   ...comparePrefixes(was, now, tolerance),
 ]
 
-const closeness = (a: number, b: number) => (a === b ? 1 : Math.min(a, b) / Math.max(a, b))
-
 function listTraits({ steps }: CallShape) {
   const awaited = mapAwaited(steps)
   return steps.map((shape) => ({
@@ -116,35 +116,6 @@ function matchShapes(before: CallShape, after: CallShape): Map<string, StepShape
   return new Map([...matches].map(([now, was]) => [now.step, was]))
 }
 
-/**
- * Returns the current shape, with each step under its earlier name. Default names are numbered in call order, so a call
- * added in front would otherwise rename all the others.
- */
-export function keepNames(before: CallShape, after: CallShape): CallShape {
-  const matched = matchShapes(before, after)
-  const names = new Map<string, string>()
-  for (const now of after.steps) {
-    const was = matched.get(now.step)
-    if (!isNamedByModel(now)) names.set(now.step, now.step)
-    else if (was && isNamedByModel({ ...now, step: was.step })) names.set(now.step, was.step)
-  }
-  const taken = new Set(names.values())
-  for (const { step } of after.steps.filter((now) => !names.has(now.step))) {
-    let name = step
-    for (let nth = 2; taken.has(name); nth++) name = `${withoutNumber(step)} #${nth}`
-    names.set(step, name)
-    taken.add(name)
-  }
-  const rename = (step: string) => names.get(step) ?? step
-  const steps = after.steps.map((now) => ({
-    ...now,
-    step: rename(now.step),
-    waitsFor: now.waitsFor.map(rename).sort(),
-    startsWith: now.startsWith && rename(now.startsWith),
-  }))
-  return { ...after, steps: steps.sort((a, b) => (a.step < b.step ? -1 : 1)) }
-}
-
 /** Prefers the user's label, which a step loses when it stops passing that label's test. */
 const chooseName = (was: StepShape, now: StepShape) =>
   isNamedByModel(now) && !isNamedByModel(was) ? was.step : now.step
@@ -154,15 +125,6 @@ function describeNew(now: StepShape): StepChange {
   const what = `${kind === 'generation' ? 'call' : `${kind} call`}${models.length > 0 ? ` to ${models.join(' + ')}` : ''}`
   const text = `is a new ${what}, with a prompt of ${formatBytes(totalBytes(now, 'median'))}`
   return { step, text: calls.median > 0 ? text : `${text}, in a few runs`, worse: calls.median > 0 }
-}
-
-function compareFirstByte({ streamsThrough: was }: CallShape, { streamsThrough: now }: CallShape): Change[] {
-  if (was === null || was === now || (!was && now === null)) return []
-  if (now) return [{ text: 'the first byte now leaves before the answer has ended', worse: false }]
-  if (now === false) return [{ text: 'the first byte now waits until the answer has ended', worse: true }]
-  return [
-    { text: 'the first byte was not judged: the stream was left unread, or its answer came all at once', worse: false },
-  ]
 }
 
 export function listShapeChanges(before: CallShape, after: CallShape, tolerance: number): StepChange[] {
@@ -188,6 +150,9 @@ export function listShapeChanges(before: CallShape, after: CallShape, tolerance:
       compareSteps(was, now, tolerance).map((change) => ({ step: chooseName(was, now), ...change })),
     ),
     ...compareOrder(pairs, before.steps, after.steps),
-    ...[...total, ...compareFirstByte(before, after)].map((change) => ({ step: 'the run', ...change })),
+    ...[...total, ...compareFirstByte(before.streamsThrough, after.streamsThrough)].map((change) => ({
+      step: WHOLE_RUN,
+      ...change,
+    })),
   ]
 }

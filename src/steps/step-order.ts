@@ -18,6 +18,9 @@ type OrderedStep = Pick<StepShape, 'step' | 'waitsFor' | 'startsWith'>
 /** `worse` means that the change makes a run slower or more expensive. */
 export type StepChange = { step: string; text: string; worse: boolean }
 
+/** Stands in for a step's name in a change to the run as a whole. */
+export const WHOLE_RUN = 'the run'
+
 /** Calls also start together if the gap is below both limits: an absolute one, and a fraction of the shorter call. */
 const MAX_START_GAP = { ms: 3, fraction: 0.1 }
 
@@ -33,6 +36,20 @@ function beginClose([aStart, aEnd]: Span, [bStart, bEnd]: Span): boolean {
 export function startTogether(a: CallOrder, b: CallOrder, run: readonly CallOrder[]): boolean {
   if (a.wave !== b.wave && !beginClose(a.recorded ?? a.span, b.recorded ?? b.span)) return false
   return run.every(({ span: [, answeredMs] }) => answeredMs <= a.span[0] === answeredMs <= b.span[0])
+}
+
+/** Splits calls, given in start order, into those that started together. An answer always ends a group. */
+export function groupParallel<C extends CallOrder>(calls: readonly C[], isNear: (first: C, call: C) => boolean): C[][] {
+  const groups: C[][] = []
+  let firstAnswerMs = -Infinity
+  for (const call of calls) {
+    const group = groups.at(-1) ?? []
+    const joins = group[0] && call.span[0] < firstAnswerMs && isNear(group[0], call)
+    if (joins) group.push(call)
+    else groups.push([call])
+    firstAnswerMs = Math.min(joins ? firstAnswerMs : Infinity, call.span[1])
+  }
+  return groups
 }
 
 /** Whether a step started after another had answered, or together with it, in every run that had both. */
@@ -122,4 +139,14 @@ export function compareOrder(pairs: StepPairs, before: OrderedStep[], after: Ord
   if (last && now > was) last.text += `, so ${count(was, 'call')} in a row ${was > 1 ? 'become' : 'becomes'} ${now}`
   const reversed: StepPairs = pairs.map(([from, to]) => [to, from])
   return [...longer, ...findNewWaits(reversed, before, false)]
+}
+
+/** Compares whether the app sends its first byte before the answer has ended. `null` means that it could not be told. */
+export function compareFirstByte(was: boolean | null, now: boolean | null): Omit<StepChange, 'step'>[] {
+  if (was === null || was === now || (!was && now === null)) return []
+  if (now) return [{ text: 'the first byte now leaves before the answer has ended', worse: false }]
+  if (now === false) return [{ text: 'the first byte now waits until the answer has ended', worse: true }]
+  return [
+    { text: 'the first byte was not judged: the stream was left unread, or its answer came all at once', worse: false },
+  ]
 }

@@ -3,6 +3,7 @@ import type { CallKind } from '../protocol/dialect.ts'
 import { byMetric, CALL_METRICS, METRIC_NAMES, RUN_METRICS } from '../result/metrics/metrics.ts'
 import type { BenchmarkResult, CallError } from '../result/types.ts'
 import type { NoticeCode, WarningCode } from '../result/warnings/codes.ts'
+import { callSummary } from './call-summary.ts'
 import {
   callShape,
   failureEntries,
@@ -74,7 +75,7 @@ const run = v.looseObject({
 
 const extent = v.looseObject(v.entriesFromList(['min', 'median', 'max'], number))
 
-const shape = callShape(extent)
+const shape = v.looseObject({ ...callShape(extent).entries, summary: v.optional(callSummary(extent)) })
 
 const resultFields = v.looseObject({
   formatVersion: number,

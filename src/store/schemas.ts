@@ -4,8 +4,8 @@ import * as v from 'valibot'
 import type { CallKind } from '../protocol/dialect.ts'
 import type { ErrorKind } from '../protocol/exchange.ts'
 import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
-import type { Extent } from '../result/shape.ts'
 import type { Conditions } from '../result/types.ts'
+import type { Extent } from '../stats/extent.ts'
 
 /** The bound admits any real measurement, and keeps sums and squares finite. */
 export const number = v.custom<number>((value) => typeof value === 'number' && Math.abs(value) < 1e100)

@@ -1,4 +1,4 @@
-// Real calls to a made-up server. Only what was asked for, and the order, are judged.
+// The rules of format 1, and the file. Real calls to a made-up server. Only what was asked for, and the order, are judged.
 
 import { setTimeout } from 'node:timers/promises'
 import axios from 'axios'
@@ -43,9 +43,12 @@ const slowModels = (headers = {}) =>
 
 const measure = (fn, more = {}) => observe(fn, { inputs: INPUTS, runs: 3, warmup: 0, ...more })
 
-async function snapshotOf(fn, more = {}) {
+/** As an earlier release saved it. Such a result is written in format 1. */
+const withoutSummary = (result) => ({ ...result, shape: { ...result.shape, summary: undefined } })
+
+async function snapshotOf(fn, more = {}, asSaved = withoutSummary) {
   const options = { file: unusedPath(), name: 'bot' }
-  await expect(await measure(fn, more)).toMatchCallSnapshot(options)
+  await expect(asSaved(await measure(fn, more))).toMatchCallSnapshot(options)
   return options
 }
 
@@ -98,7 +101,7 @@ describe('a pull request', () => {
   small #2   now waits for small, so 2 calls in a row become 3
   If this is intended, accept it with -u`)
     const heavy = { ...options, name: 'heavy' }
-    await expect(await measure(route(models, { serial: true, first: true }))).toMatchCallSnapshot(heavy)
+    await expect(withoutSummary(await measure(route(models, { serial: true, first: true })))).toMatchCallSnapshot(heavy)
     expect(await judgeCalls(await measure(route(models)), heavy)).toEqual([
       '! the old small: is no longer called',
       '! small #2: no longer waits for small',
@@ -149,7 +152,7 @@ describe('the order', () => {
     for (const turns of ['abcd', 'acbd', 'cdab', 'cabd']) results.push(await measure(await branches(turns)))
     for (const before of results) {
       const options = { file: unusedPath(), name: 'bot' }
-      await expect(before).toMatchCallSnapshot(options)
+      await expect(withoutSummary(before)).toMatchCallSnapshot(options)
       for (const after of results) expect(await judgeCalls(after, options)).toEqual([])
     }
   })
@@ -236,10 +239,10 @@ test('a retry is no new call, and failed, unseen or selected calls are never jud
 describe('the file', () => {
   test('holds no time, machine or text, and an added step changes few of its lines', async () => {
     const [one, other] = [await slowModels(), await slowModels()]
-    const options = await snapshotOf(route(one))
+    const options = await snapshotOf(route(one), {}, (result) => result)
     const before = read(options.file)
-    expect(read((await snapshotOf(route(other))).file)).toBe(before)
-    expect(before).not.toMatch(/Rule|polite|invoices|127\.0|Ms"|\d{4}-\d\d/)
+    expect(read((await snapshotOf(route(other), {}, (result) => result)).file)).toBe(before)
+    expect(before).not.toMatch(/Rule|polite|invoices|127\.0|Ms"|\d{4}-\d\d|\$/)
 
     vi.stubEnv('INFERENCE_BUDGET_UPDATE', '1')
     await expect(await measure(route(one, { system: () => `${RULES} Smile.` }))).toMatchCallSnapshot(options)
@@ -269,7 +272,7 @@ describe('the file', () => {
     const result = await measure(route(await mockModels()))
     vi.stubEnv('INFERENCE_BUDGET_UPDATE', '1')
     for (const [content, said] of [
-      ['{"formatVersion":2}', 'Upgrade the package'],
+      ['{"formatVersion":3}', 'Upgrade the package'],
       ['{"formatVersion":1,"kind":"baseline"}', 'is not a call snapshot'],
       [
         '{"formatVersion":1,"kind":"call-snapshot","snapshots":[{"name":"a","server":"real","calls":[3,1]}]}',

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { chatDialect } from '../../src/protocol/dialects/chat.ts'
 import { findClockText } from '../../src/protocol/prompt/clock-text.ts'
 import { layOutPrompt } from '../../src/protocol/prompt/prompt-text.ts'
 import { ShapeBuilder } from '../../src/steps/shape-builder.ts'
@@ -30,10 +31,21 @@ test('a system turn at the end of the messages is not part of the opening', () =
 
 /** Each call is `[step, start, end, wave]`. */
 function shapeOf(calls, system = (step) => step) {
-  const builder = new ShapeBuilder()
+  const builder = new ShapeBuilder({}, [])
   const asked = calls.map(([step, start, end, wave = start]) => {
     const parts = [system(step), '', 'Hi']
-    return { step, kind: 'generation', model: step, maxTokens: null, streamed: false, parts, wave, span: [start, end] }
+    const request = { dialect: chatDialect, body: { messages: [] }, headers: {} }
+    return {
+      step,
+      request,
+      kind: 'generation',
+      model: step,
+      maxTokens: null,
+      streamed: false,
+      parts,
+      wave,
+      span: [start, end],
+    }
   })
   for (let run = 0; run < 3; run++) builder.add(asked, false, NOW)
   return builder.shape()

@@ -7,14 +7,14 @@ import type { Endpoint } from '../../providers/endpoint.ts'
 import type { Call, CallRole, RawCall } from '../../result/call.ts'
 import { findStreamedAnswer } from '../../result/timeline.ts'
 import type { Span } from '../../stats/spans.ts'
-import type { RequestedCall } from '../../steps/shape-builder.ts'
+import type { RequestedCall } from '../../steps/requested-call.ts'
 import type { CallToName, NameSteps } from '../../steps/step-book.ts'
 import { fail } from '../../support/errors.ts'
 import { type JsonObject, shortHash } from '../../support/json.ts'
 import { plain, quote } from '../../support/text.ts'
 import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { ObservePlan } from '../plan.ts'
-import { describeAsked, spanToAnswer } from './asked.ts'
+import { describeAsked, spanToAnswer, wasAborted } from './asked.ts'
 import { type Attempt, isSuperseded } from './hedges.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { CapturedCall } from './run-watcher.ts'
@@ -28,7 +28,7 @@ interface EndedCall extends TimedResponse, Omit<CapturedCall, 'stopwatch'> {
 
 interface RunCalls {
   calls: Call[]
-  /** What each answered call asked for. */
+  /** What each attempt asked for. */
   asked: RequestedCall[]
   /** When each chunk of the run's streamed answer arrived. */
   outputsMs: number[]
@@ -133,8 +133,12 @@ export class CallReader {
     const calls: Call[] = []
     for (const [i, one] of endedCalls.entries()) calls.push(await this.#read(one, places[i] as CallRole, isMeasured))
     const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
-    const asked = endedCalls.flatMap(({ call, wave, exchange, decoded: { answer } }, i) =>
-      answer ? describeAsked(call, { step: places[i]?.step ?? '', wave, span: spanToAnswer(exchange, answer) }) : [],
+    const asked = endedCalls.map(({ call, wave, exchange, decoded: { answer } }, i) =>
+      describeAsked(call, places[i], answer, {
+        wave,
+        span: spanToAnswer(exchange, answer),
+        aborted: wasAborted(exchange, answer),
+      }),
     )
     return {
       calls,

@@ -15,6 +15,7 @@ import { repeatConcurrently } from '../../support/repeat-concurrently.ts'
 import { roundMs } from '../../support/round-ms.ts'
 import { Semaphore } from '../../support/semaphore.ts'
 import { plain } from '../../support/text.ts'
+import { nameInputs } from '../input-ids.ts'
 import { type App, invoke } from '../invoke.ts'
 import type { Returned } from '../returned.ts'
 import { timeRun } from '../run-times.ts'
@@ -35,7 +36,7 @@ const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecorde
 export class FunctionReplay {
   #session: Session
   #app: App
-  #shapes = new ShapeBuilder()
+  #shapes: ShapeBuilder
   #blocker = new StrayBlocker()
   #live = new Set<string>()
   #hasDiverged = false
@@ -43,6 +44,7 @@ export class FunctionReplay {
   constructor(session: Session, app: App) {
     this.#session = session
     this.#app = app
+    this.#shapes = new ShapeBuilder(app.plan, nameInputs(app.plan))
   }
 
   /** Returns `undefined` if a discarded run throws, as it may have done when it was recorded. */
@@ -80,7 +82,7 @@ export class FunctionReplay {
     streamsThrough: boolean | undefined,
   ): void {
     if (run.number > 0 && didRunSucceed(readCalls(run.calls), run.app))
-      this.#shapes.add(watcher.listAsked(order), streamsThrough ?? null, new Date())
+      this.#shapes.add(watcher.listAsked(order), streamsThrough ?? null, new Date(), run.app?.input)
   }
 
   async #replayInOrder(run: Run<RawCall>): Promise<void> {

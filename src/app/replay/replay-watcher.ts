@@ -1,7 +1,8 @@
+import { decode } from '../../protocol/decode.ts'
 import { changedFields, type Fingerprint } from '../../protocol/prompt/fingerprint.ts'
 import type { RawCall } from '../../result/call.ts'
 import type { OtherCall, Run } from '../../result/run.ts'
-import type { RequestedCall } from '../../steps/shape-builder.ts'
+import type { RequestedCall } from '../../steps/requested-call.ts'
 import { count, plain, quote } from '../../support/text.ts'
 import type { Canned } from '../../transport/tap/canned.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
@@ -99,8 +100,11 @@ export class ReplayWatcher implements Watcher {
   }
 
   listAsked(order: AnswerSchedule): RequestedCall[] {
-    return this.#answered.flatMap(({ call, match, wave }) =>
-      match.failure ? [] : describeAsked(call, { step: match.place?.step ?? '', wave, ...order.spans(match) }),
+    return this.#answered.map(({ call, match, wave }) =>
+      describeAsked(call, match.place, match.failure ? undefined : decode(match.exchange).answer, {
+        wave,
+        ...order.spans(match),
+      }),
     )
   }
 

@@ -74,7 +74,10 @@ const RULES_BY_MODEL: [RegExp, CacheRules][] = [
 ]
 
 /** A model that is not in the table takes the rules of a local server. So does every model on Ollama's API. */
-export function findCacheRules({ kind, provider }: Dialect, model: string | null): CacheRules {
+export function findCacheRules(
+  { kind, provider }: Pick<Dialect, 'kind' | 'provider'>,
+  model: string | null,
+): CacheRules {
   if (kind !== 'generation') return { ...LOCAL, mode: 'none' }
   const name = provider === 'ollama' ? '' : (model ?? '').toLowerCase()
   return RULES_BY_MODEL.find(([pattern]) => pattern.test(name))?.[1] ?? LOCAL

@@ -10,7 +10,7 @@ const HASH_PREFIX = 'sha256:'
 const ROLES = /^(system|developer|user|assistant|model|tool)$/
 
 /** Replaces every match of the patterns with one placeholder, in all strings of a value. */
-function normalise(value: unknown, patterns: readonly RegExp[]): unknown {
+export function normalise(value: unknown, patterns: readonly RegExp[]): unknown {
   const everywhere = patterns.map(({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, '')}g`))
   const blank = (text: string) => everywhere.reduce((sofar, pattern) => sofar.replace(pattern, '\0'), text)
   return JSON.parse(JSON.stringify(value, (_key, inner: unknown) => (typeof inner === 'string' ? blank(inner) : inner)))

@@ -50,13 +50,11 @@ export function parseVersioned<T>(format: Format<T>, value: unknown, name: strin
   )
 }
 
-/** Reads the single JSON object in a file, without migrating or validating it. */
-export function readStored({ noun, remedy }: Format<unknown>, path: string): unknown {
-  const name = plain(path)
-  const bytes = readBytes(path, MAX_FILE_BYTES)
+/** Parses the single JSON object in a file's content, without migrating or validating it. */
+export function parseStored({ noun, remedy }: Format<unknown>, content: Buffer | string, name: string): unknown {
   let objects: Located[]
   try {
-    objects = objectsInFile(bytes, name)
+    objects = objectsInFile(typeof content === 'string' ? Buffer.from(content) : content, name)
   } catch (error) {
     const cause = messageOf(error).replace(/ (Mend or remove it|Save it again)\.$/, '')
     return fail(`${cause} The ${noun} was left as it is. ${remedy}`, error)
@@ -65,6 +63,9 @@ export function readStored({ noun, remedy }: Format<unknown>, path: string): unk
     fail(`${name} ${objects.length ? 'holds several objects' : 'is empty'}, so it is not a ${noun}. ${remedy}`)
   return objects[0]?.value
 }
+
+export const readStored = (format: Format<unknown>, path: string): unknown =>
+  parseStored(format, readBytes(path, MAX_FILE_BYTES), plain(path))
 
 export const readVersioned = <T>(format: Format<T>, path: string): T =>
   parseVersioned(format, readStored(format, path), plain(path))
