@@ -1,4 +1,4 @@
-// How each provider's prompt cache works, as of December 2026. docs/reference lists the sources.
+// How each provider's prompt cache works, as of December 2026. docs/reference/costs.md lists the sources.
 
 import type { Dialect } from '../dialect.ts'
 
@@ -34,7 +34,7 @@ const ANTHROPIC: CacheRules = {
   writeFactor: 1.25,
   longWriteFactor: 2,
   marker: { field: 'cache_control', ttl: '5m', lookBack: 20 },
-  prefixSettings: { system: ['speed'], messages: ['tool_choice', 'thinking', 'reasoning.effort', 'images'] },
+  prefixSettings: { system: ['speed'], messages: ['tool_choice', 'thinking', 'reasoning.effort', 'the use of images'] },
 }
 
 const OPENAI: CacheRules = {

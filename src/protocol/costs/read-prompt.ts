@@ -134,7 +134,10 @@ export function readPrompt(dialect: Dialect, model: string | null, body: JsonObj
   const { schema } = readAnswerConstraints(body)
   const schemaBlocks = reader.blocks('schema', 'the output schema', listParts(JSON.stringify(schema)))
 
-  const values: JsonObject = { ...readPrefixSettings(model, body), images: messages.some(({ isMedia }) => isMedia) }
+  const values: JsonObject = {
+    ...readPrefixSettings(model, body),
+    'the use of images': messages.some(({ isMedia }) => isMedia),
+  }
   const settings = (names: string[] = []) =>
     names.map((label): PromptBlock => ({ part: 'setting', label, text: String(values[label]), tokens: 0 }))
   // A local server turns the schema into a grammar, so changing it does not lose the cached prompt.

@@ -51,7 +51,7 @@ function asSeconds(value: unknown): number {
 }
 
 const PAID_TOOL =
-  /^(web_search|web_fetch|x_search|file_search|code_interpreter|code_execution|shell|image_generation|google_search|google_maps|enterprise_web_search|\w+_ai_search|retrieval|url_context)/
+  /^(?:openrouter:)?(web_search|web_fetch|x_search|file_search|code_interpreter|code_execution|shell|image_generation|google_search|google_maps|enterprise_web_search|\w+_ai_search|retrieval|url_context)/
 
 export const toSnakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
 
@@ -83,7 +83,10 @@ function readImageDetail({ parts }: SettingSource, forAll: unknown): unknown {
 function readMarkerTtl({ body, tools, parts }: SettingSource): unknown {
   const holders = [body, ...tools, ...parts.flatMap((part) => part.holders)]
   const [anthropic = [], openAi = []] = MARKER_FIELDS.map((field) => holders.map((one) => one[field]).filter(isObject))
-  const lifetimes = [...anthropic.map(({ ttl }) => ttl ?? '5m'), ...openAi.flatMap(({ ttl }) => ttl ?? [])]
+  const lifetimes = [
+    ...anthropic.map(({ ttl }) => ttl ?? '5m'),
+    ...openAi.map(({ ttl }) => ttl ?? asObject(body.prompt_cache_options).ttl ?? '30m'),
+  ]
   return lifetimes.sort((a, b) => asSeconds(b) - asSeconds(a))[0]
 }
 
