@@ -133,11 +133,12 @@ export class CallReader {
     const calls: Call[] = []
     for (const [i, one] of endedCalls.entries()) calls.push(await this.#read(one, places[i] as CallRole, isMeasured))
     const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
-    const asked = endedCalls.map(({ call, wave, exchange, decoded: { answer } }, i) =>
+    const asked = endedCalls.map(({ call, wave, exchange, reusedConnection, decoded: { answer } }, i) =>
       describeAsked(call, places[i], answer, {
         wave,
         span: spanToAnswer(exchange, answer),
         aborted: wasAborted(exchange, answer),
+        reusedConnection,
       }),
     )
     return {

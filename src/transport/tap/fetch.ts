@@ -6,6 +6,7 @@ import { asObject, withoutUndefined } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { shared } from '../../support/shared.ts'
 import { type Canned, cannedError, cannedHead, cannedHeaders, cannedReads, hasNoBody } from './canned.ts'
+import { followFetch } from './connection-reuse.ts'
 import { findWatcher, unwatched } from './context.ts'
 import { isMockedBelow } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
@@ -88,13 +89,13 @@ async function sendTimed(
   const resized = body === undefined ? undefined : readHeaders(request)
   resized?.delete('content-length')
   try {
-    const answer = await unwatched(() =>
+    const send = () =>
       forward(request[0], {
         ...copyInit(request),
         ...(resized && { headers: resized, body }),
         signal: upstream.signal,
-      }),
-    )
+      })
+    const answer = await unwatched(() => followFetch(stopwatch, send))
     const headers = Object.fromEntries(answer.headers)
     // Only a response that was constructed has the type `default`.
     const mocked = answer.type === 'default' || isMockedBelow(headers)

@@ -28,6 +28,7 @@ function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
 
 /** Times a request's response. It adds no event listener, because Node behaves differently when there is one. */
 export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
+  stopwatch.reusedConnection = () => request.reusedSocket
   stopwatch.onCutOff((reason) => request.destroy(reason as Error))
   wrap(request, 'destroy', (destroy, args) => {
     if (!request.socket?.destroyed) stopwatch.abort(args[0])

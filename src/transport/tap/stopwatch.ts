@@ -48,6 +48,8 @@ export interface TimedResponse {
   headersAtMs?: number
   /** The app cancelled or aborted the call, and not because of a deadline. */
   closedByApp?: boolean
+  /** Whether the request went over a connection that was already open. Absent if no server answered. */
+  reusedConnection?: boolean
 }
 
 type Ending = Pick<Exchange, 'failure' | 'abandoned' | 'clientError'>
@@ -75,6 +77,8 @@ function describeError(error: unknown, defaultName: string): ClientError {
 
 /** Times one of an app's calls from its tap's events. It only takes timestamps, and leaves all other work to `read`. */
 export class Stopwatch {
+  /** Set by a tap that can see the request's connection. */
+  reusedConnection: (() => boolean | undefined) | undefined
   #call: Pick<Exchange, 'path' | 'streamed'>
   #tape = new TimedBytes()
   #head: ResponseHead | undefined
@@ -194,6 +198,7 @@ export class Stopwatch {
     const isRedirect = head?.onTheWire && head.status >= 300 && head.status < 400 && head.headers.location
     const headersAtMs = this.#headMs === undefined ? undefined : exchange.startMs + this.#headMs
     const timed = {
+      reusedConnection: answeredBy === 'network' ? this.reusedConnection?.() : undefined,
       exchange,
       answeredBy,
       tape,

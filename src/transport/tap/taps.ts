@@ -2,6 +2,7 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { onAbort } from '../../support/abort.ts'
 import { asObject } from '../../support/json.ts'
 import { shared } from '../../support/shared.ts'
+import { tapConnections } from './connection-reuse.ts'
 import { activeWatchers } from './context.ts'
 import { tapHttp } from './http.ts'
 import { tapHttp2 } from './http2.ts'
@@ -21,7 +22,7 @@ function tapServers(): () => void {
 /** Taps every client until `signal` aborts. The taps must come off, because Node's modules outlive a Jest test file. */
 export function installTaps(signal: AbortSignal): void {
   const taps = shared('taps', () => ({ users: 0, undo: [] as (() => void)[] }))
-  if (taps.users++ === 0) taps.undo = [tapHttp(), tapHttp2(), tapUndici(), tapServers()]
+  if (taps.users++ === 0) taps.undo = [tapHttp(), tapHttp2(), tapUndici(), tapConnections(), tapServers()]
   onAbort([signal], () => {
     if (--taps.users === 0) for (const untap of taps.undo) untap()
   })

@@ -2,6 +2,7 @@ import { Buffer } from 'node:buffer'
 import { setImmediate } from 'node:timers'
 import { asObject } from '../../support/json.ts'
 import { type Canned, cannedError, cannedHead, cannedHeaders, cannedReads } from './canned.ts'
+import { followRequest } from './connection-reuse.ts'
 import { isMockedBelow } from './mocked.ts'
 import type { Stopwatch } from './stopwatch.ts'
 import { parseHeaders } from './watcher.ts'
@@ -88,6 +89,7 @@ export class UndiciCall {
   time(stopwatch: Stopwatch | undefined): void {
     if (!stopwatch) return
     this.#stopwatch = stopwatch
+    followRequest(stopwatch, this.#request)
     this.#earlyEnd?.(stopwatch)
     stopwatch.onCutOff((reason) =>
       this.#abort ? this.#abort(reason) : invoke(this.#request, this.#events.error, reason),
