@@ -19,7 +19,7 @@ import { count, plain, quote } from '../support/text.ts'
 import type { ScheduledRun } from '../workload/workload.ts'
 import { AppCpu } from './app-cpu.ts'
 import { CallReader } from './capture/call-reader.ts'
-import { isAlsoRecorded, recordOtherCall } from './capture/other-calls.ts'
+import { isAlsoRecorded, otherCallRecorder } from './capture/other-calls.ts'
 import type { ModelCall } from './capture/recognise.ts'
 import { RunWatcher } from './capture/run-watcher.ts'
 import { nameInputs } from './input-ids.ts'
@@ -125,13 +125,9 @@ export class FunctionDriver implements Driver<number | undefined> {
     const isMeasured = number > 0 && !discarded
     const cpu = this.#cpu?.takeRun(isMeasured)
     const captured = watcher.captured.map((one) => ({ ...one, serverCpuMs: cpu?.alone.get(one.stopwatch) }))
+    const others = await otherCallRecorder(this.#session).record(watcher, this.#app.plan)
     const { calls, asked, outputsMs, unreadable } = await this.#reader.read(captured, isMeasured)
 
-    const others = await Promise.all(
-      watcher.others.map(async ({ request, stopwatch }) =>
-        recordOtherCall(request, await stopwatch.read(), this.#app.plan),
-      ),
-    )
     const returned: Returned = outcome.status === 'fulfilled' ? outcome.value : { endMs: null }
     const unseen = [...missed.unseen, ...unreadable]
     const app = withoutUndefined<AppRun>({

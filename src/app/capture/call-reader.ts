@@ -16,6 +16,7 @@ import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { ObservePlan } from '../plan.ts'
 import { describeAsked, spanToAnswer, wasAborted } from './asked.ts'
 import { type Attempt, isSuperseded } from './hedges.ts'
+import { otherCallRecorder } from './other-calls.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { CapturedCall } from './run-watcher.ts'
 import { Targets } from './targets.ts'
@@ -102,11 +103,15 @@ export class CallReader {
     if (decoded.answer && answeredBy !== 'mock' && (sampled || !generates(dialect)))
       await this.targets.identify(call, endpoint, answeredBy === 'handlers')
     if (isMeasured) this.targets.note(call, endpoint, place, sampled)
+    const others = otherCallRecorder(this.#session)
     const raw: RawCall = {
       listed: null,
       maxTokens: dialect.settings(body).maxTokens,
       readings: { ...this.targets.readings(call), ...(serverCpuMs !== undefined && { serverCpuMs }) },
-      request: this.#session.recorder.source === 'record' ? fingerprintCall(call, this.#plan.normalize) : undefined,
+      request:
+        this.#session.recorder.source === 'record'
+          ? fingerprintCall(others.asReplayed(call), this.#plan.normalize)
+          : undefined,
       place,
       ignored: !sampled || undefined,
       exchange,
@@ -124,7 +129,11 @@ export class CallReader {
       .map((one): EndedCall => {
         const endpoint = callEndpoint(one.call)
         const { dialect, body } = one.call
-        return { ...one, endpoint, decoded: decodeAndRedact(one, endpoint, dialect, body) }
+        return {
+          ...one,
+          endpoint,
+          decoded: decodeAndRedact(one, otherCallRecorder(this.#session).protect(endpoint), dialect, body),
+        }
       })
     const places = await this.#place(endedCalls)
     for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)

@@ -12,7 +12,7 @@ const toPattern = (secret: string) => {
 }
 
 /** The secrets inside a header's value: the token after a scheme, a base64 login, and each cookie. */
-function listParts(secret: string): string[] {
+export function listParts(secret: string): string[] {
   const [, scheme = '', rest = secret] = /^(Bearer|Basic|Token|Api-?Key|Key)\s+(.*)$/i.exec(secret) ?? []
   const login = /basic/i.test(scheme) ? Buffer.from(rest, 'base64').toString().split(/:(.*)/) : []
   const cookies = [...secret.matchAll(/(?:^|;)\s*[\w.-]+="?([^;"]+)/g)].map(([, value = '']) => value)

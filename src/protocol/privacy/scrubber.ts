@@ -43,6 +43,17 @@ const standInStrings = (value: unknown): unknown =>
     typeof inner === 'string' ? standInPieces([inner])[0] : inner,
   )
 
+/** A streamed answer splits a key over several pieces, so those are redacted as one text and then cut again. */
+function redactPieces(pieces: string[], redact: Redact): string[] {
+  const redacted = pieces.map(redact)
+  const whole = redact(redacted.join(''))
+  let start = 0
+  return redacted.map(({ length }, i) => {
+    start += length
+    return whole.slice(start - length, i === pieces.length - 1 ? undefined : start)
+  })
+}
+
 /**
  * Removes private data from an answer's frames. A text can span many frames, so `finish` replaces the texts at the end.
  */
@@ -82,10 +93,9 @@ export class Scrubber {
       else if (key === 'text' && isObject(value) && 'format' in value && SERVER_OBJECT_PATH.test(path))
         kept[key] = { ...value, format: { type: asObject(value.format).type } }
       else if (keepsText && isScoring && RANKED.test(key)) kept[key] = standInStrings(value)
-      else if (keepsText) kept[key] = this.clean(value, `${own}/${key}`)
-      else if (areArguments && isObject(value)) kept[key] = this.#standInArguments(value, key)
+      else if (!keepsText && areArguments && isObject(value)) kept[key] = this.#standInArguments(value, key)
       else if (typeof value !== 'string') kept[key] = this.clean(value, `${own}/${key}`)
-      else if (fields.includes(key) || (key === 'name' && isTool)) kept[key] = value
+      else if (!keepsText && (fields.includes(key) || (key === 'name' && isTool))) kept[key] = value
       else {
         kept[key] = ''
         const put = (standIn: string) => void Object.assign(kept, { [key]: standIn })
@@ -109,18 +119,17 @@ export class Scrubber {
     pieces.push(piece)
   }
 
-  /** Writes the stand-in texts into every frame that `clean` has returned. */
+  /** Writes the stand-in texts, or the redacted ones, into every frame that `clean` has returned. */
   finish(): void {
+    const { text: redact } = this.#options
     const areWhole = (pieces: Piece[]) => pieces.every(({ text }) => !text || isObject(parseJson(text)))
     // Some servers send each tool call whole, and give them all one index.
     const texts = [...this.#texts.values()].flatMap((pieces) =>
       areWhole(pieces) ? pieces.map((piece) => [piece]) : [pieces],
     )
     for (const pieces of texts) {
-      const standIns = standInPieces(
-        pieces.map(({ text }) => text),
-        pieces[0]?.schema,
-      )
+      const originals = pieces.map(({ text }) => text)
+      const standIns = redact ? redactPieces(originals, redact) : standInPieces(originals, pieces[0]?.schema)
       for (const [i, { put }] of pieces.entries()) put(standIns[i] ?? '')
     }
   }

@@ -11,7 +11,9 @@ export const isSecretName = (name: string): boolean => SECRET_NAME.test(name)
 const CREDENTIAL_FIELD =
   /(api|access|secret|private|master|subscription)[-_]?key|secret|passw|authorization|credential|cookie|^(key|token)$|(access|auth|api|session|bearer|refresh|id|hf|security|ad)[-_]?token$/i
 
-const isCredential = (name: string, value: unknown) => typeof value === 'string' && CREDENTIAL_FIELD.test(name)
+export const isCredentialField = (name: string): boolean => CREDENTIAL_FIELD.test(name)
+
+const isCredential = (name: string, value: unknown) => typeof value === 'string' && isCredentialField(name)
 
 /** Keeps only the body's credentials, or everything else. Arrays are not searched: they hold the user's messages and tools. */
 function pick(body: JsonObject, secrets: boolean): JsonObject {
