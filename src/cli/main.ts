@@ -6,6 +6,7 @@ import { DEFAULT_PROFILE } from '../fake/options.ts'
 import { distFile } from '../support/dist-file.ts'
 import { InferenceBudgetError, messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
+import { diffCommand } from './diff.ts'
 import { profileCommand, serveCommand } from './fake.ts'
 import { addFlags, FLAG_GROUPS, flagsFor, json, kebab, measuringFlags, number, once } from './flags.ts'
 import { calibrateCommand, capacityCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
@@ -130,6 +131,16 @@ addCommand('serve', 'run the fake daemon on a loopback port, for clients in any 
   .option('--speed <n>', '1 is the true pace, Infinity instant (default: 1)', number)
   .option('--faults <json|@file>', 'a list of faults of type rate-limit, throttle, stall, error or drop', json)
   .action(exitWith(serveCommand))
+
+addCommand('diff <ref>', "compare the working tree's call snapshots with those at the merge base of a git ref", [
+  'diff origin/main --markdown diff.md --per-month 300000',
+  'diff origin/main --fail-above 20%',
+])
+  .option('--markdown <file>', 'write a comment for a pull request')
+  .option('--per-month <runs>', 'also show the cost of this many runs of each test', number)
+  .option('--fail-above <share>', "exit with 1 if a test's cost, or without a price its size, grew by more", number)
+  .option('--prices <json|@file>', 'USD per million tokens, by model: {"mine":{"input":3,"output":15}}', json)
+  .action(exitWith(diffCommand))
 
 const report = addCommand('report <files...>', 'render saved results, recordings or final objects', [
   'report result.json --html report.html',

@@ -21,6 +21,7 @@ const cheapApp = appResult(
 const PAGES = {
   ...Object.fromEntries(Object.entries({ ...ENTRIES, ...APP_ENTRIES }).map(([name, entry]) => [name, [entry]])),
   hostile: HOSTILE_ENTRIES,
+  suite: Object.values({ ...ENTRIES, ...APP_ENTRIES }),
   cheap: [
     {
       ...APP_ENTRIES.app,
@@ -63,7 +64,7 @@ test.each(Object.keys(PAGES).flatMap((name) => Object.keys(SCREENS).map((screen)
     // A sweep labels each of its values, however many they are.
     if (name !== 'hostile')
       expect(await page.locator('svg text[text-anchor=middle]').evaluateAll(findCollisions)).toEqual([])
-    expect(await page.locator('script, a, img').count()).toBe(0)
+    expect(await page.locator('script, a:not([href^="#test-"]), img').count()).toBe(0)
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width)
     expect(await page.evaluate('getComputedStyle(document.body).backgroundColor')).toBe(
       colorScheme === 'dark' ? 'rgb(14, 17, 22)' : 'rgb(246, 247, 249)',
