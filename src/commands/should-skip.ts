@@ -24,11 +24,11 @@ function isListening(endpoint: Endpoint): boolean {
   const question: ReachQuestion = {
     host: url.hostname.replace(/^\[|\]$/g, ''),
     port: readPort(url),
+    timeoutMs: START_MS + connectTimeoutMs(endpoint),
     answer: new Int32Array(new SharedArrayBuffer(4)),
   }
-  const worker = spawnWorker('reach-worker', question)
-  Atomics.wait(question.answer, 0, 0, START_MS + connectTimeoutMs(endpoint))
-  void worker.terminate()
+  spawnWorker('reach-worker', question).unref()
+  Atomics.wait(question.answer, 0, 0, question.timeoutMs)
   return question.answer[0] === 1
 }
 

@@ -1,7 +1,7 @@
 // The fake daemon runs in this worker thread, so that a busy test thread cannot delay its responses.
 
 import { once } from 'node:events'
-import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
+import { createServer, request as httpRequest, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
@@ -66,13 +66,21 @@ async function warmUp(config: FakeConfig): Promise<void> {
   server.close()
 }
 
+let daemon: Server | undefined
+
 const methods = {
   async start({ config, port }: { config: FakeConfig; port: number }): Promise<string> {
     await warmUp(config)
-    return (await listen(config, port)).url
+    const { server, url } = await listen(config, port)
+    daemon = server
+    return url
   },
 }
 
 export type FakeMethods = typeof methods
 
-serveMethods(methods)
+serveMethods(methods, async () => {
+  if (!daemon) return
+  daemon.close().closeAllConnections()
+  await once(daemon, 'close')
+})

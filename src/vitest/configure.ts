@@ -14,7 +14,9 @@ const variables = Object.keys(process.env)
 /** Adds our set-up files. The tap goes first, so that it is installed before a user's set-up file creates a client. */
 export function configureProject({ config, vite, vitest }: TestProject): void {
   const [tap, setup] = [builtFile('vitest-tap.mjs'), builtFile('vitest.mjs')]
-  config.setupFiles = [tap, ...config.setupFiles.filter((file) => file !== tap && file !== setup), setup]
+  // Without `?inline`, Node would load an installed file once for each worker, and --no-isolate would skip later files.
+  const ours = [tap, setup, `${setup}?inline`]
+  config.setupFiles = [tap, ...config.setupFiles.filter((file) => !ours.includes(file)), `${setup}?inline`]
   const progress = env('INFERENCE_BUDGET_PROGRESS') ?? (process.stderr.isTTY && !isCi() ? 'bar' : 'lines')
   const { root, configFile, mode } = vitest.vite.config
   const launch: Launch = { root, configFile, mode, variables }

@@ -67,6 +67,7 @@ class Pool {
   #origin: string
   #newConnector: NewConnector
   #idle: Connection[] = []
+  #busy = new Set<Connection>()
   #closesEarly = false
   /** When the first probe (`true`) and the first model call (`false`) were answered. */
   #firstAnswers = new Map<boolean, number>()
@@ -88,18 +89,26 @@ class Pool {
 
   take(mayReuse: boolean): Connection {
     const idle = mayReuse && !this.#closesEarly ? this.#idle.pop() : undefined
-    return idle ?? newConnection(this.#origin, this.#newConnector, this.stopReusing)
+    const connection = idle ?? newConnection(this.#origin, this.#newConnector, this.stopReusing)
+    this.#busy.add(connection)
+    return connection
+  }
+
+  discard(connection: Connection): void {
+    this.#busy.delete(connection)
+    connection.client.destroy().catch(() => {})
   }
 
   giveBack(connection: Connection, isProbe: boolean): void {
     if (!isProbe && ++connection.calls > 1) this.keepsSockets = true
     if (!this.#firstAnswers.has(isProbe)) this.#firstAnswers.set(isProbe, now())
-    if (this.#closesEarly) connection.client.destroy().catch(() => {})
+    this.#busy.delete(connection)
+    if (this.#closesEarly) this.discard(connection)
     else this.#idle.push(connection)
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.#idle.splice(0).map(({ client }) => client.destroy()))
+    await Promise.allSettled([...this.#idle.splice(0), ...this.#busy].map(({ client }) => client.destroy()))
   }
 }
 

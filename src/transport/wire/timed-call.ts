@@ -113,7 +113,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
     clearTimeout(deadline)
     clearTimeout(connecting)
     const lagMs = stopWatching()
-    if (isSpent) connection.client.destroy().catch(() => {})
+    if (isSpent) pool.discard(connection)
     else connection.idleSinceMs = now()
     if (wasAlreadyClosing(error, lagMs)) return void send(request, false, resolve)
     // Clean up only after the reads that are ready on other streams have been timestamped.

@@ -13,4 +13,4 @@ const methods = {
 
 export type TimingMethods = typeof methods
 
-serveMethods(methods)
+serveMethods(methods, closePools)
