@@ -17,15 +17,15 @@ import type { TestScope } from '../test-scope/scope.ts'
 import type { CheckedCommon } from './options.ts'
 import { resolveSource, type Source } from './source.ts'
 
-function recordingPath({ recording, name }: CheckedCommon, scope: TestScope | undefined, caller: string): string {
-  if (recording) return recording
+/** The recording's path. `counter` numbers those of one test. It is `undefined` if there is no test to name it after. */
+function findPath(
+  { recording, name }: CheckedCommon,
+  scope: TestScope | undefined,
+  counter: string,
+): string | undefined {
   const file = scope?.identity.file
-  if (!scope || !file) {
-    return fail(
-      `${caller}: give the file in "recording". It is named after the test only under the Vitest plugin or the Jest set-up file.`,
-    )
-  }
-  const title = scope.nextName('recording', name)
+  if (recording || !scope || !file) return recording
+  const title = scope.nextName(counter, name)
   const slug = title
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, '-')
@@ -35,6 +35,11 @@ function recordingPath({ recording, name }: CheckedCommon, scope: TestScope | un
   const fileName = `${slug}${slug && '-'}${shortHash(title).slice(0, 6)}.json`
   return join(dirname(file), '__recordings__', basename(file), fileName)
 }
+
+const refuseUnnamed = (caller: string) =>
+  fail(
+    `${caller}: give the file in "recording". It is named after the test only under the Vitest plugin or the Jest set-up file.`,
+  )
 
 /** Reads or writes the recording of one measurement. */
 export class Recorder {
@@ -56,7 +61,9 @@ export class Recorder {
     this.keepText = options.keepText ?? false
     this.#of = of
     this.#normalises = options.normalize !== undefined
-    this.#path = source === 'live' ? '' : recordingPath(options, scope, `${of}()`)
+    this.#path = source === 'live' ? '' : (findPath(options, scope, 'recording') ?? refuseUnnamed(`${of}()`))
+    // A live measurement needs its recording in a replay. Counting all of them covers every path that a replay can use.
+    scope?.markUsed(findPath(options, scope, 'measurement'))
     this.#maxErrorRate = options.maxErrorRate ?? 0
     this.source = source === 'auto' ? 'replay' : source
     if (source === 'record' || (this.#isAuto && !existsSync(this.#path))) this.#startRecording()

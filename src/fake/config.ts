@@ -8,6 +8,7 @@ import { importCalls } from '../store/import.ts'
 import { measuredCalls, readRecording } from '../store/recording.ts'
 import { fail } from '../support/errors.ts'
 import type { JsonObject } from '../support/json.ts'
+import { currentScope } from '../test-scope/bridge.ts'
 import type { CheckedFault } from './fault-options.ts'
 import type { CheckedFake, Reply } from './options.ts'
 
@@ -54,7 +55,9 @@ function withRoomForTokens(exchange: Exchange): Exchange {
 }
 
 function fromRecording(recording: unknown, caller: string): Pick<FakeConfig, 'savedCalls' | 'models'> {
-  const { tracks } = readRecording(asPath(recording) ?? fail(`${caller}: "recording" must be the path of a file.`))
+  const path = asPath(recording) ?? fail(`${caller}: "recording" must be the path of a file.`)
+  currentScope()?.markUsed(path)
+  const { tracks } = readRecording(path)
   const savedCalls = tracks.flatMap((track) =>
     measuredCalls(track).map(({ failure, request, ...call }) => {
       const exchange = call.unsized ? withRoomForTokens(call.exchange) : call.exchange

@@ -11,7 +11,7 @@ import type { TestScope } from '../test-scope/scope.ts'
 import { readSnapshotMode } from '../test-scope/update-mode.ts'
 import { renewFetchTap, tapFetch } from '../transport/tap/fetch.ts'
 import { relaunchJest } from './relaunch.ts'
-import { putEntries, SPOOL_VARIABLE } from './spool.ts'
+import { putReport, SPOOL_VARIABLE } from './spool.ts'
 
 declare module '@jest/expect' {
   interface Matchers<R> extends InferenceBudgetMatchers<R> {}
@@ -113,7 +113,7 @@ afterEach(async () => {
 function handOver(): void {
   const spool = process.env[SPOOL_VARIABLE]
   const entries = scopes.all.flatMap((scope) => scope.entries)
-  if (spool && entries.length > 0) putEntries(spool, file, entries)
+  if (spool) putReport(spool, file, { entries, used: scopes.used })
 }
 
 afterAll(async () => {

@@ -24,6 +24,7 @@ export function locateEntry(
   const testFile = scope?.identity.file
   const path = given.file ?? (testFile && join(dirname(testFile), folder, `${basename(testFile)}.json`))
   const name = given.name ?? scope?.nextName(folder, result.name) ?? result.name ?? result.conditions.model
+  if (name) scope?.markUsed(path, name)
   if (path && name) return { path, name }
   return fail(
     `${matcher}: pass "file" and "name". They come from the test only under the Vitest plugin or the Jest set-up file.`,

@@ -1,4 +1,4 @@
-import { TestScope, type UpdateMode } from './scope.ts'
+import { type StoredItem, TestScope, type UpdateMode } from './scope.ts'
 
 /** The scopes of one test file. */
 export class FileScopes {
@@ -29,6 +29,10 @@ export class FileScopes {
   /** The file's own scope, then each test's last attempt. */
   get all(): TestScope[] {
     return [this.ofFile, ...this.#latest.values()]
+  }
+
+  get used(): StoredItem[] {
+    return this.all.flatMap(({ used }) => used)
   }
 
   /** Stops running measurements. A hook's result is reported under the tests that checked it, if any did. */

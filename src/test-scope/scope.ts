@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import { type Check, type Entry, trimForReporter } from '../result/entry.ts'
 import type { Progress } from '../result/progress.ts'
 import { listResults, type Subject } from '../result/subject.ts'
@@ -11,6 +12,12 @@ export interface ActiveMeasurement {
   caller: string
   progress(): Progress | undefined
   stop(): Promise<void>
+}
+
+/** A recording, or the `entry` of a call snapshot file. */
+export interface StoredItem {
+  path: string
+  entry?: string
 }
 
 interface TestIdentity {
@@ -27,6 +34,8 @@ interface TestIdentity {
 export class TestScope {
   readonly identity: TestIdentity
   readonly running = new Set<ActiveMeasurement>()
+  /** The stored items that the test needs, which must not be pruned. */
+  readonly used: StoredItem[] = []
   onReport: (() => void) | undefined
   #entries: Entry[] = []
   #counters = new Map<string, number>()
@@ -59,6 +68,11 @@ export class TestScope {
       .join(' ')
     const nth = this.count(`${kind} ${name}`)
     return nth > 1 ? `${name} #${nth}` : name
+  }
+
+  markUsed(path: string | null | undefined, entry?: string): void {
+    if (path) this.used.push({ path: resolve(path), entry })
+    this.onReport?.()
   }
 
   /** Reports a subject and its checks. A check on part of a comparison or sweep is listed under the whole. */

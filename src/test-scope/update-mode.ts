@@ -11,13 +11,18 @@ export function readSnapshotMode(state: unknown): UpdateMode | undefined {
   return (['new', 'all', 'none'] as const).find((mode) => mode === (snapshotUpdateState ?? _updateSnapshot))
 }
 
+export const readUpdateVariable = (): string =>
+  env('INFERENCE_BUDGET_UPDATE')
+    ?.toLowerCase()
+    .replace(/^true$/, '1') ?? '0'
+
 /** What may be written: `all` replaces, `new` writes what is missing, `none` nothing, and `append` adds to a history. */
 export function updateMode(ofRunner: UpdateMode | undefined, mayAppend: boolean): UpdateMode | 'append' {
-  const asked = env('INFERENCE_BUDGET_UPDATE')?.toLowerCase() ?? '0'
-  if (asked === '1' || asked === 'true') return 'all'
+  const asked = readUpdateVariable()
+  if (asked === '1') return 'all'
   if (asked === 'append' && mayAppend) return 'append'
-  if (!['0', 'false', 'append'].includes(asked))
-    fail(`INFERENCE_BUDGET_UPDATE must be 1 or append, not ${quote(asked)}.`)
+  if (!['0', 'false', 'append', 'prune'].includes(asked))
+    fail(`INFERENCE_BUDGET_UPDATE must be 1, append or prune, not ${quote(asked)}.`)
   if (isCi() && ofRunner !== 'all') return 'none'
   return ofRunner ?? 'new'
 }

@@ -67,4 +67,5 @@ aroundAll(async (runSuite, {}, file) => {
   await runSuite()
   await scopes.end()
   await scopes.settleVerdicts().finally(() => attach(file.meta, scopes.ofFile))
+  Object.assign(file.meta, { inferenceBudgetUsed: scopes.used } satisfies Meta)
 })
