@@ -32,20 +32,31 @@ const byState = (a: { state: Check['state'] }, b: { state: Check['state'] }) => 
 
 const notice = (text: string): Check => ({ state: 'notice', text: plain(text) })
 
+/** The revision comparisons that did not run. Their tests pass by default, so a report must point them out. */
+export const listNotRun = (entries: Entry[]): { entry: Entry; why: string }[] =>
+  entries.flatMap((entry) => {
+    const notices = isComparison(entry.subject) ? entry.subject.notices : []
+    return notices.flatMap(({ code, message }) => (code === 'not-raced' ? { entry, why: message } : []))
+  })
+
+export const describeNotRun = (n: number): string => `${count(n, 'revision comparison')} did not run`
+
 export function overallVerdict(entries: Entry[]): { state: Check['state']; text: string } {
   const checks = entries.flatMap((entry) => entry.checks)
   const tally = (wanted: Check['state']) => checks.filter(({ state }) => state === wanted).length
   const [failed, passed] = [tally('fail'), tally('pass')]
   const accepted = checks.filter((check) => check.accepted).length
   const notices = tally('notice') - accepted
+  const notRun = listNotRun(entries).length
   const text = [
     failed > 0 && `${failed} of ${count(failed + passed, 'check')} failed`,
+    notRun > 0 && describeNotRun(notRun),
     failed === 0 && passed > 0 && `${count(passed, 'check')} passed`,
-    failed + passed + accepted === 0 && 'measured, with nothing checked',
+    failed + passed + accepted + notRun === 0 && 'measured, with nothing checked',
     accepted > 0 && `growth accepted in ${count(accepted, 'call snapshot')}`,
     failed === 0 && notices > 0 && count(notices, 'notice'),
   ]
-  const state = failed > 0 ? 'fail' : passed > 0 && notices + accepted === 0 ? 'pass' : 'notice'
+  const state = failed > 0 ? 'fail' : passed > 0 && notices + accepted + notRun === 0 ? 'pass' : 'notice'
   return { state, text: text.filter(Boolean).join(', ') }
 }
 

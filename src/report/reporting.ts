@@ -5,6 +5,7 @@ import type { Entry } from '../result/entry.ts'
 import { writeText } from '../store/files/write-file.ts'
 import { writeJson } from '../store/files/write-json.ts'
 import { reportFormat } from '../store/results.ts'
+import { isCi } from '../support/ci.ts'
 import { env } from '../support/env.ts'
 import { messageOf } from '../support/errors.ts'
 import { plain } from '../support/text.ts'
@@ -13,6 +14,8 @@ import { isBaseProcess } from '../test-scope/base-role.ts'
 import { csvReport } from './csv.ts'
 import { htmlReport } from './html/page.ts'
 import { MOST_SUMMARY_BYTES, markdownReport } from './markdown.ts'
+import { describeNotRun, listNotRun } from './overview.ts'
+import { entryHeading } from './sections.ts'
 import { terminalBlock } from './terminal/block.ts'
 import { detectScreen } from './terminal/layout.ts'
 
@@ -67,6 +70,12 @@ export function renderBlocks(entries: Entry[], stream: NodeJS.WriteStream): stri
   return blocks.map((block, i) => `${isSetApart(i) ? '\n' : ''}${block}\n`).join('')
 }
 
+/** A CI log is read from its end, and not every service has a job summary. */
+function printNotRun(entries: Entry[]): void {
+  const lines = listNotRun(entries).map(({ entry, why }) => `  ${plain(`${entryHeading(entry)}: ${why}`)}\n`)
+  if (lines.length > 0) process.stderr.write(`inference-budget: ${describeNotRun(lines.length)}:\n${lines.join('')}`)
+}
+
 /** Writes the reports of a whole test run. Entries are sorted by file, since workers finish in any order. */
 export function publish(options: ReporterOptions, root: string, unordered: Entry[]): void {
   if (isBaseProcess()) return
@@ -78,6 +87,7 @@ export function publish(options: ReporterOptions, root: string, unordered: Entry
     Object.fromEntries(REPORT_FORMATS.map((format) => [format, options[format] && resolve(root, options[format])])),
     entries,
   )
+  if (isCi()) printNotRun(entries)
   const summary = env('GITHUB_STEP_SUMMARY')
   if (!summary || options.stepSummary === false || entries.length === 0) return
   try {

@@ -3,7 +3,7 @@ import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { mockModels } from '../support/apps.ts'
-import { scratch, write } from '../support/files.ts'
+import { read, scratch, write } from '../support/files.ts'
 import { RUNNERS } from '../support/process.ts'
 import { dialect, RACES, repository } from '../support/repository.ts'
 
@@ -48,6 +48,18 @@ test.each(RUNNERS)("in $name, another test's new imports do not stop a compariso
   const { code, output, of } = await race()
   expect([code, of.races?.pairs], output).toEqual([0, 10])
   expect(new Set(server.calls.map(({ messages }) => messages[0].content))).toEqual(new Set(['old', 'new']))
+})
+
+test('in CI, a comparison that did not run leads the summary and ends the log', async () => {
+  const { app, tests } = dialect(JEST, (await mockModels()).url)
+  const body = `test('races', () => race(answer))
+    test('counts', async () => expect(await observe(answer)).toMeetBudget({ calls: { max: { max: 1 } } }))`
+  const { race } = repository(JEST, {}, { 'bot.js': app("'a'"), 'a.test.js': tests({ './bot.js': 'answer' }, body) })
+  const summary = join(scratch(), 'summary.md')
+  const { code, output } = await race([], { CI: 'true', GITHUB_STEP_SUMMARY: summary })
+  expect(code, output).toBe(0)
+  expect(read(summary)).toContain('### ⚠️ Inference budget: 1 revision comparison did not run, 1 check passed')
+  expect(output).toMatch(/1 revision comparison did not run:\n {2}a.test.js > races: .* which this change adds/)
 })
 
 test('sides with different numbers of inputs are not compared', async () => {
