@@ -53,6 +53,7 @@ export const NOTICE_CODES = [
   'unused-rows',
   'repeated-rows',
   'unpaired',
+  'hidden-cache-loss',
   'mixed-addresses',
 ] as const
 

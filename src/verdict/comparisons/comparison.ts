@@ -6,6 +6,8 @@ import { answerClocks, valuesPerRun } from '../../result/metrics/per-run.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../../result/types.ts'
 import type { Notice, Warning } from '../../result/warnings/codes.ts'
 import { listShapeChanges } from '../../steps/shape-changes.ts'
+import { compareSummaries, DEFAULT_MIN_TOKENS, type SummaryComparison } from '../../steps/snapshot/compare.ts'
+import { pricesOrList } from '../../steps/snapshot/totals.ts'
 import { count, plain } from '../../support/text.ts'
 import { type Decision, decide } from './decide.ts'
 import { explain } from './explain.ts'
@@ -92,8 +94,33 @@ function noticeLeftOut(rule: ComparisonRule, results: Results): Notice[] {
   })
 }
 
-function listDifferences(changed: string[], [base, head]: Results, tolerance: number): string[] {
-  const ofCalls = base.shape && head.shape ? listShapeChanges(base.shape, head.shape, tolerance) : []
+/** Compares the requests of two functions as a call snapshot would. `undefined` unless they share a summarised input. */
+function compareCalls([base, head]: Results, tolerance: number): SummaryComparison | undefined {
+  const [before, after] = [base.shape?.summary, head.shape?.summary]
+  if (!before || !after) return undefined
+  const rule = { tolerance, minTokens: DEFAULT_MIN_TOKENS, priceOf: pricesOrList(head.shape?.prices) }
+  const calls = compareSummaries(before, after, { ...rule, isLive: head.conditions.server !== 'fake daemon' })
+  return calls.added.length < after.inputs.length ? calls : undefined
+}
+
+function noticeHiddenCacheLoss(calls: SummaryComparison | undefined, [, head]: Results): Notice[] {
+  if (!calls?.lostCache || head.conditions.promptCache !== 'miss') return []
+  const [before, after] = [calls.before, calls.after].map((side) =>
+    Math.round((100 * side.cachedTokens) / side.promptTokens),
+  )
+  const message = `Less of the head's prompts can be cached (≈ ${before}% → ≈ ${after}%). These timings do not show it, because promptCache: 'miss' defeats the cache on both sides. To time it, pass promptCache: 'allow'.`
+  return [{ code: 'hidden-cache-loss', message }]
+}
+
+function listDifferences(
+  changed: string[],
+  [base, head]: Results,
+  tolerance: number,
+  calls?: SummaryComparison,
+): string[] {
+  // A result from an earlier release has a shape but no summary.
+  const ofCalls =
+    calls?.changes ?? (base.shape && head.shape ? listShapeChanges(base.shape, head.shape, tolerance) : [])
   const found = conditionChanges(trackedConditions(base.conditions), trackedConditions(head.conditions))
   const unexplained = changed.filter((option) => !found.has(option))
   // Naming the option or step that changed is more useful than showing the hash.
@@ -130,6 +157,7 @@ export function buildComparison(
   last: boolean,
 ): Comparison {
   const [base, head] = results
+  const calls = compareCalls(results, rule.tolerance)
   const { metrics, verdict } = analyseResults(rule, results, last)
   return {
     formatVersion: RESULT_VERSION,
@@ -137,7 +165,7 @@ export function buildComparison(
     verdict,
     pairs: Math.min(base.conditions.runs, head.conditions.runs),
     changed,
-    differences: listDifferences(changed, results, rule.tolerance),
+    differences: listDifferences(changed, results, rule.tolerance, calls),
     metrics,
     ...(!rule.metrics && { hasDefaultMetrics: true }),
     explanation: [explain(base, head, metrics), describeTimeouts(results)].filter(Boolean).join('; ') || null,
@@ -146,6 +174,7 @@ export function buildComparison(
     warnings: mergeRemarks(base.warnings, head.warnings),
     notices: [
       ...noticeUnmeasured(rule, results, metrics),
+      ...noticeHiddenCacheLoss(calls, results),
       ...noticeLeftOut(rule, results),
       ...noticeWorkOnly(rule.metrics),
       ...suggestCpu(verdict, results),
