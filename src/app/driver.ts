@@ -22,6 +22,7 @@ import { CallReader } from './capture/call-reader.ts'
 import { isAlsoRecorded, otherCallRecorder } from './capture/other-calls.ts'
 import type { ModelCall } from './capture/recognise.ts'
 import { RunWatcher } from './capture/run-watcher.ts'
+import { FakeServer } from './fake-server.ts'
 import { nameInputs } from './input-ids.ts'
 import { type App, invoke } from './invoke.ts'
 import { FunctionReplay } from './replay/function-replay.ts'
@@ -63,6 +64,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   #reader: CallReader
   #cpu: AppCpu | undefined
   #shapes: ShapeBuilder
+  #fake: FakeServer | undefined
   #firstRun: AppRun | undefined
   #hasCalled = { atAll: false, measured: false }
   #usedInputs = new Set<number | undefined>()
@@ -75,6 +77,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#coordinator = coordinator
     this.#shapes = new ShapeBuilder(app.plan, nameInputs(app.plan))
     this.#cpu = app.plan.serverCpu ? new AppCpu(app.plan.serverCpu) : undefined
+    this.#fake = app.plan.fake ? new FakeServer(app.plan.fake) : undefined
     this.#reader = new CallReader(session, app.plan, coordinator.nameSteps)
   }
 
@@ -92,6 +95,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   /** Returns no lock names, because the app's servers are unknown until it calls them. */
   async prepare(): Promise<string[]> {
     await this.#app.callSource.open()
+    if (this.#fake) this.#app.callSource.watchStrays(this.#fake)
     return []
   }
 
@@ -109,6 +113,7 @@ export class FunctionDriver implements Driver<number | undefined> {
       signal,
       attempt,
       cpu: this.#cpu,
+      fake: this.#fake,
       rewrite: promptCache === 'miss' ? this.#prefix : undefined,
       keeps: (url) => this.#session.recorder.source === 'record' && isAlsoRecorded(this.#app.plan, url),
     })

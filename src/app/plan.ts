@@ -6,6 +6,7 @@ import { fail } from '../support/errors.ts'
 import { isObject, type JsonObject, withoutUndefined } from '../support/json.ts'
 import { amount, callback, choice, flag, matching, strict, text } from '../support/validate.ts'
 import { WATCH_SCOPES, type WatchScope } from '../transport/tap/context.ts'
+import { type AppFakeOptions, withFakeSource } from './fake-server.ts'
 
 /** A request's JSON body, with the fields that most APIs share. */
 export interface RequestBody {
@@ -42,6 +43,12 @@ export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
    * @default 'function'
    */
   scope?: WatchScope
+  /**
+   * Answers every model call with a fake, on any client and address, so that no server or key is needed. `true` gives
+   * short, quick answers. An object takes the options of `fakeDaemon`, such as `replies`, `profile` and `faults`.
+   * @default false
+   */
+  fake?: boolean | AppFakeOptions
   /** Step names, each with a test of the request body. A call gets the first that matches. @default the model's name */
   steps?: Record<string, (body: RequestBody) => unknown>
   /** Read a stream that the function returns to its end. A `Response` is always read, via a clone. @default false */
@@ -91,6 +98,10 @@ export const functionEntries = v.partial(
       '{ answer: (body) => body.stream }',
       callback as v.GenericSchema<unknown, (body: JsonObject) => unknown>,
     ),
+    fake: matching<boolean | AppFakeOptions>(
+      'true, or an object such as { replies: [...] }',
+      (value) => typeof value === 'boolean' || isObject(value),
+    ),
     consume: flag,
     alsoRecord: v.array(
       matching<string | RegExp>('a part of an address, or a RegExp', (value) => isRegExp(value) || v.is(text, value)),
@@ -124,7 +135,7 @@ export function makeObservePlan(given: CheckedObserveOptions & Pick<ObservePlan,
     warmup: concurrency,
     timeoutMs: DEFAULTS.timeoutMs,
     promptCache: 'allow',
-    ...withoutUndefined(given),
+    ...withFakeSource(withoutUndefined(given)),
   }
   if (concurrency > 1 && scope === 'process')
     fail(`observe(): with scope 'process', runs that overlap could not tell whose a call is. Leave out "concurrency".`)

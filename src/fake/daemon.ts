@@ -20,15 +20,21 @@ import {
   planScript,
   withFault,
 } from './planned-response.ts'
-import { respond } from './playback.ts'
 import { scoringScript, scriptOfSavedCall, warmUpScript } from './script.ts'
-import { countByCharacters, SimulatedServer } from './simulated-server.ts'
+import { estimatePromptTokens, SimulatedServer } from './simulated-server.ts'
 
 interface IncomingCall extends FakeRequest {
   dialect: Dialect
   isWarmUp: boolean
   arrivedMs: number
-  signal: AbortSignal
+}
+
+export interface ScheduledResponse {
+  planned: PlannedResponse
+  /** The moment from which the planned times count. */
+  startMs: number
+  /** Frees the call's slot. */
+  leave(): void
 }
 
 /** Handles the fake daemon's model calls. It decides what each call's response is, and when it is sent. */
@@ -47,15 +53,16 @@ export class Daemon {
     this.#server = config.profile && new SimulatedServer(config.profile, config.replies)
   }
 
-  async answer(incoming: IncomingCall): Promise<Response> {
-    const { dialect, body, signal, arrivedMs, isWarmUp } = incoming
+  /** Resolves when the call has a slot. */
+  async schedule(incoming: IncomingCall): Promise<ScheduledResponse> {
+    const { dialect, body, arrivedMs, isWarmUp } = incoming
     const { speed, profile, faults } = this.#config
-    const atOnce = (planned: PlannedResponse) => respond(planned, { startMs: arrivedMs, speed, signal, onOver() {} })
+    const atOnce = (planned: PlannedResponse) => ({ planned, startMs: arrivedMs, leave() {} })
     const model = this.models.find(incoming.model)
     // Embedding and rerank calls do not take a slot or consume a saved call, and faults do not apply to them.
     if (!generates(dialect)) {
       if (model) this.models.load(model, null)
-      const script = this.#server?.scoring(dialect, incoming) ?? scoringScript(countByCharacters(dialect, incoming))
+      const script = this.#server?.scoring(dialect, incoming) ?? scoringScript(estimatePromptTokens(dialect, incoming))
       return atOnce(planScript(script, dialect, incoming, false))
     }
     if (!model)
@@ -77,7 +84,7 @@ export class Daemon {
     const loaded = this.models.load(model, dialect.settings(body).askedContextLength)
     if (isUnload(body.keep_alive)) this.models.unload(model)
     const waitedMs = Number.isFinite(speed) ? (startMs - arrivedMs) * speed : 0
-    return respond(faulty(this.#plan(incoming, streamed, loaded, waitedMs)), { startMs, speed, signal, onOver: leave })
+    return { planned: faulty(this.#plan(incoming, streamed, loaded, waitedMs)), startMs, leave }
   }
 
   #loadOrUnload(model: FakeModel, incoming: IncomingCall): PlannedResponse {

@@ -48,6 +48,10 @@ export interface Reply {
     model?: string
     /** Text or a pattern that the request's last message contains. */
     includes?: string | RegExp
+    /** Text or a pattern that the request's system prompt contains. */
+    system?: string | RegExp
+    /** The name of a tool that the request offers. */
+    tool?: string
   }
   /** The text of the answer. */
   text?: string
@@ -108,16 +112,13 @@ const toolCall = strict({
   ),
 })
 
+const textOrPattern = matching<string | RegExp>('a string or a RegExp', (value) => isRegExp(value) || v.is(text, value))
+
 const reply = v.pipe(
   strict(
     v.partial(
       v.object({
-        when: strict({
-          model: v.optional(text),
-          includes: v.optional(
-            matching<string | RegExp>('a string or a RegExp', (value) => isRegExp(value) || v.is(text, value)),
-          ),
-        }),
+        when: v.partial(strict({ model: text, includes: textOrPattern, system: textOrPattern, tool: text })),
         text: v.string('must be a string'),
         json: matching<unknown>('a value that JSON can hold', isJson),
         toolCalls: v.pipe(v.array(toolCall, 'must be a list'), v.minLength(1, 'must not be empty.')),
@@ -153,7 +154,23 @@ const fakeEntries = v.partial(
   }),
 ).entries
 
-export type CheckedProfile = Profile & { ttftMs: number; loadMs?: number; jitter?: number; fit?: FitConditions }
+export interface CheckedProfile extends Profile {
+  ttftMs: number
+  loadMs?: number
+  jitter?: number
+  fit?: FitConditions
+  /** If set, filler text is short, and every answer takes this long to generate. */
+  briefMs?: number
+}
+
+/** The default of an app's `fake` option: quick, yet slow enough to show whether the app streams. */
+export const BRIEF_PROFILE: CheckedProfile = {
+  tokPerSec: 400,
+  ttftMs: 5,
+  briefMs: 40,
+  slots: 10_000,
+  prefixCache: true,
+}
 
 function checkProfile(given: unknown, caller: string): CheckedProfile {
   const path = asPath(given)
@@ -174,12 +191,15 @@ export function checkFake<More>(
   options: More,
   more: v.ObjectEntries,
   caller: string,
+  defaultProfile?: CheckedProfile,
 ): CheckedFake & Omit<More, keyof FakeOptions> {
   const checked = validate(strict({ ...fakeEntries, ...more }), options, caller) as CheckedFake &
     Omit<More, keyof FakeOptions>
   const { finals, recording, replies } = checked
   if (replies && (finals ?? recording) !== undefined)
     fail(`${caller}: "replies" are given at a profile's pace, so they cannot go with "finals" or "recording".`)
+  if (defaultProfile && (finals ?? recording ?? checked.profile) === undefined)
+    return { ...checked, profile: defaultProfile }
   const profile = checked.profile ?? (replies && DEFAULT_PROFILE)
   if ([finals, recording, profile].filter((source) => source !== undefined).length !== 1) {
     fail(

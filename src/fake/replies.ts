@@ -1,11 +1,11 @@
 // Chooses the content of an answer: a scripted reply, JSON that fits the request's schema, or filler text.
 
-import type { Dialect } from '../protocol/dialect.ts'
+import type { Dialect, Prompt } from '../protocol/dialect.ts'
 import { type AnswerConstraints, readAnswerConstraints } from '../protocol/fake-answers/answer-constraints.ts'
 import { fitSchema } from '../protocol/fake-answers/fit-schema.ts'
 import type { FakeRequest, ScriptedOutput } from '../protocol/fake-answers/script.ts'
 import { isSameModel } from '../protocol/model-name.ts'
-import { DESCRIPTIVE } from '../protocol/prompt/prompt-text.ts'
+import { DESCRIPTIVE, splitPrompt } from '../protocol/prompt/prompt-text.ts'
 import { asObject, isObject, shortHash } from '../support/json.ts'
 import type { Reply } from './options.ts'
 
@@ -19,6 +19,7 @@ export interface AnswerContent {
 
 const WORDS = 'This answer comes from the fake daemon and means nothing at all.'.split(' ')
 const DEFAULT_TOKENS = 128
+const BRIEF_TOKENS = 12
 /** More tokens than any model writes. A larger count would only exhaust the memory. */
 const MOST_TOKENS = 200_000
 
@@ -38,9 +39,20 @@ function listTexts(value: unknown): string[] {
   })
 }
 
-function matches({ when: { model, includes = '' } = {} }: Reply, asked: string, lastMessage: string): boolean {
-  const isIncluded = typeof includes === 'string' ? lastMessage.includes(includes) : lastMessage.search(includes) >= 0
-  return isIncluded && (model === undefined || isSameModel(model, asked))
+const contains = (text: string, wanted: string | RegExp = '') =>
+  typeof wanted === 'string' ? text.includes(wanted) : text.search(wanted) >= 0
+
+function findReply(replies: readonly Reply[], model: string, prompt: Prompt, { tools }: AnswerConstraints) {
+  if (replies.length === 0) return undefined
+  const lastMessage = listTexts([prompt[1]].flat().at(-1)).join('\n')
+  const { system } = splitPrompt(prompt)
+  return replies.find(
+    ({ when = {} }) =>
+      contains(lastMessage, when.includes) &&
+      contains(system, when.system) &&
+      (when.model === undefined || isSameModel(when.model, model)) &&
+      (when.tool === undefined || tools.has(when.tool)),
+  )
 }
 
 /** Splits text into pieces of about one token. The pieces are longer if there would be more than `most` of them. */
@@ -66,9 +78,7 @@ function callTools(
 }
 
 /** Some clients ask for JSON by forcing a tool call, so a JSON reply then becomes that tool's arguments. */
-function chooseReply(replies: readonly Reply[], { forced }: AnswerConstraints, model: string, input: unknown): Reply {
-  const lastMessage = listTexts([input].flat().at(-1)).join('\n')
-  const reply = replies.find((one) => matches(one, model, lastMessage))
+function applyForcedTool(reply: Reply | undefined, { forced }: AnswerConstraints): Reply {
   if (!forced || (reply && !isObject(reply.json))) return reply ?? {}
   return { toolCalls: [{ name: forced, arguments: reply && asObject(reply.json) }] }
 }
@@ -78,15 +88,17 @@ export function chooseContent(
   replies: readonly Reply[],
   dialect: Dialect,
   { model, body }: FakeRequest,
+  isBrief: boolean,
 ): AnswerContent {
   const given = Math.floor(dialect.settings(body).maxTokens ?? 0)
-  const [cap, length] = [given || Infinity, given || DEFAULT_TOKENS]
+  const cap = given || Infinity
+  const length = isBrief ? Math.min(cap, BRIEF_TOKENS) : given || DEFAULT_TOKENS
   const wanted = readAnswerConstraints(body)
-  const { text, json, toolCalls } = chooseReply(replies, wanted, model, dialect.prompt(body)[1])
+  const { text, json, toolCalls } = applyForcedTool(findReply(replies, model, dialect.prompt(body), wanted), wanted)
   if (toolCalls) return { tokens: [...split(text ?? ''), ...callTools(toolCalls, wanted, body, cap)], isCut: false }
   if (json !== undefined) return { tokens: split(JSON.stringify(json), cap), isCut: false }
   if (text !== undefined) return { tokens: split(text).slice(0, cap), isCut: split(text).length > cap }
-  if (!wanted.schema) return { tokens: listFiller(length), isCut: true }
+  if (!wanted.schema) return { tokens: listFiller(length), isCut: !isBrief || cap < BRIEF_TOKENS }
   // Pad with spaces to the length of a filler answer, so that both take the same time.
   const fitted = split(JSON.stringify(fitSchema(wanted.schema)), length)
   return { tokens: listFiller(length).map((_, i) => fitted[i] ?? { text: ' ' }), isCut: false }

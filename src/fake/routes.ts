@@ -6,6 +6,7 @@ import { asObject, parseJson } from '../support/json.ts'
 import type { FakeConfig } from './config.ts'
 import { Daemon } from './daemon.ts'
 import { IDENTITY_ROUTES } from './identity-routes.ts'
+import { respond } from './playback.ts'
 
 /** A route of the fake daemon, served on its own port or inside msw. */
 export interface FakeRoute {
@@ -52,9 +53,9 @@ export function createRoutes(config: FakeConfig, base?: string): FakeRoute[] {
         if (!model) return undefined
         const { signal, headers } = request
         const isWarmUp = headers.has(WARMUP_HEADER)
-        return marked(
-          await daemon.answer({ ...call, dialect, model, arrivedMs, createdAt: isoNow(), signal, isWarmUp }),
-        )
+        const incoming = { ...call, dialect, model, arrivedMs, createdAt: isoNow(), isWarmUp }
+        const { planned, startMs, leave } = await daemon.schedule(incoming)
+        return marked(await respond(planned, { startMs, speed: config.speed, signal, onOver: leave }))
       },
     }),
   )

@@ -1,4 +1,6 @@
 import { emptyAnswer } from '../protocol/answer.ts'
+import { PromptCache, splitTokens } from '../protocol/costs/prompt-cache.ts'
+import { readPrompt } from '../protocol/costs/read-prompt.ts'
 import type { Dialect } from '../protocol/dialect.ts'
 import type { TwinInfo } from '../protocol/exchange.ts'
 import type { FakeRequest, Script } from '../protocol/fake-answers/script.ts'
@@ -11,12 +13,13 @@ import type { CheckedProfile, Reply } from './options.ts'
 import { chooseContent } from './replies.ts'
 import { paced, scoringScript } from './script.ts'
 
-const CHARACTERS_PER_TOKEN = 4
 /** A fit covers prompts, and prompts plus answers (`depth`), of up to this many times its longest prompt. */
 const FIT_MARGIN = { prompt: 1.1, depth: 1.3 }
 
-export const countByCharacters = (dialect: Dialect, { body }: FakeRequest): number =>
-  Math.ceil(JSON.stringify(dialect.prompt(body).filter(Boolean)).length / CHARACTERS_PER_TOKEN)
+const MAX_CACHED_CHARACTERS = 50_000_000
+
+export const estimatePromptTokens = (dialect: Dialect, { model, body }: FakeRequest): number =>
+  readPrompt(dialect, model, body).tokens
 
 function countShared(a: string, b: string): number {
   let shared = 0
@@ -24,8 +27,8 @@ function countShared(a: string, b: string): number {
   return shared
 }
 
-/** A server's prompt cache, which evicts the least recently used prompt. */
-class PromptCache {
+/** The cache of a local server's profile, which has room for a few prompts and evicts the least recently used. */
+class SlotCache {
   #texts: string[] = []
   #size: number
 
@@ -57,7 +60,8 @@ export class SimulatedServer {
   #profile: CheckedProfile
   #replies: readonly Reply[]
   #random: Random
-  #caches = new Map<string, PromptCache>()
+  #providerCache = new PromptCache(MAX_CACHED_CHARACTERS)
+  #caches = new Map<string, SlotCache>()
 
   constructor(profile: CheckedProfile, replies: readonly Reply[]) {
     this.#profile = profile
@@ -65,17 +69,23 @@ export class SimulatedServer {
     this.#random = seeded(profile.seed ?? 1)
   }
 
-  #cacheOf(model: string, loaded: boolean): PromptCache {
+  #cacheOf(model: string, loaded: boolean): SlotCache {
     const { slots = 1, cachedPrompts = slots } = this.#profile
-    const cache = (loaded && this.#caches.get(canonicalModel(model))) || new PromptCache(cachedPrompts)
+    const cache = (loaded && this.#caches.get(canonicalModel(model))) || new SlotCache(cachedPrompts)
     this.#caches.set(canonicalModel(model), cache)
     return cache
   }
 
   #countPrompt(dialect: Dialect, asking: FakeRequest, loaded: boolean, answer: string) {
-    const { tokens: weights, prefixCache } = this.#profile
+    const { tokens: weights, prefixCache, fit, briefMs } = this.#profile
+    const estimated = readPrompt(dialect, asking.model, asking.body)
+    if (prefixCache && !fit && !weights && (briefMs || estimated.rules.family !== 'local')) {
+      const { read, written } = splitTokens(estimated, { own: this.#providerCache.lookUp(estimated) })
+      this.#providerCache.store(estimated, { answer })
+      return { promptTokens: estimated.tokens, cachedTokens: read, cacheWriteTokens: written || null }
+    }
     const prompt = readPromptText(dialect.prompt(asking.body))
-    const promptTokens = weights ? weighTokens(prompt, weights) : countByCharacters(dialect, asking)
+    const promptTokens = weights ? weighTokens(prompt, weights) : estimated.tokens
     if (!prefixCache) return { promptTokens, cachedTokens: null }
     const shared = this.#cacheOf(asking.model, loaded).use(prompt.text, answer)
     const isMiss = shared === null || asking.body.cache_prompt === false
@@ -84,8 +94,8 @@ export class SimulatedServer {
 
   script(dialect: Dialect, asking: FakeRequest, { loaded, streams }: ServerState): Script {
     const profile = this.#profile
-    const { jitter = 0, sharing = 0, loadMs = 0 } = profile
-    const { tokens, isCut } = chooseContent(this.#replies, dialect, asking)
+    const { jitter = 0, sharing = 0, loadMs = 0, briefMs } = profile
+    const { tokens, isCut } = chooseContent(this.#replies, dialect, asking, briefMs !== undefined)
     const counts = this.#countPrompt(
       dialect,
       asking,
@@ -101,14 +111,14 @@ export class SimulatedServer {
       outputTokens: tokens.length,
       loadMs: loaded ? 0 : loadMs,
       promptEvalMs: vary(timePrompt(profile, counts.promptTokens, counts.cachedTokens ?? 0)),
-      evalMs: vary(timeOutput(profile, counts.promptTokens, tokens.length)),
+      evalMs: briefMs ?? vary(timeOutput(profile, counts.promptTokens, tokens.length)),
     }
     return paced(answer, tokens)
   }
 
   /** Answers an embedding or rerank call. A fitted profile describes only the generating model, so it adds no delay. */
   scoring(dialect: Dialect, asking: FakeRequest): Script {
-    const tokens = countByCharacters(dialect, asking)
+    const tokens = estimatePromptTokens(dialect, asking)
     const { promptTokPerSec = Infinity, fit } = this.#profile
     return scoringScript(tokens, fit ? 0 : (1000 * tokens) / promptTokPerSec)
   }

@@ -100,7 +100,7 @@ export class CallReader {
     const { call, endpoint, decoded, exchange, answeredBy, serverCpuMs } = ended
     const { dialect, body } = call
     const sampled = generates(dialect) && this.#isOfModel(place.model)
-    if (decoded.answer && answeredBy !== 'mock' && (sampled || !generates(dialect)))
+    if (decoded.answer && answeredBy !== 'mock' && !this.#plan.fake && (sampled || !generates(dialect)))
       await this.targets.identify(call, endpoint, answeredBy === 'handlers')
     if (isMeasured) this.targets.note(call, endpoint, place, sampled)
     const others = otherCallRecorder(this.#session)

@@ -7,6 +7,7 @@ import { isLoopback, readPort } from '../../providers/proxy.ts'
 import { Stopwatch } from '../../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import type { AppCpu } from '../app-cpu.ts'
+import { type FakeServer, nameBlocked } from '../fake-server.ts'
 import { ParallelGroups } from './parallel-groups.ts'
 import { classifyRoute, type ModelCall, nameRoute, recogniseCall } from './recognise.ts'
 
@@ -27,6 +28,8 @@ interface RunWatcherOptions {
   rewrite?(call: ModelCall): string
   /** Whether to record a request to this URL although it is not a model call. */
   keeps(url: URL): boolean
+  /** Answers the model calls in place of their servers. */
+  fake?: FakeServer
 }
 
 /** Watches one live run. It times each model call, and notes those that it cannot time. */
@@ -47,14 +50,14 @@ export class RunWatcher implements Watcher {
 
   constructor(options: RunWatcherOptions) {
     this.#options = options
-    this.power = options.rewrite && 'rewrite'
+    this.power = options.fake ? 'answer' : options.rewrite && 'rewrite'
   }
 
   wants(method: string, url: URL): boolean {
     if (isLoopback(url)) this.#calledPorts.add(readPort(url))
     const route = classifyRoute(method, url)
     if (route === 'undecodable') this.#undecodable.add(nameRoute(url))
-    return route === 'maybe' || this.#options.keeps(url)
+    return route === 'maybe' || this.#options.keeps(url) || this.#options.fake?.mayBlock(method, url) === true
   }
 
   #takeOther(request: AppRequest): Handling | undefined {
@@ -68,9 +71,13 @@ export class RunWatcher implements Watcher {
     const call = this.#closed ? undefined : recogniseCall(request)
     if (call === 'undecodable')
       (request.client === 'http2' ? this.#overHttp2 : this.#undecodable).add(nameRoute(request.url))
-    if (typeof call !== 'object') return this.#takeOther(request)
-    const { attempt, rewrite } = this.#options
-    attempt.claim(serverLockName(request.url))
+    const { attempt, rewrite, fake } = this.#options
+    if (typeof call !== 'object') {
+      const handling = fake?.take(request)
+      if (handling && !call) this.#undecodable.add(nameBlocked(request))
+      return handling ?? this.#takeOther(request)
+    }
+    if (!fake) attempt.claim(serverLockName(request.url))
     const wave = this.#groups.join()
     const rewrites = rewrite && generates(call.dialect)
     if (rewrites && !request.rewritable) this.missedRewrite = true
@@ -79,7 +86,7 @@ export class RunWatcher implements Watcher {
     const stopwatch = this.#options.cpu?.around(request.url, start) ?? start()
     this.captured.push({ call, stopwatch, wave })
     attempt.onCall?.(stopwatch.stopped)
-    return { stopwatch, body }
+    return fake ? { stopwatch, canned: fake.answer(call, body, stopwatch) } : { stopwatch, body }
   }
 
   onStray(method: string, url: URL): void {

@@ -1,4 +1,5 @@
 import * as v from 'valibot'
+import { withFakeSource } from '../../app/fake-server.ts'
 import type { AppFunction } from '../../app/invoke.ts'
 import { type FunctionOptions, functionEntries } from '../../app/plan.ts'
 import { type CommonOptions, commonEntries } from '../../engine/options.ts'
@@ -103,6 +104,10 @@ function refuseUnusedOptions(settings: Omit<CompareSettings, 'maxPairs'>): void 
   const forFunctions = functions === 0 && findGiven(Object.keys(functionEntries))
   if (forFunctions)
     fail(`compare(): "${forFunctions}" is for a side that is a function, and both sides are requests. Leave it out.`)
+  if (functions === 1 && settings.fake)
+    fail(
+      'compare(): "fake" answers only a function\'s calls, and one side is a request. Give both a fakeDaemon() instead.',
+    )
   const isLoaded = (settings.concurrency ?? 1) > 1
   if (functions === 1 && isLoaded) fail('compare(): "concurrency" is for two requests, and one side is a function.')
   if (!isLoaded && settings.metrics?.includes('totalTokPerSec'))
@@ -127,7 +132,7 @@ export function checkCompareOptions(options: CompareOptions): CompareSettings {
     fail('compare(): both sides must be under the same load, so "concurrency" is no side\'s. Use sweep() to vary it.')
   if (all.some(({ mode }) => mode === 'cold-then-warm'))
     fail(`compare(): the pairs must be alike, so mode is 'warm' or 'cold'.`)
-  const settings = withoutUndefined(validate(schema, options, 'compare()'))
+  const settings = withFakeSource(withoutUndefined(validate(schema, options, 'compare()')))
   refuseUnusedOptions(settings)
   const needsCpu = settings.metrics?.some((metric) => METRICS[metric].isWork)
   return {

@@ -110,12 +110,12 @@ async function sendTimed(
 }
 
 async function answerWith(canned: Canned, url: string, signal: AbortSignal | null | undefined): Promise<Response> {
-  const { status, failure } = canned
   const inTime = <T>(promise: Promise<T>) => (signal ? unlessAborted(promise, signal) : promise)
   // `fetch` throws an abort's reason as it is, and wraps a network error.
   const error = (message: string) =>
     failure?.kind === 'timeout' ? cannedError(canned) : new TypeError(message, { cause: cannedError(canned) })
   await inTime(cannedHead(canned, signal ?? undefined))
+  const { status, failure } = canned
   if (status === null) throw error('fetch failed')
   const reads = cannedReads(canned, signal ?? undefined)
   const body = new ReadableStream<Uint8Array>({
@@ -147,8 +147,10 @@ async function show(request: FetchArguments, forward: typeof fetch, watcher: Wat
     // If we cannot read the request, let `fetch` throw its own error.
   }
   if (!handling) return forward(...request)
-  if (handling.canned) return answerWith(handling.canned, url.href, appSignal(request))
-  return sendTimed(request, forward, handling.stopwatch, handling.body)
+  const { canned, stopwatch } = handling
+  if (!canned) return sendTimed(request, forward, stopwatch, handling.body)
+  if (!stopwatch) return answerWith(canned, url.href, appSignal(request))
+  return sendTimed(request, (_input, init) => answerWith(canned, url.href, init?.signal), stopwatch)
 }
 
 /**

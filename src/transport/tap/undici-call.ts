@@ -101,7 +101,9 @@ export class UndiciCall {
     const request = this.#request
     if (request.aborted) return
     const { start, head, data, end, error } = this.#events
-    const copy: UndiciRequest = Object.assign(Object.create(Object.getPrototypeOf(request)), request)
+    const copy: UndiciRequest = Object.create(Object.getPrototypeOf(request), Object.getOwnPropertyDescriptors(request))
+    // Only the copy is timed, since the original may still fail to connect.
+    for (const event of Object.values(this.#events)) Reflect.deleteProperty(request, event)
     request.aborted = true
     const send = (event: string, ...args: unknown[]) => copy.aborted || invoke(copy, event, ...args)
     const aborter = new AbortController()

@@ -26,8 +26,8 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
     const body = bytes && Buffer.from(bytes).toString()
     const headers = parseHeaders(request.headers)
     const handling = watcher.take({ client: 'undici', method: request.method, url, headers, body, rewritable: true })
+    tapped.time(handling?.stopwatch)
     if (handling?.canned) tapped.answer(handling.canned)
-    else tapped.time(handling?.stopwatch)
     return handling?.body === undefined ? bytes : Buffer.from(handling.body)
   }
 

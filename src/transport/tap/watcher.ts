@@ -28,8 +28,8 @@ export function parseHeaders(raw: unknown): Record<string, string> {
 export type Handling =
   /** Send the request, with `body` instead of its own if that is given, and time the response. */
   | { stopwatch: Stopwatch; body?: string; canned?: undefined }
-  /** Send nothing, and give this response. */
-  | { canned: Canned; stopwatch?: undefined; body?: undefined }
+  /** Send nothing, and give this response. It is timed if there is a stopwatch. */
+  | { canned: Canned; stopwatch?: Stopwatch; body?: undefined }
 
 /** Is shown an app's requests by the taps, and decides how each is handled. */
 export interface Watcher {
