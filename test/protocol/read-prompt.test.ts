@@ -115,9 +115,12 @@ describe('an image', () => {
     [{ type: 'input_audio', input_audio: { data: 'A'.repeat(90_000), format: 'wav' } }, 1000],
     [{ type: 'file', file: { file_data: 'A'.repeat(90_000) } }, 1000],
     [{ type: 'input_file', filename: 'a.pdf', file_data: 'A'.repeat(90_000) }, 1000],
+    [{ type: 'file', file: { file_data: 'A'.repeat(400_000) } }, 3000],
+    [{ inlineData: { mimeType: 'audio/wav', data: 'A'.repeat(4_000_000) } }, 6000],
+    [{ inlineData: { mimeType: 'text/csv', data: 'A'.repeat(1600) } }, 300],
     [{ type: 'video_url', video_url: { url: 'A'.repeat(90_000) } }, 1000],
-  ])('or other attachment with no known size has a fixed count (%#)', (part, tokens) => {
-    expect(promptOf('chat', { messages: [user([part])] }).tokens).toBe(tokens)
+  ])('with no readable size, or another attachment, has a rough count (%#)', (part, tokens) => {
+    expect(promptOf(part.type ? 'chat' : 'gemini', { messages: [user([part])] }).tokens).toBe(tokens)
   })
 })
 

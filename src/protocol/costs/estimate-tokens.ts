@@ -26,8 +26,16 @@ const ASSUMED_SIZE = { width: 1024, height: 1024 }
 /** A JPEG's dimensions can follow several blocks of metadata. */
 const HEADER_CHARACTERS = 1_000_000
 
-/** A document, audio clip or video, whose length cannot be read from its size in bytes. */
-export const ATTACHMENT_TOKENS = 1000
+/** Rough rates, which exist so that an attachment that grows is noticed. */
+const BYTES_PER_TOKEN = { text: 4, document: 100, recording: 500 }
+const MIN_ATTACHMENT_TOKENS = 1000
+
+export type AttachmentKind = keyof typeof BYTES_PER_TOKEN
+
+export function estimateAttachmentTokens(base64: string, kind: AttachmentKind): number {
+  const tokens = Math.ceil(Buffer.byteLength(base64, 'base64') / BYTES_PER_TOKEN[kind])
+  return kind === 'text' ? tokens : Math.max(MIN_ATTACHMENT_TOKENS, tokens)
+}
 
 /** `source` is base64, a data URL, or the address or id of an image. */
 function readDimensions(source: string): { width: number; height: number } {

@@ -241,8 +241,8 @@ export function explainCacheMiss(layout: PromptLayout, { own, shared }: CacheMat
   const isContinued = own !== undefined && !own.difference && own.tokens > sharedTokens
   const difference = isInOwnRun ? own.difference : isContinued ? undefined : shared?.difference
   const next = breakpoints.find(({ atTokens }) => atTokens > (difference?.atTokens ?? tokens))
-  if (marker && !next)
-    return `no ${marker.field} marker covers the last ≈ ${tokens - (breakpoints.at(-1)?.atTokens ?? 0)} tokens`
+  const unmarked = (tokens - (breakpoints.at(-1)?.atTokens ?? 0)).toLocaleString('en')
+  if (marker && !next) return `no ${marker.field} marker covers the last ≈ ${unmarked} tokens`
   if (!difference) return undefined
   const cause = describeDifference(difference, isInOwnRun)
   return marker ? `${cause}, inside the text that ${marker.field} marks for the cache` : cause

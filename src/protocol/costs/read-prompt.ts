@@ -6,7 +6,7 @@ import type { Dialect } from '../dialect.ts'
 import { readAnswerConstraints } from '../fake-answers/answer-constraints.ts'
 import { separateSystemPrompt } from '../prompt/prompt-text.ts'
 import { type CacheRules, findCacheRules } from './cache-rules.ts'
-import { ATTACHMENT_TOKENS, estimateImageTokens, estimateTextTokens } from './estimate-tokens.ts'
+import { estimateAttachmentTokens, estimateImageTokens, estimateTextTokens } from './estimate-tokens.ts'
 import { type ContentPart, listParts, listTools, MARKER_FIELDS, ollamaImage, readDetail } from './request-content.ts'
 import { readPrefixSettings } from './settings.ts'
 
@@ -56,10 +56,11 @@ class BlockReader {
     return found && (asText(found.ttl ?? asObject(this.#body.prompt_cache_options).ttl) ?? marker.ttl)
   }
 
-  #media({ text, media, detail }: ContentPart) {
+  #media({ text, media = 'document', detail }: ContentPart) {
     const config = asObject(this.#body.generationConfig ?? this.#body.generation_config)
     const level = detail ?? readDetail(config.mediaResolution ?? config.media_resolution)
-    const tokens = media === 'image' ? estimateImageTokens(text, level, this.#rules.family) : ATTACHMENT_TOKENS
+    const tokens =
+      media === 'image' ? estimateImageTokens(text, level, this.#rules.family) : estimateAttachmentTokens(text, media)
     return { text: shortHash([text, level]), tokens, isMedia: true }
   }
 

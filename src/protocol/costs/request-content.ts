@@ -1,12 +1,13 @@
 // Lists a request's tools and content in one form. Gateways mix the APIs' field names, so all of them are read everywhere.
 
 import { asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
+import type { AttachmentKind } from './estimate-tokens.ts'
 
 /** One text, tool call, tool result or attachment. */
 export interface ContentPart {
   text: string
   /** Set for an attachment, whose `text` is then its base64, address or id. */
-  media?: 'image' | 'file'
+  media?: 'image' | AttachmentKind
   /** An image's level of detail, in lower case. */
   detail?: string
   /** The objects in the request that end with this part. Any of them may carry a cache marker. */
@@ -27,6 +28,12 @@ export const readDetail = (value: unknown): string | undefined =>
     ?.toLowerCase()
     .replace('media_resolution_', '')
 
+const MEDIA_KINDS = [
+  [/image|screenshot/, 'image'],
+  [/audio|video/, 'recording'],
+  [/text\/|\/json/, 'text'],
+] as const
+
 function readMedia(part: JsonObject): Omit<ContentPart, 'holders'> | undefined {
   const wrapped = part.inlineData ?? part.inline_data ?? part.fileData ?? part.file_data
   const inner = asObject(wrapped ?? part.source ?? part[String(part.type)] ?? part.image_url)
@@ -35,9 +42,10 @@ function readMedia(part: JsonObject): Omit<ContentPart, 'holders'> | undefined {
   if (!isAttachment || /^(text|content)$/.test(String(inner.type))) return undefined
   const fields = { ...part, ...inner }
   const source = [fields.data, fields.url, fields.image_url, fields.file_data].find(asText)
+  const mimeType = /^data:([^;,]{1,100})/.exec(asText(source) ?? '')?.[1] ?? ''
   return {
     text: asText(source) ?? JSON.stringify(fields, (key, value) => (MARKER_FIELDS.includes(key) ? undefined : value)),
-    media: /image|screenshot/.test(kind) ? 'image' : 'file',
+    media: MEDIA_KINDS.find(([pattern]) => pattern.test(`${mimeType} ${kind}`))?.[1] ?? 'document',
     detail: readDetail(fields.detail ?? fields.mediaResolution ?? fields.media_resolution),
   }
 }
