@@ -1,7 +1,7 @@
 // The base must not read the head's files or write to the working tree, and must leave no secret in the cache.
 import { createHash } from 'node:crypto'
 import { existsSync, lstatSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { mockModels } from '../support/apps.ts'
 import { root, scratch, write } from '../support/files.ts'
@@ -69,6 +69,23 @@ test("the base's build and code cannot change the working tree, and its secrets 
     expect(findSecrets(env.INFERENCE_BUDGET_CACHE)).toEqual([])
     server.calls.length = 0
   }
+})
+
+test('a build cannot change a dependency in a folder next to the repository', async () => {
+  const server = await mockModels()
+  const { app, tests } = dialect(JEST, server.url)
+  const sibling = scratch(join(root, '.scratch'))
+  writeAll(sibling, { 'index.js': "module.exports = 'shared'" })
+  const build = `echo damaged > node_modules/dep/index.js && touch ../${basename(sibling)}/new`
+  const { folder, race } = repository(JEST, {
+    'package.json': JSON.stringify({ dependencies: { dep: `file:../${basename(sibling)}` } }),
+    'bot.js': app("require('dep')"),
+    'a.test.js': tests({ './bot.js': 'answer' }, RACES.replace('answer', `answer, { build: '${build}' }`)),
+  })
+  symlinkSync(sibling, join(folder, 'node_modules/dep'))
+  const before = readAll(sibling)
+  const { output, of } = await race()
+  expect([readAll(sibling), of.races?.pairs], output).toEqual([before, 10])
 })
 
 test('a comparison that is killed leaves no copy of a secret', async () => {
