@@ -8,7 +8,7 @@ import { listShapeChanges } from '../steps/shape-changes.ts'
 import { compareSummaries, DEFAULT_MIN_TOKENS, listInputs, MIN_LIVE_RUNS } from '../steps/snapshot/compare.ts'
 import { formatTokens } from '../steps/snapshot/explain-size.ts'
 import { addNewInputs, keepStoredNames } from '../steps/snapshot/names.ts'
-import { meanTotals, pricesOrList } from '../steps/snapshot/totals.ts'
+import { meanTotals, pricesOrList, withoutCacheHits } from '../steps/snapshot/totals.ts'
 import { type StepChange, WHOLE_RUN } from '../steps/step-order.ts'
 import {
   type CallSnapshotKey,
@@ -114,7 +114,7 @@ async function judgeFormat1(stored: CallShape, attempt: Attempt): Promise<Findin
   const { shape, mode, tolerance } = attempt
   const changes = listShapeChanges(stored, shape, tolerance)
   if (mode === 'all' && (shape.summary || changes.length > 0)) return [await write(attempt, 'updated', changes)]
-  const upgrade = `this call snapshot has format 1; update it ${ACCEPT} to judge the prompt cache, settings and each input`
+  const upgrade = `this call snapshot has format 1; update it ${ACCEPT} to judge the prompt cache, settings, background calls and each input`
   const findings = judge(changes, attempt, { pass: `the calls have not grown (${count(shape.steps.length, 'step')})` })
   return shape.summary ? [...findings, notice(upgrade)] : findings
 }
@@ -186,7 +186,8 @@ async function findCallChanges(
   const lacking = shapeShortfall(result)
   if (lacking) return [lacking]
   // `shapeShortfall` refuses a result that has no shape.
-  const shape = result.shape as CallShape
+  const shape = { ...(result.shape as CallShape) }
+  if (shape.summary && result.runs.some(({ cached }) => cached)) shape.summary = withoutCacheHits(shape.summary)
 
   const isFake = result.runs.some(({ timeline }) => timeline.some(({ fake }) => fake))
   const key: CallSnapshotKey = { name, server: isFake ? 'fake' : 'real' }

@@ -2,16 +2,18 @@
 
 import { findCacheRules } from '../../protocol/costs/cache-rules.ts'
 import {
+  AMOUNTS,
   type Amount,
   CACHE_PARTS,
   type CallSummary,
   type InputSummary,
   PROMPT_PARTS,
   type StepSummary,
+  type StepUsage,
 } from '../../result/call-summary.ts'
 import { findPrice, type ModelPrice, type Prices } from '../../result/metrics/cost.ts'
 import { findListPrice } from '../../result/metrics/price-list.ts'
-import type { Extent } from '../../stats/extent.ts'
+import { type Extent, measureExtent } from '../../stats/extent.ts'
 import { sum } from '../../stats/summary.ts'
 
 export type PriceOf = (step: StepSummary) => ModelPrice | undefined
@@ -63,6 +65,16 @@ export function totalsFor({ steps }: CallSummary, priceOf: PriceOf) {
 
 export const countTokens = (used: Record<Amount, Extent>, end: keyof Extent): number =>
   sum(PROMPT_PARTS.map((part) => used[part][end]))
+
+/** Keeps each input's largest run, for an app whose other runs were answered from its own cache. */
+export function withoutCacheHits({ steps, inputs }: CallSummary): CallSummary {
+  const largest = (used: StepUsage): StepUsage => ({
+    ...used,
+    ...Object.fromEntries(AMOUNTS.map((amount) => [amount, measureExtent([used[amount].max])])),
+  })
+  const usageOf = ({ usage }: InputSummary) => Object.entries(usage).map(([step, used]) => [step, largest(used)])
+  return { steps, inputs: inputs.map((input) => ({ ...input, runs: 1, usage: Object.fromEntries(usageOf(input)) })) }
+}
 
 /** A typical run. Tokens are estimates. */
 export interface MeanTotals {

@@ -34,7 +34,9 @@ const listSettingNames = (calls: CountedCall[]) =>
 function judgeConnections(runs: StepInRun[]): StepSummary['reusesConnection'] {
   const known = runs.filter(({ calls }) => calls.some((call) => call.reusedConnection !== undefined))
   const reusing = known.filter(({ calls }) => calls.some((call) => call.reusedConnection)).length
-  if (known.length < MIN_RUNS_FOR_CONNECTIONS) return null
+  // Aborting a stream closes its connection, and saves more than a new one costs.
+  const aborts = runs.some(({ calls }) => calls.some(({ aborted }) => aborted))
+  if (aborts || known.length < MIN_RUNS_FOR_CONNECTIONS) return null
   return reusing > known.length / 2 ? 'mostly' : reusing > 0 ? 'sometimes' : 'never'
 }
 

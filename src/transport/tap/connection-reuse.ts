@@ -1,4 +1,4 @@
-// Tells whether undici, and so `fetch`, sent a request over a connection that was already open.
+// Tells whether a request was sent over a connection that was already open.
 
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
@@ -8,9 +8,19 @@ import type { Stopwatch } from './stopwatch.ts'
 const state = () =>
   shared('connection-reuse', () => ({
     sending: new AsyncLocalStorage<Stopwatch>(),
-    usedSockets: new WeakSet<object>(),
-    reusedByRequest: new WeakMap<object, boolean>(),
+    /** Counts how often the taps were installed. */
+    period: 0,
+    lastUsedIn: new WeakMap<object, number>(),
+    reusedByRequest: new WeakMap<object, boolean | undefined>(),
   }))
+
+/** Notes a request's socket. `undefined` for one that an earlier measurement left open, which says nothing of this app. */
+export function isReused(socket: object): boolean | undefined {
+  const { period, lastUsedIn } = state()
+  const last = lastUsedIn.get(socket)
+  lastUsedIn.set(socket, period)
+  return last === undefined ? false : last === period || undefined
+}
 
 /** Lets `stopwatch` find out later how one of undici's requests was sent. */
 export function followRequest(stopwatch: Stopwatch, request: object): void {
@@ -21,15 +31,15 @@ export function followRequest(stopwatch: Stopwatch, request: object): void {
 export const followFetch = <T>(stopwatch: Stopwatch, send: () => T): T => state().sending.run(stopwatch, send)
 
 export function tapConnections(): () => void {
-  const { sending, usedSockets, reusedByRequest } = state()
+  const { sending, reusedByRequest } = state()
+  state().period++
   const onCreate = (message: unknown) => {
     const stopwatch = sending.getStore()
     if (stopwatch && !stopwatch.reusedConnection) followRequest(stopwatch, (message as { request: object }).request)
   }
   const onSend = (message: unknown) => {
     const { request, socket } = message as { request: object; socket: object }
-    reusedByRequest.set(request, usedSockets.has(socket))
-    usedSockets.add(socket)
+    reusedByRequest.set(request, isReused(socket))
   }
   subscribe('undici:request:create', onCreate)
   subscribe('undici:client:sendHeaders', onSend)

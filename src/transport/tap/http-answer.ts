@@ -1,4 +1,5 @@
 import type { ClientRequest, IncomingMessage } from 'node:http'
+import { isReused } from './connection-reuse.ts'
 import { isMockedBelow } from './mocked.ts'
 import type { Stopwatch } from './stopwatch.ts'
 import { parseHeaders } from './watcher.ts'
@@ -28,7 +29,6 @@ function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
 
 /** Times a request's response. It adds no event listener, because Node behaves differently when there is one. */
 export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
-  stopwatch.reusedConnection = () => request.reusedSocket
   stopwatch.onCutOff((reason) => request.destroy(reason as Error))
   wrap(request, 'destroy', (destroy, args) => {
     if (!request.socket?.destroyed) stopwatch.abort(args[0])
@@ -39,6 +39,8 @@ export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
     if (event === 'error') stopwatch.fail(subject)
     if (event !== 'response') return emit(...args)
     const response = subject as IncomingMessage
+    const reused = response.socket && isReused(response.socket)
+    stopwatch.reusedConnection = () => reused
     timeBody(response, stopwatch)
     // Without a listener, Node would discard the body before we saw it.
     if (!emit(...args)) response.resume()
