@@ -78,7 +78,9 @@ describe.runIf(process.platform === 'linux')('serverCpu', () => {
   test('is turned on by its metric, fails more work, passes a longer sleep, and says that it is blind to one', async () => {
     const { ask } = await worker()
     const race = (model, more) => compare({ ...ask, base: {}, head: { model }, metrics: ['serverCpuMs'], ...more })
-    expect(await failure(async () => expect(await race('work-90')).toHaveNoRegression())).toContain('CPU regressed')
+    expect(await failure(async () => expect(await race('work-90', { maxPairs: 15 })).toHaveNoRegression())).toContain(
+      'CPU regressed',
+    )
     const slept = await race('work-30-100', { maxPairs: 10, tolerance: '50%' })
     expect(slept).toHaveNoRegression()
     expect(slept.notices.map(({ code }) => code)).toEqual(['work-only'])
@@ -88,8 +90,9 @@ describe.runIf(process.platform === 'linux')('serverCpu', () => {
     const { ask } = await worker()
     const metricsWith = async (serverCpu) =>
       Object.keys((await compare({ ...ask, base: {}, serverCpu, maxPairs: 10 })).metrics)
-    expect(await metricsWith(true)).toEqual(['tokPerSec', 'ttftMs', 'latencyMs', 'serverCpuMs'])
-    expect(await metricsWith(NO_PROCESS)).toEqual(['tokPerSec', 'ttftMs', 'latencyMs'])
+    // This server sends each answer in one piece, so neither side has a rate.
+    expect(await metricsWith(true)).toEqual(['ttftMs', 'latencyMs', 'serverCpuMs'])
+    expect(await metricsWith(NO_PROCESS)).toEqual(['ttftMs', 'latencyMs'])
   })
 
   test("gives an app's run its sum, and only a call that was alone its own, also in a replay", async () => {
@@ -126,7 +129,13 @@ describe.runIf(process.platform === 'linux')('serverCpu', () => {
   test('compares two functions by the sums of their runs', async () => {
     const { chat } = await worker()
     const calls = (n) => () => Promise.all(times(n, () => chat('work-20')))
-    const { metrics } = await compare({ ...WARM, base: calls(1), head: calls(3), metrics: ['serverCpuMs'] })
+    const { metrics } = await compare({
+      ...WARM,
+      base: calls(1),
+      head: calls(3),
+      metrics: ['serverCpuMs'],
+      maxPairs: 15,
+    })
     expect(metrics.serverCpuMs.verdict).toBe('regressed')
   })
 

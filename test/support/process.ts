@@ -2,14 +2,14 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll } from 'vitest'
 import { root, scratch, write } from './files.ts'
 
 const running = new Set()
-// A test that failed may have left one behind.
-afterAll(() => {
+
+/** Ends the programs that a failed test left behind. */
+export function killLeftovers() {
   for (const child of running) child.kill('SIGKILL')
-})
+}
 
 /** Starts a program. `done` gives its exit code, with stdout and stderr apart and together. */
 export function start(command, args, { cwd = root, env = {} } = {}) {

@@ -1,8 +1,15 @@
 import services from 'ci-info/vendors.json'
-import { expect } from 'vitest'
+import { afterAll, expect, vi } from 'vitest'
 import { matchers } from '../../src/matchers/index.ts'
+import { killLeftovers } from './process.ts'
 
 expect.extend(matchers)
+
+// Test files share a process, so each must leave it as it found it.
+afterAll(() => {
+  killLeftovers()
+  vi.useRealTimers()
+})
 
 // No test may pick up a real server, a real key, or the mode of the job that runs it.
 for (const name of Object.keys(process.env)) {

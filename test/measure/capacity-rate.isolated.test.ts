@@ -2,7 +2,7 @@
 
 import { expect, test, vi } from 'vitest'
 import { capacity, dataset } from '../../src/index.ts'
-import { Wire } from '../../src/transport/wire/timed-client.ts'
+import { TimedClient } from '../../src/transport/wire/timed-client.ts'
 import { scratchFile } from '../support/files.ts'
 import { codesOf, ollamaCall, times } from '../support/results.ts'
 import { mockOllama } from '../support/servers.ts'
@@ -21,10 +21,10 @@ vi.mock('../../src/support/clock.ts', async (original) => {
 
 /** Answers each scheduled call as a server with one slot would, if each call took `serviceMs`. */
 function simulateQueue(serviceMs) {
-  const send = Wire.prototype.sendPacked
+  const send = TimedClient.prototype.sendPacked
   let freeAtMs = 0
-  vi.spyOn(Wire.prototype, 'findClockOffset').mockResolvedValue(0)
-  vi.spyOn(Wire.prototype, 'sendPacked').mockImplementation(async function (request) {
+  vi.spyOn(TimedClient.prototype, 'findClockOffset').mockResolvedValue(0)
+  vi.spyOn(TimedClient.prototype, 'sendPacked').mockImplementation(async function (request) {
     const { dueMs } = request
     if (dueMs === undefined) {
       // A probe or a warm-up, which comes only when the previous load has drained.
