@@ -1,6 +1,6 @@
 // Generates a value that fits a JSON Schema. It can copy the structure of another value, but never its content.
 
-import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
+import { asAmount, asList, asObject, asText, canonical, isObject, type JsonObject } from '../../support/json.ts'
 import { MAX_LENGTH, plainNumber, plainString } from './plain-values.ts'
 
 /** Below the `optional` depth only required values are generated, so that a recursive schema ends. */
@@ -19,16 +19,39 @@ function listTypes(schema: JsonObject): string[] {
 const allows = (types: string[], like: unknown) =>
   types.includes(typeOf(like)) || (typeof like === 'number' && types.includes('integer'))
 
+const LOWER_BOUNDS = ['minimum', 'exclusiveMinimum', 'minLength', 'minItems', 'minProperties']
+const UPPER_BOUNDS = ['maximum', 'exclusiveMaximum', 'maxLength', 'maxItems', 'maxProperties']
+
+const greatestDivisor = (a: number, b: number): number => (b < 1e-9 ? a : greatestDivisor(b, a % b))
+
+/** The value of a keyword that satisfies both of two schemas. */
+function narrow(keyword: string, a: unknown, b: unknown): unknown {
+  if (typeof a === 'number' && typeof b === 'number') {
+    if (LOWER_BOUNDS.includes(keyword)) return Math.max(a, b)
+    if (UPPER_BOUNDS.includes(keyword)) return Math.min(a, b)
+    if (keyword === 'multipleOf') return (a * b) / greatestDivisor(a, b)
+  }
+  if (keyword === 'required' || keyword === 'pattern') return [a, b].flat()
+  if (keyword === 'enum') return asList(a).filter((value) => asList(b).map(canonical).includes(canonical(value)))
+  if (keyword === 'type') {
+    const [first, second] = [listTypes({ type: a }), listTypes({ type: b })]
+    const isIn = (types: string[], type: string) =>
+      types.includes(type) || (type === 'integer' && types.includes('number'))
+    const common = [...first, ...second].filter((type) => isIn(first, type) && isIn(second, type))
+    return common.length > 0 ? common : b
+  }
+  if (!isObject(a) || !isObject(b)) return b
+  if (keyword === 'items' || keyword === 'additionalProperties') return { allOf: [a, b] }
+  if (keyword !== 'properties') return b
+  return Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, { allOf: [a[key], b[key]] }]))
+}
+
 function combine(a: JsonObject, b: JsonObject): JsonObject {
-  const [first, second] = [asObject(a.properties), asObject(b.properties)]
-  const both = Object.keys({ ...first, ...second }).map((key) => [key, { allOf: [first[key], second[key]] }])
-  const join = (name: string) => [a[name] ?? [], b[name] ?? []].flat()
+  const inBoth = Object.keys(b).filter((keyword) => Object.hasOwn(a, keyword))
   return {
     ...a,
     ...b,
-    ...(a.properties && b.properties ? { properties: Object.fromEntries(both) } : {}),
-    required: join('required'),
-    pattern: join('pattern'),
+    ...Object.fromEntries(inBoth.map((keyword) => [keyword, narrow(keyword, a[keyword], b[keyword])])),
   }
 }
 

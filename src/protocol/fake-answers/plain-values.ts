@@ -46,9 +46,12 @@ export function plainString(schema: JsonObject): string {
     const fits = (text: string) => tests.every((test) => test.test(text)) && text.length >= least && text.length <= most
     if (fits(usual)) return usual
     const ofEach = patterns.map((pattern) => [...matchPattern(pattern, least)])
-    // One pattern may be for the start, and another for the end.
-    const matches = [...ofEach.flat(), ofEach.map(([first]) => first).join('')]
-    return [...matches, ...matches.map((text) => text.padEnd(least, 'x'))].find(fits) ?? usual
+    // One pattern may be for the start and another for the end, with any padding between them.
+    const place = (pattern: string) => Number(pattern.endsWith('$')) - Number(pattern.startsWith('^'))
+    const join = (at: number) => ofEach.map(([first], i) => (place(patterns[i] ?? '') === at ? first : '')).join('')
+    const joined = (join(-1) + join(0)).padEnd(least - join(1).length, 'x') + join(1)
+    const matches = ofEach.flat()
+    return [...matches, joined, ...matches.map((text) => text.padEnd(least, 'x'))].find(fits) ?? usual
   } catch {
     // The pattern uses another language's regular expression syntax.
     return usual
