@@ -39,6 +39,25 @@ function countConversations({ rowSource, runs }: LoadPlan, most: number): number
   return found
 }
 
+const HOUR_MS = 3_600_000
+/** A file whose times exceed these limits has the dates of a log, which are not meant as a schedule. */
+const MAX_IDLE_MS = HOUR_MS
+const MAX_SCHEDULE_MS = 24 * HOUR_MS
+
+function findLongWait({ rowSource, runs }: LoadPlan): string | undefined {
+  const conversations = rowSource.conversations()
+  const hours = (ms: number) => count(Math.round(ms / HOUR_MS), 'hour')
+  let lastMs = 0
+  for (let taken = 0; taken < runs; ) {
+    for (const { atMs = 0 } of conversations.next().value.slice(0, runs - taken)) {
+      if (atMs - lastMs > MAX_IDLE_MS) return `no row is due for ${hours(atMs - lastMs)}`
+      lastMs = Math.max(lastMs, atMs)
+      taken++
+    }
+  }
+  return lastMs > MAX_SCHEDULE_MS ? `sending them would take ${hours(lastMs)}` : undefined
+}
+
 function conflictIn(load: LoadPlan): string | undefined {
   const { given, rowSource, isTimed, rate, runs, concurrency, shard, mode, endpoint, serverCpu } = load
   if (given.maxInFlight && !rate && !isTimed)
@@ -47,6 +66,9 @@ function conflictIn(load: LoadPlan): string | undefined {
     return `these rows leave at their own times, and ${serverCpu ? '"serverCpu"' : `mode '${mode}'`} is for one call at a time. Pass concurrency: 1.`
   if (isTimed && runs > rowSource.size)
     return `the workload has times for ${count(rowSource.size, 'row')}, and not for ${runs}. Leave out "runs", or give a "rate".`
+  const longWait = isTimed && !load.durationMs && !Array.isArray(load.workload) && findLongWait(load)
+  if (longWait)
+    return `these rows are sent at the file's timestamps, and ${longWait}. Pass "concurrency" or "rate" to ignore the timestamps, or "durationMs" to follow them for that long. A trace also takes "speed".`
   const { sessions, chats, caps } = rowSource.has
   if (endpoint && load.workload && (sessions || chats || (caps && isScoring(endpoint))))
     return `endpoint '${endpoint}' takes bare prompts, and this workload has more than that.`
