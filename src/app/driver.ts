@@ -7,6 +7,7 @@ import type { AppRun, Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { Notice } from '../result/warnings/codes.ts'
 import { listRoutes } from '../result/warnings/notices.ts'
+import type { RequestedCall } from '../steps/requested-call.ts'
 import { ShapeBuilder } from '../steps/shape-builder.ts'
 import type { NameSteps } from '../steps/step-book.ts'
 import type { Track } from '../store/recording.ts'
@@ -18,6 +19,7 @@ import { roundMs } from '../support/round-ms.ts'
 import { count, plain, quote } from '../support/text.ts'
 import type { ScheduledRun } from '../workload/workload.ts'
 import { AppCpu } from './app-cpu.ts'
+import { findSharedQueue, type LateCall } from './capture/attribution.ts'
 import { CallReader } from './capture/call-reader.ts'
 import { isAlsoRecorded, otherCallRecorder } from './capture/other-calls.ts'
 import type { ModelCall } from './capture/recognise.ts'
@@ -29,6 +31,7 @@ import { FunctionReplay } from './replay/function-replay.ts'
 import { ignoresModel } from './replay/old-recordings.ts'
 import type { Returned } from './returned.ts'
 import { timeRun } from './run-times.ts'
+import { RunWindow } from './run-window.ts'
 
 /** What a driver shares with the rest of its measurement, which may be in another process. */
 export interface Coordinator {
@@ -39,7 +42,22 @@ export interface Coordinator {
 /** The run to make. Its `input` is an index into the `inputs` option, if that was given. */
 export type FunctionTurn = ScheduledRun<number | undefined>
 
-const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests to a model's route through fetch, undici, node:http or node:https, made before the function's promise settles and its Response ends.
+/** A run that has ended, but may still gain background calls. */
+interface OpenRun {
+  window: RunWindow
+  watcher: RunWatcher
+  returned: Returned
+  isMeasured: boolean
+  /** The time as the app saw it. */
+  date: Date
+  cpu: ReturnType<AppCpu['takeRun']> | undefined
+  /** The run as it was last read, and the watcher's `changes` at that time. */
+  run: Run & { app: AppRun }
+  asked: RequestedCall[]
+  changes: number
+}
+
+const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests to a model's route through fetch, undici, node:http or node:https, made no later than "settleMs" after the function's promise settles and its Response ends.
 A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Calls in another process or thread cannot be seen.`
 
 const NO_MEASURED_CALL =
@@ -70,6 +88,13 @@ export class FunctionDriver implements Driver<number | undefined> {
   #usedInputs = new Set<number | undefined>()
   #missedPrefix = false
   #startedAt = isoNow()
+  #open: OpenRun[] = []
+  #finished: Run[] = []
+  /** The finished runs that have changed since `run` returned them. */
+  #amended = new Set<Run>()
+  #hasBackgroundCalls = false
+  #late: LateCall[] = []
+  #ownRoutes = new Set<string>()
 
   constructor(session: Session, app: App, coordinator: Coordinator) {
     this.#session = session
@@ -104,11 +129,28 @@ export class FunctionDriver implements Driver<number | undefined> {
       call.dialect.withPrefix(call.body, cachePrefix(unseeded()), this.#reader.targets.builtInSystem(call)),
     )
 
+  /**
+   * Whether a run waits out `settleMs`. Usually it need not, because the async context tells whose a later call is.
+   * The first run waits, to learn whether the app makes background calls. If it does, the next run needs an idle server.
+   */
+  get #waitsToSettle(): boolean {
+    const { scope, concurrency = 1, serverCpu } = this.#app.plan
+    return (
+      !this.#firstRun || scope === 'process' || Boolean(serverCpu) || (concurrency === 1 && this.#hasBackgroundCalls)
+    )
+  }
+
   async run({ run: number, input }: FunctionTurn): Promise<Run> {
-    const { timeoutMs, promptCache, inputs } = this.#app.plan
+    const { timeoutMs, promptCache, inputs, concurrency = 1 } = this.#app.plan
     const { signal } = this.#session
+    this.#hasBackgroundCalls ||= this.#open.some(({ watcher, changes }) => watcher.changes !== changes)
+    await this.#finishRuns(this.#waitsToSettle)
+    const window = new RunWindow()
     const attempt = await this.#coordinator.beginAttempt()
     const watcher = new RunWatcher({
+      window,
+      onLate: (route, startMs) => this.#late.push({ route, startMs }),
+      onOwnRoute: (route) => this.#ownRoutes.add(route),
       timeoutMs,
       signal,
       attempt,
@@ -117,42 +159,90 @@ export class FunctionDriver implements Driver<number | undefined> {
       rewrite: promptCache === 'miss' ? this.#prefix : undefined,
       keeps: (url) => this.#session.recorder.source === 'record' && isAlsoRecorded(this.#app.plan, url),
     })
+    const linger = async () => {
+      // Calls may still be open if the app did not read them to the end. The next run needs an idle server.
+      await window.idleFor(0, signal)
+      this.#hasBackgroundCalls ||= watcher.captured.some(({ span }) => span[0] > (window.endMs ?? Infinity))
+      if (this.#waitsToSettle) await window.closed
+    }
     const startMs = roundMs(now())
-    const [outcome] = await Promise.allSettled([invoke(this.#app, { watcher, input, signal })])
-    const missed = watcher.close()
+    const [outcome] = await Promise.allSettled([invoke(this.#app, { watcher, window, input, signal, linger })])
     // If another measurement was using the server, that may have caused the error. The run is then repeated.
     if (outcome.status === 'rejected' && (signal.aborted || (await attempt.isAlone()))) throw outcome.reason
 
-    // Calls may still be open if the app did not read them to the end. The next run needs an idle server.
-    await Promise.all(watcher.captured.map(({ stopwatch }) => stopwatch.stopped))
+    if (outcome.status === 'rejected') await window.closed
     const discarded = outcome.status === 'rejected' || !(await attempt.isAlone())
     if (discarded) await attempt.waitForTurn()
     const isMeasured = number > 0 && !discarded
-    const cpu = this.#cpu?.takeRun(isMeasured)
-    const captured = watcher.captured.map((one) => ({ ...one, serverCpuMs: cpu?.alone.get(one.stopwatch) }))
-    const others = await otherCallRecorder(this.#session).record(watcher, this.#app.plan)
-    const { calls, asked, outputsMs, unreadable } = await this.#reader.read(captured, isMeasured)
+    const open: OpenRun = {
+      window,
+      watcher,
+      returned: outcome.status === 'fulfilled' ? outcome.value : { endMs: null },
+      isMeasured,
+      date: new Date(),
+      cpu: this.#cpu?.takeRun(isMeasured),
+      run: {
+        number,
+        calls: [],
+        app: { startMs, endMs: null, firstByteMs: null, input, discarded: discarded || undefined },
+      },
+      asked: [],
+      changes: 0,
+    }
+    await this.#read(open)
+    this.#open.push(open)
+    const { run } = open
+    if (!discarded) this.#firstRun ??= run.app
+    // Fail early, unless an input may need no model, or a shared queue may have given this run's calls to another.
+    if (this.#firstRun === run.app && !inputs && concurrency === 1) this.#checkCalls()
+    await this.#finishRuns(false)
+    return run
+  }
 
-    const returned: Returned = outcome.status === 'fulfilled' ? outcome.value : { endMs: null }
+  /** Builds `open.run` from all that its watcher has seen so far. */
+  async #read(open: OpenRun): Promise<void> {
+    const { watcher, cpu, isMeasured, returned, run } = open
+    const { plan } = this.#app
+    open.changes = watcher.changes
+    watcher.dropLateCalls()
+    const captured = watcher.captured.map((one) => ({ ...one, serverCpuMs: cpu?.alone.get(one.stopwatch) }))
+    const unrecorded = { others: watcher.others.splice(0), captured }
+    const others = [...(run.app.others ?? []), ...(await otherCallRecorder(this.#session).record(unrecorded, plan))]
+    const missed = await watcher.listMissed()
+    const { calls, asked, outputsMs, hiddenEndMs, unreadable } = await this.#reader.read(captured, returned, isMeasured)
     const unseen = [...missed.unseen, ...unreadable]
+    const measured = { startMs: run.app.startMs, calls: unseen.length > 0 ? null : calls, outputsMs, hiddenEndMs }
     const app = withoutUndefined<AppRun>({
-      ...timeRun(returned, this.#app.plan, { startMs, calls: unseen.length > 0 ? null : calls, outputsMs }),
-      input,
+      ...run.app,
+      ...timeRun(returned, plan, measured),
+      error: returned.error ?? watcher.routeError,
       serverCpuMs: cpu?.totalMs,
       others: others.length > 0 ? others : undefined,
       unseen: unseen.length > 0 ? unseen : undefined,
       outside: missed.outside.length > 0 ? missed.outside : undefined,
-      discarded: discarded || undefined,
     })
+    Object.assign(open, { run: { ...run, calls, app }, asked })
     this.#missedPrefix ||= watcher.missedRewrite
     this.#hasCalled.atAll ||= calls.length > 0
-    this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !this.#app.plan.model)
-    if (isMeasured) this.#usedInputs.add(input)
-    if (isMeasured && didRunSucceed(calls, app)) this.#shapes.add(asked, app.streamsThrough ?? null, new Date(), input)
-    if (!discarded) this.#firstRun ??= app
-    // Fail early, unless there are `inputs`: some of those may need no model.
-    if (this.#firstRun === app && !inputs) this.#checkCalls()
-    return { number, calls, app }
+    this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !plan.model)
+    if (isMeasured) this.#usedInputs.add(app.input)
+  }
+
+  /** Finishes the runs that can gain no more calls. With `all`, it waits until that is true of every run. */
+  async #finishRuns(all: boolean): Promise<void> {
+    while (this.#open[0] && (all || this.#open[0].window.isClosed)) {
+      const open = this.#open.shift() as OpenRun
+      await open.window.closed
+      if (open.watcher.changes !== open.changes) {
+        this.#hasBackgroundCalls = true
+        await this.#read(open)
+        this.#amended.add(open.run)
+      }
+      const { calls, app } = open.run
+      if (open.isMeasured && didRunSucceed(calls, app))
+        this.#shapes.add(open.asked, app.streamsThrough ?? null, open.date, app.input)
+      this.#finished.push(open.run)
+    }
   }
 
   warmUp = this.run
@@ -164,8 +254,16 @@ export class FunctionDriver implements Driver<number | undefined> {
   }
 
   async close(): Promise<Run[]> {
+    const { appCache, concurrency } = this.#app.plan
+    await this.#finishRuns(true)
     this.#checkCalls()
-    return this.#hasCalled.measured || this.#app.plan.appCache ? [] : fail(NO_MEASURED_CALL)
+    const reason = findSharedQueue(this.#finished, this.#late, concurrency)
+    if (reason)
+      return this.#finished.map(({ app, ...run }) => ({
+        ...run,
+        app: app && { ...app, unseen: [...(app.unseen ?? []), reason] },
+      }))
+    return this.#hasCalled.measured || appCache ? [...this.#amended] : fail(NO_MEASURED_CALL)
   }
 
   #notices(): Notice[] {
@@ -191,11 +289,16 @@ export class FunctionDriver implements Driver<number | undefined> {
       cpuLack: this.#cpu?.lack,
       notices: this.#notices(),
       shape: this.#shapes.shape(),
+      capture: {
+        settleMs: this.#app.plan.settleMs,
+        lateRoutes: [...new Set(this.#late.map(({ route }) => route))],
+        ownRoutes: [...this.#ownRoutes],
+      },
     }
   }
 
-  async replay({ runs }: Track): Promise<ReplayOutcome> {
+  async replay(track: Track): Promise<ReplayOutcome> {
     await this.prepare()
-    return new FunctionReplay(this.#session, this.#app).replay(runs)
+    return new FunctionReplay(this.#session, this.#app, track).replay()
   }
 }

@@ -7,7 +7,6 @@ import { planScript } from '../fake/planned-response.ts'
 import { SimulatedServer } from '../fake/simulated-server.ts'
 import { generates } from '../protocol/dialects/index.ts'
 import { FAKE_HEADER } from '../protocol/exchange.ts'
-import { maskPath } from '../protocol/privacy/secrets.ts'
 import { isLoopback } from '../providers/proxy.ts'
 import { onAbort } from '../support/abort.ts'
 import { isoNow, now, sleep, waitLoopIterations } from '../support/clock.ts'
@@ -19,6 +18,7 @@ import { activeWatchers } from '../transport/tap/context.ts'
 import type { Stopwatch } from '../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../transport/tap/watcher.ts'
 import { type ModelCall, recogniseCall } from './capture/recognise.ts'
+import { nameUnknownRoute } from './capture/unknown-routes.ts'
 
 /** The options of `fakeDaemon` that apply without a port. All are optional. */
 export type AppFakeOptions = Omit<FakeOptions, 'conditions'>
@@ -139,12 +139,12 @@ export class FakeServer implements Watcher {
     const call = recogniseCall(request)
     if (typeof call === 'object') return { canned: defaultAnswer(call) }
     if (!mustBlock(request)) return undefined
-    const message = plain(`"fake" cannot answer ${nameBlocked(request)}, and did not send it. Mock that request.`)
+    const message = plain(
+      `"fake" cannot answer ${nameUnknownRoute(request.url)}, and did not send it. Mock that request.`,
+    )
     // No SDK retries a 400.
     return {
       canned: { status: 400, contentType: 'application/json', reads: [[0, JSON.stringify({ error: { message } })]] },
     }
   }
 }
-
-export const nameBlocked = ({ url }: AppRequest): string => url.host + maskPath(url.pathname)

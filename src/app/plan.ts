@@ -49,6 +49,12 @@ export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
    * @default false
    */
   fake?: boolean | AppFakeOptions
+  /**
+   * How long after a run, or after its last call, a background call may start and still count for that run.
+   * A later call is not counted, and raises the warning `late-calls`.
+   * @default 100
+   */
+  settleMs?: number
   /** Step names, each with a test of the request body. A call gets the first that matches. @default the model's name */
   steps?: Record<string, (body: RequestBody) => unknown>
   /** Read a stream that the function returns to its end. A `Response` is always read, via a clone. @default false */
@@ -102,6 +108,7 @@ export const functionEntries = v.partial(
       'true, or an object such as { replies: [...] }',
       (value) => typeof value === 'boolean' || isObject(value),
     ),
+    settleMs: amount,
     consume: flag,
     alsoRecord: v.array(
       matching<string | RegExp>('a part of an address, or a RegExp', (value) => isRegExp(value) || v.is(text, value)),
@@ -124,6 +131,7 @@ export type ObservePlan = CheckedObserveOptions & {
   runs: number
   warmup: number
   timeoutMs: number
+  settleMs: number
   /** `model` was given for the request on the other side of a comparison, so the function need not call it. */
   sharesModel?: boolean
 }
@@ -134,6 +142,7 @@ export function makeObservePlan(given: CheckedObserveOptions & Pick<ObservePlan,
     runs: Math.max(DEFAULTS.runs, concurrency, inputs.length),
     warmup: concurrency,
     timeoutMs: DEFAULTS.timeoutMs,
+    settleMs: 100,
     promptCache: 'allow',
     ...withFakeSource(withoutUndefined(given)),
   }

@@ -2,6 +2,7 @@
 
 import { Buffer } from 'node:buffer'
 import type { Readable } from 'node:stream'
+import { isDate, isGeneratorObject } from 'node:util/types'
 import { type Failure, MAX_ANSWER_BYTES } from '../protocol/exchange.ts'
 import { onAbort, unlessAborted } from '../support/abort.ts'
 import { now, sleep } from '../support/clock.ts'
@@ -22,12 +23,16 @@ export interface Returned {
   acceptedMs?: number
   error?: Failure
   unread?: boolean
+  /** The value may hold a stream that was not read: it has an async iterable, or a function or class that could hide one. */
+  mayHold?: 'iterable' | 'closure'
 }
 
 interface ReadOptions extends Pick<ObservePlan, 'consume' | 'firstByte' | 'timeoutMs'> {
   signal: AbortSignal
   /** Called for each chunk that could count as the first byte. */
   onChunk?(): void
+  /** Whether a model call was still open when the function returned. */
+  hasOpenCall: boolean
 }
 
 interface ChunkReader {
@@ -53,6 +58,39 @@ function findStream(value: unknown): (() => Stream) | undefined {
   const field = STREAM_FIELDS.find((name) => name in value && (name === 'textStream' || isUnreadStream(value[name])))
   return field ? () => value[field] as Stream : undefined
 }
+
+/** How many values to search for a stream in a returned object, nearest first. */
+const MAX_SEARCHED = 10_000
+
+const isPlain = (value: object) => Array.isArray(value) || !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {})
+
+/** Lists the streams, class instances and functions in a value's plain objects and arrays. It calls no getter. */
+function listParts(root: unknown): object[] {
+  const parts: object[] = []
+  const found = new Set([root])
+  for (const value of found) {
+    if (Object(value) !== value || ArrayBuffer.isView(value) || isDate(value)) continue
+    const object = value as object
+    if (!isPlain(object) || findStream(object)) parts.push(object)
+    else
+      for (const key of Object.keys(object).slice(0, MAX_SEARCHED - found.size))
+        found.add(Object.getOwnPropertyDescriptor(object, key)?.value)
+  }
+  return parts
+}
+
+/**
+ * Whether a stream inside the returned object is known to be unfinished, or is safe to read again. An SDK's stream
+ * does not tell whether the app has read it already.
+ */
+function isWorthReading(part: object, { consume, hasOpenCall }: ReadOptions): boolean {
+  if ('remoteAddress' in part) return false
+  if ('getReader' in part || 'pipe' in part) return !asObject(part).locked
+  return hasOpenCall || (consume === true && ('textStream' in part || isGeneratorObject(part)))
+}
+
+const isUnreadResponse = (value: unknown): value is Response =>
+  isObject(value) && isResponse(value) && !value.bodyUsed && Boolean(value.body) && !value.body?.locked
 
 function open(stream: Stream): ChunkReader {
   if ('getReader' in stream) {
@@ -80,10 +118,12 @@ function openClone(response: Response): ChunkReader {
   return { next: source.next, stop: () => Promise.all([source.stop(), body?.cancel?.()]) }
 }
 
-/** Reads the status of a Response, or of a response from supertest, axios, got or undici. */
+/** Reads the status of a Response, of a response from supertest, axios, got or undici, or of a Lambda handler's result. */
 function statusError(value: unknown): Failure | undefined {
-  const { status, statusCode = status, headers } = asObject(value)
-  if (typeof statusCode !== 'number' || statusCode < 400 || !isObject(headers)) return undefined
+  const fields = asObject(value)
+  const { status, statusCode = status, headers } = fields
+  const isHttp = isObject(headers) || ('statusCode' in fields && 'body' in fields)
+  if (typeof statusCode !== 'number' || statusCode < 400 || !isHttp) return undefined
   return { kind: 'http', status: statusCode, message: `The function returned HTTP ${statusCode}.` }
 }
 
@@ -135,10 +175,21 @@ async function drain(source: ChunkReader, { firstByte, timeoutMs, signal, onChun
 export async function readReturned(value: unknown, reading: ReadOptions): Promise<Returned> {
   const endMs = now()
   const error = statusError(value)
-  const isReadable = isObject(value) && isResponse(value) && !value.bodyUsed && value.body && !value.body.locked
-  const stream = findStream(value)
-  if (!isReadable && !stream) return { endMs, error }
-  if (stream && !reading.consume) return { endMs: null, error, unread: true }
-  const read = await drain(stream ? open(stream()) : openClone(value as Response), reading)
-  return { ...read, error: error ?? read.error }
+  const parts = listParts(value)
+  const responses = parts.filter(isUnreadResponse)
+  const iterables = parts.filter(findStream)
+  const streams = iterables.flatMap(
+    (part) => ((part === value || isWorthReading(part, reading)) && findStream(part)) || [],
+  )
+  if (streams.length > 0 && !reading.consume) return { endMs: null, error, unread: true }
+  const readers = [...responses.map(openClone), ...streams.map((stream) => open(stream()))]
+  if (readers.length === 0) {
+    const isOpaque = parts.some((part) => !isResponse(part))
+    return { endMs, error, mayHold: iterables.length > 0 ? 'iterable' : isOpaque ? 'closure' : undefined }
+  }
+  const reads = await Promise.all(readers.map((reader) => drain(reader, reading)))
+  const [last] = reads.toSorted((a, b) => (b.endMs ?? Number.MAX_VALUE) - (a.endMs ?? Number.MAX_VALUE)) as [Returned]
+  const chunksMs = reads.flatMap((read) => read.chunksMs ?? []).sort((a, b) => a - b)
+  const [acceptedMs] = reads.flatMap((read) => read.acceptedMs ?? []).sort((a, b) => a - b)
+  return { ...last, chunksMs, acceptedMs, error: error ?? last.error }
 }

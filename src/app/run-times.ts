@@ -40,13 +40,15 @@ interface MeasuredCalls {
   calls: readonly Call[] | null
   /** When each chunk of the streamed answer arrived. */
   outputsMs: readonly number[]
+  /** The end of a streamed answer that the return value hid, and that was therefore not read. */
+  hiddenEndMs?: number
 }
 
 export const timeRun = (returned: Returned, plan: ObservePlan, run: MeasuredCalls): AppRun => ({
   startMs: run.startMs,
-  endMs: returned.endMs && roundMs(returned.endMs - run.startMs),
-  firstByteMs: chooseFirstByte(returned, plan, run),
-  streamsThrough: didStreamThrough(returned, plan, run),
+  endMs: returned.endMs && roundMs((run.hiddenEndMs ?? returned.endMs) - run.startMs),
+  firstByteMs: run.hiddenEndMs ? null : chooseFirstByte(returned, plan, run),
+  streamsThrough: run.hiddenEndMs ? undefined : didStreamThrough(returned, plan, run),
   error: returned.error,
   brokeMs: returned.brokeMs && roundMs(returned.brokeMs - run.startMs),
   unread: returned.unread,

@@ -27,7 +27,10 @@ export interface Driver<Input = unknown> {
   settle(scheduled: ScheduledRun<Input>): Promise<DriverRun>
   /** A measured run. If this, `warmUp` or `settle` returns a run flagged as discarded, it is called again. */
   run(scheduled: ScheduledRun<Input>): Promise<DriverRun>
-  /** Called after the measured runs. Returns any further unmeasured runs that it needed to complete the result. */
+  /**
+   * Called after the measured runs. Returns any further unmeasured runs that it needed to complete the result, and the
+   * new version of each run of an app that changed after it was returned, as it does when it gains a background call.
+   */
   close(warmUp: ScheduledRun<Input>): Promise<Run[]>
   /** The measurement's conditions, as far as they are known. */
   setup(): Setup

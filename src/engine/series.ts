@@ -116,8 +116,18 @@ export class Series {
   async close(): Promise<void> {
     const { driver, workload } = this.plan
     this.#decodeDownTo(0)
-    for (const run of await driver.close(workload.warmUp())) this.addUnmeasured(run)
+    const last = await driver.close(workload.warmUp())
+    for (const run of last) if (!run.app) this.addUnmeasured(run)
+    this.#amend(new Map(last.flatMap((run) => (run.app ? [[run.app.startMs, run]] : []))))
     this.closed = true
+  }
+
+  /** Replaces an app's runs with their new versions, which are found by their start times. */
+  #amend(versions: Map<number | undefined, Run>): void {
+    if (versions.size === 0) return
+    const runs = [...this.#unmeasured.splice(0), ...this.runs.splice(0)]
+    this.#recorded = []
+    for (const run of runs) this.#keep({ ...(versions.get(run.app?.startMs) ?? run), number: run.number })
   }
 
   #setup(): Setup {

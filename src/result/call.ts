@@ -19,6 +19,8 @@ export interface CallRole {
   key?: string
   /** The app closed the call because another attempt at the same request had answered. */
   superseded?: boolean
+  /** The run did not wait for the call. */
+  background?: boolean
 }
 
 /** The workload row that a call was made from. */

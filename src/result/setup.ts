@@ -28,6 +28,14 @@ export interface Setup extends Omit<Conditions, DerivedCondition | LabelConditio
   batches?: boolean
   /** For a shard: a hash of the whole measurement, and the Unix time (ms) of zero on the calls' clock. */
   share?: { of: string; clockZeroAt: number }
+  /** How an app's calls were assigned to its runs. Absent in a recording made before background calls counted. */
+  capture?: {
+    settleMs: number
+    /** The routes of the calls that started too late to count. */
+    lateRoutes: string[]
+    /** The app's own routes that look like a model's. */
+    ownRoutes: string[]
+  }
   /** Only an app has steps. */
   steps?: Step[]
   notices?: Notice[]

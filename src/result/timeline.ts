@@ -33,6 +33,8 @@ export interface TimelineCall {
   error: Failure | null
   /** True for the loser of a hedged request, which the app closed because another attempt had answered. */
   superseded?: boolean
+  /** True if the run did not wait for the call. It counts in calls, tokens and cost, but not in the run's times. */
+  background?: boolean
   /** Whether the call is also in the result's `samples` or `errors`. */
   sampled: boolean
   /** How many chunks held output. */
@@ -50,21 +52,26 @@ export const answeredMs = ({ lastOutputMs, endMs }: Pick<TimelineCall, 'lastOutp
 /** The longest chain of calls in which each began after the one before had ended. */
 export function longestChain(timeline: readonly TimelineCall[]): TimelineCall[] {
   const chain: TimelineCall[] = []
-  for (const call of timeline.toSorted((a, b) => answeredMs(a) - answeredMs(b))) {
+  for (const call of timeline.filter(({ background }) => !background).sort((a, b) => answeredMs(a) - answeredMs(b))) {
     const last = chain.at(-1)
     if (!last || call.startMs >= answeredMs(last)) chain.push(call)
   }
   return chain
 }
 
-type AnswerCandidate = Pick<TimelineCall, 'kind' | 'error' | 'superseded' | 'firstOutputMs' | 'lastOutputMs' | 'endMs'>
+type AnswerCandidate = Pick<
+  TimelineCall,
+  'kind' | 'error' | 'superseded' | 'background' | 'firstOutputMs' | 'lastOutputMs' | 'endMs'
+>
 
 /**
  * The call whose answer the user reads: of the generation calls that succeeded, the one that answered last. A call that
  * streamed output is preferred to one that did not.
  */
 export function findAnswer<C extends AnswerCandidate>(calls: readonly C[]): C | undefined {
-  const generating = calls.filter(({ kind, error, superseded }) => kind === 'generation' && !error && !superseded)
+  const succeeded = calls.filter(({ kind, error, superseded }) => kind === 'generation' && !error && !superseded)
+  const awaited = succeeded.filter(({ background }) => !background)
+  const generating = awaited.length > 0 ? awaited : succeeded
   const streamed = generating.filter(({ firstOutputMs }) => firstOutputMs !== null)
   return (streamed.length > 0 ? streamed : generating).toSorted((a, b) => answeredMs(a) - answeredMs(b)).at(-1)
 }

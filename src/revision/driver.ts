@@ -55,9 +55,10 @@ export class RevisionDriver implements Driver<number | undefined> {
   settle = this.run
 
   async close(): Promise<Run[]> {
-    this.#setup = await this.#base.ask('close', null)
+    const { amended, setup } = await this.#base.ask('close', null)
+    this.#setup = setup
     await this.#checkCode()
-    return []
+    return amended
   }
 
   setup(): Setup {

@@ -22,7 +22,7 @@ export type BaseMethods = {
   listLoaded(_: null): string[]
   prepare(_: null): Promise<Setup>
   run(turn: FunctionTurn): Promise<{ run: Run; setup: Setup }>
-  close(_: null): Promise<Setup>
+  close(_: null): Promise<{ amended: Run[]; setup: Setup }>
 }
 
 export type ParentMethods = {

@@ -73,7 +73,7 @@ export async function serveBase(session: Session, path: string, { plan, fn }: Si
     listLoaded,
     prepare: () => driver().prepare().then(setup),
     run: async (turn) => ({ run: await driver().run(turn), setup: setup() }),
-    close: () => driver().close().then(setup),
+    close: async () => ({ amended: await driver().close(), setup: setup() }),
   }
   const socket = onDemand('node:net').connect(path)
   const parent = connectSocket<ParentMethods>(socket, methods)

@@ -131,6 +131,7 @@ const setup = v.looseObject({
   observed: v.boolean(),
   mixed: texts,
   aliases: v.optional(texts),
+  capture: v.optional(v.looseObject({ settleMs: number, lateRoutes: texts, ownRoutes: texts })),
   ...v.entriesFromList(['cpuLack', 'failedWarmUp'], v.optional(v.string())),
   batches: v.optional(v.boolean()),
   share: v.optional(v.looseObject({ of: v.string(), clockZeroAt: number })),

@@ -14,7 +14,9 @@ import { type JsonObject, shortHash } from '../../support/json.ts'
 import { plain, quote } from '../../support/text.ts'
 import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { ObservePlan } from '../plan.ts'
+import type { Returned } from '../returned.ts'
 import { describeAsked, spanToAnswer, wasAborted } from './asked.ts'
+import { findBackground, findHiddenEnd, wasClosed } from './attribution.ts'
 import { type Attempt, isSuperseded } from './hedges.ts'
 import { otherCallRecorder } from './other-calls.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
@@ -33,6 +35,8 @@ interface RunCalls {
   asked: RequestedCall[]
   /** When each chunk of the run's streamed answer arrived. */
   outputsMs: number[]
+  /** When the run ended, if that was later than the function could tell. */
+  hiddenEndMs: number | undefined
   /** The routes of the calls whose answers could not be read. */
   unreadable: string[]
 }
@@ -120,7 +124,7 @@ export class CallReader {
   }
 
   /** Every call must have ended. */
-  async read(captured: CapturedCall[], isMeasured: boolean): Promise<RunCalls> {
+  async read(captured: CapturedCall[], returned: Returned, isMeasured: boolean): Promise<RunCalls> {
     const timed = await Promise.all(
       captured.map(async ({ stopwatch, ...one }) => ({ ...one, ...(await stopwatch.read()) })),
     )
@@ -135,7 +139,16 @@ export class CallReader {
           decoded: decodeAndRedact(one, otherCallRecorder(this.#session).protect(endpoint), dialect, body),
         }
       })
-    const places = await this.#place(endedCalls)
+    const timedCalls = endedCalls.map(({ exchange, decoded }) => ({
+      span: spanToAnswer(exchange, decoded.answer),
+      streamed: exchange.streamed,
+      wasClosed: wasClosed(exchange),
+    }))
+    const hiddenEndMs = findHiddenEnd(timedCalls, returned)
+    const backgrounds = findBackground(timedCalls, hiddenEndMs ?? returned.endMs)
+    const places = (await this.#place(endedCalls)).map((place, i) =>
+      backgrounds[i]?.background ? { ...place, background: true } : place,
+    )
     for (const { kind, model } of places) if (kind === 'generation' && model) this.#calledModels.add(model)
     if (this.#plan.sharesModel && this.#calledModels.size > 0 && !this.#hasCalledModel) this.#model = undefined
 
@@ -148,12 +161,14 @@ export class CallReader {
         span: spanToAnswer(exchange, answer),
         aborted: wasAborted(exchange, answer),
         reusedConnection,
+        ...backgrounds[i],
       }),
     )
     return {
       calls,
       asked,
-      outputsMs: findStreamedAnswer(endedCalls)?.outputsMs ?? [],
+      outputsMs: findStreamedAnswer(endedCalls.filter((_, i) => !backgrounds[i]?.background))?.outputsMs ?? [],
+      hiddenEndMs,
       unreadable: unreadable.map(({ call }) => `${nameRoute(call.request.url)} (compressed in an unknown way)`),
     }
   }

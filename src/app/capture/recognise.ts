@@ -30,6 +30,10 @@ export function classifyRoute(method: string, { pathname }: URL): 'undecodable' 
   return other && (other.field ? 'maybe' : 'undecodable')
 }
 
+/** The AI SDK's `useChat` posts to an app's /api/chat, which is Ollama's route too. Only its messages have `parts`. */
+const isChatUiRequest = ({ provider }: Dialect, { messages }: JsonObject) =>
+  provider === 'ollama' && Array.isArray(messages) && messages.some((message) => Array.isArray(asObject(message).parts))
+
 /** Returns `undefined` for a request that is not a model call, such as one to an app's own /api/chat. */
 export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | undefined {
   const path = request.url.pathname
@@ -39,6 +43,7 @@ export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | 
   if (request.body === null || request.headers['content-encoding']) return dialect && 'undecodable'
   const body = asObject(parseJson(request.body))
   if (!dialect) return (findOtherRoute(path)?.field ?? '') in body ? 'undecodable' : undefined
+  if (isChatUiRequest(dialect, body)) return undefined
   const call = { path, body }
   return dialect.isCall(call)
     ? { request, dialect, model: dialect.model(call), body, streamed: dialect.isStreamed(call) }

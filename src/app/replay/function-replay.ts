@@ -7,14 +7,17 @@ import type { Run } from '../../result/run.ts'
 import { findStreamedAnswer } from '../../result/timeline.ts'
 import type { Notice } from '../../result/warnings/codes.ts'
 import { listRoutes } from '../../result/warnings/notices.ts'
+import type { RequestedCall } from '../../steps/requested-call.ts'
 import { ShapeBuilder } from '../../steps/shape-builder.ts'
-import { now } from '../../support/clock.ts'
+import type { Track } from '../../store/recording.ts'
+import { now, sleep } from '../../support/clock.ts'
 import { fail, messageOf } from '../../support/errors.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { repeatConcurrently } from '../../support/repeat-concurrently.ts'
 import { roundMs } from '../../support/round-ms.ts'
 import { Semaphore } from '../../support/semaphore.ts'
 import { plain } from '../../support/text.ts'
+import { findHiddenEnd, wasClosed } from '../capture/attribution.ts'
 import { nameInputs } from '../input-ids.ts'
 import { type App, invoke } from '../invoke.ts'
 import type { Returned } from '../returned.ts'
@@ -22,13 +25,18 @@ import { timeRun } from '../run-times.ts'
 import { NO_RUN_TIMES } from './old-recordings.ts'
 import { type AnswerSchedule, ReplayOrder } from './replay-order.ts'
 import { RecordedPace } from './replay-pace.ts'
-import { ReplayWatcher, StrayBlocker } from './replay-watcher.ts'
+import { type ReplayScope, ReplayWatcher, StrayBlocker } from './replay-watcher.ts'
 
 const KEEP_TEXT = 'If the app acts on what a model says, record with keepText: true.'
 const STAND_INS = "The answers' text in this replay is a stand-in"
 
 /** The sides of a comparison that is replayed at the recorded pace make one run at a time. */
 const pacedRuns = perSession(() => new Semaphore(1))
+
+/** How much later than in the recording a background call may start. */
+const BACKGROUND_GRACE_MS = 1000
+
+const hasBackgroundCall = ({ calls }: Run<RawCall>) => calls.some(({ place }) => place?.background)
 
 const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecordedCall(call, {}))
 
@@ -38,24 +46,52 @@ export class FunctionReplay {
   #app: App
   #shapes: ShapeBuilder
   #blocker = new StrayBlocker()
-  #live = new Set<string>()
+  #runs: readonly Run<RawCall>[]
+  #scope: ReplayScope
+  #watchers: ReplayWatcher[] = []
   #hasDiverged = false
 
-  constructor(session: Session, app: App) {
+  constructor(session: Session, app: App, { runs, setup: { capture } }: Track) {
+    const plan = { ...app.plan, settleMs: Math.max(app.plan.settleMs, capture?.settleMs ?? 0) }
+    const unseenRoutes = [...new Set(runs.flatMap((run) => run.app?.unseen ?? []))]
     this.#session = session
-    this.#app = app
+    this.#app = { ...app, plan }
+    this.#runs = runs
+    this.#scope = { plan, capture, unseenRoutes, live: new Set() }
     this.#shapes = new ShapeBuilder(app.plan, nameInputs(app.plan))
+  }
+
+  /** Waits for the recorded calls that the run has not made yet, for as long as they can be expected. */
+  async #linger(run: Run<RawCall>, { complete, window }: ReplayWatcher): Promise<void> {
+    const done = new AbortController()
+    const recordedMs = (run.calls.at(-1)?.exchange.startMs ?? 0) - (run.app?.startMs ?? 0)
+    const overdue = hasBackgroundCall(run) && sleep(recordedMs + BACKGROUND_GRACE_MS, done.signal)
+    await Promise.race([complete, Promise.all([window.closed, overdue])])
+    done.abort(true)
+    if (this.#app.plan.scope === 'process') await window.closed
   }
 
   /** Returns `undefined` if a discarded run throws, as it may have done when it was recorded. */
   async #invoke(run: Run<RawCall>, order: AnswerSchedule | undefined, onChunk?: () => void) {
     const { signal, recorder } = this.#session
     const { app } = run
-    const watcher = new ReplayWatcher(run, this.#app.plan, order)
-    const invocation = { watcher, signal, onChunk, input: app?.input, leaveUnread: !app }
+    const watcher = new ReplayWatcher(run, this.#scope, order)
+    this.#watchers.push(watcher)
+    const linger = () => {
+      order?.onRunEnd?.()
+      return this.#linger(run, watcher)
+    }
+    const invocation = {
+      watcher,
+      window: watcher.window,
+      signal,
+      onChunk,
+      linger,
+      input: app?.input,
+      leaveUnread: !app,
+    }
     const [outcome] = await Promise.allSettled([invoke(this.#app, invocation)])
     order?.end()
-    for (const route of watcher.live) this.#live.add(route)
     if (this.#blocker.stopped.size > 0) {
       const routes = plain(listRoutes([...this.#blocker.stopped]))
       recorder.mismatch([
@@ -75,14 +111,9 @@ export class FunctionReplay {
     return outcome.status === 'fulfilled' ? { watcher, returned: outcome.value } : undefined
   }
 
-  #noteShape(
-    run: Run<RawCall>,
-    watcher: ReplayWatcher,
-    order: AnswerSchedule,
-    streamsThrough: boolean | undefined,
-  ): void {
+  #noteShape(run: Run<RawCall>, asked: RequestedCall[], streamsThrough: boolean | undefined): void {
     if (run.number > 0 && didRunSucceed(readCalls(run.calls), run.app))
-      this.#shapes.add(watcher.listAsked(order), streamsThrough ?? null, new Date(), run.app?.input)
+      this.#shapes.add(asked, streamsThrough ?? null, new Date(), run.app?.input)
   }
 
   async #replayInOrder(run: Run<RawCall>): Promise<void> {
@@ -90,9 +121,11 @@ export class FunctionReplay {
     const replayed = await this.#invoke(run, order, () => order?.onChunk())
     if (!order || !replayed) return
     this.#hasDiverged = order.hasDiverged
-    const { chunksMs, unread } = replayed.returned
+    const { chunksMs, unread, mayHold, endMs } = replayed.returned
+    // A return value that may hide a stream can end before its answer, so only the recording can tell what it awaits.
+    const isEndKnown = this.#scope.capture && (!mayHold || hasBackgroundCall(run))
     const streamsThrough = chunksMs || unread ? (order.streamsThrough ?? run.app?.streamsThrough) : false
-    this.#noteShape(run, replayed.watcher, order, streamsThrough)
+    this.#noteShape(run, replayed.watcher.listAsked(order, isEndKnown ? endMs : null), streamsThrough)
   }
 
   async #replayAtPace(run: Run<RawCall>): Promise<Run<RawCall>> {
@@ -100,12 +133,24 @@ export class FunctionReplay {
     const startMs = roundMs(now())
     const replayed = await this.#invoke(run, pace)
     const returned: Returned = replayed?.returned ?? { endMs: null }
-    const calls = [...pace.calls.values()]
-    const answer = findStreamedAnswer(calls.map(({ exchange }) => ({ exchange, decoded: decode(exchange) })))
-    const measured = { startMs, calls: run.app?.unseen ? null : readCalls(calls), outputsMs: answer?.outputsMs ?? [] }
+    const timed = [...pace.calls.keys()].map((call) => ({
+      ...pace.spans(call),
+      streamed: call.exchange.streamed,
+      wasClosed: wasClosed(call.exchange),
+    }))
+    const hiddenEndMs = findHiddenEnd(timed, returned)
+    const asked = replayed?.watcher.listAsked(pace, this.#scope.capture ? (hiddenEndMs ?? returned.endMs) : null)
+    const calls = [...pace.calls.values()].map((call, i) => ({
+      ...call,
+      place: call.place && { ...call.place, background: asked?.[i]?.background },
+    }))
+    const awaited = calls.filter(({ place }) => !place?.background)
+    const answer = findStreamedAnswer(awaited.map(({ exchange }) => ({ exchange, decoded: decode(exchange) })))
+    const outputsMs = answer?.outputsMs ?? []
+    const measured = { startMs, calls: run.app?.unseen ? null : readCalls(calls), outputsMs, hiddenEndMs }
     const times = timeRun(returned, this.#app.plan, measured)
     const retimed = { number: run.number, calls, app: withoutUndefined({ ...run.app, ...times }) }
-    if (replayed) this.#noteShape(retimed, replayed.watcher, pace, times.streamsThrough)
+    if (asked) this.#noteShape(retimed, asked, times.streamsThrough)
     return retimed
   }
 
@@ -129,8 +174,8 @@ export class FunctionReplay {
   #notices(runs: readonly Run<RawCall>[]): Notice[] {
     const generated = runs.some(({ calls }) => calls.some(({ place }) => !place || place.kind === 'generation'))
     const notices: Notice[] = []
-    if (this.#live.size > 0) {
-      const message = `The recording could not hold the calls to ${listRoutes([...this.#live])}, so they went on to their servers.`
+    if (this.#scope.live.size > 0) {
+      const message = `The recording could not hold the calls to ${listRoutes([...this.#scope.live])}, so they went on to their servers.`
       notices.push({ code: 'unrecorded-calls', message })
     }
     if (generated && !this.#session.recorder.replaysText)
@@ -138,11 +183,17 @@ export class FunctionReplay {
     return notices
   }
 
-  async replay(runs: readonly Run<RawCall>[]): Promise<ReplayOutcome> {
+  async replay(): Promise<ReplayOutcome> {
+    const runs = this.#runs
     if (runs.every(({ app }) => app)) this.#app.callSource.watchStrays(this.#blocker)
     else if (this.#app.plan.pace) this.#session.recorder.mismatch([NO_RUN_TIMES])
     const retimed = this.#app.plan.pace && (await this.#replayAllAtPace(runs))
     if (!retimed) for (const run of runs) await this.#replayInOrder(run)
+    // A background call that the code has gained can come after its run was checked.
+    for (const watcher of this.#watchers) {
+      await watcher.window.closed
+      if (watcher.mismatch) this.#session.recorder.mismatch(watcher.mismatch, true)
+    }
     return { notices: this.#notices(runs), shape: this.#shapes.shape(), runs: retimed }
   }
 }

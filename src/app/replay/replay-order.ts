@@ -62,6 +62,8 @@ export interface AnswerSchedule {
   begin(call: RawCall): Canned['whenDue']
   /** Schedules a response that `alsoRecord` recorded. Without this method it is delivered at once. */
   pace?(call: OtherCall): Canned['whenDue']
+  /** Call this when the function, and whatever it returned, has ended. */
+  onRunEnd?(): void
   /** Delivers every answer that is still waiting. */
   end(): void
   spans(call: RawCall): { span: Span; recorded?: Span }
@@ -75,6 +77,7 @@ export class ReplayOrder implements AnswerSchedule {
   /** The call that the user reads, if the recorded run streamed it through. */
   #answer: CallEvents | undefined
   #firstByte: RecordedEvent
+  #runEnd: RecordedEvent
   #isFlowing = false
   #shiftMs: number
   #over = new AbortController()
@@ -82,7 +85,9 @@ export class ReplayOrder implements AnswerSchedule {
   constructor({ calls, app }: Run<RawCall>, hasDiverged: boolean) {
     this.hasDiverged = hasDiverged
     this.#timings = new Map(calls.map((call) => [call, readEvents(call)]))
-    this.#answer = app?.streamsThrough ? findStreamedAnswer([...this.#timings.values()])?.call : undefined
+    const awaited = [...this.#timings].flatMap(([{ place }, events]) => (place?.background ? [] : events))
+    this.#answer = app?.streamsThrough ? findStreamedAnswer(awaited)?.call : undefined
+    this.#runEnd = new RecordedEvent((app?.startMs ?? 0) + (app?.endMs ?? 0))
     this.#firstByte = new RecordedEvent(this.#answer?.answered.recordedMs ?? 0)
     this.#shiftMs = now() - (app?.startMs ?? 0)
   }
@@ -115,13 +120,21 @@ export class ReplayOrder implements AnswerSchedule {
     const flowing = waitLoopIterations(2 * TICKS_TO_SEND).then(() => {
       this.#isFlowing ||= timing === this.#answer
     })
-    const released = this.#release(timing, flowing)
+    // A background call is answered only after the run's end, which shows whether the run now waits for it.
+    const released = this.#release(
+      timing,
+      call.place?.background ? flowing.then(() => this.#waitFor([this.#runEnd])) : flowing,
+    )
     return (read) => (read === timing.lastRead ? released : read === timing.firstRead ? flowing : undefined)
   }
 
   /** Call this when the function's return value yields a chunk that could hold the answer. */
   onChunk(): void {
     if (this.#isFlowing) this.#firstByte.happen()
+  }
+
+  onRunEnd(): void {
+    this.#runEnd.happen()
   }
 
   end(): void {

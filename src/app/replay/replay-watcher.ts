@@ -1,16 +1,21 @@
 import { decode } from '../../protocol/decode.ts'
 import { changedFields, type Fingerprint } from '../../protocol/prompt/fingerprint.ts'
+import { isLoopback } from '../../providers/proxy.ts'
 import type { RawCall } from '../../result/call.ts'
 import type { OtherCall, Run } from '../../result/run.ts'
+import type { Setup } from '../../result/setup.ts'
 import type { RequestedCall } from '../../steps/requested-call.ts'
 import { count, plain, quote } from '../../support/text.ts'
 import type { Canned } from '../../transport/tap/canned.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import { describeAsked } from '../capture/asked.ts'
+import { findBackground, wasClosed } from '../capture/attribution.ts'
 import { fingerprintOther, isAlsoRecorded, nameOtherCall } from '../capture/other-calls.ts'
 import { ParallelGroups } from '../capture/parallel-groups.ts'
 import { classifyRoute, fingerprintCall, type ModelCall, nameRoute, recogniseCall } from '../capture/recognise.ts'
+import { isOnRoute, nameUnknownRoute } from '../capture/unknown-routes.ts'
 import type { ObservePlan } from '../plan.ts'
+import { RunWindow } from '../run-window.ts'
 import { couldRecord } from './old-recordings.ts'
 import type { AnswerSchedule } from './replay-order.ts'
 
@@ -19,6 +24,19 @@ const NOT_RECORDED: Canned = {
   status: 400,
   contentType: 'application/json',
   reads: [[0, JSON.stringify({ error: { message: 'This request is not in the recording.' } })]],
+}
+
+/** A late call gets no response at all, because an error could reach the test as an unhandled rejection. */
+const UNANSWERED: Canned = { ...NOT_RECORDED, whenDue: () => new Promise(() => {}) }
+
+/** What the runs of one replay share. */
+export interface ReplayScope {
+  plan: ObservePlan
+  capture: Setup['capture']
+  /** The routes of the model calls that the recording names as unseen. */
+  unseenRoutes: string[]
+  /** Collects the routes of the calls that were sent to their servers, because an old recording could not hold them. */
+  live: Set<string>
 }
 
 /** Removes and returns the recorded call that matches either fingerprint, or else returns the nearest one. */
@@ -35,8 +53,11 @@ export class ReplayWatcher implements Watcher {
   readonly power = 'answer'
   /** How the first unmatched call differs from the recording. */
   mismatch: string[] | undefined
-  /** The routes of the model calls that were sent to their servers, because an old recording could not hold them. */
-  readonly live = new Set<string>()
+  readonly window = new RunWindow()
+  #onComplete = () => {}
+  /** Resolves when every recorded call has been made, or a call has not matched. */
+  readonly complete = new Promise<void>((resolve) => (this.#onComplete = resolve))
+  #scope: ReplayScope
   #waiting: RawCall[]
   #others: OtherCall[]
   #run: Run<RawCall>
@@ -45,44 +66,67 @@ export class ReplayWatcher implements Watcher {
   #groups = new ParallelGroups()
   #answered: { call: ModelCall; match: RawCall; wave: number }[] = []
 
-  constructor(run: Run<RawCall>, plan: ObservePlan, order: AnswerSchedule | undefined) {
+  constructor(run: Run<RawCall>, scope: ReplayScope, order: AnswerSchedule | undefined) {
     this.#order = order
     this.#waiting = [...run.calls]
     this.#others = [...(run.app?.others ?? [])]
     this.#run = run
-    this.#plan = plan
+    this.#plan = scope.plan
+    this.#scope = scope
+    if (run.calls.length === 0) this.#onComplete()
   }
 
   wants(method: string, url: URL): boolean {
-    return classifyRoute(method, url) !== undefined || isAlsoRecorded(this.#plan, url)
+    return classifyRoute(method, url) !== undefined || isAlsoRecorded(this.#plan, url) || this.#wasUnseen(method, url)
+  }
+
+  #wasUnseen(method: string, url: URL): boolean {
+    return method === 'POST' && isOnRoute(this.#scope.unseenRoutes, url)
+  }
+
+  /** Handles a call that was made too late to be in the recording. Returns `false` for any other call. */
+  #takeLate({ url, fromFirstRun }: AppRequest): Handling | undefined | false {
+    const { capture, live } = this.#scope
+    if (!capture) return this.window.endMs === undefined && !fromFirstRun ? false : void live.add(nameRoute(url))
+    return (this.window.isClosed || (fromFirstRun === true && capture.lateRoutes.length > 0)) && { canned: UNANSWERED }
   }
 
   take(request: AppRequest): Handling | undefined {
     const call = recogniseCall(request)
     if (typeof call === 'object' && couldRecord(this.#run, call)) return this.#answerModel(call)
     if (isAlsoRecorded(this.#plan, request.url) && request.client !== 'http2') return this.#answerOther(request)
-    if (!call) return undefined
-    if (!this.#run.app) return void this.live.add(nameRoute(request.url))
+    if (!call && !this.#wasUnseen(request.method, request.url)) return undefined
+    if (!this.#run.app) return void this.#scope.live.add(nameRoute(request.url))
+    const late = call ? this.#takeLate(request) : false
+    if (late !== false) return late
     const remedy =
       request.client === 'http2'
         ? 'which no recording holds over HTTP/2'
         : 'which a recording holds only if "alsoRecord" names it'
-    return this.#refuse([`the function calls ${plain(nameRoute(request.url))}, ${remedy}`])
+    return this.#refuse([`the function calls ${plain((call ? nameRoute : nameUnknownRoute)(request.url))}, ${remedy}`])
   }
 
   #refuse(changes: string[]): Handling {
     this.#order?.end()
     this.mismatch ??= changes
+    this.#onComplete()
     return { canned: NOT_RECORDED }
   }
 
-  #answerModel(call: ModelCall): Handling {
+  #answerModel(call: ModelCall): Handling | undefined {
     const normalized = fingerprintCall(call, this.#plan.normalize)
     const { match, nearest } = takeMatch(this.#waiting, normalized, fingerprintCall(call))
     if (match) {
       this.#answered.push({ call, match, wave: this.#groups.join() })
-      return { canned: { ...match.exchange, whenDue: this.#order?.begin(match) } }
+      const whenDue = this.#order?.begin(match)
+      this.window.track(Promise.resolve(whenDue?.('end')))
+      if (this.#waiting.length === 0) this.#onComplete()
+      return { canned: { ...match.exchange, whenDue } }
     }
+    const { url, served } = call.request
+    if (!served && isLoopback(url) && isOnRoute(this.#scope.capture?.ownRoutes ?? [], url)) return undefined
+    const late = this.#takeLate(call.request)
+    if (late !== false) return late
     const name = plain(`${call.model ?? 'a model'} at ${nameRoute(call.request.url)}`)
     if (!nearest)
       return this.#refuse([
@@ -92,18 +136,24 @@ export class ReplayWatcher implements Watcher {
     return this.#refuse([`a call to ${name} differs from ${step}`, ...nearest.changes])
   }
 
-  #answerOther(request: AppRequest): Handling {
+  #answerOther(request: AppRequest): Handling | undefined {
     const normalized = fingerprintOther(request, this.#plan.normalize)
     const { match, nearest } = takeMatch(this.#others, normalized, fingerprintOther(request))
+    if (!match && !this.#scope.capture && this.window.endMs !== undefined) return undefined
+    if (!match && this.window.isClosed) return { canned: UNANSWERED }
     if (!match) return this.#refuse([`${plain(nameOtherCall(request))} was not recorded`, ...(nearest?.changes ?? [])])
     return { canned: { ...match, whenDue: this.#order?.pace?.(match) } }
   }
 
-  listAsked(order: AnswerSchedule): RequestedCall[] {
-    return this.#answered.map(({ call, match, wave }) =>
+  /** `endMs` is the run's end, or `null` if no call should count as a background call. */
+  listAsked(order: AnswerSchedule, endMs: number | null): RequestedCall[] {
+    const timed = this.#answered.map(({ match }) => ({ ...order.spans(match), wasClosed: wasClosed(match.exchange) }))
+    const backgrounds = findBackground(timed, endMs)
+    return this.#answered.map(({ call, match, wave }, i) =>
       describeAsked(call, match.place, match.failure ? undefined : decode(match.exchange).answer, {
         wave,
         ...order.spans(match),
+        ...backgrounds[i],
       }),
     )
   }

@@ -108,7 +108,8 @@ function againstSnapshot(path: string, shared: JsonObject, side: SideOptions, sc
 /** The options of the sides: `all` for a function, and `shared` for a request. */
 function splitOptions(settings: CompareSettings) {
   const { base, head, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...all } = settings
-  const { inputs, prices, appCache, scope, steps, consume, firstByte, alsoRecord, pace, fake, ...shared } = all
+  const { inputs, prices, appCache, scope, settleMs, steps, consume, firstByte, alsoRecord, pace, fake, ...shared } =
+    all
   return { all, shared }
 }
 

@@ -128,7 +128,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
   // Fix the order of the fields. A recording's order differs, which would show in a diff of saved results.
   const inOrder = { ...unknownSetup(setup.provider), ...setup }
   const { askedContextLength, warmLoadMs, loopback, aliases, cpuLack, failedWarmUp, batches, ...reported } = inOrder
-  const { observed, mixed, share, steps = [], notices = [], shape = null, ...known } = reported
+  const { observed, mixed, share, capture, steps = [], notices = [], shape = null, ...known } = reported
   // An app that only embeds has no samples, so look at its other calls.
   const fake = (calls.length > 0 ? calls : ordered.flatMap((run) => run.calls)).some((call) => call.fake)
   const isListPriced = ordered.some((run) => run.calls.some(({ listCostUsd }) => listCostUsd !== undefined))

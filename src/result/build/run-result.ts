@@ -32,6 +32,7 @@ export function buildTimeline(calls: readonly Call[], runStartMs: number): Timel
       costUsd: listCostUsd ?? metrics?.costUsd ?? nothing,
       error: failure ?? null,
       ...(place.superseded && { superseded: true }),
+      ...(place.background && { background: true }),
       sampled: !ignored,
       chunks,
       lagMs,

@@ -66,7 +66,7 @@ function restoreCall(call: TimelineCall, sample: Sample | undefined, runStartMs:
     chunks,
     fake: fake ?? undefined,
     span: fake === 'scaled' ? null : span,
-    place: { step, kind, model, span, superseded: call.superseded },
+    place: { step, kind, model, span, superseded: call.superseded, background: call.background },
     metrics: error ? undefined : (sample ?? readMetrics(call)),
     cold: sample?.cold ?? null,
     failure: error ?? undefined,

@@ -15,6 +15,7 @@ export const WARNING_CODES = [
   'no-token-counts',
   'short-output',
   'unseen-calls',
+  'late-calls',
   'outside-fit',
   'no-server-cpu',
   'unsteady-cpu',

@@ -271,6 +271,14 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
     )
   },
 
+  'late-calls'({ setup: { capture } }) {
+    return (
+      capture !== undefined &&
+      capture.lateRoutes.length > 0 &&
+      `Some model calls started more than settleMs (${capture.settleMs} ms) after their run, and are not counted: ${listRoutes(capture.lateRoutes)}. Raise "settleMs" to count them.`
+    )
+  },
+
   'outside-fit'({ calls }) {
     const outside = calls.flatMap(({ twin }) => twin?.outside ?? [])
     return (

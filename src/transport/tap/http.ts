@@ -9,7 +9,7 @@ import { onDemand } from '../../support/on-demand.ts'
 import { cannedSocket } from './canned.ts'
 import { findWatcher } from './context.ts'
 import { timeAnswer } from './http-answer.ts'
-import { type Handling, parseHeaders, type Watcher } from './watcher.ts'
+import { type Handling, isTextType, parseHeaders, type Watcher } from './watcher.ts'
 import { type Method, wrap } from './wrap.ts'
 
 /** A request that a watcher wants, while its body is being written. */
@@ -112,7 +112,11 @@ export function tapHttp(): () => void {
   const known = new WeakMap<ClientRequest, PendingRequest | undefined>()
   const pendingFor = (request: ClientRequest) => {
     if (!known.has(request)) {
-      const found = findWatcher(request.method, () => readAddress(request))
+      const found = findWatcher(
+        request.method,
+        () => readAddress(request),
+        isTextType(request.getHeader('content-type')),
+      )
       known.set(request, found && new PendingRequest(request, found.watcher, found.url))
     }
     return known.get(request)

@@ -1,9 +1,9 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import type { IncomingMessage, ServerResponse } from 'node:http'
 import { onAbort } from '../../support/abort.ts'
-import { asObject } from '../../support/json.ts'
 import { shared } from '../../support/shared.ts'
 import { tapConnections } from './connection-reuse.ts'
-import { activeWatchers } from './context.ts'
+import { enterServed } from './context.ts'
 import { tapHttp } from './http.ts'
 import { tapHttp2 } from './http2.ts'
 import { tapUndici } from './undici.ts'
@@ -12,8 +12,8 @@ const SERVED = 'http.server.request.start'
 
 function tapServers(): () => void {
   const onServed = (message: unknown) => {
-    const port = asObject(asObject(message).socket).localPort
-    for (const watcher of activeWatchers()) watcher.onServed?.(Number(port))
+    const { request, response } = message as { request: IncomingMessage; response: ServerResponse }
+    enterServed({ port: Number(request.socket?.localPort), path: request.url?.replace(/\?.*/s, '') ?? '', response })
   }
   subscribe(SERVED, onServed)
   return () => unsubscribe(SERVED, onServed)

@@ -3,11 +3,12 @@
 
 import { Buffer } from 'node:buffer'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import { findDialect } from '../../protocol/dialects/index.ts'
 import { asObject } from '../../support/json.ts'
 import { onDemand } from '../../support/on-demand.ts'
 import { findWatcher } from './context.ts'
 import { UndiciCall, type UndiciRequest } from './undici-call.ts'
-import { parseHeaders, type Watcher } from './watcher.ts'
+import { isTextType, parseHeaders, type Watcher } from './watcher.ts'
 
 const CHANNEL = 'undici:request:create'
 
@@ -19,6 +20,10 @@ const isChunks = (body: unknown): body is AsyncIterable<Uint8Array> =>
   body !== null &&
   !('append' in body) &&
   (Symbol.asyncIterator in body || Symbol.iterator in body)
+
+/** A body of unknown length may be a stream that never ends, so it does not count. */
+const hasTextBody = ({ body, contentLength, headers }: UndiciRequest) =>
+  ArrayBuffer.isView(body) || (Boolean(contentLength) && isTextType(parseHeaders(headers)['content-type']))
 
 function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
   const tapped = new UndiciCall(request)
@@ -47,7 +52,7 @@ function show(request: UndiciRequest, watcher: Watcher, url: URL): void {
     })()
     request.body = isStream(body) ? Readable.from(chunks).on('error', () => {}) : chunks
     // The length is sent before we know whether the body changes, so use chunked encoding.
-    if (watcher.power === 'rewrite') request.contentLength = null
+    if (watcher.power === 'rewrite' && findDialect(url.pathname)) request.contentLength = null
   } else take(body ? null : new Uint8Array())
 }
 
@@ -56,7 +61,8 @@ export function tapUndici(): () => void {
     const { request } = message as { request: UndiciRequest }
     const { method, origin, path } = request
     // With a proxy, the path is the whole URL.
-    const found = findWatcher(method, () => (path.startsWith('/') ? String(origin).replace(/\/$/, '') + path : path))
+    const address = () => (path.startsWith('/') ? String(origin).replace(/\/$/, '') + path : path)
+    const found = findWatcher(method, address, hasTextBody(request))
     if (found) show(request, found.watcher, found.url)
   }
   subscribe(CHANNEL, onCreate)
