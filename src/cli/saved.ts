@@ -10,7 +10,7 @@ import { listParts, listResults } from '../result/subject.ts'
 import { isLoadOption } from '../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { locate } from '../store/files/json-values.ts'
-import { parseRecording, type Recording } from '../store/recording.ts'
+import { parseRecording, type Recording, type Track } from '../store/recording.ts'
 import { importResult, keepModel } from '../store/result-from.ts'
 import { parseReport, parseSubject } from '../store/results.ts'
 import { fail } from '../support/errors.ts'
@@ -25,7 +25,8 @@ import type { Flags } from './measure.ts'
 import { checkWritable, EXIT, hasFailedCalls, show } from './output.ts'
 
 function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1 }: Recording): Entry[] {
-  const results = tracks.map((track) => replayTrack(track, {}))
+  const nameOf = ({ label }: Track) => (of === 'compare' && label && !/^(base|head)$/.test(label) ? label : undefined)
+  const results = tracks.map((track) => replayTrack(track, { name: nameOf(track) }))
   if (of === 'compare' && results.length === 2) {
     const rule = { tolerance: DEFAULT_TOLERANCE, ruleVersion }
     const sides = results as [BenchmarkResult, BenchmarkResult]

@@ -5,8 +5,9 @@ import {
   listChanges,
   type MetricChange,
   type SlowTail,
+  sideNames,
 } from '../result/comparison.ts'
-import { formatBare, formatChange, formatShare, NOT_MEASURED } from '../result/format.ts'
+import { formatBare, formatChange, formatShare, listed, NOT_MEASURED } from '../result/format.ts'
 import { type ComparedMetric, METRICS } from '../result/metrics/metrics.ts'
 import { count, plain } from '../support/text.ts'
 import { failsGate } from '../verdict/comparisons/decide.ts'
@@ -36,10 +37,15 @@ function describeRare(metric: ComparedMetric, change: MetricChange): string | un
   return `${label} ${finding}: ${tailText(metric, tail, pairs)}`
 }
 
+/** Whether a reader who divided the two medians would get another change. That happens when the machine drifts. */
+export const disagreesWithMedians = ({ base, head, change }: MetricChange): boolean =>
+  !!base && !!head && change !== null && Math.abs(head / base / (1 + change) - 1) > 0.01
+
 export function changeText(metric: ComparedMetric, change: MetricChange): string {
   const { verdict, base, head, tolerance, pairsNeeded } = change
   const { label } = METRICS[metric]
-  const numbers = `${formatBare(metric, base)} → ${formatBare(metric, head)}, ${formatChange(change.change)} (${intervalText(change)}; tolerance ${formatShare(tolerance, -1)})`
+  const [medians, paired] = disagreesWithMedians(change) ? ['medians ', ' in the typical pair'] : ['', '']
+  const numbers = `${medians}${formatBare(metric, base)} → ${formatBare(metric, head)}, ${formatChange(change.change)}${paired} (${intervalText(change)}; tolerance ${formatShare(tolerance, -1)})`
   const needed = pairsNeeded ? `; about ${count(pairsNeeded, 'pair')} would decide` : ''
   if (verdict === 'inconclusive' && failsGate(metric, change))
     return `${label} is surely worse, and probably beyond the tolerance: ${numbers}`
@@ -57,16 +63,45 @@ function snapshotText({ path, state }: NonNullable<Comparison['snapshot']>): str
     : `request snapshot ${state}: commit ${file}; no call was made`
 }
 
+const NO_KNOWN_DIFFERENCE = 'nothing in the options, or in what the server reports about itself'
+
 /** What differs between the sides, and what explains the change. */
 export function comparisonNotes(comparison: Comparison): { label: string; text: string }[] {
   const { differences, explanation, snapshot, revision } = comparison
-  const listed = plain(differences.join(differences.some((one) => one.includes(': ')) ? '; ' : ', '))
+  const found = plain(differences.join(differences.some((one) => one.includes(': ')) ? '; ' : ', '))
   return [
     ...(revision ? [{ label: 'race', text: `the working tree against ${describeRevision(revision)}` }] : []),
-    { label: 'differs', text: listed || (revision ? 'nothing in the calls' : 'nothing') },
+    { label: 'differs', text: found || (revision ? 'nothing in the calls' : NO_KNOWN_DIFFERENCE) },
     ...(snapshot ? [{ label: 'snapshot', text: snapshotText(snapshot) }] : []),
     ...(explanation ? [{ label: 'cause', text: plain(explanation) }] : []),
   ]
+}
+
+/** The sides' own names, or else the servers, models or quantizations that tell them apart. */
+function nameAlternatives(comparison: Comparison): string[] | undefined {
+  const names = sideNames(comparison)
+  if (names.join() !== 'base,head') return names
+  return (['server', 'model', 'quantization'] as const)
+    .map((key) => [comparison.base, comparison.head].map(({ conditions }) => plain(conditions[key] ?? '')))
+    .find(([base, head]) => base && head && base !== head)
+}
+
+/** Says in words which side is faster, if the sides are alternatives that have names. */
+export function describeFaster(comparison: Comparison): string | undefined {
+  const [base, head] = nameAlternatives(comparison) ?? []
+  const speeds = listChanges(comparison).filter(
+    ([metric, { interval }]) => METRICS[metric].nature === 'speed' && interval,
+  )
+  const isSound = [comparison.base, comparison.head].every(
+    ({ errorRate, conditions }) => !conditions.partial && (errorRate ?? 0) <= conditions.maxErrorRate,
+  )
+  if (!head || speeds.length === 0 || !isSound) return undefined
+  const show = ([metric, change]: (typeof speeds)[number]) =>
+    `${METRICS[metric].label} (${describeRare(metric, change) ? 'its slowest calls' : formatChange(change.change)})`
+  const faster = listed(speeds.filter(([, { verdict }]) => verdict === 'improved').map(show))
+  const slower = listed(speeds.filter(([metric, change]) => failsGate(metric, change)).map(show))
+  if (faster) return `${head} is faster than ${base} in ${faster}${slower && `, but slower in ${slower}`}`
+  return slower ? `${head} is slower than ${base} in ${slower}` : `neither ${base} nor ${head} is shown to be faster`
 }
 
 /** The overall verdict. It says when the verdict comes from the slowest calls, since the table shows only medians. */

@@ -117,14 +117,14 @@ export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): st
     return [heading, checkList(labelledChecks(entry)), ...rest.flatMap(renderSection)].filter(Boolean).join('\n\n')
   })
   return `${[
-    `### ${ICONS[verdict.state]} Inference budget: ${verdict.text}`,
+    `### ${verdict.state ? `${ICONS[verdict.state]} ` : ''}${inert(verdict.text)}`,
     rows.length > 0 && [markdownTable([['', 'test', 'result', 'measured on']]), ...lines].join('\n'),
     describeLeftOut(rows.length - lines.length, 'row'),
     notLive.length > 0 &&
       inert(`Not all of this was measured live and whole: ${[...new Set(notLive)].slice(0, 5).join('; ')}.`),
     ...findings,
     describeLeftOut(explained.length - findings.length, 'explanation'),
-    `<details${verdict.text.startsWith('measured') ? ' open' : ''}><summary>Conditions and numbers (${count(entries.length, 'measurement')})</summary>`,
+    `<details${!verdict.state || verdict.text.includes('nothing checked') ? ' open' : ''}><summary>Conditions and numbers (${count(entries.length, 'measurement')})</summary>`,
     ...details,
     describeLeftOut(entries.length - details.length, 'measurement'),
     '</details>',

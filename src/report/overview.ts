@@ -7,7 +7,7 @@ import { METRICS } from '../result/metrics/metrics.ts'
 import { byKind, isComparison, listResults, type Subject } from '../result/subject.ts'
 import { groupBy } from '../support/group-by.ts'
 import { clip, count, plain } from '../support/text.ts'
-import { changeText, comparisonNotes, wasRaced } from './comparison-text.ts'
+import { changeText, comparisonNotes, describeFaster, wasRaced } from './comparison-text.ts'
 import { chooseDetail, listRelevantRemarks } from './relevance.ts'
 import { entryHeading, labelledChecks } from './sections.ts'
 import { describeHighestLoad } from './tables.ts'
@@ -41,7 +41,17 @@ export const listNotRun = (entries: Entry[]): { entry: Entry; why: string }[] =>
 
 export const describeNotRun = (n: number): string => `${count(n, 'revision comparison')} did not run`
 
-export function overallVerdict(entries: Entry[]): { state: Check['state']; text: string } {
+/** A command's comparison of two different servers is a choice between them, so its heading says which is faster. */
+function describeChoice([entry, ...others]: Entry[]): string | undefined {
+  if (!entry || others.length > 0 || entry.test !== null || !isComparison(entry.subject)) return undefined
+  const { base, head } = entry.subject
+  return base.conditions.server === head.conditions.server ? undefined : describeFaster(entry.subject)
+}
+
+/** The heading of a report. It has no `state` if it answers a question, instead of passing or failing. */
+export function overallVerdict(entries: Entry[]): { state?: Check['state']; text: string } {
+  const choice = describeChoice(entries)
+  if (choice) return { text: choice }
   const checks = entries.flatMap((entry) => entry.checks)
   const tally = (wanted: Check['state']) => checks.filter(({ state }) => state === wanted).length
   const [failed, passed] = [tally('fail'), tally('pass')]
@@ -57,7 +67,7 @@ export function overallVerdict(entries: Entry[]): { state: Check['state']; text:
     failed === 0 && notices > 0 && count(notices, 'notice'),
   ]
   const state = failed > 0 ? 'fail' : passed > 0 && notices + accepted + notRun === 0 ? 'pass' : 'notice'
-  return { state, text: text.filter(Boolean).join(', ') }
+  return { state, text: `Inference budget: ${text.filter(Boolean).join(', ')}` }
 }
 
 function listFindings(entry: Entry): Check[] {
@@ -83,7 +93,7 @@ function listFindings(entry: Entry): Check[] {
 /** For a measurement that nothing checked. */
 const describeSubject = (subject: Subject, entry: Entry): string =>
   byKind(subject, {
-    comparison: ({ verdict }) => verdict,
+    comparison: (comparison) => describeFaster(comparison) ?? comparison.verdict,
     sweep: (sweep) => describeHighestLoad(sweep) ?? `${count(sweep.values.length, 'value')} of ${sweep.option}`,
     result: ({ stats }) => {
       const metric = (['runMs', 'tokPerSec', 'latencyMs'] as const).find((name) => stats[name])

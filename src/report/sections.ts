@@ -2,15 +2,16 @@
 
 import type { Comparison } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
-import { aboutPart, byKind, isComparison, listParts, listResults, type Subject } from '../result/subject.ts'
+import { aboutPart, byKind, isComparison, listParts, listResults, type Part, type Subject } from '../result/subject.ts'
 import { type SweepResult, valueLabel } from '../result/sweep.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { count, plain } from '../support/text.ts'
-import { comparisonNotes, verdictText, wasRaced, whyUnraced } from './comparison-text.ts'
+import type { Notice, Warning } from '../result/warnings/codes.ts'
+import { clip, count, plain } from '../support/text.ts'
+import { comparisonNotes, describeFaster, verdictText, wasRaced, whyUnraced } from './comparison-text.ts'
 import { describeConditions, describeStepConditions, splitConditions } from './conditions.ts'
 import { chooseDetail, listRelevantRemarks } from './relevance.ts'
 import { amountLines, statLines } from './stat-lines.ts'
-import { changesTable, groupTables, stepsTable, sweepNote, sweepTable, type TextTable } from './tables.ts'
+import { changesNote, changesTable, groupTables, stepsTable, sweepNote, sweepTable, type TextTable } from './tables.ts'
 import { listWaterfalls, type Waterfall } from './waterfall.ts'
 
 export type Section =
@@ -61,8 +62,7 @@ function errorLines({ errors, runs }: BenchmarkResult): string[] {
   return more > 0 ? [...lines.slice(0, MOST_ERROR_LINES), `and ${count(more, 'other error')}`] : lines
 }
 
-function problems(errors: string[], holder: BenchmarkResult | Comparison, entry: Entry): Section[] {
-  const remarks = listRelevantRemarks(holder, entry)
+function problems(errors: string[], remarks: (Warning | Notice)[]): Section[] {
   const problems = [
     ...errors.map((text): Check => ({ state: 'fail', text })),
     ...remarks.map(({ code, message }): Check => ({ state: 'notice', text: plain(`${code}: ${message}`) })),
@@ -72,7 +72,7 @@ function problems(errors: string[], holder: BenchmarkResult | Comparison, entry:
 
 function resultSections(result: BenchmarkResult, factLines: string[][], entry: Entry): Section[] {
   const detail = chooseDetail(entry)
-  const remarks = problems(errorLines(result), result, entry)
+  const remarks = problems(errorLines(result), listRelevantRemarks(result, entry))
   if (detail === 'verdict') return remarks
   const context = [
     ...factLines.flatMap((facts) => conditions(facts)),
@@ -94,22 +94,36 @@ function resultSections(result: BenchmarkResult, factLines: string[][], entry: E
   ]
 }
 
+/** The conditions of each side that are its own, and then those that all sides share. */
+function sideConditions(sides: Part[]): Section[] {
+  const { common, own } = splitConditions(sides.map(({ result }) => result))
+  return [
+    ...sides.flatMap(({ label }, i) => conditions(own[i], { side: clip(label ?? '', 24) })),
+    ...conditions(common.flat(), { side: sides.length > 2 ? 'all' : 'both' }),
+  ]
+}
+
+const sideErrors = (sides: Part[]) =>
+  sides.flatMap((side) => errorLines(side.result).map((line) => aboutPart(side, line)))
+
 function comparisonSections(comparison: Comparison, entry: Entry): Section[] {
   if (!wasRaced(comparison)) return [{ kind: 'text', text: `${comparison.verdict}: ${whyUnraced(comparison)}` }]
   const isTimed = chooseDetail(entry) === 'all'
-  const sides = ['base', 'head'] as const
-  const { common, own } = splitConditions([comparison.base, comparison.head])
-  const errors = sides.flatMap((side) => errorLines(comparison[side]).map((line) => `${side}: ${line}`))
+  const sides = listParts(comparison)
+  const faster = describeFaster(comparison)
   return [
-    ...sides.flatMap((side, i) => conditions(own[i], { side })),
-    ...conditions(common.flat(), { side: 'both' }),
-    { kind: 'table', table: changesTable(comparison) },
+    ...sideConditions(sides),
+    { kind: 'table', table: changesTable(comparison), caption: changesNote(comparison) },
     ...(isTimed ? waterfalls(comparison) : []),
     {
       kind: 'definitions',
-      rows: [{ label: 'verdict', text: verdictText(comparison) }, ...comparisonNotes(comparison)],
+      rows: [
+        ...(faster ? [{ label: 'speed', text: faster }] : []),
+        { label: 'verdict', text: verdictText(comparison) },
+        ...comparisonNotes(comparison),
+      ],
     },
-    ...problems(errors, comparison, entry),
+    ...problems(sideErrors(sides), listRelevantRemarks(comparison, entry)),
     ...(isTimed ? [{ kind: 'charts' as const, subject: comparison, checks: [] }] : []),
   ]
 }

@@ -1,6 +1,6 @@
 import { isScoring } from '../protocol/provider-names.ts'
 import { readMetrics } from '../result/build/select.ts'
-import { type Comparison, listChanges } from '../result/comparison.ts'
+import { type Comparison, listChanges, sideNames } from '../result/comparison.ts'
 import { formatBare, formatChange, formatNumber, formatShare, NOT_MEASURED } from '../result/format.ts'
 import { chooseClocks, hasTwoClocks, onClock } from '../result/metrics/clocks.ts'
 import { type CallMetric, METRICS } from '../result/metrics/metrics.ts'
@@ -8,7 +8,7 @@ import { isLoadOption, type SweepResult } from '../result/sweep.ts'
 import type { BenchmarkResult, Sample } from '../result/types.ts'
 import { median, sum } from '../stats/summary.ts'
 import { clip, plain } from '../support/text.ts'
-import { intervalText } from './comparison-text.ts'
+import { disagreesWithMedians, intervalText } from './comparison-text.ts'
 
 /** Rows of cells, the first row being the heading. Cells contain no line breaks or control characters. */
 export type TextTable = string[][]
@@ -70,7 +70,7 @@ export function stepsTable(result: BenchmarkResult, withTimes: boolean): TextTab
 }
 
 export const changesTable = (comparison: Comparison): TextTable => [
-  ['metric', 'base', 'head', 'change', 'interval', 'verdict'],
+  ['metric', ...sideNames(comparison).map((name) => clip(name, 20)), 'change', 'interval', 'verdict'],
   ...listChanges(comparison).map(([metric, change]) => [
     METRICS[metric].label,
     formatBare(metric, change.base),
@@ -80,6 +80,21 @@ export const changesTable = (comparison: Comparison): TextTable => [
     change.verdict,
   ]),
 ]
+
+/** The caption of a comparison's table, if its figures need one. */
+export function changesNote(comparison: Comparison): string {
+  const { base, head, metrics, hasDefaultMetrics } = comparison
+  const rates = [base, head].flatMap(({ stats }) => (stats.tokPerSec ? formatNumber(stats.tokPerSec.median) : []))
+  const notes = [
+    listChanges(comparison).some(([, change]) => disagreesWithMedians(change)) &&
+      'The figures are medians. The change is that of the typical pair, which cancels drift, so it is not their ratio.',
+    hasDefaultMetrics &&
+      !metrics.tokPerSec &&
+      rates.length === 2 &&
+      `The rate of one stream (${rates.join(' → ')} tok/s) is not judged under load.`,
+  ]
+  return notes.filter(Boolean).join(' ')
+}
 
 const MOST_GROUPS = 12
 

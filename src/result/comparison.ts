@@ -89,3 +89,9 @@ export const isUnpaired = ({ notices }: Comparison): boolean => notices.some(({ 
 
 export const describeRevision = ({ ref, commit }: NonNullable<Comparison['revision']>): string =>
   plain(commit ? `${commit.slice(0, 7)}, from ${ref}` : ref)
+
+/** What reports call the sides. A side inherits the comparison's `name`, which does not tell it from the other. */
+export function sideNames({ name, base, head }: Pick<Comparison, 'name' | 'base' | 'head'>): [string, string] {
+  const ownName = (side: BenchmarkResult) => side.name !== name && base.name !== head.name && side.name
+  return [plain(ownName(base) || 'base'), plain(ownName(head) || 'head')]
+}

@@ -59,10 +59,14 @@ export function formatDuration(ms: number): string {
   return seconds < 90 ? `${seconds} s` : `${Math.round(seconds / 60)} min`
 }
 
+/** Joins items as in "a, b and c". */
+export const listed = (items: readonly (string | number)[]): string =>
+  items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join('')
+
 export function listRuns(samples: readonly { run: number }[]): string {
   const runs = [...new Set(samples.map(({ run }) => run))]
   if (runs.length > 5) return `${runs.length} runs (the first was run ${runs[0]})`
-  return runs.length === 1 ? `run ${runs[0]}` : `runs ${runs.slice(0, -1).join(', ')} and ${runs.at(-1)}`
+  return `${runs.length === 1 ? 'run' : 'runs'} ${listed(runs)}`
 }
 
 export const statLabel = (stat: StatName): string => (stat === 'p999' ? 'p99.9' : stat)

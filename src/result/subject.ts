@@ -1,4 +1,5 @@
-import type { Comparison } from './comparison.ts'
+import { groupBy } from '../support/group-by.ts'
+import { type Comparison, sideNames } from './comparison.ts'
 import { type SweepResult, valueLabel } from './sweep.ts'
 import type { BenchmarkResult } from './types.ts'
 
@@ -24,13 +25,13 @@ export interface Part {
   result: BenchmarkResult
 }
 
+export const listSides = (sides: Pick<Comparison, 'name' | 'base' | 'head'>): Part[] =>
+  sideNames(sides).map((label, i) => ({ label, result: i === 0 ? sides.base : sides.head }))
+
 export const listParts = (subject: Subject): Part[] =>
   byKind<Part[]>(subject, {
     result: (result) => [{ label: null, result }],
-    comparison: ({ base, head }) => [
-      { label: 'base', result: base },
-      { label: 'head', result: head },
-    ],
+    comparison: listSides,
     sweep: (sweep) => sweep.results.map((result, i) => ({ label: valueLabel(sweep, i), result })),
   })
 
@@ -38,3 +39,19 @@ export const listResults = (subject: Subject): BenchmarkResult[] => listParts(su
 
 /** Prefixes `text` with the part's label. */
 export const aboutPart = ({ label }: Part, text: string): string => (label ? `${label}: ${text}` : text)
+
+/** Lists each of the parts' messages once. One that only some parts have comes later, prefixed with their labels. */
+export function mergeRemarks<R extends { message: string }>(
+  parts: Part[],
+  pick: (result: BenchmarkResult) => R[],
+): R[] {
+  const all = parts.flatMap(({ label, result }) => pick(result).map((remark) => ({ label, remark })))
+  const [common, own]: [R[], R[]] = [[], []]
+  for (const [message, group] of groupBy(all, ({ remark }) => remark.message)) {
+    const labels = new Set(group.map(({ label }) => label))
+    const remark = group[0]?.remark as R
+    if (labels.size === parts.length) common.push(remark)
+    else own.push({ ...remark, message: `${[...labels].join(', ')}: ${message}` })
+  }
+  return [...common, ...own]
+}

@@ -65,6 +65,7 @@ test('one variable at a time, where the server, its key and its model count as o
   expect((await compare({ ...two, severalChanges: true })).pairs).toBe(10)
   const moved = await compare({ ...two, head: { url: b.url, model: 'large', apiKey: 'my-secret-key' } })
   expect(moved.changed.sort()).toEqual(['apiKey', 'model', 'url'])
+  expect(moved.differences).toContain(`url ${a.url} → ${b.url}`)
   expect(JSON.stringify(moved)).not.toContain('my-secret-key')
 })
 
@@ -223,7 +224,7 @@ describe('a head on which every fifth call is slow', () => {
     const { path, replay } = await recorded()
     const { ruleVersion, ...older } = readRecording(path)
     writeRecording(path, older, 0)
-    expect([ruleVersion, (await replay()).verdict]).toEqual([2, 'unchanged'])
+    expect([ruleVersion, (await replay()).verdict]).toEqual([3, 'unchanged'])
   })
 })
 

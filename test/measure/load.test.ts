@@ -120,7 +120,7 @@ describe('a comparison under load', () => {
       recording: unusedPath(),
     }
     const comparison = await compare({ ...options, maxPairs: 20, source: 'record' })
-    expect(comparison.metrics).toMatchObject({ tokPerSec: { change: 0 }, totalTokPerSec: { verdict: 'regressed' } })
+    expect(comparison.metrics).toMatchObject({ totalTokPerSec: { verdict: 'regressed' } })
     expect(comparison.head.samples).toHaveLength(8 * comparison.pairs)
     expect((await compare({ ...options, maxPairs: 20, source: 'replay' })).metrics).toEqual(comparison.metrics)
   })

@@ -43,9 +43,9 @@ export interface CompareOptions<Input = unknown, Chunk = Buffer>
   /** The variant under test: option overrides, or a function. @default the shared options */
   head?: SideOptions | ((input: Input) => unknown)
   /**
-   * The metrics to compare. `concurrency` adds `totalTokPerSec` to the default, `serverCpu` adds `serverCpuMs`, and two
-   * functions add `runMs`, `firstByteMs` and `runCostUsd`. @default `tokPerSec`, `ttftMs` and `latencyMs`; only
-   * `latencyMs` for embeddings
+   * The metrics to compare. In the default, `concurrency` replaces `tokPerSec` with `totalTokPerSec`, `serverCpu` adds
+   * `serverCpuMs`, and two functions add `runMs`, `firstByteMs` and `runCostUsd`.
+   * @default `tokPerSec`, `ttftMs` and `latencyMs`; only `latencyMs` for embeddings
    */
   metrics?: readonly ComparedMetric[]
   /** The largest change that still counts as unchanged. For a time, the tolerance is at least 5 ms. @default '5%' */

@@ -95,10 +95,10 @@ interface Pairing extends Contrast, Pick<Stage, 'switchEvicts'> {
 
 export function takePairs(session: Session, settings: CompareSettings, pairing: Pairing): Promise<Comparison> {
   const { base, head, changed, stopEarly, switchEvicts } = pairing
-  const series = [
-    { ...base, label: 'base' },
-    { ...head, label: 'head' },
-  ]
+  const series = Object.entries({ base, head }).map(([side, plan]) => ({
+    ...plan,
+    label: (plan.options.name !== settings.name && plan.options.name) || side,
+  }))
   const stop = new ComparisonStopRule(settings, stopEarly, session.recorder)
   return runMeasurement(session, {
     stages: [{ series, switchEvicts, switchReloads: changed.some((option) => RELOADING_OPTION.test(option)) }],

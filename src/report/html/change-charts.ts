@@ -1,4 +1,4 @@
-import { type Comparison, listChanges } from '../../result/comparison.ts'
+import { type Comparison, listChanges, sideNames } from '../../result/comparison.ts'
 import type { HistoryLine } from '../../result/entry.ts'
 import { formatChange, formatMetric, formatShort } from '../../result/format.ts'
 import { METRICS, type MetricName } from '../../result/metrics/metrics.ts'
@@ -38,7 +38,7 @@ export function intervalsChart(comparison: Comparison): Html | null {
   const ends = rows.flatMap(([, row]) => [row.change ?? 0, ...(row.interval ?? [])])
   const widest = 1.5 * Math.max(...rows.map(([, { tolerance }]) => tolerance))
   const chart = plot({
-    title: 'Change from base to head, with its interval',
+    title: `Change from ${sideNames(comparison).join(' to ')}, with its interval`,
     x: changeAxis([...ends, widest, -widest]),
     height: rows.length * ROW,
     legend: [
@@ -73,12 +73,25 @@ interface Curve {
   of(result: BenchmarkResult): number | null | undefined
 }
 
+/** Labels that fit under a chart. Long names, such as addresses, lose the words that all of them start with. */
+function shortenValues(values: SweepResult['values']): string[] {
+  const room = Math.max(6, Math.floor(40 / values.length))
+  const texts = values.map(String)
+  const words = texts.map((text) => text.split(/(?<=[-/:_])(?!\/)/))
+  const differsAt = words[0]?.findIndex((word, i) => words.some((other) => other[i] !== word || !other[i + 1])) ?? 0
+  const isCut = differsAt > 0 && texts.some(({ length }) => length > room)
+  return words.map((own) => clip(isCut ? `…${own.slice(differsAt).join('')}` : own.join(''), room))
+}
+
 function curveChart(sweep: SweepResult, metric: MetricName, curves: Curve[]): Html | null {
   const { option, values, results, withinBudget } = sweep
   const points = curves.map(({ of }) =>
     results.flatMap((result, i) => (typeof of(result) === 'number' ? { i, value: of(result) ?? 0 } : [])),
   )
   if (points.flat().length === 0) return null
+  const labels = shortenValues(values)
+  // A line would suggest that there is something between two models or addresses.
+  const isScale = values.every((value) => Number.isFinite(Number(value ?? Number.NaN)))
   const labelEvery = Math.ceil(values.length / 8)
   const legend = curves.map(({ style, label }): [string, string] => [style, label])
   return plot({
@@ -86,7 +99,7 @@ function curveChart(sweep: SweepResult, metric: MetricName, curves: Curve[]): Ht
     x: {
       domain: [-0.3, values.length - 0.7],
       ticks: values.flatMap((_, i) => (i % labelEvery === 0 ? i : [])),
-      format: (i) => clip(String(values[i]), Math.max(6, Math.floor(40 / values.length))),
+      format: (i) => labels[i] ?? '',
     },
     y: { domain: [0, highest(points.flat().map(({ value }) => value))], format: tickFormat(metric) },
     legend: withinBudget?.includes(false) ? [...legend, ['missed', 'budget missed']] : legend,
@@ -96,7 +109,7 @@ function curveChart(sweep: SweepResult, metric: MetricName, curves: Curve[]): Ht
       ),
       ...curves.flatMap(({ style, label }, c) =>
         (points[c] ?? []).flatMap(({ i, value }, n, all) => {
-          const previous = all[n - 1]
+          const previous = isScale && all[n - 1]
           const link = previous ? [segment(x(previous.i), y(previous.value), x(i), y(value), `curve ${style}`)] : []
           return [...link, dot(x(i), y(value), style, `${label} at ${values[i]}: ${formatMetric(metric, value)}`)]
         }),

@@ -1,5 +1,5 @@
 import { hasSeveralSteps } from '../../result/build/run-result.ts'
-import { type Comparison, listChanges } from '../../result/comparison.ts'
+import { type Comparison, listChanges, sideNames } from '../../result/comparison.ts'
 import type { Check, Entry } from '../../result/entry.ts'
 import { type ComparedMetric, isMetric, METRICS } from '../../result/metrics/metrics.ts'
 import { byKind } from '../../result/subject.ts'
@@ -48,10 +48,11 @@ function resultCharts(result: BenchmarkResult, checks: Check[]): (Html | null)[]
 
 function comparisonCharts(comparison: Comparison): (Html | null)[] {
   const sides = [comparison.base, comparison.head]
-  const phases = sides.map(({ samples }, i): [string, Sample[]] => [i === 0 ? 'base' : 'head', samples])
+  const names = sideNames(comparison)
+  const phases = sides.map(({ samples }, i): [string, Sample[]] => [names[i] ?? '', samples])
   return [
     intervalsChart(comparison),
-    ...listChanges(comparison).map(([metric]) => runOrderChart(sides, metric)),
+    ...listChanges(comparison).map(([metric]) => runOrderChart(sides, metric, names)),
     sides.some(hasSeveralSteps) ? null : phasesChart(phases),
   ]
 }
@@ -109,8 +110,8 @@ export function htmlReport(entries: Entry[]): string {
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:"><link rel="icon" href="data:,">
-<title>Inference budget: ${text}</title><style>${{ markup: STYLE }}</style></head>
-<body><h1 class="${state}">${entries.some(({ checks }) => checks.length > 0) && html`<b>${MARKS[state]}</b>`}Inference budget: ${text}</h1>
+<title>${text}</title><style>${{ markup: STYLE }}</style></head>
+<body><h1 class="${state}">${state && entries.some(({ checks }) => checks.length > 0) && html`<b>${MARKS[state]}</b>`}${text}</h1>
 ${rows.length > 1 && overviewTable(rows)}${sections}</body></html>
 `.markup
 }

@@ -42,17 +42,16 @@ function listPoints(result: BenchmarkResult, metric: ComparedMetric): RunPoint[]
 }
 
 /**
- * Plots calls in the order they were made, which reveals cold starts and throttling. Pass two results for a comparison.
+ * Plots calls in the order they were made, which reveals cold starts and throttling. A comparison has two, with `names`.
  */
-export function runOrderChart(results: BenchmarkResult[], metric: ComparedMetric): Html | null {
+export function runOrderChart(results: BenchmarkResult[], metric: ComparedMetric, names: string[] = []): Html | null {
   const value = (point: RunPoint) => point.value
   const series = results.map((result) => listPoints(result, metric))
   const all = series.flat()
   if (all.length === 0) return null
   const errors = results.flatMap((result) => result.errors)
   const styles = results.length > 1 ? ['base', 'main'] : ['main']
-  const legend: [string, string][] = []
-  if (results.length > 1) legend.push(['base', 'base'], ['main', 'head'])
+  const legend = names.map((name, i): [string, string] => [styles[i] ?? '', name])
   if (all.some(({ cold }) => cold)) legend.push(['cold', 'loaded the model'])
   if (errors.length > 0) legend.push(['bad', 'failed'])
   const runs = highest([...all, ...errors].map(({ run }) => run))

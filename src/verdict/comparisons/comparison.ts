@@ -3,8 +3,9 @@ import { describeRunFailure, runsInStats } from '../../result/build/run-result.t
 import type { Comparison } from '../../result/comparison.ts'
 import { type ComparedMetric, METRICS, type RunMetric } from '../../result/metrics/metrics.ts'
 import { answerClocks, valuesPerRun } from '../../result/metrics/per-run.ts'
+import { listSides, mergeRemarks } from '../../result/subject.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../../result/types.ts'
-import type { Notice, Warning } from '../../result/warnings/codes.ts'
+import type { Notice } from '../../result/warnings/codes.ts'
 import { listShapeChanges } from '../../steps/shape-changes.ts'
 import { compareSummaries, DEFAULT_MIN_TOKENS, type SummaryComparison } from '../../steps/snapshot/compare.ts'
 import { pricesOrList } from '../../steps/snapshot/totals.ts'
@@ -12,7 +13,7 @@ import { count, plain } from '../../support/text.ts'
 import { type Decision, decide } from './decide.ts'
 import { explain } from './explain.ts'
 import { pairRuns, pairTimeouts } from './pairs.ts'
-import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from './rule.ts'
+import { DEFAULT_METRICS, DEFAULT_RUN_METRICS, RULE_VERSION } from './rule.ts'
 import { conditionChanges, trackedConditions } from './watched.ts'
 import { noticeWorkOnly, suggestCpu } from './work.ts'
 import { tally } from './worsening.ts'
@@ -49,12 +50,16 @@ function listUnmeasuredDefaults(results: Results): ComparedMetric[] {
   )
 }
 
-function chooseMetrics({ metrics }: ComparisonRule, results: Results): readonly ComparedMetric[] {
+function chooseMetrics(rule: ComparisonRule, results: Results): readonly ComparedMetric[] {
+  const { metrics, ruleVersion = RULE_VERSION } = rule
   if (metrics) return metrics
+  // A server that takes more streams at once runs each of them more slowly, even though every user waits less.
+  const isLoaded = ruleVersion >= 3 && results.some(({ conditions }) => (conditions.concurrency ?? 1) > 1)
+  const ofCalls = DEFAULT_METRICS.filter((metric) => !isLoaded || metric !== 'tokPerSec')
   const hasCpu = results.every((result) => valuesPerRun(result, 'serverCpuMs').some(Boolean))
   const unmeasured = listUnmeasuredDefaults(results)
   const defaults = [
-    ...(results.some(({ conditions }) => isScoring(conditions.endpoint)) ? ['latencyMs' as const] : DEFAULT_METRICS),
+    ...(results.some(({ conditions }) => isScoring(conditions.endpoint)) ? ['latencyMs' as const] : ofCalls),
     ...DEFAULT_RUN_METRICS.filter((metric) => sidesLacking(results, metric).length === 0),
     ...(results.every(({ stats }) => stats.totalTokPerSec) ? ['totalTokPerSec' as const] : []),
     ...(hasCpu ? ['serverCpuMs' as const] : []),
@@ -122,6 +127,8 @@ function listDifferences(
   const ofCalls =
     calls?.changes ?? (base.shape && head.shape ? listShapeChanges(base.shape, head.shape, tolerance) : [])
   const found = conditionChanges(trackedConditions(base.conditions), trackedConditions(head.conditions))
+  const [from, to] = [base, head].map(({ conditions }) => conditions.url)
+  if (changed.includes('url') && from && to && from !== to) found.set('url', plain(`url ${from} → ${to}`))
   const unexplained = changed.filter((option) => !found.has(option))
   // Naming the option or step that changed is more useful than showing the hash.
   if (ofCalls.length > 0 || unexplained.some((option) => /^(system|prompt|messages)$/.test(option)))
@@ -140,16 +147,6 @@ function describeTimeouts([base, head]: Results): string | false {
   return ofHead > ofBase && `the head alone timed out in ${count(ofHead, 'pair')}, and the base in ${ofBase}`
 }
 
-/** Lists a message that both sides have once, and labels the others with their side. */
-function mergeRemarks<R extends Warning | Notice>(base: R[], head: R[]): R[] {
-  const isIn = (remarks: R[]) => (remark: R) => remarks.some(({ message }) => message === remark.message)
-  const own = (side: string, mine: R[], theirs: R[]) =>
-    mine
-      .filter((remark) => !isIn(theirs)(remark))
-      .map((remark) => ({ ...remark, message: `${side}: ${remark.message}` }))
-  return [...base.filter(isIn(head)), ...own('base', base, head), ...own('head', head, base)]
-}
-
 export function buildComparison(
   rule: ComparisonRule,
   { changed, snapshot, revision = null }: Contrast,
@@ -159,9 +156,11 @@ export function buildComparison(
   const [base, head] = results
   const calls = compareCalls(results, rule.tolerance)
   const { metrics, verdict } = analyseResults(rule, results, last)
+  const name = rule.name ?? null
+  const sides = listSides({ name, base, head })
   return {
     formatVersion: RESULT_VERSION,
-    name: rule.name ?? null,
+    name,
     verdict,
     pairs: Math.min(base.conditions.runs, head.conditions.runs),
     changed,
@@ -171,14 +170,14 @@ export function buildComparison(
     explanation: [explain(base, head, metrics), describeTimeouts(results)].filter(Boolean).join('; ') || null,
     snapshot,
     revision,
-    warnings: mergeRemarks(base.warnings, head.warnings),
+    warnings: mergeRemarks(sides, ({ warnings }) => warnings),
     notices: [
       ...noticeUnmeasured(rule, results, metrics),
       ...noticeHiddenCacheLoss(calls, results),
       ...noticeLeftOut(rule, results),
       ...noticeWorkOnly(rule.metrics),
       ...suggestCpu(verdict, results),
-      ...mergeRemarks(base.notices, head.notices),
+      ...mergeRemarks(sides, ({ notices }) => notices),
     ],
     base,
     head,

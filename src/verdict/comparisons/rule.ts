@@ -17,8 +17,9 @@ export const DEFAULT_PAIRS = 300
 
 /**
  * A replay uses the rule version that it was recorded with, so its verdict never changes. Version 1 has no tail test.
+ * Versions 1 and 2 judge the rate of one stream by default, even under load.
  */
-export const RULE_VERSION = 2
+export const RULE_VERSION = 3
 
 export const metricList = v.pipe(
   v.array(
