@@ -1,4 +1,4 @@
-import { poolShards, type Shard } from '../result/build/merge.ts'
+import { poolShards, type ShardResult } from '../result/build/merge.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { asResult } from '../store/given.ts'
 import { resultFrom } from '../store/result-from.ts'
@@ -7,7 +7,7 @@ import { plain } from '../support/text.ts'
 import { describeValue } from '../support/validate.ts'
 import { conditionChanges, trackedConditions } from '../verdict/comparisons/watched.ts'
 
-function readShard(given: BenchmarkResult | string, i: number): Shard {
+function readShard(given: BenchmarkResult | string, i: number): ShardResult {
   const result = typeof given === 'string' ? resultFrom(given) : asResult(given, 'merge()')
   const { share } = result
   if (share) return { ...result, share }
@@ -15,10 +15,10 @@ function readShard(given: BenchmarkResult | string, i: number): Shard {
   return fail(`merge(): ${name} is not a shard. Measure each part with an option such as shard: '1/4'.`)
 }
 
-const readShardNumbers = ({ conditions }: Shard) => (conditions.shard ?? '').split('/').map(Number)
+const readShardNumbers = ({ conditions }: ShardResult) => (conditions.shard ?? '').split('/').map(Number)
 
-function checkSameMeasurement(first: Shard, other: Shard): void {
-  const watch = ({ conditions }: Shard) => trackedConditions({ ...conditions, hardware: null, proxy: null })
+function checkSameMeasurement(first: ShardResult, other: ShardResult): void {
+  const watch = ({ conditions }: ShardResult) => trackedConditions({ ...conditions, hardware: null, proxy: null })
   const changes = [...conditionChanges(watch(first), watch(other)).values()]
   for (const [option, value] of Object.entries(first.share.options ?? {})) {
     const theirs = other.share.options?.[option] ?? value
@@ -55,5 +55,5 @@ export function merge(results: readonly (BenchmarkResult | string)[]): Benchmark
       shard ?? fail(`merge(): shard ${i + 1}/${count} is missing, so the load would be understated. Add its result.`)
     )
   })
-  return poolShards(inOrder as [Shard, ...Shard[]])
+  return poolShards(inOrder as [ShardResult, ...ShardResult[]])
 }

@@ -58,7 +58,7 @@ function listItems(changes: StepChange[]): NonNullable<Finding['items']> {
 }
 
 /** One use of the matcher. */
-interface Attempt extends v.InferOutput<typeof schema> {
+interface MatcherUse extends v.InferOutput<typeof schema> {
   path: string
   key: CallSnapshotKey
   mode: ReturnType<typeof readUpdateMode>
@@ -74,7 +74,7 @@ const notice = (text: string, changes: StepChange[] = []): Finding => ({
 
 function judge(
   changes: StepChange[],
-  { path }: Attempt,
+  { path }: MatcherUse,
   texts: { pass: string; fail?: string; notes?: string[] },
 ): Finding[] {
   const [worse, lighter] = [changes.filter((change) => change.worse), changes.filter((change) => !change.worse)]
@@ -101,7 +101,7 @@ function listBlindSpots({ summary, streamsThrough }: CallShape): StepChange[] {
 
 /** A result from an earlier release has no summary, and is written in format 1. */
 async function write(
-  { path, key, shape }: Attempt,
+  { path, key, shape }: MatcherUse,
   done: string,
   changes: StepChange[],
   summary = shape.summary,
@@ -110,7 +110,7 @@ async function write(
   return notice(`call snapshot ${done}: commit ${plain(path)}`, [...changes, ...listBlindSpots(shape)])
 }
 
-async function judgeFormat1(stored: CallShape, attempt: Attempt): Promise<Finding[]> {
+async function judgeFormat1(stored: CallShape, attempt: MatcherUse): Promise<Finding[]> {
   const { shape, mode, tolerance } = attempt
   const changes = listShapeChanges(stored, shape, tolerance)
   if (mode === 'all' && (shape.summary || changes.length > 0)) return [await write(attempt, 'updated', changes)]
@@ -125,7 +125,7 @@ function describePrices({ steps }: CallSummary, { prices }: CallShape): string {
   return `Prompt cost only, at ${sources.filter(Boolean).join(' and ')}.`
 }
 
-async function judgeSummary(stored: CallSummary, summary: CallSummary, attempt: Attempt): Promise<Finding[]> {
+async function judgeSummary(stored: CallSummary, summary: CallSummary, attempt: MatcherUse): Promise<Finding[]> {
   const { path, key, mode, shape } = attempt
   const priceOf = pricesOrList(shape.prices)
   const { changes, harm, added, removed, pooled, lostCache } = compareSummaries(stored, summary, {

@@ -33,7 +33,7 @@ import { blamesModel, isSetupFault, setupFault, unknownModel } from './setup-fau
 const MAX_UNLOAD_MS = 30_000
 const UNLOAD_POLL_MS = 20
 
-interface CallSpec extends ModelRequest {
+interface OutgoingCall extends ModelRequest {
   isWarmUp: boolean
   listed: boolean | null
   /** When to send the call, on the timing worker's clock. */
@@ -120,7 +120,7 @@ export class Caller {
   }
 
   /** Until a call has succeeded, this retries without any parameter that is refused, and throws on a set-up error. */
-  async call(spec: CallSpec): Promise<Call & { answerText?: string }> {
+  async call(spec: OutgoingCall): Promise<Call & { answerText?: string }> {
     const hasSucceeded = this.#hasSucceeded
     const apiPath = this.#apiPath
     const request = this.#request(spec)
@@ -136,7 +136,7 @@ export class Caller {
   }
 
   /** Like `call`, but defers decoding. Sends nothing and returns `undefined` if the response is needed at once. */
-  async callUndecoded(spec: CallSpec): Promise<Undecoded<Call> | undefined> {
+  async callUndecoded(spec: OutgoingCall): Promise<Undecoded<Call> | undefined> {
     if (!this.#hasSucceeded || spec.isFollowed) return undefined
     const request = this.#request(spec)
     const { bytes, read } = await this.#send(request, spec)
@@ -188,13 +188,13 @@ export class Caller {
   }
 
   /** A model that is not loaded has an empty cache. Under load, the preamble is counted only during warm-up. */
-  async #readPreamble(call: WireCall, { isWarmUp, listed }: CallSpec): Promise<Readings> {
+  async #readPreamble(call: WireCall, { isWarmUp, listed }: OutgoingCall): Promise<Readings> {
     if (!this.#preambleCounter || !this.#usesPrefix || this.plan.sharesPrefix || listed === false) return {}
     const mayCount = listed || isWarmUp || this.plan.warmup > 0
     return mayCount ? this.#preambleCounter.read(call, this.endpoint.lockName) : guessPreamble(this.server.preamble)
   }
 
-  async #send(call: WireCall, spec: CallSpec): Promise<Undecoded<RawCall>> {
+  async #send(call: WireCall, spec: OutgoingCall): Promise<Undecoded<RawCall>> {
     const { path, query = '', body } = call
     const { isWarmUp, listed, dueMs, mark } = spec
     const { endpoint, server } = this

@@ -2,9 +2,9 @@ import { isDate } from 'node:util/types'
 import * as v from 'valibot'
 import { fail } from '../support/errors.ts'
 import { matching } from '../support/validate.ts'
-import type { Shard } from '../workload/select-conversations.ts'
+import type { ShardPosition } from '../workload/select-conversations.ts'
 
-function readShard(value: unknown): Shard {
+function readShard(value: unknown): ShardPosition {
   const [, index, count] = (typeof value === 'string' && /^\s*(\d{1,4})\s*\/\s*(\d{1,4})\s*$/.exec(value)) || []
   return { index: Number(index), count: Number(count) }
 }

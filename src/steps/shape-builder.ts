@@ -15,7 +15,7 @@ const BOUNDARY = '\0'
 
 const countBytes = (text: string) => Buffer.byteLength(text)
 
-class StepTally {
+class StepShapeTally {
   #calls: (Pick<RequestedCall, 'kind' | 'model' | 'maxTokens' | 'streamed'> & { bytes: number[] })[] = []
   #perRun: { calls: number; atOnce: number }[] = []
   #prefix = new CommonPrefix()
@@ -56,7 +56,7 @@ class StepTally {
 
 /** Builds the shape of an app's calls, one run at a time. */
 export class ShapeBuilder {
-  #steps = new Map<string, StepTally>()
+  #steps = new Map<string, StepShapeTally>()
   #order = new StepOrder()
   #runs: { calls: number; streamsThrough: boolean | null }[] = []
 
@@ -78,7 +78,7 @@ export class ShapeBuilder {
     this.#runs.push({ calls: calls.length, streamsThrough })
     this.#order.add(calls)
     for (const [step, ofStep] of groupBy(calls, (call) => call.step)) {
-      const tally = this.#steps.get(step) ?? new StepTally()
+      const tally = this.#steps.get(step) ?? new StepShapeTally()
       this.#steps.set(step, tally)
       tally.add(ofStep, now)
     }

@@ -9,7 +9,7 @@ import { sum } from '../stats/summary.ts'
 import { closeness, looksRelated, matchSteps, readSketch } from './match-steps.ts'
 import { compareFirstByte, compareOrder, mapAwaited, type StepChange, type StepPairs, WHOLE_RUN } from './step-order.ts'
 
-type Change = Omit<StepChange, 'step'>
+type ShapeChange = Omit<StepChange, 'step'>
 
 const SIZES = ['systemBytes', 'toolBytes', 'messageBytes'] as const
 const SIZE_LABELS = { systemBytes: 'system prompt', toolBytes: 'tools', messageBytes: 'messages' }
@@ -24,7 +24,7 @@ function compareExtents(
   now: Extent,
   tolerance = 0,
   format: (value: number) => string = formatShort,
-): Change[] {
+): ShapeChange[] {
   const worse = now.median > was.max * (1 + tolerance)
   if (!worse && now.median >= was.min * (1 - tolerance)) return []
   const edge = worse ? was.max : was.min
@@ -33,7 +33,7 @@ function compareExtents(
   return [{ text: `${label} ${bound}${format(edge)} → ${format(now.median)}${change}`, worse }]
 }
 
-function compareCaps({ maxTokens: was }: StepShape, { maxTokens: now }: StepShape): Change[] {
+function compareCaps({ maxTokens: was }: StepShape, { maxTokens: now }: StepShape): ShapeChange[] {
   if (was && now) return compareExtents('token cap', was, now)
   return was || now ? [{ text: `token cap ${was?.max ?? 'none'} → ${now?.max ?? 'none'}`, worse: !now }] : []
 }
@@ -48,7 +48,7 @@ function findVariation({ systemBytes, toolBytes }: StepShape, prefixBytes: numbe
 }
 
 /** A prefix that only grew or shrank along with the whole prompt does not count as changed. */
-function comparePrefixes(was: StepShape, now: StepShape, tolerance: number): Change[] {
+function comparePrefixes(was: StepShape, now: StepShape, tolerance: number): ShapeChange[] {
   const [before, after] = [was.prefixBytes, now.prefixBytes]
   if (before === null) return []
   if (after === null)
@@ -63,21 +63,21 @@ function comparePrefixes(was: StepShape, now: StepShape, tolerance: number): Cha
   return wonBytes > leastBytes ? [{ text: moved('rose'), worse: false }] : []
 }
 
-function compareModels(was: StepShape, now: StepShape): Change[] {
+function compareModels(was: StepShape, now: StepShape): ShapeChange[] {
   const names = ({ models }: StepShape) => models.join(' + ') || 'none'
   const isKnown = (model: string) => was.models.some((old) => isSameModel(old, model))
   const isOther = now.models.length > 0 ? !now.models.every(isKnown) : was.models.length > 0
   return isOther ? [{ text: `model ${names(was)} → ${names(now)}`, worse: true }] : []
 }
 
-function compareAtOnce(was: StepShape, now: StepShape): Change[] {
+function compareAtOnce(was: StepShape, now: StepShape): ShapeChange[] {
   const isSpreadOut = now.atOnce.max < Math.min(was.atOnce.min, now.calls.median)
   return isSpreadOut
     ? [{ text: `its calls start ${now.atOnce.max} at a time, and not ${was.atOnce.min}`, worse: true }]
     : []
 }
 
-const compareSteps = (was: StepShape, now: StepShape, tolerance: number): Change[] => [
+const compareSteps = (was: StepShape, now: StepShape, tolerance: number): ShapeChange[] => [
   ...compareModels(was, now),
   ...compareExtents('calls in a run', was.calls, now.calls),
   ...compareAtOnce(was, now),

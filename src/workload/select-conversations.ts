@@ -1,6 +1,6 @@
 import type { NumberedRow, RowSource } from './row-source.ts'
 
-export interface Shard {
+export interface ShardPosition {
   /** Counted from 1. */
   index: number
   count: number
@@ -16,7 +16,7 @@ interface RowLimits {
   timeOf(row: NumberedRow): number | undefined
   /** Rows that are due at or after this time are not sent. */
   untilMs: number
-  shard: Shard | undefined
+  shard: ShardPosition | undefined
 }
 
 /** Yields this machine's conversations. Every shard computes the same whole schedule, and keeps its own part. */

@@ -6,7 +6,7 @@ import type { Span } from '../../stats/spans.ts'
 import type { RequestedCall } from '../../steps/requested-call.ts'
 import type { ModelCall } from './recognise.ts'
 
-type CallFacts = Omit<
+type ObservedFacts = Omit<
   RequestedCall,
   'step' | 'kind' | 'model' | 'maxTokens' | 'streamed' | 'parts' | 'request' | 'answer' | 'wasted'
 >
@@ -15,7 +15,7 @@ export const describeAsked = (
   { dialect, model, body, streamed, request }: ModelCall,
   role: CallRole | undefined,
   answer: Answer | undefined,
-  facts: CallFacts,
+  facts: ObservedFacts,
 ): RequestedCall => ({
   ...facts,
   step: role?.step ?? '',

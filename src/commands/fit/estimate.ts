@@ -7,11 +7,11 @@ import type { Span } from '../../stats/spans.ts'
 import { median } from '../../stats/summary.ts'
 import { fail } from '../../support/errors.ts'
 import { withoutUndefined } from '../../support/json.ts'
-import type { Probe } from './prober.ts'
+import type { FitCall } from './prober.ts'
 
 export const round = (value: number): number => Number(value.toPrecision(4))
 
-export function estimateTokens(all: readonly Probe[]): TokenWeights {
+export function estimateTokens(all: readonly FitCall[]): TokenWeights {
   const points = all.map(({ prompt, promptTokens }) => {
     const counts = countFeatures(prompt)
     return { features: TOKEN_FEATURES.map((name) => counts[name]), value: promptTokens }
@@ -92,7 +92,7 @@ function estimatePrompts(points: readonly PromptTiming[], deepest: number): Prom
   return single.error > MAX_SINGLE_RATE_ERROR && best.error < single.error / 2 ? best.pace : single.pace
 }
 
-function estimateOutput(groups: readonly Probe[][], deepest: number) {
+function estimateOutput(groups: readonly FitCall[][], deepest: number) {
   const points = groups.flatMap((group) => {
     const value = median(group.map(({ tokenMs }) => tokenMs))
     const depths = group.map(({ promptTokens, outputTokens }) => meanDepth(promptTokens, promptTokens + outputTokens))
@@ -108,7 +108,7 @@ function estimateOutput(groups: readonly Probe[][], deepest: number) {
 }
 
 /** Each group contains similar calls. Only its median call is used, so that one stall does not affect the fit. */
-export function estimatePace(groups: readonly Probe[][], weights: TokenWeights, prefixCache: boolean): Pace {
+export function estimatePace(groups: readonly FitCall[][], weights: TokenWeights, prefixCache: boolean): Pace {
   const points = groups
     .flatMap((group) => group.toSorted((a, b) => a.ttftMs - b.ttftMs)[Math.floor((group.length - 1) / 2)] ?? [])
     .map(({ prompt, promptTokens: tokens, shared, ttftMs }) => ({
@@ -125,7 +125,7 @@ export function estimatePace(groups: readonly Probe[][], weights: TokenWeights, 
  * The most answers that were streaming at once. Each answer's ends are trimmed, because consecutive answers can appear
  * to overlap slightly.
  */
-export function countAtOnce(batch: readonly Probe[]): number {
+export function countAtOnce(batch: readonly FitCall[]): number {
   const spans = batch.map(({ outputSpan: [from, to] }): Span => [from + (to - from) / 10, to - (to - from) / 10])
   return Math.max(1, ...spans.map(([at]) => spans.filter(([from, to]) => from <= at && at < to).length))
 }

@@ -8,7 +8,7 @@ import { seeded, unseeded } from '../../support/random.ts'
 import { writeProse } from '../../workload/prose.ts'
 
 /** The measurements of one call made to fit a profile. */
-export interface Probe extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
+export interface FitCall extends Pick<Metrics, 'cachedTokens' | 'loadMs'> {
   prompt: PromptText
   /** The number of leading characters that the previous prompt also had. */
   shared: number
@@ -37,7 +37,7 @@ const LEAST_TIMED_TOKENS = 8
 
 /** Makes the calls for a fit, and collects their measurements. */
 export class Prober {
-  readonly all: Probe[] = []
+  readonly all: FitCall[] = []
   #caller: Caller
   #onCall: () => void
   #random = seeded(1)
@@ -66,7 +66,7 @@ export class Prober {
       )
     if (!span) return fail('fitProfile(): this is a fake daemon at a speed other than 1, so it has no pace to fit.')
     const ttftMs = clientTtftMs ?? metrics.wallMs ?? 0
-    const probe: Probe = {
+    const probe: FitCall = {
       prompt: readPromptText([undefined, input, undefined]),
       shared: isRepeat && system ? system.length + 1 : 0,
       promptTokens,
@@ -81,7 +81,7 @@ export class Prober {
     return probe
   }
 
-  async ask(question: Question): Promise<Probe> {
+  async ask(question: Question): Promise<FitCall> {
     const outcome = await this.attempt(question)
     return 'kind' in outcome ? this.#caller.reject('A call of the fit', outcome) : outcome
   }

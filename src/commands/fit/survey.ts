@@ -5,7 +5,7 @@ import { median } from '../../stats/summary.ts'
 import { now } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
 import { countAtOnce, round } from './estimate.ts'
-import { BRIEF_TOKENS, type Probe, type Prober } from './prober.ts'
+import { BRIEF_TOKENS, type FitCall, type Prober } from './prober.ts'
 
 /**
  * Prompt lengths in tokens. The last two are tried only on a fast server. None is just above a multiple of 512, which
@@ -74,10 +74,10 @@ export async function surveyTokens(prober: Prober): Promise<number> {
 interface LengthProbes {
   bytes: number
   /** `cold` calls have a new system prompt. The others repeat it, followed by a short, a medium and a long question. */
-  cold: Probe[]
-  repeated: Probe[]
-  longer: Probe[]
-  long: Probe[]
+  cold: FitCall[]
+  repeated: FitCall[]
+  longer: FitCall[]
+  long: FitCall[]
 }
 
 /** The answer length that takes about a second at the latest call's rate. */
@@ -128,7 +128,7 @@ export async function surveyDepths(prober: Prober, bytesPerToken: number, mostTo
 }
 
 /** Whether a repeated prompt hit the cache, judged by the server's cached token count or by a much lower TTFT. */
-export function isHit(again: Probe | undefined, first: Probe): boolean {
+export function isHit(again: FitCall | undefined, first: FitCall): boolean {
   if (!again) return false
   return (again.cachedTokens ?? 0) > again.promptTokens / 2 || again.ttftMs < 0.6 * first.ttftMs
 }
@@ -139,7 +139,7 @@ const MANY_PROMPTS = 64
 
 /** Finds how many prompts the cache keeps. It sends several, then repeats them newest first until one misses. */
 export async function surveyCache(prober: Prober, bytes: number): Promise<number> {
-  const sent: { system: string; first: Probe }[] = []
+  const sent: { system: string; first: FitCall }[] = []
   for (let i = 0; i < TRIED_PROMPTS; i++) {
     const system = prober.newText(bytes)
     sent.unshift({ system, first: await prober.ask({ system }) })

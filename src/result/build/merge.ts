@@ -11,7 +11,7 @@ import { noticeLoad } from '../warnings/load-notices.ts'
 import { listRoutes } from '../warnings/notices.ts'
 import { isOpenLoop, recount, sentRate, sumSamples } from './totals.ts'
 
-export type Shard = BenchmarkResult & { share: ShardShare }
+export type ShardResult = BenchmarkResult & { share: ShardShare }
 
 /** Shards whose start times differ by more than this fraction of their duration did not load the server together. */
 const MAX_START_SKEW = 0.2
@@ -20,8 +20,8 @@ const latest = (times: number[]) => Math.max(...times)
 
 /** Keeps the first warning or notice with each code, except those matching `recomputed`. */
 function poolMessages<R extends Warning | Notice>(
-  shards: Shard[],
-  read: (shard: Shard) => R[],
+  shards: ShardResult[],
+  read: (shard: ShardResult) => R[],
   recomputed: RegExp,
 ): R[] {
   const all = shards.flatMap((shard) => read(shard).map((remark) => ({ shard, remark })))
@@ -32,8 +32,8 @@ function poolMessages<R extends Warning | Notice>(
     .map(({ shard, remark }) => ({ ...remark, message: `shard ${shard.conditions.shard}: ${remark.message}` }))
 }
 
-function warnOfLoad(shards: Shard[], samples: Sample[]): Warning[] {
-  const [{ conditions }] = shards as [Shard]
+function warnOfLoad(shards: ShardResult[], samples: Sample[]): Warning[] {
+  const [{ conditions }] = shards as [ShardResult]
   const starts = shards.map(({ share }) => share.beganAt)
   const apartMs = latest(starts) - Math.min(...starts)
   const ends = shards.map(({ share, totals }) => share.beganAt + (totals.durationMs ?? 0))
@@ -57,12 +57,12 @@ function noticeAddresses(urls: string[]): Notice[] {
 }
 
 /** `shards` must be all the shards of one measurement, in order. */
-export function poolShards(shards: [Shard, ...Shard[]]): BenchmarkResult {
+export function poolShards(shards: [ShardResult, ...ShardResult[]]): BenchmarkResult {
   const { share, ...first } = shards[0]
   const beganAt = Math.min(...shards.map(({ share }) => share.beganAt))
-  const sinceMs = (shard: Shard) => shard.share.beganAt - beganAt
+  const sinceMs = (shard: ShardResult) => shard.share.beganAt - beganAt
   const runsBefore = shards.map((_, i) => sum(shards.slice(0, i).map(({ conditions }) => conditions.runs)))
-  const renumber = <T extends { run: number }>(read: (shard: Shard) => T[]) =>
+  const renumber = <T extends { run: number }>(read: (shard: ShardResult) => T[]) =>
     shards.flatMap((shard, i) => read(shard).map((call) => ({ ...call, run: call.run + (runsBefore[i] ?? 0) })))
 
   const timedBy = chooseClocks(shards.flatMap(({ samples }) => samples))

@@ -19,7 +19,7 @@ import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
 import { TimedBytes, unpackReads } from '../timed-bytes.ts'
 
-interface CallLimits {
+interface StopwatchLimits {
   timeoutMs: number
   /** Ends the call when the measurement ends. */
   signal: AbortSignal
@@ -94,7 +94,7 @@ export class Stopwatch {
   #cutOff: (reason: unknown) => void = () => {}
   #startMs: number
 
-  constructor(call: Pick<Exchange, 'path' | 'streamed'>, { timeoutMs, signal }: CallLimits) {
+  constructor(call: Pick<Exchange, 'path' | 'streamed'>, { timeoutMs, signal }: StopwatchLimits) {
     this.#call = call
     const cutOff = (failure: Failure, reason: unknown) => {
       this.#end({ failure })
