@@ -32,7 +32,7 @@ function writeShareGpt(path) {
 }
 
 function measure(path, options) {
-  const code = `import { readDataset } from './src/datasets/index.ts'
+  const code = `import { readDataset } from './src/datasets/dataset.ts'
     const start = performance.now()
     const { rows } = await readDataset(${JSON.stringify(path)}, ${JSON.stringify(options)})
     console.log(JSON.stringify({ rows: rows.length, seconds: (performance.now() - start) / 1000, megabytes: process.resourceUsage().maxRSS * 1024 / 1e6 }))`

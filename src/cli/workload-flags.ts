@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
-import { DATASET_FORMATS, TRACE_FORMATS } from '../datasets/index.ts'
+import { DATASET_FORMATS } from '../datasets/dataset.ts'
+import { TRACE_FORMATS } from '../datasets/trace-formats.ts'
 import { type DatasetOptions, dataset, synthetic, type TraceOptions, trace } from '../request/workloads.ts'
 import { fail } from '../support/errors.ts'
 import { isObject, type JsonObject, parseJson, withoutUndefined } from '../support/json.ts'

@@ -51,6 +51,3 @@ export function dateIn(cell: Cell, where: string): number {
     refuseCell(cell, where, 'a date and time such as 2024-05-10 18:15:46.68')
   return ms + Number(`0.${fraction}`) * 1000
 }
-
-/** Rounds to a microsecond, to remove the floating-point error of subtracting large timestamps. */
-export const since = (startMs: number, atMs: number): number => Math.round((atMs - startMs) * 1000) / 1000

@@ -1,10 +1,11 @@
 import * as v from 'valibot'
 import { fail } from '../support/errors.ts'
+import { groupBy } from '../support/group-by.ts'
 import { asObject } from '../support/json.ts'
+import { roundMs } from '../support/round-ms.ts'
 import { plain, quote } from '../support/text.ts'
 import { choice, strict, text, validate } from '../support/validate.ts'
 import type { Row, Rows } from '../workload/row.ts'
-import { since } from './cells.ts'
 import { COLUMNS, fieldsOf, named, normaliseName } from './columns.ts'
 import { isBatchLine, readItem } from './dataset-item.ts'
 import { type Item, refuseEmpty, Skips } from './item.ts'
@@ -15,8 +16,12 @@ import { TRACE_COLUMNS } from './trace-formats.ts'
 const LAYOUTS = ['json', 'jsonl', 'csv', 'tsv', 'text'] as const
 export const DATASET_FORMATS = ['sharegpt', 'openai-batch', 'messages', ...LAYOUTS] as const
 
-const schema = strict({ format: v.optional(choice(DATASET_FORMATS)), column: v.optional(text), ...SELECTION })
-type Options = v.InferOutput<typeof schema>
+export const datasetSchema = strict({
+  ...SELECTION,
+  format: v.optional(choice(DATASET_FORMATS)),
+  column: v.optional(text),
+})
+type Options = v.InferOutput<typeof datasetSchema>
 
 const WRAPPERS = ['data', 'rows', 'items', 'records', 'results', 'prompts', 'questions', 'examples', 'requests']
 
@@ -42,9 +47,7 @@ function columnFor({ value, where }: Item, { format, column }: Options): string 
 
 /** Removes the session from rows that are the only turn of their conversation. */
 function dropLoneSessions(rows: Row[]): void {
-  const turns = new Map<string | undefined, number>()
-  for (const { session } of rows) turns.set(session, (turns.get(session) ?? 0) + 1)
-  for (const row of rows) if (turns.get(row.session) === 1) delete row.session
+  for (const [first, second] of groupBy(rows, ({ session }) => session).values()) if (!second) delete first.session
 }
 
 /** Sorts timed rows by time, and shifts the first to 0. The turns of a conversation keep their order. */
@@ -57,16 +60,13 @@ function scheduled(rows: Row[]): Row[] {
     return { row, dueMs }
   })
   const startMs = rows.reduce((least, { atMs }) => Math.min(least, atMs ?? least), Number.POSITIVE_INFINITY)
-  for (const { row, dueMs } of timed) if (row.atMs !== undefined) row.atMs = since(startMs, dueMs)
+  for (const { row, dueMs } of timed) if (row.atMs !== undefined) row.atMs = roundMs(dueMs - startMs)
   return timed.sort((a, b) => a.dueMs - b.dueMs).map(({ row }) => row)
 }
 
 /** Reads the requests in a file of prompts or chats. The format is detected from the content. */
-export async function readDataset(
-  path: string,
-  options: { format?: string; limit?: number; seed?: number; column?: string },
-): Promise<Rows> {
-  const checked = validate(schema, options, 'dataset')
+export async function readDataset(path: string, options: Options): Promise<Rows> {
+  const checked = validate(datasetSchema, options, 'dataset')
   const { limit = Number.POSITIVE_INFINITY, seed, column } = checked
   const name = plain(path)
   const skips = new Skips()

@@ -2,10 +2,10 @@ import * as v from 'valibot'
 import { fail } from '../support/errors.ts'
 import { isObject } from '../support/json.ts'
 import { seeded } from '../support/random.ts'
+import { roundMs } from '../support/round-ms.ts'
 import { plain } from '../support/text.ts'
 import { choice, describeValue, strict, validate } from '../support/validate.ts'
 import type { Rows } from '../workload/row.ts'
-import { since } from './cells.ts'
 import { COLUMNS, fieldsOf, listNames, named } from './columns.ts'
 import { refuseEmpty, refuseTooMuch, Skips, sizeOf } from './item.ts'
 import { withItems } from './layout.ts'
@@ -58,10 +58,7 @@ async function takeConsecutive(rows: AsyncIterable<TraceRow>, name: string, limi
 }
 
 /** The calls of a Mooncake, Bailian, BurstGPT or Azure trace, in the order of their times. */
-export async function readTrace(
-  path: string,
-  options: { format?: string; limit?: number; seed?: number },
-): Promise<Rows> {
+export async function readTrace(path: string, options: v.InferInput<typeof schema>): Promise<Rows> {
   const { format: given, limit = Number.POSITIVE_INFINITY, seed } = validate(schema, options, 'trace')
   const name = plain(path)
   const skips = new Skips()
@@ -87,6 +84,6 @@ export async function readTrace(
   const [first] = rows.sort((a, b) => a.atMs - b.atMs)
   if (!first || !format) return refuseEmpty(name, skips)
   const startMs = first.atMs
-  for (const row of rows) row.atMs = since(startMs, row.atMs)
+  for (const row of rows) row.atMs = roundMs(row.atMs - startMs)
   return { rows, format, ...skips }
 }

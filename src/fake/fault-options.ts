@@ -1,6 +1,6 @@
 import * as v from 'valibot'
 import { seconds, type Time, time } from '../support/quantities.ts'
-import { choice, strict, text, wholeNumber } from '../support/validate.ts'
+import { choice, optionalEntries, strict, text, wholeNumber } from '../support/validate.ts'
 
 /** Selects the calls that a fault applies to. With none of these fields, it applies to every call. */
 interface FaultTrigger {
@@ -55,13 +55,11 @@ export type Fault = FaultWith<Time>
 
 export type CheckedFault = FaultWith<number>
 
-const occasion = v.partial(
-  v.object({
-    calls: v.array(wholeNumber(1), 'must be a list of call numbers'),
-    after: wholeNumber(0),
-    every: wholeNumber(1),
-  }),
-).entries
+const occasion = optionalEntries({
+  calls: v.array(wholeNumber(1), 'must be a list of call numbers'),
+  after: wholeNumber(0),
+  every: wholeNumber(1),
+})
 const afterChunks = v.optional(wholeNumber(0))
 
 const FAULTS = {

@@ -35,8 +35,7 @@ export class Models {
   /** If the options named no model, any model that a request asks for is installed on first use. */
   find(name: string): FakeModel | undefined {
     const key = canonicalModel(name)
-    if (this.#config.models.length === 0 && !this.#installed.has(key))
-      this.#installed.set(key, this.#described({ name }))
+    if (this.acceptsAny && !this.#installed.has(key)) this.#installed.set(key, this.#described({ name }))
     return this.#installed.get(key)
   }
 

@@ -5,6 +5,7 @@ import type { Dialect } from '../protocol/dialect.ts'
 import type { TwinInfo } from '../protocol/exchange.ts'
 import type { FakeRequest, Script } from '../protocol/fake-answers/script.ts'
 import { canonicalModel, isSameModel } from '../protocol/model-name.ts'
+import { countSharedCharacters } from '../protocol/prompt/shared-text.ts'
 import { countCached, readPromptText, weighTokens } from '../protocol/prompt/token-estimate.ts'
 import { describeFit, timeOutput, timePrompt } from '../result/server-pace.ts'
 import { normal, type Random, seeded } from '../support/random.ts'
@@ -21,12 +22,6 @@ const MAX_CACHED_CHARACTERS = 50_000_000
 export const estimatePromptTokens = (dialect: Dialect, { model, body }: FakeRequest): number =>
   readPrompt(dialect, model, body).tokens
 
-function countShared(a: string, b: string): number {
-  let shared = 0
-  while (shared < a.length && a[shared] === b[shared]) shared++
-  return shared
-}
-
 /** The cache of a local server's profile, which has room for a few prompts and evicts the least recently used. */
 class SlotCache {
   #texts: string[] = []
@@ -38,7 +33,7 @@ class SlotCache {
 
   /** Caches a prompt with its answer. Returns how much of it was already cached, or `null` if the cache was empty. */
   use(prompt: string, answer: string): number | null {
-    const lengths = this.#texts.map((text) => countShared(prompt, text))
+    const lengths = this.#texts.map((text) => countSharedCharacters(prompt, text))
     const shared = Math.max(0, ...lengths)
     const best = lengths.lastIndexOf(shared)
     // A prompt that shares at least half of a cached one replaces it.

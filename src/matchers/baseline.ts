@@ -7,7 +7,7 @@ import { findHistory, type History, readHistories, updateHistory } from '../stor
 import { canonical } from '../support/json.ts'
 import type { Fraction } from '../support/quantities.ts'
 import { plain, quote } from '../support/text.ts'
-import { flag, strict, text, validate } from '../support/validate.ts'
+import { flag, optionalEntries, strict, text, validate } from '../support/validate.ts'
 import { currentScope } from '../test-scope/bridge.ts'
 import { chooseUpdate, judgeAgainstHistory } from '../verdict/baselines/baseline.ts'
 import {
@@ -46,7 +46,7 @@ export interface BaselineOptions extends RegressionOptions {
 const NAME = 'toMatchPerfBaseline'
 
 const schema = strict({
-  ...v.partial(v.object({ file: text, name: text, machine: text, steady: flag, metrics: metricList })).entries,
+  ...optionalEntries({ file: text, name: text, machine: text, steady: flag, metrics: metricList }),
   tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
   inconclusive: inconclusiveOption,
 })

@@ -19,12 +19,12 @@ import {
 } from '../store/call-snapshot.ts'
 import type { Fraction } from '../support/quantities.ts'
 import { count, plain, quote } from '../support/text.ts'
-import { amount, strict, text, validate } from '../support/validate.ts'
-import { type Finding, unusable } from '../verdict/budgets/finding.ts'
+import { amount, optionalEntries, strict, text, validate } from '../support/validate.ts'
+import { ACCEPT, type Finding, unusable } from '../verdict/budgets/finding.ts'
 import { shapeShortfall } from '../verdict/budgets/shortfall.ts'
 import { DEFAULT_TOLERANCE, tolerance } from '../verdict/comparisons/rule.ts'
 import type { MatcherContext } from './define.ts'
-import { ACCEPT, defineStored, locateEntry, readUpdateMode } from './stored.ts'
+import { defineStored, locateEntry, readUpdateMode } from './stored.ts'
 
 /** Options of `toMatchCallSnapshot`. */
 export interface CallSnapshotOptions {
@@ -46,7 +46,7 @@ const MAX_LISTED_CHANGES = 20
 const SERVERS = { real: 'a real server', fake: 'a fake server' }
 
 const schema = strict({
-  ...v.partial(v.object({ file: text, name: text })).entries,
+  ...optionalEntries({ file: text, name: text }),
   tolerance: v.optional(tolerance, DEFAULT_TOLERANCE),
   minTokens: v.optional(amount, DEFAULT_MIN_TOKENS),
 })

@@ -11,8 +11,6 @@ import { readSnapshotMode, updateMode } from '../test-scope/update-mode.ts'
 import type { Finding } from '../verdict/budgets/finding.ts'
 import { conclude, type MatcherContext, type MatcherOutcome, waive } from './define.ts'
 
-export const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
-
 /** Finds the file, by default in `folder` beside the test, and the name of the entry in it. */
 export function locateEntry(
   matcher: string,

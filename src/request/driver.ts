@@ -22,7 +22,7 @@ import { pickRequest } from './plan.ts'
 const WARMUP_TRIES = 3
 const WARMUP_PAUSE_MS = 300
 /** The lowest token limit that every API accepts. */
-const BRIEF_TOKENS = 16
+export const BRIEF_TOKENS = 16
 /** At this concurrency, decoding would take CPU time from the timing worker, so it is deferred where possible. */
 const MANY_STREAMS = 64
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { basename } from 'node:path'
-import { readDataset, readTrace } from '../datasets/index.ts'
+import { readDataset } from '../datasets/dataset.ts'
+import { readTrace } from '../datasets/trace.ts'
 import type { CallSpec } from '../protocol/dialect.ts'
 import { formatShort } from '../result/format.ts'
 import type { Notice } from '../result/warnings/codes.ts'

@@ -5,7 +5,17 @@ import { PROVIDER_NAMES, type ProviderName, ROUTE_NAMES, type RouteName } from '
 import { MODES, type Mode } from '../result/types.ts'
 import { isJson, isObject, type JsonObject } from '../support/json.ts'
 import { type Time, time } from '../support/quantities.ts'
-import { amount, choice, matching, numberWhere, positive, strict, text, wholeNumber } from '../support/validate.ts'
+import {
+  amount,
+  choice,
+  matching,
+  numberWhere,
+  optionalEntries,
+  positive,
+  strict,
+  text,
+  wholeNumber,
+} from '../support/validate.ts'
 import { ARRIVALS, type Arrivals } from '../workload/arrivals.ts'
 import { shardOption, startAtOption } from './shard-options.ts'
 import { type TlsOptions, tlsOption } from './tls-option.ts'
@@ -87,58 +97,54 @@ export const proxyOption = matching<string | boolean>(
 const requestEntries = {
   provider: v.optional(choice(PROVIDER_NAMES)),
   model: text,
-  ...v.partial(
-    v.object({
-      system: v.string('must be a string'),
-      endpoint: v.pipe(
-        v.unknown(),
-        v.check(
-          (value) => !/[/:.]/.test(String(value)),
-          `names a route: ${ROUTE_NAMES.join(', ')}. An address goes in "url".`,
-        ),
-        choice(ROUTE_NAMES),
+  ...optionalEntries({
+    system: v.string('must be a string'),
+    endpoint: v.pipe(
+      v.unknown(),
+      v.check(
+        (value) => !/[/:.]/.test(String(value)),
+        `names a route: ${ROUTE_NAMES.join(', ')}. An address goes in "url".`,
       ),
-      prompt: texts,
-      input: texts,
-      query: text,
-      messages: messagesOption,
-      workload: workloadOption,
-      maxTokens: wholeNumber(1),
-      contextLength: wholeNumber(1),
-      temperature: v.nullable(amount),
-      seed: v.nullable(numberWhere('a whole number or null', Number.isSafeInteger)),
-      body: matching<JsonObject>('an object that JSON can hold', (value) => isObject(value) && isJson(value)),
-    }),
-  ).entries,
+      choice(ROUTE_NAMES),
+    ),
+    prompt: texts,
+    input: texts,
+    query: text,
+    messages: messagesOption,
+    workload: workloadOption,
+    maxTokens: wholeNumber(1),
+    contextLength: wholeNumber(1),
+    temperature: v.nullable(amount),
+    seed: v.nullable(numberWhere('a whole number or null', Number.isSafeInteger)),
+    body: matching<JsonObject>('an object that JSON can hold', (value) => isObject(value) && isJson(value)),
+  }),
 }
 
 export const benchmarkEntries = {
   ...requestEntries,
   ...commonEntries,
-  ...v.partial(
-    v.object({
-      url: text,
-      proxy: proxyOption,
-      tls: tlsOption,
-      apiKey: v.string('must be a string'),
-      headers: matching<Record<string, string>>(
-        'a plain object of strings',
-        (value) =>
-          isObject(value) &&
-          typeof value.get !== 'function' &&
-          Object.values(value).every((item) => typeof item === 'string'),
-      ),
-      runs,
-      mode: choice(MODES),
-      concurrency: streams,
-      rate: positive,
-      maxInFlight: streams,
-      durationMs: v.pipe(time, v.minValue(1, 'must be at least 1 ms')),
-      arrivals: choice(ARRIVALS),
-      shard: shardOption,
-      startAt: startAtOption,
-    }),
-  ).entries,
+  ...optionalEntries({
+    url: text,
+    proxy: proxyOption,
+    tls: tlsOption,
+    apiKey: v.string('must be a string'),
+    headers: matching<Record<string, string>>(
+      'a plain object of strings',
+      (value) =>
+        isObject(value) &&
+        typeof value.get !== 'function' &&
+        Object.values(value).every((item) => typeof item === 'string'),
+    ),
+    runs,
+    mode: choice(MODES),
+    concurrency: streams,
+    rate: positive,
+    maxInFlight: streams,
+    durationMs: v.pipe(time, v.minValue(1, 'must be at least 1 ms')),
+    arrivals: choice(ARRIVALS),
+    shard: shardOption,
+    startAt: startAtOption,
+  }),
 }
 
 export const benchmarkSchema = strict(benchmarkEntries)

@@ -1,21 +1,13 @@
 // The public ways to describe a workload. Each returns plain data; no file is read until a measurement starts.
 
 import * as v from 'valibot'
-import { DATASET_FORMATS, TRACE_FORMATS } from '../datasets/index.ts'
+import { type DATASET_FORMATS, datasetSchema } from '../datasets/dataset.ts'
+import { SELECTION } from '../datasets/selection.ts'
+import { TRACE_FORMATS } from '../datasets/trace-formats.ts'
 import type { Message } from '../protocol/dialect.ts'
 import { isJson, isObject, type JsonObject } from '../support/json.ts'
 import { type Time, time } from '../support/quantities.ts'
-import {
-  amount,
-  choice,
-  matching,
-  numberWhere,
-  positive,
-  strict,
-  text,
-  validate,
-  wholeNumber,
-} from '../support/validate.ts'
+import { amount, choice, matching, positive, strict, text, validate, wholeNumber } from '../support/validate.ts'
 import type { Row } from '../workload/row.ts'
 import { meanOf, type SyntheticOptions } from '../workload/synthetic.ts'
 
@@ -70,9 +62,7 @@ export const messagesOption = matching<readonly Message[]>(
 
 const MAX_TOKENS = 10_000_000
 
-const seed = v.optional(numberWhere('a whole number', Number.isSafeInteger))
 const tokens = wholeNumber(1, MAX_TOKENS)
-const ofFile = { limit: v.optional(wholeNumber(1)), seed }
 
 const distribution = v.pipe(
   strict({ mean: tokens, stdev: v.optional(amount), min: v.optional(tokens), max: v.optional(tokens) }),
@@ -81,9 +71,9 @@ const distribution = v.pipe(
 const length = v.lazy((value) => (isObject(value) ? distribution : tokens))
 
 const OPTIONS = {
-  dataset: strict({ ...ofFile, format: v.optional(choice(DATASET_FORMATS)), column: v.optional(text) }),
+  dataset: datasetSchema,
   trace: strict({
-    ...ofFile,
+    ...SELECTION,
     format: v.optional(choice(TRACE_FORMATS)),
     speed: v.optional(positive),
     maxInputTokens: v.optional(tokens),
@@ -94,7 +84,7 @@ const OPTIONS = {
       outputTokens: v.optional(length),
       sharedPrefixTokens: v.optional(wholeNumber(0, MAX_TOKENS)),
       turns: v.optional(wholeNumber(1, 1000)),
-      seed,
+      seed: SELECTION.seed,
     }),
     v.check(
       ({ inputTokens, sharedPrefixTokens = 0 }) => sharedPrefixTokens < meanOf(inputTokens),

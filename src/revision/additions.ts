@@ -28,7 +28,7 @@ interface Addition {
 }
 
 /** The test file, and what the test that is being compared needs of it. */
-export interface TestSource {
+interface TestSource {
   whole: string
   /** The file without its other tests. */
   own: string

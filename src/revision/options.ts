@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { isObject } from '../support/json.ts'
 import { type Time, time } from '../support/quantities.ts'
-import { matching, strict, text } from '../support/validate.ts'
+import { matching, optionalEntries, strict, text } from '../support/validate.ts'
 
 /** A `base` for `compare()` that runs the same test on the source of another git commit. */
 export interface RevisionOptions {
@@ -35,9 +35,7 @@ export const revisionSchema = strict({
     "a branch, tag or commit, such as 'origin/main'",
     (ref) => typeof ref === 'string' && /^[^-\s^\0][^\0]*$/.test(ref),
   ),
-  ...v.partial(
-    v.object({ install: text, build: text, share: v.array(text, 'must be a list of paths'), timeoutMs: time }),
-  ).entries,
+  ...optionalEntries({ install: text, build: text, share: v.array(text, 'must be a list of paths'), timeoutMs: time }),
 })
 
 export type RevisionSettings = v.InferOutput<typeof revisionSchema>

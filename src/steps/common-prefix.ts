@@ -1,29 +1,20 @@
 import { findClockText } from '../protocol/prompt/clock-text.ts'
-
-/** The characters of a date, a number or an id. */
-const WORD_CHARACTER = /[\w:./+-]/
+import { countSharedCharacters, findWordStart } from '../protocol/prompt/shared-text.ts'
 
 /** The longest prefix that all the added texts have in common, which a prompt cache could reuse. */
 export class CommonPrefix {
   #text: string | undefined
   #texts = 0
 
-  /** Cuts at the start of the word, because two dates or ids can begin alike by chance. */
   #cutAt(text: string, index: number): void {
-    let end = index
-    while (end > 0 && WORD_CHARACTER.test(text[end - 1] ?? '')) end--
-    this.#text = text.slice(0, end)
+    this.#text = text.slice(0, findWordStart(text, index))
   }
 
   add(text: string, now: Date): void {
     const known = this.#text ?? text
     this.#text = known
     this.#texts++
-    if (!text.startsWith(known)) {
-      let same = 0
-      while (known[same] === text[same]) same++
-      this.#cutAt(known, same)
-    }
+    if (!text.startsWith(known)) this.#cutAt(known, countSharedCharacters(known, text))
     const clock = this.#texts === 1 ? findClockText(text, now) : undefined
     if (clock !== undefined) this.#cutAt(text, clock)
   }

@@ -38,7 +38,7 @@ function compareCaps({ maxTokens: was }: StepShape, { maxTokens: now }: StepShap
   return was || now ? [{ text: `token cap ${was?.max ?? 'none'} → ${now?.max ?? 'none'}`, worse: !now }] : []
 }
 
-const totalBytes = (step: StepShape, end: keyof Extent): number => sum(SIZES.map((size) => step[size][end]))
+export const totalBytes = (step: StepShape, end: keyof Extent): number => sum(SIZES.map((size) => step[size][end]))
 
 function findVariation({ systemBytes, toolBytes }: StepShape, prefixBytes: number): string {
   if (prefixBytes < systemBytes.max) return `the system prompt now varies at byte ${prefixBytes}`

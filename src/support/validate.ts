@@ -40,6 +40,9 @@ export const strict = <T extends v.ObjectEntries>(entries: T) =>
     return `is not known. ${suggest(synonym && synonym in entries ? synonym : key, Object.keys(entries))}`
   })
 
+/** Makes every entry of an object schema optional. */
+export const optionalEntries = <T extends v.ObjectEntries>(entries: T) => v.partial(v.object(entries)).entries
+
 export const choice = <const T extends readonly string[]>(values: T) =>
   v.picklist(values, (issue) => `cannot be ${describeValue(issue.input)}. ${suggest(String(issue.input), values)}`)
 

@@ -1,4 +1,5 @@
-import { readDataset, readTrace } from '../../src/datasets/index.ts'
+import { readDataset } from '../../src/datasets/dataset.ts'
+import { readTrace } from '../../src/datasets/trace.ts'
 import { scratchFile } from './files.ts'
 
 export const jsonLines = (...items) => items.map((item) => `${JSON.stringify(item)}\n`).join('')

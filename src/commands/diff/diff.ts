@@ -9,7 +9,7 @@ import { PRICE_LIST_DATE } from '../../result/metrics/price-list.ts'
 import type { CallShape } from '../../result/shape.ts'
 import { findMergeBase, listChangedFiles, readBlobs } from '../../revision/git.ts'
 import { sum } from '../../stats/summary.ts'
-import { listShapeChanges } from '../../steps/shape-changes.ts'
+import { listShapeChanges, totalBytes } from '../../steps/shape-changes.ts'
 import { compareSummaries } from '../../steps/snapshot/compare.ts'
 import { meanTotals, type PriceOf, pricesOrList } from '../../steps/snapshot/totals.ts'
 import type { StepChange } from '../../steps/step-order.ts'
@@ -19,7 +19,7 @@ import { decodeText } from '../../support/decode-text.ts'
 import { count, plain } from '../../support/text.ts'
 import { contentOf, type EntryPair, type FiledEntry, pairEntries } from './pair-entries.ts'
 
-export interface DiffOptions {
+interface DiffOptions {
   prices?: Prices
   perMonth?: number
   failAbove?: number
@@ -38,12 +38,7 @@ function readEntries(path: string, bytes: Buffer | undefined, name: string): Fil
   return parseCallSnapshots(decodeText(bytes), plain(name)).map((entry) => ({ path, entry }))
 }
 
-const countBytes = ({ steps }: CallShape) =>
-  sum(
-    steps.map(
-      (step) => step.calls.median * (step.systemBytes.median + step.toolBytes.median + step.messageBytes.median),
-    ),
-  )
+const countBytes = ({ steps }: CallShape) => sum(steps.map((step) => step.calls.median * totalBytes(step, 'median')))
 
 const sizeOf = (entry: CallSnapshot, priceOf: PriceOf): RunSize =>
   isSummary(entry) ? meanTotals(entry, priceOf) : { bytes: countBytes(entry) }

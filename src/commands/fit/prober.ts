@@ -1,6 +1,7 @@
 import type { Message } from '../../protocol/dialect.ts'
 import { type PromptText, readPromptText } from '../../protocol/prompt/token-estimate.ts'
 import type { Caller } from '../../request/caller.ts'
+import { BRIEF_TOKENS } from '../../request/driver.ts'
 import type { Metrics } from '../../result/metrics/metrics.ts'
 import type { Span } from '../../stats/spans.ts'
 import { fail } from '../../support/errors.ts'
@@ -31,8 +32,6 @@ interface Question {
   maxTokens?: number
 }
 
-/** The lowest output limit that every API accepts. */
-export const BRIEF_TOKENS = 16
 const LEAST_TIMED_TOKENS = 8
 
 /** Makes the calls for a fit, and collects their measurements. */

@@ -1,11 +1,12 @@
 // The experiments that `fitProfile` runs against a server.
 
+import { BRIEF_TOKENS } from '../../request/driver.ts'
 import { type Pace, timeOutput } from '../../result/server-pace.ts'
 import { median } from '../../stats/summary.ts'
 import { now } from '../../support/clock.ts'
 import { fail } from '../../support/errors.ts'
 import { countAtOnce, round } from './estimate.ts'
-import { BRIEF_TOKENS, type FitCall, type Prober } from './prober.ts'
+import type { FitCall, Prober } from './prober.ts'
 
 /**
  * Prompt lengths in tokens. The last two are tried only on a fast server. None is just above a multiple of 512, which

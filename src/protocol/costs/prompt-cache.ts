@@ -1,6 +1,7 @@
 // Simulates a provider's prompt cache in its steady state: nothing expires, and tokens are not rounded to blocks.
 
 import { findClockText } from '../prompt/clock-text.ts'
+import { countSharedCharacters, findWordStart } from '../prompt/shared-text.ts'
 import { isLongLifetime } from './cache-rules.ts'
 import { estimateTextTokens } from './estimate-tokens.ts'
 import { type PromptBlock, type PromptLayout, type ReadPrompt, withRole } from './read-prompt.ts'
@@ -20,25 +21,12 @@ export interface CacheMatch {
 }
 
 /** What a call can reuse from earlier calls of its `own` run, and what is `shared` by all runs. */
-export interface CacheMatches {
+interface CacheMatches {
   own?: CacheMatch
   shared?: CacheMatch
 }
 
-/** The characters of a date, a number or an id. */
-const WORD_CHARACTER = /[\w:./+-]/
 const MILLISECOND_CLOCK = /^(\d\d?:\d\d:\d\d[.,]\d{3}|\d{13})/
-
-/** A binary search, because comparing slices is much faster than comparing characters one by one. */
-function countSharedCharacters(a: string, b: string): number {
-  let [low, high] = [0, Math.min(a.length, b.length)]
-  while (low < high) {
-    const middle = Math.ceil((low + high) / 2)
-    if (a.slice(low, middle) === b.slice(low, middle)) low = middle
-    else high = middle - 1
-  }
-  return low
-}
 
 /** A block of a stored prompt. Its children are the blocks that have followed it, sorted by their text. */
 interface Node {
@@ -66,9 +54,7 @@ function findPosition(nodes: Node[], text: string): number {
 function findDifference({ blocks, rules }: ReadPrompt, index: number, { block: stored, clockAt }: Node): Difference {
   const block = blocks[index] as PromptBlock
   const shared = countSharedCharacters(block.text, stored.text)
-  let end = Math.min(shared, clockAt ?? shared)
-  // Two dates or ids may start alike by chance, so the whole word is left out.
-  while (end > 0 && WORD_CHARACTER.test(block.text.charAt(end - 1))) end--
+  const end = findWordStart(block.text, Math.min(shared, clockAt ?? shared))
   const inBlock = Math.min(estimateTextTokens(block.text.slice(0, end)), block.tokens - 1, stored.tokens - 1)
   // Where a prefix cache's order of tools and system prompt is unknown, the one that changed is taken to come first.
   const isFirst = rules.mode === 'prefix' && (block.part === 'system' || stored.part === 'system')
@@ -194,7 +180,7 @@ export class SharedPrefix {
   }
 }
 
-export interface TokenSplit {
+interface TokenSplit {
   read: number
   written: number
   /** The part of `written` that has the longer lifetime. */

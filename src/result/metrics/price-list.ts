@@ -13,7 +13,7 @@ export const PRICE_LIST_DATE = '2026-10-15'
 const PRICED_AT = new Date(`${PRICE_LIST_DATE}T12:00:00Z`)
 
 /** What is known of a call. Only `model` is required. */
-export interface PriceQuery {
+interface PriceQuery {
   model: string | null | undefined
   provider?: ProviderName
   /** The server's address. */

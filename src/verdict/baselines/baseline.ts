@@ -5,7 +5,7 @@ import { type ComparedMetric, isRunMetric, METRICS, moreIsBetter } from '../../r
 import { median } from '../../stats/summary.ts'
 import { findGrowth } from '../../steps/growth.ts'
 import { count } from '../../support/text.ts'
-import type { Finding } from '../budgets/finding.ts'
+import { ACCEPT, type Finding } from '../budgets/finding.ts'
 import { conditionChanges } from '../comparisons/watched.ts'
 import { noticeWorkOnly } from '../comparisons/work.ts'
 import { isAmount, poolsCalls } from './baseline-figures.ts'
@@ -24,8 +24,6 @@ interface MetricHistory extends HistoryLine {
   metric: ComparedMetric
   typical: number | null
 }
-
-const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
 
 function buildMetricHistory(
   metric: ComparedMetric,

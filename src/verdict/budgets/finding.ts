@@ -12,6 +12,9 @@ export interface Finding extends Check {
   metric?: MetricName
 }
 
+/** How a user accepts a change to a stored file. */
+export const ACCEPT = 'with -u or INFERENCE_BUDGET_UPDATE=1'
+
 export const unusable = (text: string, detail?: string, metric?: MetricName): Finding => ({
   state: 'fail',
   unusable: true,

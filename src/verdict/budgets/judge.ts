@@ -9,8 +9,7 @@ import {
   statLabel,
 } from '../../result/format.ts'
 import { hasTwoClocks } from '../../result/metrics/clocks.ts'
-import type { SampleMetric } from '../../result/metrics/metrics.ts'
-import { isRunMetric, METRICS, type MetricName } from '../../result/metrics/metrics.ts'
+import { isRunMetric, METRICS, type MetricName, type SampleMetric } from '../../result/metrics/metrics.ts'
 import { nounFor } from '../../result/metrics/values.ts'
 import type { BenchmarkResult, Totals } from '../../result/types.ts'
 import type { StatName } from '../../stats/summary.ts'

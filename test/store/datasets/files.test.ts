@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { readDataset } from '../../../src/datasets/index.ts'
+import { readDataset } from '../../../src/datasets/dataset.ts'
 import { datasetOf, jsonLines, refusal } from '../../support/datasets.ts'
 import { scratch, unusedPath } from '../../support/files.ts'
 
