@@ -126,7 +126,7 @@ export class FunctionDriver implements Driver<number | undefined> {
 
   #prefix = (call: ModelCall): string =>
     JSON.stringify(
-      call.dialect.withPrefix(call.body, cachePrefix(unseeded()), this.#reader.targets.builtInSystem(call)),
+      call.dialect.withPrefix(call.sent, cachePrefix(unseeded()), this.#reader.targets.builtInSystem(call)),
     )
 
   /**

@@ -5,8 +5,10 @@ import { Daemon, type ScheduledResponse } from '../fake/daemon.ts'
 import { BRIEF_PROFILE, checkFake, type FakeOptions } from '../fake/options.ts'
 import { planScript } from '../fake/planned-response.ts'
 import { SimulatedServer } from '../fake/simulated-server.ts'
+import { countTokens } from '../fake/token-count.ts'
 import { generates } from '../protocol/dialects/index.ts'
 import { FAKE_HEADER } from '../protocol/exchange.ts'
+import { TOKEN_COUNT_ROUTE } from '../protocol/other-routes.ts'
 import { isLoopback } from '../providers/proxy.ts'
 import { onAbort } from '../support/abort.ts'
 import { isoNow, now, sleep, waitLoopIterations } from '../support/clock.ts'
@@ -27,9 +29,14 @@ const MODEL_FIELDS = ['model', 'model_id', 'modelId', 'model_name', 'modelName']
 
 const toFakeRequest = ({ request, model, body }: ModelCall) => ({
   path: request.url.pathname,
+  headers: request.headers,
   model: model ?? 'fake',
   body,
   createdAt: isoNow(),
+})
+
+const cannedJson = (status: number, body: unknown): Handling => ({
+  canned: { status, contentType: 'application/json', reads: [[0, JSON.stringify(body)]] },
 })
 
 /** Validates `fake` against the other options, and makes the measurement ignore INFERENCE_BUDGET_SOURCE. */
@@ -115,9 +122,9 @@ export class FakeServer implements Watcher {
     this.#speed = config.speed
   }
 
-  /** Whether `take` needs to see a request's body, in case it names a model. */
+  /** Whether `take` needs to see a request's body, in case it names a model or asks for a token count. */
   mayBlock(method: string, url: URL): boolean {
-    return method === 'POST' && !isLoopback(url)
+    return method === 'POST' && (!isLoopback(url) || TOKEN_COUNT_ROUTE.test(url.pathname))
   }
 
   wants(method: string, url: URL): boolean {
@@ -127,7 +134,7 @@ export class FakeServer implements Watcher {
 
   /** `rewritten` is the body under `promptCache: 'miss'`. */
   answer(original: ModelCall, rewritten: string | undefined, stopwatch: Stopwatch): Canned {
-    const call = rewritten ? { ...original, body: asObject(parseJson(rewritten)) } : original
+    const call = rewritten ? (recogniseCall({ ...original.request, body: rewritten }) as ModelCall) : original
     const over = new AbortController()
     stopwatch.whenOver(() => over.abort(true))
     const incoming = { ...toFakeRequest(call), dialect: call.dialect, isWarmUp: false, arrivedMs: now() }
@@ -138,13 +145,13 @@ export class FakeServer implements Watcher {
   take(request: AppRequest): Handling | undefined {
     const call = recogniseCall(request)
     if (typeof call === 'object') return { canned: defaultAnswer(call) }
+    const counted = countTokens(request.url.pathname, request.body ?? '')
+    if (counted) return cannedJson(200, counted)
     if (!mustBlock(request)) return undefined
     const message = plain(
       `"fake" cannot answer ${nameUnknownRoute(request.url)}, and did not send it. Mock that request.`,
     )
     // No SDK retries a 400.
-    return {
-      canned: { status: 400, contentType: 'application/json', reads: [[0, JSON.stringify({ error: { message } })]] },
-    }
+    return cannedJson(400, { error: { message } })
   }
 }

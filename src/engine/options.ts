@@ -62,13 +62,16 @@ export const runs = wholeNumber(1, MAX_RUNS)
 
 export const streams = wholeNumber(1, MAX_STREAMS)
 
-export const priceEntries = {
+const rateEntries = {
   input: amount,
   output: amount,
   cachedInput: v.optional(amount),
   cacheWrite: v.optional(amount),
   cacheWrite1h: v.optional(amount),
+  cacheWrite12h: v.optional(amount),
 }
+
+export const priceEntries = { ...rateEntries, tiers: v.optional(v.record(v.string(), strict(rateEntries))) }
 
 export const commonEntries = v.partial(
   v.object({

@@ -13,6 +13,9 @@ import { createRoutes, type FakeRoute } from './routes.ts'
 
 const HOST = '127.0.0.1'
 
+/** The request headers that change a response. */
+const READ_HEADERS = new RegExp(`^(ai-|${WARMUP_HEADER})`)
+
 /** Keeps open requests from being garbage collected, after which their abort signals would no longer fire. */
 const inFlight = new Set<Request>()
 
@@ -23,7 +26,9 @@ async function serve(routes: FakeRoute[], incoming: IncomingMessage, outgoing: S
   const { method = 'GET', url = '/' } = incoming
   const request = new Request(`http://${HOST}${url}`, {
     method,
-    headers: incoming.headers[WARMUP_HEADER] ? { [WARMUP_HEADER]: '1' } : {},
+    headers: Object.entries(incoming.headers).flatMap(([name, value]) =>
+      READ_HEADERS.test(name) ? [[name, String(value)]] : [],
+    ),
     body: method === 'POST' ? await text(incoming) : undefined,
     signal: gone.signal,
   })

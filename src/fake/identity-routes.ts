@@ -66,7 +66,7 @@ export const IDENTITY_ROUTES: Route[] = [
   {
     method: 'post',
     path: '/api/show',
-    answer: withModel((model) => ({ details: details(model), capabilities: ['completion'] })),
+    answer: withModel((model) => ({ details: details(model), model_info: {}, capabilities: ['completion'] })),
   },
   { method: 'get', path: '/v1/models', answer: modelList },
   {

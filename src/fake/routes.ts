@@ -1,12 +1,14 @@
 import { URL } from 'node:url'
 import { DIALECTS, generates } from '../protocol/dialects/index.ts'
 import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
+import { TOKEN_COUNT_ROUTE } from '../protocol/other-routes.ts'
 import { isoNow } from '../support/clock.ts'
-import { asObject, parseJson } from '../support/json.ts'
+import { asObject, isObject, parseJson } from '../support/json.ts'
 import type { FakeConfig } from './config.ts'
 import { Daemon } from './daemon.ts'
 import { IDENTITY_ROUTES } from './identity-routes.ts'
 import { respond } from './playback.ts'
+import { countTokens } from './token-count.ts'
 
 /** A route of the fake daemon, served on its own port or inside msw. */
 export interface FakeRoute {
@@ -47,17 +49,32 @@ export function createRoutes(config: FakeConfig, base?: string): FakeRoute[] {
       method: 'post',
       pattern: new RegExp(`^${root}(/.*)?${dialect.route.source}`),
       async answer(request, arrivedMs) {
-        const call = { path: new URL(request.url).pathname, body: await readJsonBody(request) }
-        const model = dialect.model(call) ?? (!generates(dialect) && dialect.isCall(call) ? 'fake' : null)
+        const { url, signal, headers } = request
+        const call = {
+          path: new URL(url).pathname,
+          headers: Object.fromEntries(headers),
+          body: await readJsonBody(request),
+        }
+        // A stored prompt has its own model.
+        const needsNoModel = (!generates(dialect) || isObject(call.body.prompt)) && dialect.isCall(call)
+        const model = dialect.model(call) ?? (needsNoModel ? (daemon.models.all[0]?.name ?? 'fake') : null)
         // An app may have its own /api/chat route, which the user's other handlers should serve.
         if (!model) return undefined
-        const { signal, headers } = request
         const isWarmUp = headers.has(WARMUP_HEADER)
-        const incoming = { ...call, dialect, model, arrivedMs, createdAt: isoNow(), isWarmUp }
+        const body = dialect.translate?.(call) ?? call.body
+        const incoming = { ...call, body, dialect, model, arrivedMs, createdAt: isoNow(), isWarmUp }
         const { planned, startMs, leave } = await daemon.schedule(incoming)
         return marked(await respond(planned, { startMs, speed: config.speed, signal, onOver: leave }))
       },
     }),
   )
-  return [...calls, ...identity]
+  const counting: FakeRoute = {
+    method: 'post',
+    pattern: new RegExp(`^${root}/.*(${TOKEN_COUNT_ROUTE.source})`),
+    async answer(request) {
+      const counted = countTokens(new URL(request.url).pathname, await request.clone().text())
+      return counted && marked(Response.json(counted))
+    },
+  }
+  return [...calls, counting, ...identity]
 }

@@ -24,6 +24,8 @@ export interface Output {
 export interface BilledPass extends Record<'prompt' | 'cached' | 'written' | 'output', number | null> {
   /** The part of `written` that is kept for an hour, at a higher price. */
   writtenForHour?: number | null
+  /** The same for 12 hours. */
+  writtenFor12Hours?: number | null
 }
 
 /** Token counts as the server reports them, before `sumUsage` works out which include which. */
@@ -73,8 +75,8 @@ export interface Answer {
   hasUnpriced: boolean
   /** The tier that the call was billed at, if that is not the standard one. */
   serviceTier: string | null
-  /** Some tokens cost more than the model's usual price, as audio or Anthropic's fast mode does. */
-  hasSurcharge: boolean
+  /** Anthropic's modes that cost more at any tier: `fast`, `us` or `fast+us`. */
+  surcharge: string | null
   /** The number of texts that were embedded or ranked. `null` for a generation. */
   items: number | null
 }
@@ -105,7 +107,7 @@ export const emptyAnswer = (): Answer => ({
   passes: null,
   hasUnpriced: false,
   serviceTier: null,
-  hasSurcharge: false,
+  surcharge: null,
   items: null,
 })
 
@@ -148,6 +150,14 @@ export function noteFinish(answer: Answer, choice: number, reason: string | null
   else if (answer.finishReason === null && !answer.openChoices.includes(choice)) answer.openChoices.push(choice)
   answer.finishReason = reason ?? answer.finishReason
 }
+
+/** Ends an answer with its status. A background request is answered before its work is done, and stays unfinished. */
+export function noteStatus(answer: Answer, status: string): void {
+  answer.done = !/^(queued|in_progress)$/.test(status)
+  answer.finishReason = answer.done ? status : QUEUED
+}
+
+export const QUEUED = 'queued'
 
 /** The text that a conversation continues with: the first choice, without its reasoning. */
 export const joinAnswer = ({ outputs }: Answer): string =>

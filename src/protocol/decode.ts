@@ -1,6 +1,6 @@
 import { asList, asObject, asText, isObject, parseJson } from '../support/json.ts'
 import { clip, quote } from '../support/text.ts'
-import { type Answer, emptyAnswer, errorText, type Output } from './answer.ts'
+import { type Answer, emptyAnswer, errorText, type Output, QUEUED } from './answer.ts'
 import type { Dialect } from './dialect.ts'
 import { findDialect } from './dialects/index.ts'
 import { bodyText, type Exchange, type Failure } from './exchange.ts'
@@ -37,6 +37,7 @@ export function decode(exchange: Exchange, redact: Redact = (text) => text): Dec
   if (answer.error) return failed('stream', answer.error)
   const unexpected = (text: string) => `Expected ${dialect.label}, but got ${describeBody(text, redact)}.`
   if (garbage !== undefined && recognised) return failed('protocol', unexpected(garbage))
+  if (answer.finishReason === QUEUED) return { answer }
   // After the final frame, an error while closing the connection does not fail the call.
   const isWhole =
     answer.done || (answer.finishReason !== null && answer.openChoices.length === 0 && !failure && !abandoned)
@@ -95,7 +96,7 @@ function readFrames(exchange: Exchange, dialect: Dialect) {
     if (error) answer.error = error
     else if (isObject(value)) recognised = dialect.read(value, frame.atMs, answer) || recognised
     else if (!done && isGarbage(frame)) garbage ??= frame.data
-    if (isObject(value)) readServiceTier(isObject(value.response) ? value.response : value, answer)
+    if (isObject(value)) readServiceTier([value.response, value.interaction].find(isObject) ?? value, answer)
     answer.error ??= describeGivingUp(answer.finishReason)
     // Frames after the end of an answer can only add counts and costs.
     if (done) Object.assign(answer, { finishReason, error: null, outputs: outputs.slice(0, chunks) })

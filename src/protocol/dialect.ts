@@ -66,6 +66,11 @@ export interface Dialect {
   isCall(call: WireCall): boolean
   model(call: WireCall): string | null
   isStreamed(call: WireCall): boolean
+  /**
+   * Rewrites a body in the field names that the other APIs use, if this API has its own. The translated body is the one
+   * that is priced, matched against a recording and answered by the fake.
+   */
+  translate?(call: WireCall): JsonObject
   settings(body: JsonObject): CallSettings
   prompt(body: JsonObject): Prompt
   /**

@@ -4,7 +4,12 @@ import { type Answer, countBytes, type Output, updateAnswer } from './answer.ts'
 import { markInlineReasoning } from './think-tags.ts'
 import { sumUsage } from './usage.ts'
 
-const GAVE_UP = /abort|interrupt|cancel|error|fail|insufficient|overload|unavailable|time_?d?_?out|malformed/i
+const GAVE_UP =
+  /abort|interrupt|cancel|error|fail|insufficient|overload|unavailable|time_?d?_?out|malformed|unexpected|too_many|missing_/i
+
+/** A filter may stop an answer midway. It is a failure only if nothing came through. */
+const FILTERED =
+  /filter|refusal|safety|prohibited|recitation|blocklist|spii|escalation|^(language|no_image|image_other|pup_)/i
 
 /** An error message if the finish reason means that the server aborted the answer. Servers word this in many ways. */
 export const describeGivingUp = (reason: string | null): string | null =>
@@ -45,8 +50,11 @@ export function finishAnswer(answer: Answer): void {
     answer.outputTokens = output || (answer.outputTokens ?? output)
   }
   answer.promptTokens ||= null
+  answer.hasUnpriced ||= /-search-(preview|api)|:online$/.test(answer.model ?? '')
   if (answer.items !== null) return
   for (const outputs of splitChoices(answer.outputs)) markInlineReasoning(outputs)
+  if (FILTERED.test(answer.finishReason ?? '') && answer.outputs.every(({ reasoning }) => reasoning))
+    answer.error ??= `The answer was blocked: its finish reason is "${answer.finishReason}".`
   if (answer.outputs.some(({ reasoning }) => reasoning)) answer.reasoningTokens ||= null
   if (!isReasoningStreamed(answer)) answer.outputs = answer.outputs.filter(({ summary }) => !summary)
   if (answer.outputTokens !== null && isTooLow(answer.outputTokens, answer.outputs)) answer.outputTokens = null

@@ -8,10 +8,12 @@ const OTHER_ROUTES: { route: RegExp; field?: string }[] = [
   { route: /(?<=\.(Prediction|Generative)Service)\/\w*(Predict|Content)s?$/ },
   // OpenAI's other routes, also on compatible servers
   { route: /(?<=\/v1|\/deployments\/[^/]+)\/moderations$/ },
+  { route: /\/responses\/compact$/ },
+  { route: /\/decisions$/, field: 'questions' },
   { route: /\/(audio\/(speech|transcriptions|translations)|images\/(generations|edits))$/ },
   // Cloudflare, Vercel's gateway and Replicate
   { route: /\/ai\/run(?=\/@)/ },
-  { route: /\/ai\/(language|embedding|image)-model$/ },
+  { route: /\/ai\/(image|video|speech|transcription|decision|extraction)-model$/ },
   { route: /(?<=^\/v1(\/.+)?)\/predictions$/, field: 'input' },
   // Cohere, Hugging Face's servers, and llama-server's own
   { route: /\/v[12]\/(chat|embed|generate)$/, field: 'model' },
@@ -28,3 +30,12 @@ export function findOtherRoute(path: string): { name: string; field?: string } |
   }
   return undefined
 }
+
+/** The routes that count a prompt's tokens without running a model. */
+export const TOKEN_COUNT_ROUTE = /(?<=\/messages)\/count_tokens$|(?<=\/responses)\/input_tokens$|(:|%3[Aa])countTokens$/
+
+/** The routes that came with format 2 of the call snapshot. Earlier releases took their calls for the app's own work. */
+const NEWER_ROUTES =
+  /\/(interactions|responses\/compact|decisions|(reranking|video|speech|transcription|decision|extraction)-model)$/
+
+export const isNewerRoute = (path: string): boolean => NEWER_ROUTES.test(path)

@@ -6,6 +6,7 @@ const PROVIDERS = {
   'openai-responses': { label: 'OpenAI Responses', isApi: true },
   anthropic: { label: 'Anthropic', isApi: true },
   gemini: { label: 'Gemini', isApi: true },
+  'ai-gateway': { label: 'AI Gateway', isApi: true },
   bankml: { label: 'bankML', isApi: false },
 }
 

@@ -18,15 +18,24 @@ function findCount(holders: unknown[], names: string[]): number | null {
 function readCounts(usage: JsonObject, cacheBeside: boolean): Usage {
   const ofPrompt = [usage, usage.prompt_tokens_details, usage.input_tokens_details]
   const isOpenAiStyle = usage.input_tokens === undefined || findCount(ofPrompt, ['cached_tokens'])
-  const byLifetime = [usage.cache_creation, ...ofPrompt.map((holder) => asObject(holder).cache_creation_token_details)]
+  const byLifetime = ofPrompt
+    .map(asObject)
+    .flatMap((holder) => [
+      holder.cache_creation,
+      holder.cache_creation_token_details,
+      holder.cache_write_tokens_details,
+    ])
+  const writtenFor12Hours = findCount(byLifetime, ['ttl_12h_tokens'])
   const writtenForHour = findCount(byLifetime, ['ephemeral_1h_input_tokens'])
-  const writtenInParts = (writtenForHour ?? 0) + (findCount(byLifetime, ['ephemeral_5m_input_tokens']) ?? 0)
+  const writtenBriefly = findCount(byLifetime, ['ephemeral_5m_input_tokens', 'ttl_30m_tokens'])
+  const writtenInParts = (writtenBriefly ?? 0) + (writtenForHour ?? 0) + (writtenFor12Hours ?? 0)
   const written = findCount(ofPrompt, WRITTEN)
   return {
     prompt: (cacheBeside && asAmount(usage.input_tokens)) || findCount([usage], ['prompt_tokens', 'input_tokens']),
     cached: findCount(ofPrompt, CACHED),
     written: writtenInParts > (written ?? 0) ? writtenInParts : written,
     writtenForHour,
+    writtenFor12Hours,
     output: findCount([usage], ['completion_tokens', 'output_tokens']),
     reasoning: findCount([usage, usage.completion_tokens_details, usage.output_tokens_details], REASONING),
     total: asAmount(usage.total_tokens),
@@ -50,6 +59,7 @@ function merge(before: Usage, after: Usage): Usage {
     ...moved,
     ...(hasShrunk && { prompt: latest('prompt'), cached: latest('cached'), written: latest('written') }),
     writtenForHour: latest('writtenForHour'),
+    writtenFor12Hours: latest('writtenFor12Hours'),
     output: latest('output'),
     reasoning: latest('reasoning'),
     // An earlier total does not include a later output count.
@@ -72,9 +82,9 @@ function sumPrompt(usage: Usage): number | null {
 
 /** Normalizes the counts. Some servers count reasoning separately from the output, or only in the total. */
 export function sumUsage(usage: Usage): BilledPass & Pick<Usage, 'reasoning'> {
-  const { cached, written, writtenForHour, output, reasoning, total } = usage
+  const { output, reasoning, total, cacheBeside, ...ofPrompt } = usage
   const prompt = sumPrompt(usage)
-  const known = prompt === null ? { prompt, cached: null, written: null } : { prompt, cached, written, writtenForHour }
+  const known = prompt === null ? { prompt, cached: null, written: null } : { ...ofPrompt, prompt }
   const rest = prompt !== null && total ? total - prompt - (output ?? 0) : 0
   if (reasoning) {
     const isBeside = output !== null && (reasoning > output || rest >= reasoning / 2)
@@ -84,19 +94,21 @@ export function sumUsage(usage: Usage): BilledPass & Pick<Usage, 'reasoning'> {
   return output ? { ...known, reasoning: rest, output: output + rest } : { ...known, reasoning: null, output: rest }
 }
 
-const STANDARD_TIER = /^(default|standard|auto|on_demand)$/i
+/** An older recording has a stand-in text in place of Gemini's tier. */
+const STANDARD_TIER = /^(default|standard|auto|on_demand|\w*unspecified|x+)$/
 
 /** A later frame overrides an earlier one, which may only repeat the tier that was requested. */
 export function readServiceTier(holder: JsonObject, answer: Answer): void {
-  const tier = asText(holder.service_tier)
+  const given = asText(holder.service_tier ?? holder.serviceTier ?? holder.trafficType)
+  const tier = given?.toLowerCase().replace('on_demand_', '')
   if (tier) answer.serviceTier = STANDARD_TIER.test(tier) ? null : tier
 }
 
-function hasSurcharge(usage: JsonObject): boolean {
+/** Searches and audio are billed on top of the text tokens' price. */
+function hasUnpriced(usage: JsonObject): boolean {
   const details = [usage.prompt_tokens_details, usage.input_tokens_details, usage.completion_tokens_details]
-  const writes = [usage, ...details].map((holder) => asObject(holder).cache_write_tokens_details)
-  const dearTokens = findCount([...details, ...writes], ['audio_tokens', 'ttl_12h_tokens'])
-  return Boolean(dearTokens) || usage.speed === 'fast' || usage.inference_geo === 'us'
+  const counts = [...Object.values(asObject(usage.server_tool_use)), usage.num_search_queries]
+  return [...counts, findCount(details, ['audio_tokens'])].some(asAmount)
 }
 
 function readCost(usage: JsonObject, answer: Answer): void {
@@ -127,9 +139,9 @@ export function readUsage(usage: unknown, answer: Answer, cacheBeside = false): 
   readCost(usage, answer)
   readPasses(usage, answer)
   readServiceTier(usage, answer)
-  answer.hasSurcharge ||= hasSurcharge(usage)
-  answer.hasUnpriced ||= [...Object.values(asObject(usage.server_tool_use)), usage.num_search_queries].some(asAmount)
+  answer.hasUnpriced ||= hasUnpriced(usage)
   updateAnswer(answer, {
+    surcharge: [usage.speed, usage.inference_geo].filter((mode) => mode === 'fast' || mode === 'us').join('+') || null,
     promptEvalMs: inMs(asAmount(usage.prompt_time), 1000),
     evalMs: inMs(asAmount(usage.completion_time), 1000),
   })

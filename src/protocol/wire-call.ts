@@ -5,5 +5,7 @@ export interface WireCall {
   path: string
   /** The query string, with its `?`, for requests that this package builds. */
   query?: string
+  /** By lower-case name. The AI Gateway takes the model's name in a header. */
+  headers?: Record<string, string>
   body: JsonObject
 }

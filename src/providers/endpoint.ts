@@ -67,7 +67,7 @@ function parseUrl(provider: Provider, address: string): URL {
 function splitPaths(provider: Provider, url: URL): Pick<Endpoint, 'root' | 'apiPaths'> {
   const given = withoutRoute(url.pathname.replace(/\/+$/, ''))
   if (provider.apiPath) {
-    const [, root = '', version] = /^(.*?)(\/v1(?:alpha|beta\d?)?(?:\/projects\/.*)?)?$/.exec(given) ?? []
+    const [, root = '', version] = /^(.*?)(\/v1(?:alpha|beta\d?)?(?:\/projects\/.*)?|\/v\d\/ai)?$/.exec(given) ?? []
     return { root, apiPaths: [version ?? provider.apiPath] }
   }
   const root = given.replace(/\/v1$/, '')

@@ -209,7 +209,12 @@ export class Caller {
       connectionOptions: endpoint.connectionOptions,
       path: pathOn(endpoint, path + query),
       isUnstreamed: !server.dialect.isStreamed(call),
-      headers: { ...JSON_BODY, ...endpoint.headers, ...(this.#fake && isWarmUp && { [WARMUP_HEADER]: '1' }) },
+      headers: {
+        ...JSON_BODY,
+        ...call.headers,
+        ...endpoint.headers,
+        ...(this.#fake && isWarmUp && { [WARMUP_HEADER]: '1' }),
+      },
       body: JSON.stringify(sent),
       timeoutMs: this.plan.timeoutMs,
       reset: server.closesSockets,

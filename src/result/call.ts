@@ -128,7 +128,7 @@ export function readCall(
     span: clock && span,
     place: place && { ...place, span },
     metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings, unsized: raw.unsized }),
-    bill: wantsList && answer && !answer.costUsd && !answer.hasSurcharge ? readBill(answer) : undefined,
+    bill: wantsList && answer && !answer.costUsd ? readBill(answer) : undefined,
     failure,
     unfinished: answer?.done
       ? undefined

@@ -40,3 +40,5 @@ export function suggest(word: string, candidates: readonly string[]): string {
   const guess = nearest(word, candidates)
   return guess ? `Did you mean ${quote(guess)}?` : `Choose from: ${candidates.join(', ')}.`
 }
+
+export const toSnakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)

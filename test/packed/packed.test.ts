@@ -10,7 +10,7 @@ import { run } from '../support/process.ts'
 import { commitBase } from '../support/repository.ts'
 import { oneLine } from '../support/results.ts'
 import { FAULTS, PULL_REQUESTS, writeApps, writePullRequests } from './apps.ts'
-import { NEWER_CLIENTS } from './newer-clients.ts'
+import { NEWER_CLIENTS, NEWER_ROUTES } from './newer-clients.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'budget-packed-'))
 afterAll(() => rmSync(folder, { recursive: true }))
@@ -47,6 +47,8 @@ const INSTALLS = {
       'undici@8',
       '@google/genai@3',
       'openai-7@npm:openai@7',
+      'ai-7@npm:ai@7',
+      '@ai-sdk/google-4@npm:@ai-sdk/google@4',
     ],
   },
   small: { node: 20, packages: [tarball, 'vitest@4'], tools: [] },
@@ -255,6 +257,16 @@ test.concurrent("on Node 24, the fake daemon serves @google/genai, and reasoning
       ],
     },
   })
+})
+
+test.concurrent("on Node 24, the SDKs of the AI Gateway and Gemini's interactions read the fake and its recordings", async () => {
+  const { cwd, attempt } = await inProject('newer', 24)
+  const { code, stdout, output } = await attempt('node', [write(join(cwd, 'newer-routes.mjs'), NEWER_ROUTES)])
+  expect(code, output).toBe(0)
+  const read = Object.entries(JSON.parse(stdout))
+  expect(read).toHaveLength(24)
+  for (const [name, got] of read)
+    expect(got, name).toEqual(name.includes('agent') ? ['It has left.', 2] : [{ order: 1 }, 1])
 })
 
 // These are decided by a clock, so they run last and alone.

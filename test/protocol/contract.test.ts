@@ -5,6 +5,7 @@ import { planScript, withFault } from '../../src/fake/planned-response.ts'
 import { observe } from '../../src/index.ts'
 import { emptyAnswer } from '../../src/protocol/answer.ts'
 import { decode } from '../../src/protocol/decode.ts'
+import { gatewayRerankDialect } from '../../src/protocol/dialects/ai-gateway.ts'
 import { completionsDialect } from '../../src/protocol/dialects/completions.ts'
 import { DIALECTS, findDialect, generates } from '../../src/protocol/dialects/index.ts'
 import { bodyText } from '../../src/protocol/exchange.ts'
@@ -51,14 +52,18 @@ describe.each(DIALECTS)('$label', (dialect) => {
     const exchange = answer(streamed && generates(dialect))
     const scrubbed = scrub(exchange, undefined, false)
     expect(JSON.stringify(scrubbed)).not.toContain('SECRET')
-    expect(resultOfExchanges([exchange]).samples).toMatchObject([{ promptTokens: 12 }])
+    expect(resultOfExchanges([exchange]).samples).toMatchObject([
+      { promptTokens: dialect === gatewayRerankDialect ? null : 12 },
+    ])
     expect(resultOfExchanges([scrubbed]).samples).toEqual(resultOfExchanges([exchange]).samples)
   })
 
   test('is served by the fake daemon and seen by observe', async () => {
     const url = await fake()
     const ask = () =>
-      fetch(url + call.path, { method: 'POST', body: JSON.stringify(call.body) }).then((got) => got.text())
+      fetch(url + call.path, { method: 'POST', headers: call.headers, body: JSON.stringify(call.body) }).then((got) =>
+        got.text(),
+      )
     expect(await observe(ask, { runs: 1, warmup: 0 })).toMatchObject({
       runs: [{ calls: 1, runOutputTokens: generates(dialect) ? 40 : 0, timeline: [{ kind: dialect.kind }] }],
       samples: generates(dialect) ? [{ outputTokens: 40 }] : [],

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest'
 import { benchmark } from '../../src/index.ts'
+import { messagesDialect } from '../../src/protocol/dialects/messages.ts'
 import { failure, finalOf, line } from '../support/results.ts'
 import { ASK, CHAT_STREAM, mockOpenAi, refuse, serve } from '../support/servers.ts'
 import { FORMATS } from '../support/streams.ts'
@@ -97,6 +98,20 @@ test('Anthropic gets its headers, its system field, and no temperature', async (
     max_tokens: 128,
     stream: true,
   })
+})
+
+test.each([
+  ['claude-opus-4-8', 'user system', 'user system'],
+  ['claude-opus-5', 'system user system assistant user', 'user system assistant user'],
+  ['claude-opus-5', 'user assistant system user', 'user assistant user'],
+  ['claude-opus-4-7', 'user system', 'user'],
+  ['claude-sonnet-5', 'user system', 'user'],
+  ['llama3.2', 'user system', 'user'],
+])('%s on the Messages API gets the turns "%s" as "%s", and the rest as its system prompt', (model, given, sent) => {
+  const input = given.split(' ').map((role) => ({ role, content: 'text' }))
+  const { messages, system = [] } = messagesDialect.build({ model, input }, '/v1').body
+  expect(messages.map(({ role }) => role).join(' ')).toBe(sent)
+  expect(system).toHaveLength(input.length - messages.length)
 })
 
 test.each(['llamacpp', 'openai'])("%s loses no call to llama-server's habit of closing sockets", async (provider) => {

@@ -96,7 +96,7 @@ describe('a measured cost', () => {
     [{ model: 'gpt-5-mini-2025-08-07' }, 0.25],
     [{ model: 'local.gguf' }, null],
     [{ usage: { cost: 7 } }, 7],
-    [{ usage: { speed: 'fast' } }, null],
+    [{ model: 'claude-opus-4-6', usage: { speed: 'fast' } }, null],
     [{ usage: { prompt_tokens_details: { audio_tokens: 5 } } }, null],
     [{ usage: { prompt_tokens_details: { cache_write_tokens_details: { ttl_12h_tokens: 9 } } } }, null],
   ])('of an answer with %j is %d, live and in a replay', async (answer, cost) => {
@@ -105,6 +105,37 @@ describe('a measured cost', () => {
     for (const source of ['record', 'replay']) {
       const { runs } = await observe(() => chat('gpt-5', 'Be brief.'), { ...options, source })
       expect(runs[0].runCostUsd).toEqual(cost && expect.closeTo(cost, 3))
+    }
+  })
+
+  const OWN = { input: 2, output: 0, cacheWrite: 3 }
+  const LONG_WRITE = {
+    prompt_tokens_details: { cache_write_tokens_details: { ttl_12h_tokens: 5e5, ttl_30m_tokens: 5e5 } },
+  }
+  const CITED = { content: 'a', annotations: [{ type: 'url_citation', url_citation: {} }] }
+
+  test.each([
+    [{ service_tier: 'default' }, {}, 2],
+    [{ service_tier: 'priority' }, {}, null],
+    [{ service_tier: 'priority' }, { tiers: { priority: { input: 5, output: 0 } } }, 5],
+    [{ service_tier: 'constructor' }, { tiers: {} }, null],
+    [{ service_tier: 'flex' }, {}, 2],
+    [{ service_tier: 'flex' }, { tiers: { flex: { input: 1, output: 0 } } }, 1],
+    [{ usage: { speed: 'fast' } }, {}, null],
+    [{ usage: { speed: 'fast' } }, { tiers: { fast: { input: 4, output: 0 } } }, 4],
+    [{ usage: { speed: 'fast', inference_geo: 'us' } }, { tiers: { fast: { input: 4, output: 0 } } }, null],
+    [{ usage: { speed: 'standard', inference_geo: 'global' } }, {}, 2],
+    [{ usage: LONG_WRITE }, {}, null],
+    [{ usage: LONG_WRITE }, { cacheWrite12h: 6 }, 4.5],
+    [{ usage: { completion_tokens_details: { audio_tokens: 1 } } }, {}, null],
+    [{ model: 'gpt-5-search-api' }, {}, null],
+    [{ choices: [{ message: CITED, finish_reason: 'stop' }] }, {}, null],
+  ])("of an answer with %j, at the user's price with %j, is %d, live and in a replay", async (answer, more, cost) => {
+    const { chat } = await answering(answer)
+    const options = { runs: 1, warmup: 0, prices: { 'gpt-5': { ...OWN, ...more } }, recording: unusedPath() }
+    for (const source of ['record', 'replay']) {
+      const { runs } = await observe(() => chat('gpt-5', 'Be brief.'), { ...options, source })
+      expect(runs[0].runCostUsd).toEqual(cost)
     }
   })
 

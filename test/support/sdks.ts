@@ -4,7 +4,7 @@ import Anthropic from '@anthropic-ai/sdk'
 import { HumanMessage } from '@langchain/core/messages'
 import { tool as langChainTool } from '@langchain/core/tools'
 import { ChatOpenAI } from '@langchain/openai'
-import { generateText, Output, stepCountIs, streamText, tool } from 'ai'
+import { createGateway, generateText, Output, stepCountIs, streamText, tool } from 'ai'
 import { Ollama } from 'ollama'
 import OpenAI from 'openai'
 import { zodResponseFormat, zodTextFormat } from 'openai/helpers/zod'
@@ -22,9 +22,11 @@ const MOST_STEPS = 4
 
 const turn = (content) => ({ model: 'm', messages: [{ role: 'user', content }] })
 
+export const gatewayAt = (url) => createGateway({ baseURL: `${url}/v3/ai`, apiKey: 'k' })
+
 function viaAi(route, streamed) {
   const ask = (url, options) => {
-    const model = route(createOpenAI({ baseURL: `${url}/v1`, apiKey: 'k' }))
+    const model = route(createOpenAI({ baseURL: `${url}/v1`, apiKey: 'k' }), gatewayAt(url))
     return (streamed ? streamText : generateText)({ model, maxRetries: 0, ...options })
   }
   return {
@@ -193,8 +195,37 @@ function viaGemini(stream) {
   }
 }
 
+/** By the wire alone, for the same reason. */
+function viaInteractions(stream) {
+  async function ask(url, request) {
+    const body = JSON.stringify({ model: 'm', stream, ...request })
+    const answer = await (await fetch(`${url}/v1/interactions`, { method: 'POST', body })).text()
+    const frames = answer.match(/\{.*\}/g).map((frame) => JSON.parse(frame))
+    const join = (index) =>
+      frames.map(({ delta, ...frame }) => (frame.index === index && (delta?.text ?? delta?.arguments)) || '').join('')
+    const assemble = (step, text) =>
+      step.name ? { ...step, arguments: JSON.parse(text) } : { ...step, content: [{ type: 'text', text }] }
+    return frames[0].steps ?? frames.flatMap(({ step, index }) => (step ? assemble(step, join(index)) : []))
+  }
+  const response_format = { type: 'text', mime_type: 'application/json', schema: SCHEMA }
+  return {
+    json: async (url, input) => JSON.parse((await ask(url, { input, response_format }))[0].content[0].text),
+    async agent(url, text, execute) {
+      const input = [{ type: 'user_input', content: [{ type: 'text', text }] }]
+      for (let step = 0; step < MOST_STEPS; step++) {
+        const steps = await ask(url, { input, tools: [{ type: 'function', ...TOOL, parameters: SCHEMA }] })
+        if (steps[0].type === 'model_output') return steps[0].content[0].text
+        input.push(...steps)
+        for (const call of steps)
+          input.push({ type: 'function_result', call_id: call.id, result: await execute(call.arguments) })
+      }
+    },
+  }
+}
+
 const MAKERS = {
-  'ai on its default route': (stream) => viaAi((openai) => openai('m'), stream),
+  'ai on the AI Gateway': (stream) => viaAi((_openai, gateway) => gateway('acme/m'), stream),
+  'ai on responses': (stream) => viaAi((openai) => openai('m'), stream),
   'ai on chat': (stream) => viaAi((openai) => openai.chat('m'), stream),
   'LangChain on chat': viaLangChain,
   'LangChain on responses': (stream) => viaLangChain(stream, { useResponsesApi: true }),
@@ -203,6 +234,7 @@ const MAKERS = {
   '@anthropic-ai/sdk': viaAnthropic,
   ollama: viaOllama,
   "Gemini's API": viaGemini,
+  "Gemini's Interactions API": viaInteractions,
 }
 
 /** `json(url, prompt)` gives an ORDER. `agent(url, prompt, execute)` gives the last text, after running the tool look_up. */

@@ -60,7 +60,9 @@ export class CallReader {
     this.#model = plan.model
   }
 
-  #label({ body }: ModelCall): string | undefined {
+  #label({ dialect, model, sent }: ModelCall): string | undefined {
+    // The AI Gateway takes the model's name in a header.
+    const body = dialect.provider === 'ai-gateway' ? { model, ...sent } : sent
     const accepts = (test: (body: JsonObject) => unknown) => {
       try {
         return test(body)

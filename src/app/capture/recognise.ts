@@ -14,6 +14,9 @@ export interface ModelCall {
   dialect: Dialect
   /** `null` where the request names none. */
   model: string | null
+  /** The body as the app sent it. */
+  sent: JsonObject
+  /** The same, in common field names if the dialect translates its own. */
   body: JsonObject
   streamed: boolean
 }
@@ -44,14 +47,14 @@ export function recogniseCall(request: AppRequest): ModelCall | 'undecodable' | 
   const body = asObject(parseJson(request.body))
   if (!dialect) return (findOtherRoute(path)?.field ?? '') in body ? 'undecodable' : undefined
   if (isChatUiRequest(dialect, body)) return undefined
-  const call = { path, body }
-  return dialect.isCall(call)
-    ? { request, dialect, model: dialect.model(call), body, streamed: dialect.isStreamed(call) }
-    : undefined
+  const call = { path, headers: request.headers, body }
+  if (!dialect.isCall(call)) return undefined
+  const [model, streamed] = [dialect.model(call), dialect.isStreamed(call)]
+  return { request, dialect, model, sent: body, body: dialect.translate?.(call) ?? body, streamed }
 }
 
 /** The call's server with the app's credentials, which are needed to probe it and to redact its errors. */
-export function callEndpoint({ request: { url, headers }, dialect, body }: ModelCall): Endpoint {
+export function callEndpoint({ request: { url, headers }, dialect, sent }: ModelCall): Endpoint {
   const credentials = Object.entries(headers).filter(
     ([name, value]) => (isSecretName(name) || name === 'anthropic-version') && /^[\t -~]*$/.test(value),
   )
@@ -59,7 +62,7 @@ export function callEndpoint({ request: { url, headers }, dialect, body }: Model
   return resolveEndpoint(PROVIDERS[dialect.provider], {
     url: url.origin + path + url.search,
     headers: Object.fromEntries(credentials),
-    body,
+    body: sent,
   })
 }
 

@@ -125,7 +125,7 @@ export class RunWatcher implements Watcher {
       this.#noteUnseen(request.client === 'http2' ? this.#overHttp2 : this.#undecodable, nameRoute(request.url))
     if (typeof call !== 'object') {
       const handling = fake?.take(request)
-      if (handling && !call) this.#noteUnseen(this.#undecodable, nameUnknownRoute(request.url))
+      if (handling?.canned?.status === 400 && !call) this.#noteUnseen(this.#undecodable, nameUnknownRoute(request.url))
       return handling ?? this.#takeOther(request, !call)
     }
     if (window.isClosed) {

@@ -1,5 +1,6 @@
 // A request on a route that no dialect knows is a model call if it names a model and its response counts tokens.
 
+import { TOKEN_COUNT_ROUTE } from '../../protocol/other-routes.ts'
 import { maskPath } from '../../protocol/privacy/secrets.ts'
 import { asObject, parseJson } from '../../support/json.ts'
 import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
@@ -15,7 +16,7 @@ export const isOnRoute = (routes: readonly string[], { pathname }: URL): boolean
   routes.some((route) => route.slice(route.indexOf('/')) === maskPath(pathname))
 
 export function namesModel({ method, url, body }: AppRequest): boolean {
-  if (method !== 'POST') return false
+  if (method !== 'POST' || TOKEN_COUNT_ROUTE.test(url.pathname)) return false
   if (/\/models\/./.test(url.pathname)) return true
   if (!body || !/"model/i.test(body)) return false
   const fields = Object.entries(asObject(parseJson(body)))

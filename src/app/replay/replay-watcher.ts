@@ -1,4 +1,5 @@
 import { decode } from '../../protocol/decode.ts'
+import { isNewerRoute } from '../../protocol/other-routes.ts'
 import { changedFields, type Fingerprint } from '../../protocol/prompt/fingerprint.ts'
 import { isLoopback } from '../../providers/proxy.ts'
 import type { RawCall } from '../../result/call.ts'
@@ -93,10 +94,11 @@ export class ReplayWatcher implements Watcher {
 
   take(request: AppRequest): Handling | undefined {
     const call = recogniseCall(request)
-    if (typeof call === 'object' && couldRecord(this.#run, call)) return this.#answerModel(call)
+    if (typeof call === 'object' && couldRecord(this.#run, this.#scope.capture, call)) return this.#answerModel(call)
     if (isAlsoRecorded(this.#plan, request.url) && request.client !== 'http2') return this.#answerOther(request)
     if (!call && !this.#wasUnseen(request.method, request.url)) return undefined
-    if (!this.#run.app) return void this.#scope.live.add(nameRoute(request.url))
+    const wasUnknown = !this.#scope.capture && isNewerRoute(request.url.pathname)
+    if (!this.#run.app || wasUnknown) return void this.#scope.live.add(nameRoute(request.url))
     const late = call ? this.#takeLate(request) : false
     if (late !== false) return late
     const remedy =

@@ -46,7 +46,7 @@ function readMedia(part: JsonObject): Omit<ContentPart, 'holders'> | undefined {
   return {
     text: asText(source) ?? JSON.stringify(fields, (key, value) => (MARKER_FIELDS.includes(key) ? undefined : value)),
     media: MEDIA_KINDS.find(([pattern]) => pattern.test(`${mimeType} ${kind}`))?.[1] ?? 'document',
-    detail: readDetail(fields.detail ?? fields.mediaResolution ?? fields.media_resolution),
+    detail: readDetail(fields.detail ?? fields.resolution ?? fields.mediaResolution ?? fields.media_resolution),
   }
 }
 

@@ -1,6 +1,7 @@
 // The request settings that make a call dearer or slower, as of December 2026. A new setting is one more row.
 
 import { asList, asObject, asText, isObject, type JsonObject } from '../../support/json.ts'
+import { toSnakeCase } from '../../support/text.ts'
 import { type ContentPart, MARKER_FIELDS, readDetail } from './request-content.ts'
 
 /** A request, as the rows of the table read it. */
@@ -51,9 +52,7 @@ function asSeconds(value: unknown): number {
 }
 
 const PAID_TOOL =
-  /^(?:openrouter:)?(web_search|web_fetch|x_search|file_search|code_interpreter|code_execution|shell|image_generation|google_search|google_maps|enterprise_web_search|\w+_ai_search|retrieval|url_context)/
-
-export const toSnakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
+  /^(?:openrouter:)?(web_search|web_fetch|x_search|file_search|code_interpreter|code_execution|shell|image_generation|google_search|google_maps|enterprise_web_search|\w+_ai_search|retrieval|url_context|gateway\.\w+)/
 
 /** The hosted tools that a request offers, each by a name without its version, with its options. */
 export function listPaidTools({ model, body, tools }: SettingSource): [name: string, options: JsonObject][] {
@@ -130,13 +129,20 @@ export const SETTINGS: SettingRow[] = [
       'reasoning_effort',
       'reasoning.effort',
       'output_config.effort',
+      'effort',
+      'generation_config.thinking_level',
       `${GEMINI_THINKING}.thinking_level`,
       'chat_template_kwargs.reasoning_effort',
     ],
     levels: ascending('none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'),
     absent: defaultEffort,
   },
-  { name: 'reasoning.mode', levels: ascending('standard', 'pro'), absent: 'standard' },
+  {
+    name: 'reasoning.mode',
+    paths: ['reasoning.mode', 'reasoning_mode'],
+    levels: ascending('standard', 'pro'),
+    absent: 'standard',
+  },
   {
     name: 'thinking',
     paths: ['thinking.budget_tokens', 'reasoning.max_tokens', 'thinking.type', 'reasoning.enabled'],
@@ -161,7 +167,7 @@ export const SETTINGS: SettingRow[] = [
   },
   {
     name: 'verbosity',
-    paths: ['verbosity', 'text.verbosity'],
+    paths: ['verbosity', 'text.verbosity', 'text_verbosity'],
     levels: ascending('low', 'medium', 'high'),
     absent: 'medium',
   },
@@ -268,7 +274,7 @@ export const SETTING_GROUPS =
 
 /** Fields that are counted as the prompt, or read by a row's `read`. */
 export const PROMPT_FIELDS =
-  /^(model|messages|contents?|input|prompt|suffix|context|images|system(_instruction)?|instructions|tools|functions|query|documents|texts|requests|plugins|web_search_options|cache_control|(response_|output_|text\.|output_config\.)?format|json_schema|generation_config\.response_(json_schema|schema|mime_type))$/
+  /^(model|agent|messages|contents?|input|prompt|suffix|context|images|system(_instruction)?|instructions|tools|functions|query|values|documents|texts|requests|plugins|web_search_options|cache_control|(response_|output_|text\.|output_config\.)?format|json_schema|generation_config\.response_(json_schema|schema|mime_type))$/
 
 /** Fields that change neither the cost nor the wait. Streaming is judged by what reaches the user. */
 export const NEUTRAL_FIELDS =

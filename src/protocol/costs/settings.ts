@@ -1,7 +1,7 @@
 // Reads a request's settings, and judges changes to them, by the table in settings-table.ts.
 
 import { asObject, isObject, type JsonObject, shortHash, sortKeys } from '../../support/json.ts'
-import { clip } from '../../support/text.ts'
+import { clip, toSnakeCase } from '../../support/text.ts'
 import { withoutSecrets } from '../privacy/secrets.ts'
 import { listParts, listTools } from './request-content.ts'
 import {
@@ -15,7 +15,6 @@ import {
   type SettingSource,
   type STEADINESS,
   STEADY_SETTINGS,
-  toSnakeCase,
 } from './settings-table.ts'
 
 export { RELOADING_SETTINGS, STEADY_SETTINGS } from './settings-table.ts'

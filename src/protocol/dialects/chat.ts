@@ -1,6 +1,15 @@
 import type { JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
-import { callsTools, dataEvent, joinText, listBlocks, makeId, unixTime, wasCut } from '../fake-answers/script.ts'
+import {
+  callsTools,
+  dataEvent,
+  joinText,
+  listBlocks,
+  listChoices,
+  makeId,
+  unixTime,
+  wasCut,
+} from '../fake-answers/script.ts'
 import { frameText } from '../frames.ts'
 import { prefixing } from '../prompt/cache-prefix.ts'
 import { isChatCall, turnsWithSystem } from '../prompt/request-parts.ts'
@@ -22,9 +31,10 @@ export const chatDialect: Dialect = {
 
   write(script, asking) {
     const head = { id: makeId('chatcmpl-', asking), created: unixTime(asking), model: asking.model }
+    const indexes = listChoices(asking)
     const event = (frame: JsonObject) => dataEvent({ ...head, object: 'chat.completion.chunk', ...frame })
     const delta = (content: JsonObject, finish_reason: string | null = null) =>
-      event({ choices: [{ index: 0, delta: content, finish_reason }] })
+      indexes.map((index) => event({ choices: [{ index, delta: content, finish_reason }] })).join('')
     const finish_reason = wasCut(script) ? 'length' : callsTools(script) ? 'tool_calls' : 'stop'
     const { counts, areStreamed } = writeCounts(script, asking)
     const blocks = listBlocks(script)
@@ -49,7 +59,7 @@ export const chatDialect: Dialect = {
       whole: {
         ...head,
         object: 'chat.completion',
-        choices: [{ index: 0, message: { role: 'assistant', ...message }, finish_reason }],
+        choices: indexes.map((index) => ({ index, message: { role: 'assistant', ...message }, finish_reason })),
         ...counts,
       },
     }

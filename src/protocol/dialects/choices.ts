@@ -4,7 +4,7 @@ import { asAmount, asList, asObject, asText, isObject, type JsonObject } from '.
 import { type Answer, addOutput, errorText, noteCount, noteFinish, updateAnswer } from '../answer.ts'
 import { isSummary, readContent } from '../content.ts'
 import type { CallSpec, Dialect } from '../dialect.ts'
-import { type FakeRequest, type Script, typedError } from '../fake-answers/script.ts'
+import { countAllChoices, type FakeRequest, type Script, typedError } from '../fake-answers/script.ts'
 import { describeGivingUp } from '../finish-answer.ts'
 import { modelInBody, readSettings, streamsWhenAsked } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
@@ -42,6 +42,7 @@ function readChoice(choice: JsonObject, atMs: number, answer: Answer): void {
   addOutput(answer, atMs, content)
   noteFinish(answer, index, asText(choice.finish_reason))
   answer.reasoningSummarised ||= isSummary(message)
+  answer.hasUnpriced ||= asList(message.annotations).some((note) => asObject(note).type === 'url_citation')
   answer.error ??=
     errorText(choice.error) ??
     describeGivingUp(asText(choice.finish_reason)) ??
@@ -83,8 +84,12 @@ function readTimings(timings: JsonObject, answer: Answer): void {
   })
 }
 
-export function writeCounts(script: Script, { body }: FakeRequest): { counts: JsonObject; areStreamed: boolean } {
-  const { promptTokens, cachedTokens, outputTokens, reasoningTokens, promptEvalMs, evalMs } = script
+export function writeCounts(script: Script, asking: FakeRequest): { counts: JsonObject; areStreamed: boolean } {
+  const { body } = asking
+  const { promptTokens, cachedTokens, outputTokens, reasoningTokens, promptEvalMs, evalMs } = countAllChoices(
+    script,
+    asking,
+  )
   const usage = {
     prompt_tokens: promptTokens ?? undefined,
     completion_tokens: outputTokens,
@@ -96,7 +101,7 @@ export function writeCounts(script: Script, { body }: FakeRequest): { counts: Js
     cache_n: cachedTokens ?? 0,
     prompt_n: (promptTokens ?? 0) - (cachedTokens ?? 0),
     prompt_ms: promptEvalMs,
-    predicted_n: outputTokens,
+    predicted_n: script.outputTokens,
     predicted_ms: evalMs,
   }
   // Only a client of llama-server sends cache_prompt, and only llama-server answers with timings.

@@ -1,5 +1,5 @@
 import type { Dialect } from '../dialect.ts'
-import { dataEvent, joinText, makeId, unixTime, wasCut } from '../fake-answers/script.ts'
+import { dataEvent, joinText, listChoices, makeId, unixTime, wasCut } from '../fake-answers/script.ts'
 import { frameText } from '../frames.ts'
 import { prefixing } from '../prompt/cache-prefix.ts'
 import { hasInput, modelInBody } from '../prompt/request-parts.ts'
@@ -28,9 +28,10 @@ export const completionsDialect: Dialect = {
       created: unixTime(asking),
       model: asking.model,
     }
+    const indexes = listChoices(asking)
     const frame = (text: string, finish_reason: string | null = null) => ({
       ...head,
-      choices: [{ index: 0, text, logprobs: null, finish_reason }],
+      choices: indexes.map((index) => ({ index, text, logprobs: null, finish_reason })),
     })
     const reason = wasCut(script) ? 'length' : 'stop'
     const { counts, areStreamed } = writeCounts(script, asking)

@@ -2,9 +2,18 @@ import { asAmount, asList, asObject, asText, isObject, type JsonObject, parseJso
 import { type Answer, addOutput, noteCount, noteFinish } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect, Message } from '../dialect.ts'
-import { atItsEnd, type Block, dataEvent, listBlocks, makeId, wasCut } from '../fake-answers/script.ts'
+import {
+  atItsEnd,
+  type Block,
+  countAllChoices,
+  dataEvent,
+  listBlocks,
+  listChoices,
+  makeId,
+  wasCut,
+} from '../fake-answers/script.ts'
 import { hasInput, isSystemTurn, readSettings, turnsWithSystem } from '../prompt/request-parts.ts'
-import { readUsage } from '../usage.ts'
+import { readServiceTier, readUsage } from '../usage.ts'
 
 const ROUTE = /\/models\/([^/]+)(?::|%3[Aa])(?:streamG|g)enerateContent$/
 
@@ -32,7 +41,7 @@ export const geminiDialect: Dialect = {
   route: ROUTE,
   framing: 'sse',
   ending: /"finishReason"/,
-  descriptive: ['finishReason', 'modelVersion', 'blockReason', 'modality'],
+  descriptive: ['finishReason', 'modelVersion', 'blockReason', 'modality', 'serviceTier', 'trafficType'],
 
   build(ask, apiPath) {
     const all = turnsWithSystem(ask).map((turn) => ({ role: turn.role, parts: listParts({ ...turn }) }))
@@ -67,9 +76,10 @@ export const geminiDialect: Dialect = {
 
   write(script, asking) {
     const responseId = makeId('', asking)
-    const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
+    const indexes = listChoices(asking)
+    const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = countAllChoices(script, asking)
     const frame = (parts: JsonObject[], finishReason?: string) => ({
-      candidates: [{ content: { role: 'model', parts }, finishReason, index: 0 }],
+      candidates: indexes.map((index) => ({ content: { role: 'model', parts }, finishReason, index })),
       modelVersion: asking.model,
       responseId,
     })
@@ -105,17 +115,32 @@ export const geminiDialect: Dialect = {
   }),
 }
 
-/** Gemini omits counts that are 0. */
+/**
+ * `counts` are those of the prompt, hosted tools' prompts, the cache, the answer, the thoughts and the total. Gemini
+ * omits a count that is 0. Audio, and any output other than text, costs more than the model's price for text.
+ */
+export function readGeminiUsage(counts: unknown[], [ofPrompt, ofAnswer]: unknown[], answer: Answer): void {
+  const [prompt = 0, tools = 0, cached_tokens, said = 0, thoughts = 0, total_tokens] = counts.map(
+    (n) => asAmount(n) ?? 0,
+  )
+  const totals = { prompt_tokens: prompt + tools, completion_tokens: said + thoughts, total_tokens }
+  readUsage({ ...totals, cached_tokens, reasoning_tokens: thoughts }, answer)
+  const has = (list: unknown, modality: RegExp) =>
+    asList(list).some((one) => modality.test(`${asObject(one).modality}`))
+  answer.hasUnpriced ||= has(ofPrompt, /audio/i) || has(ofAnswer, /audio|image|video/i)
+}
+
 function readMetadata(metadata: JsonObject, answer: Answer): void {
-  const count = (name: string) => asAmount(metadata[`${name}TokenCount`]) ?? 0
-  const usage = {
-    prompt_tokens: count('prompt') + count('toolUsePrompt'),
-    cached_tokens: count('cachedContent'),
-    completion_tokens: count('candidates') + count('thoughts'),
-    reasoning_tokens: count('thoughts'),
-    total_tokens: count('total'),
-  }
-  readUsage(usage, answer)
+  const names = ['prompt', 'toolUsePrompt', 'cachedContent', 'candidates', 'thoughts', 'total']
+  const counts = names.map((name) => metadata[`${name}TokenCount`])
+  readGeminiUsage(counts, [metadata.promptTokensDetails, metadata.candidatesTokensDetails], answer)
+  readServiceTier(metadata, answer)
+}
+
+/** Searches of the web, of images, of Maps and of a Vertex data store are billed. A file search is not. */
+function isGrounded({ webSearchQueries, imageSearchQueries, retrievalQueries, groundingChunks }: JsonObject): boolean {
+  const hasPlace = asList(groundingChunks).some((chunk) => asObject(chunk).maps ?? asObject(chunk).web)
+  return hasPlace || [webSearchQueries, imageSearchQueries, retrievalQueries].flatMap(asList).length > 0
 }
 
 function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
@@ -127,7 +152,7 @@ function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
     addOutput(answer, atMs, { ...readContent({ content: asObject(candidate.content).parts }), choice })
     noteFinish(answer, choice ?? 0, asText(candidate.finishReason))
     if (candidate.finishReason === 'OTHER') answer.error = 'The server gave up on the answer, and gave no reason.'
-    answer.hasUnpriced ||= asList(asObject(candidate.groundingMetadata).webSearchQueries).length > 0
+    answer.hasUnpriced ||= isGrounded(asObject(candidate.groundingMetadata))
   }
   const blocked = asText(asObject(promptFeedback).blockReason)
   if (blocked) answer.error = `The prompt was blocked: ${blocked}.`

@@ -1,8 +1,10 @@
 import type { Dialect } from '../dialect.ts'
+import { gatewayDialect, gatewayEmbedDialect, gatewayRerankDialect } from './ai-gateway.ts'
 import { chatDialect } from './chat.ts'
 import { completionsDialect } from './completions.ts'
 import { embeddingsDialect, geminiEmbedDialect, ollamaEmbedDialect } from './embeddings.ts'
 import { geminiDialect } from './gemini.ts'
+import { interactionsDialect } from './interactions.ts'
 import { messagesDialect } from './messages.ts'
 import { ollamaDialect } from './ollama.ts'
 import { rerankDialect } from './rerank.ts'
@@ -14,11 +16,15 @@ export const DIALECTS: readonly Dialect[] = [
   responsesDialect,
   messagesDialect,
   geminiDialect,
+  interactionsDialect,
   completionsDialect,
   embeddingsDialect,
   ollamaEmbedDialect,
   geminiEmbedDialect,
   rerankDialect,
+  gatewayDialect,
+  gatewayEmbedDialect,
+  gatewayRerankDialect,
 ]
 
 /** The format spoken on a path, if it is a model's route. */

@@ -1,7 +1,7 @@
 import { asList, asObject, asText, type JsonObject, parseJson } from '../../support/json.ts'
 import { type Answer, addOutput, updateAnswer } from '../answer.ts'
 import { readContent } from '../content.ts'
-import type { Dialect } from '../dialect.ts'
+import type { Dialect, Message } from '../dialect.ts'
 import {
   type Block,
   callsTools,
@@ -16,6 +16,16 @@ import { prefixing } from '../prompt/cache-prefix.ts'
 import { isChatCall, modelInBody, readSettings, streamsWhenAsked, turns } from '../prompt/request-parts.ts'
 import { readUsage } from '../usage.ts'
 
+/** The Claude models that refuse a system turn among the messages. */
+const EARLIER_CLAUDE = /claude-(3|haiku-4|sonnet-4|sonnet-5(?![-.]\d\b)|opus-4(?![-.][89]\b)|mythos-preview)/
+
+/** Later Claude models take a system turn between a user's turn and the answer. Any other joins the system prompt. */
+const mayStayInPlace = (model: string, all: readonly Message[], i: number) =>
+  model.includes('claude-') &&
+  !EARLIER_CLAUDE.test(model) &&
+  all[i - 1]?.role === 'user' &&
+  (all[i + 1]?.role ?? 'assistant') === 'assistant'
+
 export const messagesDialect: Dialect = {
   label: "Anthropic's Messages events",
   kind: 'generation',
@@ -27,16 +37,16 @@ export const messagesDialect: Dialect = {
   descriptive: ['stop_reason'],
 
   build(ask, apiPath) {
-    // This API has no system role, so such messages join the top-level system prompt.
-    const spoken = turns(ask).filter(({ role }) => role !== 'system')
-    const system = [ask.system, ...turns(ask).map(({ role, content }) => (role === 'system' ? content : undefined))]
+    const all = turns(ask)
+    const spoken = all.filter((turn, i) => turn.role !== 'system' || mayStayInPlace(ask.model, all, i))
+    const system = [ask.system, ...all.map((turn) => (spoken.includes(turn) ? undefined : turn.content))]
       .filter(Boolean)
       .flatMap((part) => (typeof part === 'string' ? [{ type: 'text', text: part }] : asList(part)))
     return {
       path: `${apiPath}/messages`,
       body: {
         model: ask.model,
-        system: spoken.length < turns(ask).length ? system : ask.system,
+        system: spoken.length < all.length ? system : ask.system,
         messages: spoken,
         max_tokens: ask.maxTokens,
         temperature: ask.temperature,

@@ -1,6 +1,6 @@
-import { asAmount, asList, type JsonObject } from '../../support/json.ts'
+import { asList, type JsonObject } from '../../support/json.ts'
 import type { Dialect } from '../dialect.ts'
-import { madeUpVector, readScores, SCORING, writeUsage, writeWhole } from './scoring.ts'
+import { rankDocuments, readScores, SCORING, writeUsage, writeWhole } from './scoring.ts'
 
 const listDocuments = (body: JsonObject) => asList(body.documents ?? body.texts)
 
@@ -25,17 +25,10 @@ export const rerankDialect: Dialect = {
     return scores !== undefined && readScores(frame, scores.length, atMs, answer)
   },
 
-  write(script, { model, body }) {
-    const query = madeUpVector(body.query)
-    const score = (document: unknown) =>
-      madeUpVector(document).reduce((total, value, i) => total + value * (query[i] ?? 0), 0)
-    const results = listDocuments(body)
-      .map((document, index) => ({ index, relevance_score: score(document) }))
-      .sort((a, b) => b.relevance_score - a.relevance_score)
-    return writeWhole({
+  write: (script, { model, body }) =>
+    writeWhole({
       model,
-      results: results.slice(0, asAmount(body.top_n) ?? undefined),
+      results: rankDocuments(body.query, listDocuments(body), body.top_n, 'relevance_score'),
       usage: writeUsage(script),
-    })
-  },
+    }),
 }

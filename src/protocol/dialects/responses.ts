@@ -1,5 +1,5 @@
 import { asList, asObject, asText, type JsonObject } from '../../support/json.ts'
-import { type Answer, addOutput, errorText, type FrameContent, updateAnswer } from '../answer.ts'
+import { type Answer, addOutput, errorText, type FrameContent, noteStatus, updateAnswer } from '../answer.ts'
 import { readContent } from '../content.ts'
 import type { Dialect } from '../dialect.ts'
 import { writeResponse } from '../fake-answers/responses-writer.ts'
@@ -53,24 +53,29 @@ function readWhole(items: unknown[], atMs: number, answer: Answer): void {
   answer.isItemStreamed = answer.outputs.length > chunks
 }
 
-function readEnd(response: JsonObject, ending: string, atMs: number, answer: Answer): void {
-  const status = ending === 'failed' ? ending : (asText(response.status) ?? ending)
+function readEnd(response: JsonObject, ending: string | undefined, atMs: number, answer: Answer): void {
+  const status = ending === 'failed' ? ending : (asText(response.status) ?? ending ?? 'completed')
   if (answer.outputs.length === 0) addOutput(answer, atMs, readContent({ content: asList(response.output) }))
+  // An event that ends the stream may carry a stale status.
+  noteStatus(answer, ending && status === 'in_progress' ? ending : status)
   updateAnswer(answer, {
-    done: true,
     error: errorText(response.error) ?? (status === 'failed' ? 'the response failed' : null),
-    finishReason: asText(asObject(response.incomplete_details).reason) ?? status,
+    finishReason: asText(asObject(response.incomplete_details).reason),
     model: asText(response.model),
   })
   readUsage(response.usage, answer)
-  answer.hasUnpriced ||= asList(response.output).some((item) => BILLED_TOOLS.test(asText(asObject(item).type) ?? ''))
+  answer.hasUnpriced ||= asList(response.output).map(asObject).some(isBilledTool)
 }
 
-const BILLED_TOOLS = /^(web_search|file_search|code_interpreter|image_generation)_call$/
+const BILLED_TOOLS = /^((web|file|x)_search|code_interpreter|image_generation)_call$|^shell_call_output$/
+
+/** A shell is billed only if it runs in a hosted container. */
+const isBilledTool = ({ type, environment }: JsonObject) =>
+  BILLED_TOOLS.test(String(type)) || String(asObject(environment).type).startsWith('container')
 
 function read(frame: JsonObject, atMs: number, answer: Answer): boolean {
   if (frame.object === 'response') {
-    readEnd(frame, 'completed', atMs, answer)
+    readEnd(frame, undefined, atMs, answer)
     return true
   }
   const [, type] = /^response\.(.*)/.exec(asText(frame.type) ?? '') ?? []

@@ -22,7 +22,8 @@ export const SCORING = {
 export function readScores(frame: JsonObject, items: number, atMs: number, answer: Answer): true {
   const usage = asObject(frame.usage)
   addOutput(answer, atMs, { text: 'scores' })
-  readUsage({ ...usage, prompt_tokens: usage.prompt_tokens ?? usage.total_tokens, total_tokens: null }, answer)
+  const prompt_tokens = usage.prompt_tokens ?? usage.total_tokens ?? usage.tokens
+  readUsage({ ...usage, prompt_tokens, total_tokens: null }, answer)
   updateAnswer(answer, {
     done: true,
     items,
@@ -52,4 +53,15 @@ export function madeUpVector(text: unknown, asked?: unknown): number[] {
   }
   const length = Math.hypot(...vector)
   return vector.map((value) => value / length)
+}
+
+/** The `topN` documents that share the most words with the query, each with its index and its score in `field`. */
+export function rankDocuments(query: unknown, documents: unknown[], topN: unknown, field: string): JsonObject[] {
+  const wanted = madeUpVector(query)
+  return documents
+    .map((document) => madeUpVector(document).reduce((total, value, i) => total + value * (wanted[i] ?? 0), 0))
+    .map((score, index) => ({ index, score }))
+    .sort((a, b) => b.score - a.score)
+    .slice(0, asAmount(topN) ?? undefined)
+    .map(({ index, score }) => ({ index, [field]: score }))
 }

@@ -37,7 +37,7 @@ function writeItem({ text, pieces, reasoning, tool }: Block, output_index: numbe
 }
 
 export const writeResponse: Dialect['write'] = (script, asking) => {
-  const { promptTokens, cachedTokens, outputTokens, reasoningTokens } = script
+  const { promptTokens, cachedTokens, cacheWriteTokens, outputTokens, reasoningTokens } = script
   const status = wasCut(script) ? 'incomplete' : 'completed'
   const id = makeId('', asking)
   // LangChain parses an answer only if the format that it asked for comes back.
@@ -56,16 +56,18 @@ export const writeResponse: Dialect['write'] = (script, asking) => {
     output: items.map(({ item }) => item),
     usage: {
       input_tokens: promptTokens,
-      input_tokens_details: { cached_tokens: cachedTokens },
+      input_tokens_details: { cached_tokens: cachedTokens ?? 0, cache_write_tokens: cacheWriteTokens ?? 0 },
       output_tokens: outputTokens,
-      output_tokens_details: { reasoning_tokens: reasoningTokens },
+      output_tokens_details: { reasoning_tokens: reasoningTokens ?? 0 },
       total_tokens: (promptTokens ?? 0) + (outputTokens ?? 0),
     },
   }
+  let sequence = 0
+  const numbered = (events: string) => events.replace(/\}(?=\n\n)/g, () => `,"sequence_number":${sequence++}}`)
   return {
-    opening: typedEvent('response.created', { response: { ...head, status: 'in_progress', output: [] } }),
-    chunks: items.flatMap(({ chunks }) => chunks),
-    closing: typedEvent(`response.${status}`, { response: whole }),
+    opening: numbered(typedEvent('response.created', { response: { ...head, status: 'in_progress', output: [] } })),
+    chunks: items.flatMap(({ chunks }) => chunks.map(numbered)),
+    closing: numbered(typedEvent(`response.${status}`, { response: whole })),
     whole,
   }
 }

@@ -1,4 +1,4 @@
-import { type JsonObject, shortHash } from '../../support/json.ts'
+import { asAmount, asObject, type JsonObject, shortHash } from '../../support/json.ts'
 import type { Answer, Output } from '../answer.ts'
 import { frameText } from '../frames.ts'
 import type { WireCall } from '../wire-call.ts'
@@ -58,9 +58,23 @@ export const atItsEnd = ({ pieces }: Block, chunk: string): string[] =>
 export const joinText = ({ outputs }: Script, reasoning = false): string =>
   outputs.flatMap((output) => (output.reasoning === reasoning && !output.tool ? output.text : [])).join('')
 
+/** OpenAI's limit on `n`. */
+const MOST_CHOICES = 128
+
+/** The indexes of the answers that a request asks for. The fake gives them all the same text. */
+export function listChoices({ body }: FakeRequest): number[] {
+  const asked = asAmount(body.n ?? asObject(body.generationConfig).candidateCount) ?? 1
+  return [...Array(Math.min(Math.floor(asked) || 1, MOST_CHOICES)).keys()]
+}
+
+export function countAllChoices(script: Script, asking: FakeRequest): Script {
+  const ofAll = (tokens: number | null) => tokens && tokens * listChoices(asking).length
+  return { ...script, outputTokens: ofAll(script.outputTokens), reasoningTokens: ofAll(script.reasoningTokens) }
+}
+
 export const callsTools = ({ outputs }: Script): boolean => outputs.some(({ tool }) => tool)
 
-export const wasCut = ({ finishReason }: Script): boolean => /length|max_/i.test(finishReason ?? '')
+export const wasCut = ({ finishReason }: Script): boolean => /length|max_|incomplete/i.test(finishReason ?? '')
 
 /** The id differs for each answer in a conversation, because an agent may store its messages by id. */
 export const makeId = (prefix: string, { body }: FakeRequest): string => `${prefix}fake${shortHash(body)}`

@@ -50,7 +50,8 @@ export function scrub(
   const cleanError = (value: unknown) => {
     if (keepText && typeof value === 'object') return redactTexts(value, privacy.redactError)
     const message = failure?.message ?? 'an error'
-    return JSON.stringify({ type: 'error', error: dialect?.framing === 'ndjson' ? message : { message } })
+    const kind = asObject(value).event_type === 'error' ? { event_type: 'error' } : { type: 'error' }
+    return JSON.stringify({ ...kind, error: dialect?.framing === 'ndjson' ? message : { message } })
   }
   const base = { ...exchange, ...(exchange.failure && failure && { failure }) }
   if (!dialect || failure?.kind === 'http')
@@ -66,9 +67,11 @@ export function scrub(
   const cleanFrame = ({ data, event }: Frame) => {
     const value = parseJson(data)
     if (event === 'error' || asObject(value).error || asObject(value).type === 'error') return cleanError(value)
-    const { response } = asObject(value)
+    const { response, interaction } = asObject(value)
     const { error } = asObject(response)
     if (error && isObject(response)) response.error = parseJson(redactTexts(error, privacy.redactError))
+    for (const holder of [value, interaction].filter(isObject))
+      holder.errors &&= parseJson(redactTexts(holder.errors, privacy.redactError))
     if (isObject(value) || (whole && Array.isArray(value))) return scrubber.clean(value)
     return data.trim() === '[DONE]' ? '[DONE]' : undefined
   }

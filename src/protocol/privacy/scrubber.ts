@@ -5,12 +5,13 @@ import { fitSchema } from '../fake-answers/fit-schema.ts'
 import { standInPieces } from './stand-in.ts'
 
 /** Fields in which an answer repeats the request. Ollama's `context` is the prompt and the answer as token ids. */
-const ECHOES = /^(context|prompt(_token_ids|_logprobs)?|instructions|input|tools|__verbose|request_sha256)$/
+const ECHOES =
+  /^(context|prompt(_token_ids|_logprobs)?|instructions|system_instruction|response_format|input|tools|__verbose|request(_sha256)?|headers)$/
 /** Fields that reveal the answer's text in another form, or hold the app's own labels. */
-const PRIVATE = /^(tokens|token_ids|logprobs(Result)?|metadata|user|safety_identifier|prompt_cache_key|error)$/
+const PRIVATE = /^(tokens|token_ids|logprobs(Result)?|metadata|labels|user|safety_identifier|prompt_cache_key|error)$/
 
 /** Paths of the objects that the server writes. Deeper objects may be written by the model, like tool arguments. */
-const SERVER_OBJECT_PATH = /^$|\/(response|choices\/\d+)$/
+const SERVER_OBJECT_PATH = /^$|\/(response|interaction|choices\/\d+)$/
 /** Fields in which a rerank answer repeats the texts that it ranked. */
 const RANKED = /^(documents?|text|query)$/
 
@@ -78,24 +79,29 @@ export class Scrubber {
 
   #cleanObject(holder: JsonObject, path: string): JsonObject {
     const { text: keepsText, isScoring, fields, wanted } = this.#options
-    const own = path || JSON.stringify([holder.type, holder.index, holder.output_index])
-    const isTool = wanted.tools.has(asText(holder.name) ?? '')
-    if (asText(holder.name)) this.#toolSchema = wanted.tools.get(String(holder.name))
+    const partId = String(holder.type).endsWith('-delta') && holder.id
+    const own = path || JSON.stringify([holder.type, holder.index, holder.output_index, partId])
+    const name = asText(holder.name ?? holder.toolName)
+    const isTool = wanted.tools.has(name ?? '')
+    if (name) this.#toolSchema = wanted.tools.get(name)
     const kept: JsonObject = Object.create(null)
     for (const [key, value] of Object.entries(holder)) {
       const isInput = key === 'input' && (isToolCall(holder) || path.endsWith('/custom'))
       const areArguments =
-        isInput || (key !== 'input' && ARGUMENTS.test(key)) || (key === 'delta' && /arguments/.test(own))
+        isInput || (key !== 'input' && ARGUMENTS.test(key)) || (key === 'delta' && /arguments|tool-input/.test(own))
       const isEcho =
         ECHOES.test(key) && !isInput && !/\/(usage|cost)/.test(path) && (!keepsText || SERVER_OBJECT_PATH.test(path))
-      if (isEcho || (!keepsText && PRIVATE.test(key))) kept[key] = emptyLike(value)
+      const isCount = typeof value === 'number' ? path.endsWith('/usage') : asObject(value).total_usage
+      const isPrivate = !keepsText && PRIVATE.test(key) && !isCount
+      // Gemini's interactions may repeat their input as a step.
+      if (isEcho || isPrivate || (key === 'content' && holder.type === 'user_input')) kept[key] = emptyLike(value)
       // The Responses API echoes the request's output schema under `text`.
       else if (key === 'text' && isObject(value) && 'format' in value && SERVER_OBJECT_PATH.test(path))
         kept[key] = { ...value, format: { type: asObject(value.format).type } }
       else if (keepsText && isScoring && RANKED.test(key)) kept[key] = standInStrings(value)
       else if (!keepsText && areArguments && isObject(value)) kept[key] = this.#standInArguments(value, key)
       else if (typeof value !== 'string') kept[key] = this.clean(value, `${own}/${key}`)
-      else if (!keepsText && (fields.includes(key) || (key === 'name' && isTool))) kept[key] = value
+      else if (!keepsText && (fields.includes(key) || (/^(name|toolName)$/.test(key) && isTool))) kept[key] = value
       else {
         kept[key] = ''
         const put = (standIn: string) => void Object.assign(kept, { [key]: standIn })

@@ -1,6 +1,6 @@
 // Decides what is secret in a request: in its headers, query, body and path.
 
-import { isObject, type JsonObject } from '../../support/json.ts'
+import { asObject, isObject, type JsonObject } from '../../support/json.ts'
 
 const SECRET_NAME = /auth(?!or(?!i[sz]))|key(?!word)|token|secret|passw|credential|cookie|session|signature|^sig$/i
 
@@ -30,9 +30,11 @@ export const withoutSecrets = (body: JsonObject): JsonObject => pick(body, false
 export const pickSecrets = (body: JsonObject): JsonObject => pick(body, true)
 
 export const listSecrets = (body: JsonObject): string[] =>
-  Object.entries(body).flatMap(([name, value]) =>
-    isObject(value) ? listSecrets(value) : isCredential(name, value) ? String(value) : [],
-  )
+  Object.entries(body).flatMap(([name, value]) => {
+    // The AI Gateway takes a list of credentials for each provider.
+    if (name === 'byok') return Object.values(asObject(value)).flat().map(asObject).flatMap(listSecrets)
+    return isObject(value) ? listSecrets(value) : isCredential(name, value) ? String(value) : []
+  })
 
 function isToken(segment: string, index: number, segments: string[]): boolean {
   const before = segments[index - 1] ?? ''

@@ -8,7 +8,7 @@ const PREFIX_DIGITS = 10
 export const cachePrefix = (random: number): string =>
   `${String(Math.floor(random * 10 ** PREFIX_DIGITS)).padStart(PREFIX_DIGITS, '0')}\n`
 
-function prefixContent(content: unknown, prefix: string): unknown {
+export function prefixContent(content: unknown, prefix: string): unknown {
   if (!Array.isArray(content)) return prefix + (typeof content === 'string' ? content : '')
   const first = asObject(content[0])
   if (typeof first.text === 'string') return content.with(0, { ...first, text: prefix + first.text })

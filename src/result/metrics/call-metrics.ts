@@ -221,7 +221,7 @@ export const CALL_ROWS = {
     ...COST,
     label: 'cost',
     needs:
-      'token counts and the `price` option (with `cacheWrite1h` for such a write), or a server that states the cost',
+      'token counts and the `price` option (with a price for any long cache write or dearer tier, and no search or audio), or a server that states the cost',
     combine: 'sum',
     formula: ({ answer, price }) => computeCost(answer, price),
   },

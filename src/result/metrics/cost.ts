@@ -14,6 +14,13 @@ export interface Price {
   cacheWrite?: number
   /** Dollars per million tokens written to a one-hour cache. Without it, the cost of such a call is `null`. */
   cacheWrite1h?: number
+  /** Dollars per million tokens written to a 12-hour cache. Without it, the cost of such a call is `null`. */
+  cacheWrite12h?: number
+  /**
+   * The prices at other service tiers, such as `priority`, or `fast` for Anthropic's fast mode. A call that is answered
+   * at a dearer tier with no price here has the cost `null`.
+   */
+  tiers?: Record<string, Omit<Price, 'tiers'>>
 }
 
 /** An embedding or rerank model has no output to price. */
@@ -38,21 +45,25 @@ export interface Bill extends Pick<Answer, 'feeUsd' | 'serviceTier'> {
 
 /** Returns `undefined` if the call was also charged for something other than tokens. */
 export function readBill(answer: Answer): Bill | undefined {
-  const { feeUsd, serviceTier, promptTokens, cachedTokens, cacheWriteTokens, outputTokens } = answer
+  const { feeUsd, usage, promptTokens, cachedTokens, cacheWriteTokens, outputTokens } = answer
+  const { writtenForHour, writtenFor12Hours } = usage ?? {}
+  const serviceTier = [answer.serviceTier, answer.surcharge].filter(Boolean).join('+') || null
   const own = { prompt: promptTokens, cached: cachedTokens, written: cacheWriteTokens, output: outputTokens }
-  const passes = answer.passes ?? [{ ...own, writtenForHour: answer.usage?.writtenForHour }]
+  const passes = answer.passes ?? [{ ...own, writtenForHour, writtenFor12Hours }]
   return answer.hasUnpriced ? undefined : { passes, feeUsd, serviceTier }
 }
 
 function pricePass(pass: BilledPass, price: ModelPrice | undefined): number | null {
-  const { prompt, cached, written, writtenForHour, output } = pass
+  const { prompt, cached, written, output } = pass
+  const [forHour, for12Hours] = [pass.writtenForHour ?? 0, pass.writtenFor12Hours ?? 0]
   if (!price || prompt === null || output === null || (output > 0 && price.output === undefined)) return null
-  if (writtenForHour && price.cacheWrite1h === undefined) return null
+  if ((forHour && price.cacheWrite1h === undefined) || (for12Hours && price.cacheWrite12h === undefined)) return null
   const perMillion =
     Math.max(0, prompt - (cached ?? 0) - (written ?? 0)) * price.input +
     (cached ?? 0) * (price.cachedInput ?? price.input) +
-    Math.max(0, (written ?? 0) - (writtenForHour ?? 0)) * (price.cacheWrite ?? price.input) +
-    (writtenForHour ?? 0) * (price.cacheWrite1h ?? 0) +
+    Math.max(0, (written ?? 0) - forHour - for12Hours) * (price.cacheWrite ?? price.input) +
+    forHour * (price.cacheWrite1h ?? 0) +
+    for12Hours * (price.cacheWrite12h ?? 0) +
     output * (price.output ?? 0)
   return perMillion / 1e6
 }
@@ -63,9 +74,15 @@ export function priceBill(bill: Bill, priceAt: (promptTokens: number) => ModelPr
   return costs.includes(null) ? null : bill.feeUsd + sum(costs.map(Number))
 }
 
+/** The user's price also stands for a cheaper tier, since it may have been given for that tier. */
+function priceAtTier(price: ModelPrice, tier: string | null): ModelPrice | undefined {
+  if (tier && price.tiers && Object.hasOwn(price.tiers, tier)) return price.tiers[tier]
+  return !tier || /^(flex|batch|offpeak)$/.test(tier) ? price : undefined
+}
+
 /** The whole cost, or `null`. A price overrides a stated cost of 0, which gateways report for unknown models. */
 export function computeCost(answer: Answer, price: ModelPrice | undefined): number | null {
   if (answer.costUsd || !price) return answer.costUsd
   const bill = readBill(answer)
-  return bill ? priceBill(bill, () => price) : null
+  return bill ? priceBill(bill, () => priceAtTier(price, bill.serviceTier)) : null
 }

@@ -1,3 +1,4 @@
+import { QUEUED } from '../../protocol/answer.ts'
 import { splitChoices } from '../../protocol/finish-answer.ts'
 import type { CallFacts } from './call-facts.ts'
 import { CALL_ROWS } from './call-metrics.ts'
@@ -52,7 +53,8 @@ export function readValues(sample: Metrics, metric: SampleMetric): number[] {
   return value === null ? [] : [value]
 }
 
-const WAS_CUT = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded|continuation)$/i
+const WAS_CUT =
+  /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded|(requires_)?continuation|incomplete|budget_exceeded)$/i
 
 /** The metrics of one call. `buildResult` later puts `tokPerSec` and `ttftMs` on one clock for all calls. */
 export function measureCall(facts: CallFacts): Metrics {
@@ -64,7 +66,7 @@ export function measureCall(facts: CallFacts): Metrics {
   // With a spread, V8 would give each call's object its own hidden class, which costs 800 bytes.
   return Object.assign(values, {
     gapsMs: CALL_ROWS.itlMs.formula(call),
-    finishReason: done ? finishReason : 'abandoned',
+    finishReason: done || finishReason === QUEUED ? finishReason : 'abandoned',
     cut: WAS_CUT.test(finishReason ?? '') || (outputTokens ?? 0) >= cap,
     ...(typeof call.clientRate === 'string' && { rateDoubt: call.clientRate }),
   })

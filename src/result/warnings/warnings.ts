@@ -1,3 +1,4 @@
+import { QUEUED } from '../../protocol/answer.ts'
 import { isScoring } from '../../protocol/provider-names.ts'
 import { median, summarise } from '../../stats/summary.ts'
 import { count } from '../../support/text.ts'
@@ -237,6 +238,8 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
       evidence,
       ({ outputTokens, finishReason }) => outputTokens === null && finishReason !== 'abandoned',
     )
+    if (uncounted.some(({ finishReason }) => finishReason === QUEUED))
+      return `A request with background: true was only queued in ${listRuns(uncounted)}, so it has no times, tokens or cost. Stream it, or leave that option out.`
     const remedy = evidence.setup.observed
       ? 'Have the app ask for them: stream_options: { include_usage: true } with the openai client, includeUsage: true with the AI SDK.'
       : 'Chunks are not tokens, so nothing is estimated.'
@@ -253,6 +256,7 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
         (place?.kind ?? 'generation') === 'generation' &&
         !isScoring(evidence.setup.endpoint) &&
         finishReason !== 'abandoned' &&
+        finishReason !== QUEUED &&
         ((span && chunks === 0) || (outputTokens ?? SHORT_TOKENS) < SHORT_TOKENS),
     )
     if (short.length === 0) return null
