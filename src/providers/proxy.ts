@@ -9,10 +9,17 @@ export const readPort = ({ port, protocol }: URL): number => Number(port || (pro
 
 const variable = (name: string) => env(name) ?? env(name.toUpperCase())
 
+/** Writes an entry's IPv6 address as a URL does: in brackets, and in its shortest form. Other entries are unchanged. */
+function normalizeIpv6(entry: string): string {
+  const [, address = entry, port = ''] = /^\[(.*)\](:\d+)?$/.exec(entry) ?? []
+  const url = `http://[${address}]`
+  return URL.canParse(url) ? new URL(url).hostname + port : entry
+}
+
 function isExempt(target: URL): boolean {
   const entries = (variable('no_proxy') ?? '').toLowerCase().split(/[\s,]+/)
   return entries.some((entry) => {
-    const [, host = '', port] = /^(?:\*?\.)?(.*?)(?::(\d+))?$/.exec(entry) ?? []
+    const [, host = '', port] = /^(?:\*?\.)?(.*?)(?::(\d+))?$/.exec(normalizeIpv6(entry)) ?? []
     const isHost = host === '*' || target.hostname === host || target.hostname.endsWith(`.${host}`)
     return host !== '' && isHost && (!port || Number(port) === readPort(target))
   })

@@ -80,6 +80,11 @@ describe('a proxy', () => {
     ['https://a.corp.example', { HTTPS_PROXY: 'p:1', NO_PROXY: 'x, .corp.example' }, undefined],
     ['https://notcorp.example', { HTTPS_PROXY: 'p:1', NO_PROXY: 'corp.example' }, 'http://p:1'],
     ['https://api.example', { HTTPS_PROXY: 'p:1', NO_PROXY: 'api.example:8443' }, 'http://p:1'],
+    ['https://[2001:db8::7]', { HTTPS_PROXY: 'p:1', NO_PROXY: 'x,2001:db8::7' }, undefined],
+    ['https://[2001:db8::7]:8443', { HTTPS_PROXY: 'p:1', NO_PROXY: '2001:DB8:0:0:0:0:0:7' }, undefined],
+    ['https://[2001:db8::7]:8443', { HTTPS_PROXY: 'p:1', NO_PROXY: '[2001:0db8::7]:8443' }, undefined],
+    ['https://[2001:db8::7]', { HTTPS_PROXY: 'p:1', NO_PROXY: '[2001:db8::7]:8443' }, 'http://p:1'],
+    ['https://[2001:db8::7]', { HTTPS_PROXY: 'p:1', NO_PROXY: '2001:db8::7:443' }, 'http://p:1'],
     ['https://api.example', { HTTPS_PROXY: 'p:1', no_proxy: '*' }, undefined],
   ])('for %s under %j is %s, and only when asked for', (url, variables, origin) => {
     for (const name of ['http_proxy', 'https_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]))
