@@ -18,9 +18,12 @@ export const clockZero = (): number => Number(readSharedClock()) / 1e6 - now()
 /** Converts a Unix time in milliseconds to a `now()` time. */
 export const epochToNow = (epochMs: number): number => epochMs - performance.timeOrigin
 
+/** Node prints a warning for a delay outside this range. */
+const clampDelay = (ms: number) => Math.max(0, Math.min(ms, 2 ** 31 - 1))
+
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export const sleep = (ms: number, signal?: AbortSignal): Promise<void> =>
-  wait(Math.min(ms, 2 ** 31 - 1), undefined, { signal }).catch(() => {})
+  wait(clampDelay(ms), undefined, { signal }).catch(() => {})
 
 /** Resolves when `now()` has reached `atMs`, never earlier, or as soon as `signal` aborts. */
 export async function sleepUntil(atMs: number, signal: AbortSignal): Promise<void> {
@@ -29,7 +32,7 @@ export async function sleepUntil(atMs: number, signal: AbortSignal): Promise<voi
 
 /** A timer that does not keep the process alive. Returns the function that cancels it. */
 export function setUnrefTimeout(ms: number, listener: () => void): () => void {
-  const timer = startTimer(listener, ms).unref()
+  const timer = startTimer(listener, clampDelay(ms)).unref()
   return () => clearTimer(timer)
 }
 
