@@ -240,6 +240,10 @@ test("under undici's MockAgent, only a call that reaches a server is live", asyn
     .get(mockedUrl)
     .intercept({ method: 'POST', path: '/api/generate' })
     .reply(200, { ...finalOf(), response: 'a' })
+    .persist()
+  const askAgent = () =>
+    fetch(`${mockedUrl}/api/generate`, { method: 'POST', body: '{"model":"m","prompt":"p"}', dispatcher: agent })
+  expect((await observe(askAgent, ONCE)).conditions.source).toBe('fake')
   setGlobalDispatcher(agent)
   onTestFinished(() => setGlobalDispatcher(before))
   expect((await observe(() => ask(mockedUrl), ONCE)).conditions.source).toBe('fake')

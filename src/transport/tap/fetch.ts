@@ -8,7 +8,7 @@ import { shared } from '../../support/shared.ts'
 import { type Canned, cannedError, cannedHead, cannedHeaders, cannedReads, hasNoBody } from './canned.ts'
 import { followFetch } from './connection-reuse.ts'
 import { findWatcher, unwatched } from './context.ts'
-import { isMockedBelow } from './mocked.ts'
+import { isMockAgent, isMockedBelow } from './mocked.ts'
 import { readAhead } from './read-ahead.ts'
 import type { Stopwatch } from './stopwatch.ts'
 import type { Handling, Watcher } from './watcher.ts'
@@ -98,7 +98,7 @@ async function sendTimed(
     const answer = await unwatched(() => followFetch(stopwatch, send))
     const headers = Object.fromEntries(answer.headers)
     // Only a response that was constructed has the type `default`.
-    const mocked = answer.type === 'default' || isMockedBelow(headers)
+    const mocked = answer.type === 'default' || isMockedBelow(headers, isMockAgent(asObject(request[1]).dispatcher))
     stopwatch.head({ status: answer.status, headers, mocked, onTheWire: false })
     if (answer.body) return buildResponse(readAhead(answer.body, signal, stopwatch), answer)
     stopwatch.end()

@@ -16,17 +16,20 @@ function findSessionPrototype(): ClientHttp2Session {
   return Object.getPrototypeOf(session)
 }
 
-/** Reads a field that Node stores under a private symbol. */
-function readPrivate(session: object, name: string): string {
+/** Reads a field that Node or undici stores under a private symbol. */
+function readPrivate(session: object, name: string): unknown {
   const symbol = Object.getOwnPropertySymbols(session).find(({ description }) => description === name)
-  return symbol ? String(Reflect.get(session, symbol)) : 'unknown'
+  return symbol && Reflect.get(session, symbol)
 }
 
 export function tapHttp2(): () => void {
   const { prototype } = shared('http2', () => ({ prototype: findSessionPrototype() }))
   return wrap(prototype, 'request', (call, args, session) => {
+    // The session belongs to an undici client, whose own tap has seen the request.
+    if (readPrivate(session, 'client')) return call(...args)
     const headers = asObject(args[0])
-    const address = () => `https://${headers[':authority'] ?? readPrivate(session, 'authority')}${headers[':path']}`
+    const address = () =>
+      `https://${headers[':authority'] ?? readPrivate(session, 'authority') ?? 'unknown'}${headers[':path']}`
     const method = String(headers[':method'] ?? 'GET')
     const found = findWatcher(method, address)
     const request = { client: 'http2', method, headers: {}, body: null, rewritable: false } as const

@@ -104,6 +104,9 @@ export class UndiciCall {
     const copy: UndiciRequest = Object.create(Object.getPrototypeOf(request), Object.getOwnPropertyDescriptors(request))
     // Only the copy is timed, since the original may still fail to connect.
     for (const event of Object.values(this.#events)) Reflect.deleteProperty(request, event)
+    // A request with a slow body has started by now. Its client must free the stream, and not tell the app.
+    Reflect.set(request, error, () => Reflect.set(request, 'aborted', true))
+    this.#abort?.(new Error('The request was answered without its server.'))
     request.aborted = true
     const send = (event: string, ...args: unknown[]) => copy.aborted || invoke(copy, event, ...args)
     const aborter = new AbortController()
