@@ -1,8 +1,10 @@
-// Records a trace for decisions.ts: like calls to a running daemon, one after another, while two neighbours load the CPU.
+// Records a trace for decisions.ts: like calls to a running daemon, one after another, beside whatever else is running.
+// The last call of each run of five has the machine's load during that run.
 
-import { writeFileSync } from 'node:fs'
+import { appendFileSync } from 'node:fs'
 import { cpuMeter } from '../src/meters/cpu.ts'
-import { startNeighbour } from './neighbour.ts'
+import { watchMachine } from '../src/meters/machine-load.ts'
+import { CALLS } from './trials.ts'
 
 const TOKENS = 8
 const WARM_UPS = 3
@@ -46,12 +48,10 @@ async function takeCall(number) {
 }
 
 for (let i = -WARM_UPS; i < 0; i++) await takeCall(i + 10)
-const neighbours = [startNeighbour(), startNeighbour()]
-const calls = []
-try {
-  for (const end = Date.now() + seconds * 1000; Date.now() < end; ) calls.push(await takeCall(calls.length))
-} finally {
-  for (const neighbour of neighbours) neighbour.kill()
+for (let number = 0, end = Date.now() + seconds * 1000; Date.now() < end; ) {
+  const readLoad = watchMachine()
+  const calls = []
+  while (calls.length < CALLS) calls.push(await takeCall(number++))
+  Object.assign(calls.at(-1), readLoad([url]))
+  appendFileSync(file, calls.map((call) => `${JSON.stringify(call)}\n`).join(''))
 }
-writeFileSync(file, calls.map((call) => `${JSON.stringify(call)}\n`).join(''))
-console.log(`${calls.length} calls in ${file}`)

@@ -54,7 +54,7 @@ export function race(nextPair, { metrics, maxPairs = DEFAULT_PAIRS, version = RU
 }
 
 /** The calls of a baseline's run. */
-const CALLS = 5
+export const CALLS = 5
 
 /** What a baseline keeps of a run. A trace's calls all have one prompt. */
 function takeFigure(calls, metric, speed) {

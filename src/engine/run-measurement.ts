@@ -1,5 +1,7 @@
 // The life cycle of every measurement. A command only chooses which series to measure, and when to stop.
 
+import { watchMachine } from '../meters/machine-load.ts'
+import type { Setup } from '../result/setup.ts'
 import type { Subject } from '../result/subject.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { sum } from '../stats/summary.ts'
@@ -49,6 +51,11 @@ function* listStages({ stages, more }: Measurement<Subject>, results: () => Benc
   for (let stage = more?.(results()); stage; stage = more?.(results())) yield stage
 }
 
+const listLocalUrls = (setup: Setup): string[] =>
+  setup.loopback
+    ? [setup, ...(setup.steps ?? []).map(({ conditions }) => conditions)].flatMap(({ url }) => url ?? [])
+    : []
+
 async function runStages(session: Session, measurement: Measurement<Subject>, started: Series[]): Promise<void> {
   const { stages, stop } = measurement
   const counted = [...stages]
@@ -65,6 +72,7 @@ async function runStages(session: Session, measurement: Measurement<Subject>, st
     for (const { driver } of stage.series) await driver.calibrate?.()
     await interleaver.warmUp(stage.warmUpStreams ?? stage.streams ?? 1, session.progress)
 
+    const readLoad = watchMachine()
     stop?.begin()
     session.progress.report('measuring', done, countTotal())
     await repeatConcurrently(stage.streams ?? 1, async () => {
@@ -73,6 +81,9 @@ async function runStages(session: Session, measurement: Measurement<Subject>, st
       return !stop?.isMet(allSeries)
     })
     for (const series of allSeries) await series.close()
+    // The series share one reading, so that none counts another's server as other load.
+    const machineLoad = readLoad(stage.series.flatMap(({ driver }) => listLocalUrls(driver.setup())))
+    for (const series of allSeries) series.machineLoad = machineLoad
   }
 }
 

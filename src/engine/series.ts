@@ -2,6 +2,7 @@ import { changedFields, type Fingerprint, takeFingerprint } from '../protocol/pr
 import { buildResult } from '../result/build/build.ts'
 import { didLoadModel, findWarmLoadMs } from '../result/build/cold.ts'
 import type { Call, RawCall } from '../result/call.ts'
+import type { MachineLoad } from '../result/machine-load.ts'
 import { MANY_GAPS, withPackedGaps } from '../result/metrics/packed-gaps.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
@@ -40,6 +41,8 @@ export class Series {
   warmLoadMs: number | null = null
   /** True once all runs are complete. */
   closed = false
+  /** How busy the machine was during the measured runs. */
+  machineLoad: MachineLoad | undefined
   /** An app's warm-ups, which show whether it caches its answers. */
   #unmeasured: Run[] = []
   #recorded: Run<RawCall>[] = []
@@ -133,7 +136,7 @@ export class Series {
   #setup(): Setup {
     const setup = this.plan.driver.setup()
     const notices = [...(setup.notices ?? []), ...(this.plan.workload.notices?.() ?? [])]
-    return { ...setup, warmLoadMs: this.warmLoadMs, ...(notices.length > 0 && { notices }) }
+    return { ...setup, ...this.machineLoad, warmLoadMs: this.warmLoadMs, ...(notices.length > 0 && { notices }) }
   }
 
   result(partial = false): BenchmarkResult {

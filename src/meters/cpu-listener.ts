@@ -21,6 +21,8 @@ const IPV4_IN_IPV6 = '0000000000000000FFFF0000'
 
 const toHex = (ipv4: string) => Buffer.from(ipv4.split('.').map(Number).reverse()).toString('hex').toUpperCase()
 
+const portOf = (url: URL) => Number(url.port || (url.protocol === 'https:' ? 443 : 80))
+
 /** The addresses of a loopback host name. Empty for any other host. */
 function listAddresses(hostname: string): string[] {
   if (hostname === '[::1]') return [IPV6_LOOPBACK]
@@ -50,8 +52,14 @@ function holdsSocket(root: string, pid: number, sockets: string[]): boolean {
   })
 }
 
-/** Workers inherit their parent's socket, and are counted as its descendants. */
-function findOwners(root: string, sockets: string[], ownPid: number): number[] {
+/**
+ * The visible processes that listen at `url`, or `null` if nothing on this machine does. Workers inherit their parent's
+ * socket, and are counted as its descendants.
+ */
+export function findPortOwners(root: string, url: URL, ownPid: number): number[] | null {
+  const addresses = listAddresses(url.hostname)
+  const sockets = addresses.length > 0 ? listSockets(root, addresses, portOf(url)) : []
+  if (sockets.length === 0) return null
   const holders = listNumbers(root).filter((pid) => holdsSocket(root, pid, sockets))
   // An init system keeps the socket that it opened for a service, so our own ancestors are the last choice.
   const ours = listAncestors(root, ownPid)
@@ -62,15 +70,14 @@ function findOwners(root: string, sockets: string[], ownPid: number): number[] {
 
 /** The process ID of the server at `url`, or the reason that it cannot be found. */
 export function findListener(root: string, url: URL, ownPid: number): number | string {
-  const addresses = listAddresses(url.hostname)
-  if (addresses.length === 0)
+  if (listAddresses(url.hostname).length === 0)
     return `${url.hostname} is not a loopback address, so the server may be on another machine.`
-  const port = Number(url.port || (url.protocol === 'https:' ? 443 : 80))
-  const sockets = listSockets(root, addresses, port)
-  if (sockets.length === 0)
+  const port = portOf(url)
+  const owners = findPortOwners(root, url, ownPid)
+  if (!owners)
     return `no process here listens on port ${port}, as when the kernel forwards it to a container. ${PID_REMEDY}`
 
-  const [pid, ...others] = findOwners(root, sockets, ownPid)
+  const [pid, ...others] = owners
   if (pid === undefined)
     return `port ${port} belongs to another user's process, or to one outside this container. ${PID_REMEDY}`
   if (others.length > 0) return `processes ${[pid, ...others].join(' and ')} listen on port ${port}. ${PID_REMEDY}`

@@ -6,7 +6,7 @@ import { findSame, readTree, usedBetween } from './cpu-usage.ts'
 import type { Meter } from './meter.ts'
 
 /** A process that is busy for less than this fraction of a call is not the one that runs the model. */
-const MIN_BUSY_FRACTION = 0.05
+export const MIN_BUSY_FRACTION = 0.05
 
 /** Reads `serverCpuMs`: the CPU time of a server's process and all its descendants. It is for one call at a time. */
 class CpuMeter implements Meter {

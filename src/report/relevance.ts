@@ -55,6 +55,7 @@ const ABOUT_TIMINGS: Remark['code'][] = [
   'few-samples',
   'app-time',
   'try-server-cpu',
+  'busy-machine',
 ]
 
 /** A call snapshot reads the requests, and none of the statistics that these are about. */

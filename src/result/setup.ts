@@ -56,6 +56,8 @@ export const unknownSetup = (provider: ProviderName): Setup => ({
   server: null,
   serverVersion: null,
   hardware: null,
+  machineWait: null,
+  otherLoad: null,
   mode: null,
   concurrency: null,
   rate: null,

@@ -3,6 +3,7 @@ import type { Failure } from '../protocol/exchange.ts'
 import type { ProviderName, RouteName } from '../protocol/provider-names.ts'
 import type { Stats } from '../stats/summary.ts'
 import type { RowInfo } from './call.ts'
+import type { MachineLoad } from './machine-load.ts'
 import type { MetricName, Metrics, RunMetricValues } from './metrics/metrics.ts'
 import type { Unfinished } from './metrics/unfinished.ts'
 import type { CallShape } from './shape.ts'
@@ -52,7 +53,7 @@ export interface CallError extends Failure, Partial<Pick<RowInfo, 'row' | 'tag' 
 export type TimedBy = 'server' | 'client'
 
 /** The conditions under which the numbers were measured. Whatever is unknown is `null`. */
-export interface Conditions {
+export interface Conditions extends MachineLoad {
   /** The API that was called. */
   provider: ProviderName
   /** The server's address, without credentials or query. */

@@ -36,6 +36,7 @@ export const knownConditions = {
   proxy: v.nullish(v.string(), null),
   endpoint: v.nullish(openName<RouteName>(), null),
   hardware: maybeText,
+  ...v.entriesFromList(['machineWait', 'otherLoad'], v.nullish(number, null)),
   mode: v.nullable(v.picklist(['warm', 'cold', 'cold-then-warm'])),
   concurrency: maybeNumber,
   rate: maybeNumber,

@@ -83,7 +83,7 @@ describe.runIf(process.platform === 'linux')('serverCpu', () => {
     )
     const slept = await race('work-30-100', { maxPairs: 10, tolerance: '50%' })
     expect(slept).toHaveNoRegression()
-    expect(slept.notices.map(({ code }) => code)).toEqual(['work-only'])
+    expect(slept.notices.map(({ code }) => code)).toContain('work-only')
   })
 
   test('joins the default metrics, and takes the place of none', async () => {

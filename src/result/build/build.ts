@@ -3,6 +3,7 @@ import { median } from '../../stats/summary.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { roundMs } from '../../support/round-ms.ts'
 import type { Call } from '../call.ts'
+import { noticeBusyMachine } from '../machine-load.ts'
 import { chooseClocks, onClock } from '../metrics/clocks.ts'
 import type { Price } from '../metrics/cost.ts'
 import type { Metrics } from '../metrics/metrics.ts'
@@ -139,6 +140,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     digest: known.digest ?? (mixed.includes('model') ? null : calls.find((call) => call.digest)?.digest) ?? null,
     server: fake ? 'fake daemon' : known.server,
     hardware: labels.hardware ?? (fake ? null : known.hardware),
+    ...(fake && { machineWait: null, otherLoad: null }),
     runs: ordered.length,
     callsPerRun: observed && ordered.length > 0 ? calls.length / ordered.length : null,
     promptTokens: median(samples.map(({ promptTokens }) => promptTokens)),
@@ -181,6 +183,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
       ...findNotices(ordered, runs),
       ...noticeOtherModel(setup, calls),
       ...noticeLoad({ conditions, samples, errors }),
+      ...noticeBusyMachine(conditions),
       ...notices,
     ],
   }

@@ -149,7 +149,19 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
   const { mode, concurrency, promptCache, cachePrefix, measuredAt, hardware, task, maxErrorRate, partial, source } =
     result.conditions
   const merged = mergeConditions(steps.map(({ conditions }) => conditions))
-  const setup = { ...merged, mode, concurrency, promptCache, cachePrefix, measuredAt, hardware, steps }
+  const { machineWait, otherLoad } = result.conditions
+  const setup = {
+    ...merged,
+    machineWait,
+    otherLoad,
+    mode,
+    concurrency,
+    promptCache,
+    cachePrefix,
+    measuredAt,
+    hardware,
+    steps,
+  }
   const selected = buildResult(setup, restoreRuns(result, selection), {
     name,
     task: task ?? undefined,

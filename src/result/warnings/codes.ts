@@ -56,6 +56,7 @@ export const NOTICE_CODES = [
   'unpaired',
   'hidden-cache-loss',
   'mixed-addresses',
+  'busy-machine',
 ] as const
 
 export type NoticeCode = (typeof NOTICE_CODES)[number]
