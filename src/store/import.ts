@@ -8,13 +8,24 @@ import { asAmount, asList, isObject, type JsonObject } from '../support/json.ts'
 import { clip } from '../support/text.ts'
 import { describeValue } from '../support/validate.ts'
 import type { Located } from './files/json-values.ts'
+import { type LoggedTimes, readLogRow } from './gateway-log.ts'
 
 /** A call that was made outside this package, with the figures that its server reported. */
 type ImportedCall =
-  | { answer: Answer; final?: JsonObject; energyJ: number | null; bankml: boolean; failure?: undefined }
+  | {
+      answer: Answer
+      final?: JsonObject
+      energyJ?: number | null
+      bankml?: boolean
+      times?: LoggedTimes
+      failure?: undefined
+    }
   | { answer?: undefined; failure: Failure }
 
 const NUMBER_FIELDS = /^(prompt_eval|eval|load|total)_(count|duration|cached_count)$/
+
+/** A log has token counts too, but none of these. */
+const BANKML_FIELDS = ['prompt_ms', 'eval_ms', 'eval_tps', 'energy_j']
 
 const CUT_SHORT: ImportedCall = {
   failure: { kind: 'stream', message: 'The saved stream ends before its final object.' },
@@ -36,10 +47,12 @@ export function readFinal(final: unknown, where: string): Answer {
   return answer
 }
 
-export const importedMetrics = (answer: Answer, energyJ: number | null = null): Metrics =>
-  measureCall({ answer, clock: null, cacheAllowed: false, maxTokens: null, readings: { energyJ } })
+export function importedMetrics(answer: Answer, energyJ: number | null = null, times?: LoggedTimes): Metrics {
+  const metrics = measureCall({ answer, clock: null, cacheAllowed: false, maxTokens: null, readings: { energyJ } })
+  return times ? { ...metrics, ...times, clientTtftMs: times.ttftMs, wallMs: times.latencyMs } : metrics
+}
 
-/** Extracts the calls from Ollama's final objects, saved streams and responses of /bankml/metrics. */
+/** Extracts the calls from Ollama's final objects, saved streams, request logs and responses of /bankml/metrics. */
 export function importCalls(values: readonly Located[], source: string): ImportedCall[] {
   const calls: ImportedCall[] = []
   let midStream = false
@@ -52,21 +65,23 @@ export function importCalls(values: readonly Located[], source: string): Importe
     if (error) calls.push({ failure: { kind: 'stream', message: clip(error, 400) } })
     else if (Array.isArray(object.records))
       calls.push(...asList(object.records).map((record) => importRecord(record, where)))
-    else if ('completion_tokens' in object) calls.push(importRecord(object, where))
+    else if ('completion_tokens' in object)
+      calls.push(
+        BANKML_FIELDS.some((field) => field in object) ? importRecord(object, where) : readLogRow(object, where),
+      )
     // A response that only reports a model load or unload is not a call.
     else if (object.done_reason === 'load' || object.done_reason === 'unload') midStream = wasMidStream
     else
       calls.push({
         answer: readFinal(value, where),
         final: object,
-        energyJ: null,
         bankml: 'bankml_receipt' in object,
       })
   }
   if (midStream) calls.push(CUT_SHORT)
   if (!calls.some(({ answer }) => answer)) {
     fail(
-      `${source} holds no finished call. Save Ollama's final objects (done: true), or the answer of /bankml/metrics.`,
+      `${source} holds no finished call. Save Ollama's final objects (done: true), a gateway's log, or the answer of /bankml/metrics.`,
     )
   }
   return calls

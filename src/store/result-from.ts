@@ -40,8 +40,8 @@ const importOptions = v.partial(strict({ model: text, name: text, task: text, ha
 export const measure = (final: object): Metrics => importedMetrics(readFinal(final, 'measure(): the argument'))
 
 /**
- * Builds a result from calls that were made elsewhere. The source is Ollama's final objects, a response of
- * /bankml/metrics or a saved result, given as a value or as the path of a file (JSON, JSON Lines or a saved stream).
+ * Builds a result from calls that were made elsewhere. The source is Ollama's final objects, a gateway's log, a response
+ * of /bankml/metrics or a saved result, given as a value or as the path of a file (JSON, JSON Lines or a saved stream).
  *
  * @example
  * resultFrom('finals.jsonl', { model: 'llama3.2' }).stats.tokPerSec?.median
@@ -94,14 +94,15 @@ export function importResult(values: Located[], name: string, options: ImportOpt
       streamed: false,
       lagMs: 0,
       span: null,
-      metrics: call.answer && importedMetrics(call.answer, call.energyJ),
+      metrics: call.answer && importedMetrics(call.answer, call.energyJ, call.times),
       failure: call.failure,
       servedModel: null,
       digest: call.answer?.digest ?? null,
       chunks: 0,
     }),
   )
-  const provider = kept.some((call) => call.answer && call.bankml) ? 'bankml' : 'ollama'
+  const isLog = kept.some((call) => call.answer && call.times)
+  const provider = isLog ? 'openai' : kept.some((call) => call.answer && call.bankml) ? 'bankml' : 'ollama'
   const setup = { ...unknownSetup(provider), model: chosen[0] ?? model ?? null }
   const runs = calls.map((call, i) => ({ number: i + 1, calls: [call] }))
   return buildResult(setup, runs, { ...labels, source: 'import' })

@@ -215,6 +215,7 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
   },
 
   'buffered-stream'(evidence) {
+    if (evidence.conditions.source === 'import') return null
     const burst = samplesWhere(
       evidence,
       (sample, { chunks }) => cameInBurst(sample) || (chunks > 2 && lacksGaps(sample)),
