@@ -96,7 +96,7 @@ describe.each(Object.entries(CLIENTS))('on %s', (_name, send) => {
     }
     const { replay, kept, recorded } = await record(app('tea', 'first-secret'), { alsoRecord: ['/search'] })
     await replay(app('tea', 'other-secret'))
-    expect(seen.slice(2)).toEqual([seen[0].replace('first-secret', '[key]'), seen[1]])
+    expect(seen.slice(2)).toEqual([seen[0].replace('first-secret', 'xxxxxxxxxxxx'), seen[1]])
     expect([recorded.runs[0].calls, database.requests.length, kept.includes('secret')]).toEqual([1, 2, false])
     expect(await failure(replay(app('coffee', 'k')))).toMatch(
       /GET \S+search was not recorded; "query" has other content/,
