@@ -5,7 +5,7 @@ import { machine, median, startServer, table, verdict } from './support.ts'
 
 const ROUNDS = 3
 const RUNS = { 1: 15, 64: 256, 256: 1024, 1000: 3000 }
-const MOST_RATIO = { 1: 1.5, 1000: 3 }
+const MOST_RATIO = { 1: 1.5, 256: 1.5, 1000: 3 }
 const STREAMS = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1, 64, 256, 1000]
 
 machine()
@@ -13,7 +13,7 @@ const server = await startServer({ ttftMs: 100, gapMs: 20, tokens: 32, tailMs: 2
 const errors = new Map()
 const errorsOf = (name, streams) => {
   if (!errors.has(name)) errors.set(name, {})
-  errors.get(name)[streams] ??= { ttft: [], gap: [], rate: [] }
+  errors.get(name)[streams] ??= { ttft: [], gap: [], rate: [], ttftByRound: [] }
   return errors.get(name)[streams]
 }
 const span = (times) => times.at(-1) - times[0]
@@ -24,13 +24,14 @@ for (const streams of STREAMS) {
     for (const [name, client] of Object.entries(CLIENTS)) {
       const calls = await client(server, streams, RUNS[streams])
       const truths = new Map((await server.truths()).map(({ id, writes }) => [id, writes]))
-      const { ttft, gap, rate } = errorsOf(name, streams)
+      const { ttft, gap, rate, ttftByRound } = errorsOf(name, streams)
       for (const { id, times } of calls) {
         const writes = truths.get(id)
         ttft.push(Math.abs(times[0] - writes[0]))
         rate.push(Math.abs(span(writes) / span(times) - 1))
         for (let i = 1; i < times.length; i++) gap.push(Math.abs(times[i] - times[i - 1] - (writes[i] - writes[i - 1])))
       }
+      ttftByRound.push(median(ttft.slice(-calls.length)))
     }
   }
   for (const [name, peer] of installedPeers) {
@@ -65,16 +66,18 @@ const others = [...errors.keys()].filter((name) => !['raw socket', 'inference-bu
 table('Targets', [
   [
     'streams',
-    "TTFT error over the raw socket's",
-    'at most 1.5 at 1 stream, 3 at 1,000, else 2',
+    "TTFT error over the raw socket's: median (each round)",
+    'at most 1.5 at 1 and 256 streams, 2 at 64, 3 at 1,000',
     "below every other client's",
     'rate error under 0.5%',
   ],
   ...STREAMS.map((streams) => {
-    const ratio = ours(streams) / typical('raw socket', streams, 'ttft')
+    const floors = errorsOf('raw socket', streams).ttftByRound
+    const ratios = errorsOf('inference-budget', streams).ttftByRound.map((ms, round) => ms / floors[round])
+    const ratio = median(ratios)
     return [
       streams,
-      ratio.toFixed(2),
+      `${ratio.toFixed(2)} (${ratios.map((one) => one.toFixed(2)).join(', ')})`,
       verdict(ratio <= (MOST_RATIO[streams] ?? 2)),
       verdict(others.every((name) => ours(streams) < typical(name, streams, 'ttft'))),
       verdict(ours(streams, 'rate') < 0.005),

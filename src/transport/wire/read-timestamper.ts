@@ -1,6 +1,7 @@
 import type { OnReadOpts, Socket } from 'node:net'
 import { now } from '../../support/clock.ts'
 import { TimedBytes } from '../timed-bytes.ts'
+import { betweenReads } from './between-reads.ts'
 
 const MAX_BUFFER_MS = 200
 const MAX_BUFFER_BYTES = 16_384
@@ -60,12 +61,13 @@ export class ReadTimestamper {
   #take(atMs: number, bytes: Buffer): true {
     this.#buffered.add(atMs, bytes)
     this.#isBuffering ||= CHUNKED.test(bytes.toString('latin1', 0, HEAD_BYTES))
-    if (!this.#isBuffering || mayEndChunks(bytes) || this.#buffered.size > MAX_BUFFER_BYTES) this.#flush()
-    else this.#timer ??= setTimeout(() => this.#flush(), MAX_BUFFER_MS)
+    if (!this.#isBuffering || this.#buffered.size > MAX_BUFFER_BYTES) this.#flush()
+    else if (mayEndChunks(bytes)) betweenReads(this.#flush)
+    else this.#timer ??= setTimeout(betweenReads, MAX_BUFFER_MS, this.#flush)
     return true
   }
 
-  #flush(): void {
+  #flush = (): void => {
     clearTimeout(this.#timer)
     this.#timer = undefined
     for (const [atMs, bytes] of this.#buffered.takeAll()) {

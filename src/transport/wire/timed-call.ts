@@ -4,6 +4,7 @@ import { codeOf, messageOf } from '../../support/errors.ts'
 import { watchEnding } from '../ending.ts'
 import { watchLag } from '../lag.ts'
 import type { PackedBytes } from '../timed-bytes.ts'
+import { betweenReads } from './between-reads.ts'
 import { type Destination, findPool, isClosedByServer } from './connections.ts'
 
 export interface WireRequest extends Destination {
@@ -60,8 +61,9 @@ export async function timedCall(request: WireRequest): Promise<WireAnswer> {
   const pool = findPool(request)
   const waitMs = connectTimeoutMs ? 0 : dueMs === undefined ? pool.trialMs : dueMs - now()
   if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs))
-  // A scheduled call cannot wait to learn whether sockets can be reused, so it opens a new one.
-  return new Promise((resolve) => send(request, dueMs === undefined || pool.trialMs === 0, resolve))
+  // A scheduled call cannot wait for anything. If it is not yet known whether sockets can be reused, it opens a new one.
+  if (dueMs !== undefined) return new Promise((resolve) => send(request, pool.trialMs === 0, resolve))
+  return new Promise((resolve) => betweenReads(() => send(request, true, resolve)))
 }
 
 function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAnswer) => void): void {
@@ -116,8 +118,7 @@ function send(request: WireRequest, mayReuse: boolean, resolve: (answer: WireAns
     if (isSpent) pool.discard(connection)
     else connection.idleSinceMs = now()
     if (wasAlreadyClosing(error, lagMs)) return void send(request, false, resolve)
-    // Clean up only after the reads that are ready on other streams have been timestamped.
-    setImmediate(() => {
+    betweenReads(() => {
       if (!isSpent) pool.giveBack(connection, isProbe)
       resolve({ status, headers: answerHeaders, startMs, endMs, lagMs, lateMs, tape: tape.pack(), failure, abandoned })
     })
