@@ -4,7 +4,7 @@ import { type FitOptions, fitProfile } from '../commands/fit/fit-profile.ts'
 import { AbortError } from '../engine/session.ts'
 import { fakeDaemon } from '../fake/fake-daemon.ts'
 import { DEFAULT_PROFILE, type FakeOptions } from '../fake/options.ts'
-import { formatMs, formatNumber } from '../result/format.ts'
+import { formatMs, formatNumber, formatShare } from '../result/format.ts'
 import { describeFit, type FittedProfile, timePrompt } from '../result/server-pace.ts'
 import { writeJson } from '../store/files/write-json.ts'
 import { checkReplaceable } from '../store/profile.ts'
@@ -24,8 +24,9 @@ function describeProfile(profile: FittedProfile): string {
     prefixCache ? 'a prefix cache' : 'no prefix cache',
     count(slots, 'slot'),
     loadMs > 0 ? `load ${formatMs(loadMs)}` : 'load not measured',
+    `${formatShare(fit.error ?? null, -1)} error on other prompts`,
   ]
-  return plain(`${describeFit(fit)}, from ${count(fit.calls, 'call')}: ${facts.join('; ')}.`)
+  return plain(`${describeFit({ ...fit, warnings: [] })}, from ${count(fit.calls, 'call')}: ${facts.join('; ')}.`)
 }
 
 export async function profileCommand({ out, ...options }: FitOptions & { out: string }): Promise<number> {
@@ -37,6 +38,7 @@ export async function profileCommand({ out, ...options }: FitOptions & { out: st
     const profile = await fitProfile({ ...options, onProgress, signal: interruption() }).finally(clear)
     writeJson(out, profile)
     printWrapped(describeProfile(profile))
+    for (const { code, message } of profile.fit.warnings ?? []) printWrapped(`Warning (${code}): ${message}`)
     print(`\nServe its twin with: inference-budget serve --profile ${plain(out)}`)
     return EXIT.ok
   } catch (error) {

@@ -2,6 +2,7 @@
 
 import type { TokenWeights } from '../protocol/prompt/token-estimate.ts'
 import type { ProviderName } from '../protocol/provider-names.ts'
+import { formatShare } from './format.ts'
 
 /** The conditions under which a profile was fitted. */
 export interface FitConditions {
@@ -29,6 +30,12 @@ export interface FitConditions {
   promptTokens: number
   /** The highest concurrency that was measured. */
   streams: number
+  /** The twin's typical relative error on prompts that were not in the fit, such as 0.08. Older profiles lack it. */
+  error?: number
+  /** `conditions.machineWait` during the fit, if it could be read. */
+  machineWait?: number
+  /** Reasons to fit again: an error above 15%, or a busy machine. Older profiles lack it. */
+  warnings?: { code: 'poor-fit' | 'busy-machine'; message: string }[]
 }
 
 /** How prompt length, the prompt cache and concurrent calls change a profile's speed. */
@@ -92,7 +99,9 @@ export const timeOutput = (
   tokens: number,
 ): number => ((1000 * tokens) / tokPerSec) * (1 + meanDepth(promptTokens, promptTokens + tokens) / outputHalvedAt)
 
-export function describeFit({ model, server, serverVersion, hardware, measuredAt }: FitConditions): string {
+export function describeFit(fit: FitConditions): string {
+  const { model, server, serverVersion, hardware, measuredAt, error = null, warnings = [] } = fit
+  const doubts = { 'busy-machine': '; on a busy machine', 'poor-fit': `; ${formatShare(error, -1)} off in its check` }
   const software = server && ` on ${[server, serverVersion].filter(Boolean).join(' ')}`
-  return `${model}${software ?? ''} (${hardware ?? 'hardware unknown'}; fitted ${measuredAt.slice(0, 10)})`
+  return `${model}${software ?? ''} (${hardware ?? 'hardware unknown'}; fitted ${measuredAt.slice(0, 10)}${warnings.map(({ code }) => doubts[code]).join('')})`
 }

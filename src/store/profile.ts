@@ -8,7 +8,7 @@ import { asObject, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { readText } from './files/text-file.ts'
 import { type Format, parseVersioned, readStored, refuseNewer } from './files/versioned.ts'
-import { amount, maybeNumber, maybeText, number, openName } from './schemas.ts'
+import { amount, maybeNumber, maybeText, number, openName, remarks } from './schemas.ts'
 
 export const PROFILE_VERSION = 1
 
@@ -42,6 +42,8 @@ const format: Format<FittedProfile> = {
       ...v.entriesFromList(['server', 'serverVersion', 'digest', 'quantization', 'hardware'], maybeText),
       contextLength: maybeNumber,
       ...v.entriesFromList(['calls', 'promptTokens', 'streams'], amount),
+      ...v.entriesFromList(['error', 'machineWait'], v.optional(amount)),
+      warnings: v.optional(remarks<'poor-fit' | 'busy-machine'>()),
     }),
   }),
 }

@@ -1,11 +1,12 @@
 import { describe, expect, test } from 'vitest'
+import { checkFit, warnOfFit } from '../../src/commands/fit/check.ts'
 import { countAtOnce, estimatePace, estimateTokens } from '../../src/commands/fit/estimate.ts'
 import { Prober } from '../../src/commands/fit/prober.ts'
 import { surveyCache, surveyDepths, surveySlots, surveyTokens } from '../../src/commands/fit/survey.ts'
 import { SimulatedServer } from '../../src/fake/simulated-server.ts'
 import { fakeDaemon, fitProfile } from '../../src/index.ts'
 import { chatDialect } from '../../src/protocol/dialects/chat.ts'
-import { timeOutput, timePrompt } from '../../src/result/server-pace.ts'
+import { describeFit, timeOutput, timePrompt } from '../../src/result/server-pace.ts'
 import { data, read, readJson, scratchFile, unusedPath } from '../support/files.ts'
 import { cli } from '../support/process.ts'
 import { event, failure } from '../support/results.ts'
@@ -132,6 +133,36 @@ describe('a fit', () => {
   })
 })
 
+describe("a fit's check", () => {
+  const check = async (server) => checkFit(await surveyed(server), await fitPace(makeProber(CPU)), 4)
+  async function surveyed(server) {
+    const prober = makeProber(server)
+    await surveyTokens(prober)
+    return prober
+  }
+
+  test('finds a small error on the server that was fitted', async () => {
+    const error = await check(CPU)
+    expect(error).toBeLessThan(0.1)
+    expect(warnOfFit(error, { machineWait: 0.05, otherLoad: 0 })).toEqual([])
+  })
+
+  test.each([
+    ['generates faster', { tokPerSec: 160 }],
+    ['reads prompts faster', { promptTokPerSec: 600 }],
+    ['has no cache', { prefixCache: false }],
+  ])('warns if the server now %s', async (_how, change) => {
+    expect(warnOfFit(await check({ ...CPU, ...change }), undefined)).toMatchObject([{ code: 'poor-fit' }])
+  })
+
+  test("warns of a busy machine, and the twin's label has both warnings", () => {
+    const warnings = warnOfFit(0.4, { machineWait: 0.9, otherLoad: 0.7 })
+    expect(describeFit({ ...readJson(data('profile-1.json')).fit, error: 0.4, warnings })).toMatch(
+      /; 40% off in its check; on a busy machine\)$/,
+    )
+  })
+})
+
 describe('fitProfile', () => {
   const profile = { tokPerSec: 1000, ttftMs: 1, prefixCache: true, tokens }
 
@@ -142,7 +173,7 @@ describe('fitProfile', () => {
       formatVersion: 1,
       kind: 'profile',
       prefixCache: true,
-      fit: { provider: 'openai', model: 'm' },
+      fit: { provider: 'openai', model: 'm', error: expect.any(Number), warnings: expect.any(Array) },
     })
     expect(fitted.fit.promptTokens).toBeGreaterThan(2000)
     expect(fitted.tokens.perPiece).toBeCloseTo(tokens.perPiece, 0)

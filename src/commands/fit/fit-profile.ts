@@ -1,5 +1,6 @@
 import * as v from 'valibot'
 import { Session } from '../../engine/session.ts'
+import { watchMachine } from '../../meters/machine-load.ts'
 import { Caller } from '../../request/caller.ts'
 import { type BenchmarkOptions, benchmarkEntries } from '../../request/options.ts'
 import { makePlan, type Plan } from '../../request/plan.ts'
@@ -8,6 +9,7 @@ import { PROFILE_VERSION } from '../../store/profile.ts'
 import { isoNow } from '../../support/clock.ts'
 import { withoutUndefined } from '../../support/json.ts'
 import { onlyOptions, strict, validate, wholeNumber } from '../../support/validate.ts'
+import { checkFit, warnOfFit } from './check.ts'
 import { estimatePace, estimateTokens, round } from './estimate.ts'
 import { Prober } from './prober.ts'
 import { isHit, surveyCache, surveyDepths, surveySlots, surveyTokens } from './survey.ts'
@@ -44,6 +46,7 @@ async function fit(session: Session, plan: ReturnType<typeof check>): Promise<Fi
   const prober = new Prober(caller, () =>
     session.progress.report('measuring', ++calls, Math.max(USUAL_CALLS, calls + 1)),
   )
+  const readLoad = watchMachine()
   const bytesPerToken = await surveyTokens(prober)
   const { server, serverVersion, digest, quantization, contextLength, hardware } = {
     ...caller.setup(),
@@ -60,12 +63,20 @@ async function fit(session: Session, plan: ReturnType<typeof check>): Promise<Fi
   const pace = estimatePace(groups, estimateTokens(prober.all), prefixCache)
   const telling = cached.find((depth) => depth !== depths[0]) ?? cached[0]
   const cachedPrompts = prefixCache && telling ? await surveyCache(prober, telling.bytes) : undefined
+  const error = await checkFit(prober, pace, bytesPerToken)
+  // The load is read before the concurrent calls, which make work wait on any machine.
+  const load = readLoad([caller.endpoint.origin])
   const { slots, sharing, streams } = await surveySlots(prober, pace)
 
   const cold = caller.server.residency?.unload && (await caller.unload().then(() => prober.ask({})))
   const loadMs = cold ? round(Math.max(0, cold.ttftMs - timePrompt(pace, cold.promptTokens, 0))) : 0
   const promptTokens = Math.max(...prober.all.map((one) => one.promptTokens))
   const identity = { server, serverVersion, digest, quantization, contextLength, hardware: plan.hardware ?? hardware }
+  const checked = withoutUndefined({
+    error,
+    machineWait: load?.machineWait ?? undefined,
+    warnings: warnOfFit(error, load),
+  })
   return withoutUndefined({
     formatVersion: PROFILE_VERSION,
     kind: 'profile',
@@ -74,7 +85,16 @@ async function fit(session: Session, plan: ReturnType<typeof check>): Promise<Fi
     loadMs,
     slots,
     sharing,
-    fit: { provider: plan.provider, model: plan.model, ...identity, measuredAt, calls, promptTokens, streams },
+    fit: {
+      provider: plan.provider,
+      model: plan.model,
+      ...identity,
+      measuredAt,
+      calls,
+      promptTokens,
+      streams,
+      ...checked,
+    },
   })
 }
 
