@@ -1,6 +1,7 @@
 // One comparison or one baseline run on a trace, judged by the package's own rules.
 
-import { HISTORY_LENGTH, isPast, limitFrom } from '../src/verdict/baselines/history.ts'
+import { judgeAgainstHistory } from '../src/verdict/baselines/baseline.ts'
+import { HISTORY_LENGTH } from '../src/verdict/baselines/history.ts'
 import { decide, failsGate } from '../src/verdict/comparisons/decide.ts'
 import { DEFAULT_METRICS, DEFAULT_PAIRS, DEFAULT_TOLERANCE, RULE_VERSION } from '../src/verdict/comparisons/rule.ts'
 import { isInterimAnalysis } from '../src/verdict/comparisons/schedule.ts'
@@ -64,14 +65,22 @@ function takeFigure(calls, metric, speed) {
   )
 }
 
+/** The run that starts at a trace's call number `at`. Its last call has the machine's load, if that was recorded. */
+export function storedRun(trace, at, metrics, speed = 1) {
+  const calls = trace.slice(at, at + CALLS)
+  const { machineWait, otherLoad } = calls.at(-1)
+  const values = Object.fromEntries(metrics.map((metric) => [metric, takeFigure(calls, metric, speed)]))
+  return { values, highest: {}, conditions: {}, unit: 'call', machineWait, otherLoad }
+}
+
+export function baselineFails(run, history) {
+  const rule = { tolerance: DEFAULT_TOLERANCE, inconclusive: 'pass' }
+  return judgeAgainstHistory(run, history, Object.keys(run.values), rule).some(({ state }) => state === 'fail')
+}
+
 /** One run against a full history of the runs before it, which are `stride` calls apart. */
 export function baselineRun(trace, random, { metrics, stride, speed }) {
   const start = Math.floor(random() * (trace.length - HISTORY_LENGTH * stride - CALLS))
-  const rule = { tolerance: DEFAULT_TOLERANCE, steady: false, metrics: metrics.length }
-  const fails = metrics.some((metric) => {
-    const run = (i, at = 1) => takeFigure(trace.slice(start + i * stride, start + i * stride + CALLS), metric, at)
-    const past = Array.from({ length: HISTORY_LENGTH }, (_, i) => run(i))
-    return isPast(metric, run(HISTORY_LENGTH, speed), limitFrom(metric, past, rule))
-  })
-  return { fails }
+  const history = Array.from({ length: HISTORY_LENGTH }, (_, i) => storedRun(trace, start + i * stride, metrics))
+  return { fails: baselineFails(storedRun(trace, start + HISTORY_LENGTH * stride, metrics, speed), history) }
 }

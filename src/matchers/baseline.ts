@@ -1,15 +1,17 @@
+import { dirname } from 'node:path'
 import * as v from 'valibot'
 import { thisMachine } from '../meters/hardware.ts'
-import type { BaselineRun } from '../result/baseline-run.ts'
+import type { BaselineRun, History } from '../result/baseline-run.ts'
 import { type ComparedMetric, isMetric } from '../result/metrics/metrics.ts'
 import type { BenchmarkResult } from '../result/types.ts'
-import { findHistory, type History, readHistories, updateHistory } from '../store/baseline.ts'
+import { findHeadCommit } from '../revision/git.ts'
+import { findHistory, readHistories, updateHistory } from '../store/baseline.ts'
 import { canonical } from '../support/json.ts'
 import type { Fraction } from '../support/quantities.ts'
 import { plain, quote } from '../support/text.ts'
 import { flag, optionalEntries, strict, text, validate } from '../support/validate.ts'
 import { currentScope } from '../test-scope/bridge.ts'
-import { chooseUpdate, judgeAgainstHistory } from '../verdict/baselines/baseline.ts'
+import { chooseUpdate, judgeAgainstHistory, wasTooBusy } from '../verdict/baselines/baseline.ts'
 import {
   baselineShortfall,
   chooseUsualMetrics,
@@ -91,7 +93,7 @@ async function baselineFindings(
   const { path, name } = locateEntry(NAME, '__baselines__', result, settings)
   const { hardware, source } = result.conditions
   const key = { name, machine: settings.machine ?? hardware ?? thisMachine(), source }
-  const { test, namesake, attempt = 1 } = currentScope()?.identity ?? {}
+  const { file, test, namesake, attempt = 1 } = currentScope()?.identity ?? {}
   const id = canonical([path, key, test, namesake])
   const ownAttempt = attempt > 1 ? lastWritten.get(id) : undefined
   const withoutOwn = (runs: BaselineRun[]) => (canonical(runs.at(-1)) === ownAttempt ? runs.slice(0, -1) : runs)
@@ -107,9 +109,11 @@ async function baselineFindings(
 
   const run = summariseRun(result, metrics, history)
   const where = `${plain(path)} for ${quote(key.machine)} (${source})`
-  const write = (restart: boolean) => {
-    lastWritten.set(id, canonical(run))
-    return updateHistory(path, key, (latest) => (restart ? [run] : extendHistory(withoutOwn(latest), run)))
+  const write = async (restart: boolean) => {
+    const commit = await findHeadCommit(file ? dirname(file) : process.cwd())
+    const added = { ...(commit && { commit }), ...run }
+    lastWritten.set(id, canonical(added))
+    return updateHistory(path, key, (latest) => (restart ? [added] : extendHistory(withoutOwn(latest), added)))
   }
   const update = mode === 'all' ? chooseUpdate(run, stored, settings) : 'keep'
   if (update !== 'keep') {
@@ -122,8 +126,8 @@ async function baselineFindings(
   const findings =
     stored.length > 0 ? judgeAgainstHistory(run, stored, metrics, settings) : judgeCounts(result, others, settings)
   if (stored.length === 0 && mode === 'none') return [...findings, describeMissing(where, others)]
-  // A failing run is not stored, because it would widen the limit that it broke.
-  if (findings.some(({ metric, state }) => metric && state === 'fail')) return findings
+  // A failing run is not stored, because it would widen the limit that it broke. A busy machine's would too.
+  if (findings.some(({ metric, state }) => metric && state === 'fail') || wasTooBusy(run, stored)) return findings
   if (stored.length === 0 || mode === 'append') await write(false)
   if (stored.length > 0) return findings
   const compared = findings.length > 0 ? 'no timing was' : 'nothing was'

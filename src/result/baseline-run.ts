@@ -1,3 +1,4 @@
+import type { MachineLoad } from './machine-load.ts'
 import type { StepAmount } from './metrics/metric.ts'
 import type { MetricName } from './metrics/metrics.ts'
 
@@ -38,8 +39,10 @@ export interface Figures {
 }
 
 /** What a baseline stores of one result. */
-export interface BaselineRun extends Figures {
+export interface BaselineRun extends Figures, Partial<MachineLoad> {
   measuredAt: string | null
+  /** The git commit that was checked out, if the test ran in a repository. */
+  commit?: string
   /** The conditions that a failure message names if they have changed. */
   conditions: Record<string, string | number | null>
   /** Whether the figures summarise single calls or whole runs of an app. */
@@ -48,4 +51,13 @@ export interface BaselineRun extends Figures {
   perCall?: Figures
   /** Only an app has a profile, and only the latest entry keeps it. */
   profile?: RunProfile
+}
+
+/** The stored runs of one test, on one machine and from one source. */
+export interface History {
+  name: string
+  machine: string
+  source: string
+  /** Oldest first. A long history has only its first and its latest runs. */
+  runs: BaselineRun[]
 }

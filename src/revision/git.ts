@@ -75,6 +75,12 @@ export async function findMergeBase(folder: string, ref: string, caller = 'compa
   return fail(`${caller}: ${quote(ref)} and HEAD have no commit in common here. ${remedy}`)
 }
 
+/** The commit that is checked out at `folder`, or `undefined` if git finds none. */
+export async function findHeadCommit(folder: string): Promise<string | undefined> {
+  const { ok, text } = await tryGit(folder, ['rev-parse', '--verify', '--quiet', 'HEAD'])
+  return ok ? text : undefined
+}
+
 const splitList = (text: string) => text.split('\0').filter(Boolean)
 
 export const listCommitted = async (root: string, commit: string): Promise<string[]> =>

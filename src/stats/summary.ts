@@ -35,6 +35,12 @@ const rankOf = (permille: number, n: number) => Math.ceil((permille * n) / 1000)
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0)
 
+/** The standard deviation of the population from which `values` were drawn. */
+export function sampleDeviation(values: readonly number[]): number {
+  const mean = sum(values) / values.length
+  return Math.sqrt(sum(values.map((value) => (value - mean) ** 2)) / (values.length - 1))
+}
+
 export const summarise = (values: ArrayLike<number>): Stats | null =>
   summariseSorted(Float64Array.from(values).sort(), () => 1)
 

@@ -1,24 +1,19 @@
 import { existsSync } from 'node:fs'
 import * as v from 'valibot'
-import type { BaselineRun } from '../result/baseline-run.ts'
+import type { BaselineRun, History } from '../result/baseline-run.ts'
 import type { MetricName } from '../result/metrics/metrics.ts'
+import { HISTORY_LENGTH } from '../verdict/baselines/history.ts'
 import { withFileLock } from './files/shared-file.ts'
 import { type Format, readVersioned } from './files/versioned.ts'
 import { writeJson } from './files/write-json.ts'
-import { maybeNumber, maybeText, number, openName } from './schemas.ts'
+import { amount, maybeNumber, maybeText, number, openName } from './schemas.ts'
 
-interface BaselineKey {
-  name: string
-  machine: string
-  source: string
-}
+type BaselineKey = Omit<History, 'runs'>
 
-export interface History extends BaselineKey {
-  /** Oldest first. */
-  runs: BaselineRun[]
-}
+/** In a file, `runs` has only the latest runs, as earlier releases expect. `start` has the first ones that left it. */
+type StoredHistory = History & { start?: BaselineRun[] }
 
-const numbers = v.record(openName<MetricName>(), v.pipe(number, v.minValue(0)))
+const numbers = v.record(openName<MetricName>(), amount)
 
 const profile = v.looseObject({
   steps: v.array(
@@ -37,40 +32,42 @@ const profile = v.looseObject({
   holdMs: maybeNumber,
 })
 
-const format: Format<{ histories: History[] }> = {
+const runs = v.array(
+  v.looseObject({
+    measuredAt: maybeText,
+    commit: v.optional(v.string()),
+    ...v.entriesFromList(['machineWait', 'otherLoad'], v.optional(v.pipe(amount, v.maxValue(1)))),
+    conditions: v.record(v.string(), v.union([v.string(), number, v.null()])),
+    values: numbers,
+    highest: numbers,
+    unit: v.optional(v.picklist(['call', 'run']), 'call'),
+    perCall: v.optional(v.looseObject({ values: numbers, highest: numbers })),
+    profile: v.optional(profile),
+  }),
+)
+
+const historySchema = v.looseObject({
+  ...v.entriesFromList(['name', 'machine', 'source'], v.string()),
+  start: v.optional(runs),
+  runs,
+})
+
+const format: Format<{ histories: StoredHistory[] }> = {
   noun: 'baseline',
   version: 2,
   // Version 1 computed every figure per call, which is the default of `unit`, so nothing needs converting.
   migrations: { 1: (baseline) => baseline },
   remedy: 'Restore it from version control, or delete it to start a new history.',
-  schema: v.looseObject({
-    kind: v.literal('baseline'),
-    histories: v.array(
-      v.looseObject({
-        name: v.string(),
-        machine: v.string(),
-        source: v.string(),
-        runs: v.array(
-          v.looseObject({
-            measuredAt: maybeText,
-            conditions: v.record(v.string(), v.union([v.string(), number, v.null()])),
-            values: numbers,
-            highest: numbers,
-            unit: v.optional(v.picklist(['call', 'run']), 'call'),
-            perCall: v.optional(v.looseObject({ values: numbers, highest: numbers })),
-            profile: v.optional(profile),
-          }),
-        ),
-      }),
-    ),
-  }),
+  schema: v.looseObject({ kind: v.literal('baseline'), histories: v.array(historySchema) }),
 }
 
 const idOf = ({ name, machine, source }: BaselineKey) => JSON.stringify([name, machine, source])
 
 const readBaseline = (path: string) => (existsSync(path) ? readVersioned(format, path) : { histories: [] })
 
-export const readHistories = (path: string): History[] => readBaseline(path).histories
+const joinRuns = ({ start = [], runs, ...key }: StoredHistory): History => ({ ...key, runs: [...start, ...runs] })
+
+export const readHistories = (path: string): History[] => readBaseline(path).histories.map(joinRuns)
 
 export const findHistory = (histories: History[], key: BaselineKey): History | undefined =>
   histories.find((history) => idOf(history) === idOf(key))
@@ -85,7 +82,9 @@ export const updateHistory = (
     const file = readBaseline(path)
     const old = findHistory(file.histories, key)
     const others = file.histories.filter((history) => history !== old)
-    const histories = [...others, { ...old, ...key, runs: change(old?.runs ?? []) }]
+    const all = change(old ? joinRuns(old).runs : [])
+    const start = all.length > HISTORY_LENGTH ? all.slice(0, -HISTORY_LENGTH) : undefined
+    const histories = [...others, { ...old, ...key, start, runs: all.slice(-HISTORY_LENGTH) }]
     histories.sort((a, b) => (idOf(a) < idOf(b) ? -1 : 1))
     writeJson(path, { formatVersion: format.version, kind: 'baseline', ...file, histories })
   })

@@ -149,7 +149,8 @@ describe('LiteLLM before Ollama', () => {
   ])('gives the true rate for %j, and defeats the cache by a prefix', async (route) => {
     const result = await through({ ...ASK, ...route })
     expectTrueRate(result)
-    expect([result.conditions.cachePrefix, result.notices]).toEqual([true, []])
+    const notices = result.notices.filter(({ code }) => code !== 'busy-machine')
+    expect([result.conditions.cachePrefix, notices]).toEqual([true, []])
   })
 
   test("has no CPU time, since the gateway's is not the model's", async () => {

@@ -13,7 +13,7 @@ import { metricShortfall, runShortfall } from '../budgets/shortfall.ts'
 import { DEFAULT_METRICS, DEFAULT_RUN_METRICS } from '../comparisons/rule.ts'
 import { trackedConditions } from '../comparisons/watched.ts'
 import { findLeastWork } from '../comparisons/work.ts'
-import { HISTORY_LENGTH } from './history.ts'
+import { HISTORY_LENGTH, START_LENGTH } from './history.ts'
 
 const USUAL_METRICS: ComparedMetric[] = [...DEFAULT_METRICS, 'promptTokens', 'outputTokens', 'costUsd', 'serverCpuMs']
 const USUAL_RUN_METRICS: RunMetric[] = [...DEFAULT_RUN_METRICS, 'calls', 'runPromptTokens']
@@ -80,7 +80,9 @@ export function summariseRun(
   metrics: readonly ComparedMetric[],
   history: readonly BaselineRun[],
 ): BaselineRun {
-  const known = { measuredAt: result.conditions.measuredAt, conditions: trackedConditions(result.conditions) }
+  const { measuredAt, machineWait, otherLoad } = result.conditions
+  const load = machineWait === null ? {} : { machineWait, otherLoad }
+  const known = { measuredAt, ...load, conditions: trackedConditions(result.conditions) }
   const figures = takeFigures(result, metrics)
   if (result.runs.length === 0) return { ...known, ...figures, unit: 'call' }
   return {
@@ -92,8 +94,12 @@ export function summariseRun(
   }
 }
 
-export const extendHistory = (history: readonly BaselineRun[], run: BaselineRun): BaselineRun[] =>
-  [...history.map(({ profile, ...old }) => old), run].slice(-HISTORY_LENGTH)
+export function extendHistory(history: readonly BaselineRun[], run: BaselineRun): BaselineRun[] {
+  const all = [...history.map(({ profile, ...old }) => old), run]
+  // An app's old per-call entries are not kept as its start, or it would never be judged by whole runs.
+  const start = all.slice(0, -HISTORY_LENGTH).filter(({ unit }) => unit === run.unit)
+  return [...start.slice(0, START_LENGTH), ...all.slice(-HISTORY_LENGTH)]
+}
 
 const isFake = ({ conditions }: BaselineRun) => conditions.server === 'fake daemon'
 

@@ -9,7 +9,9 @@ import { ACCEPT, type Finding } from '../budgets/finding.ts'
 import { conditionChanges } from '../comparisons/watched.ts'
 import { noticeWorkOnly } from '../comparisons/work.ts'
 import { isAmount, poolsCalls } from './baseline-figures.ts'
-import { isPast, LEAST_HISTORY, liesOutside, limitFrom } from './history.ts'
+import { describeLoad, includesWaiting, isMuchBusier } from './busier.ts'
+import { type Creep, findCreep } from './creep.ts'
+import { HISTORY_LENGTH, isPast, LEAST_HISTORY, liesOutside, limitFrom } from './history.ts'
 
 interface BaselineRule {
   /** Absent if the user chose no metrics. */
@@ -44,18 +46,28 @@ function buildMetricHistory(
   return { ...known, typical, limit: typical === null ? null : Math.max(typical * (1 + tolerance), highest) }
 }
 
+const describeStep = (metric: ComparedMetric, from: number | null, to: number): string =>
+  `${METRICS[metric].label} ${formatBare(metric, from)} → ${formatBare(metric, to)}${from ? ` (${formatChange(to / from - 1)})` : ''}`
+
 function judgeMetricHistory(
   { metric, past, now, typical, limit }: MetricHistory,
   { inconclusive }: BaselineRule,
+  isBusy: boolean,
+  creep: Creep | undefined,
 ): Finding {
-  const change = typical ? ` (${formatChange(now / typical - 1)})` : ''
-  const step = `${METRICS[metric].label} ${formatBare(metric, typical)} → ${formatBare(metric, now)}${change}`
-  if (limit === null) {
-    const text = `${step}: inconclusive, the history has ${past.length} of the ${LEAST_HISTORY} runs it needs`
-    return { state: inconclusive === 'fail' ? 'fail' : 'notice', text }
+  const step = describeStep(metric, typical, now)
+  if (isBusy || limit === null) {
+    const why = isBusy
+      ? 'the machine was much busier than in the history'
+      : `the history has ${past.length} of the ${LEAST_HISTORY} runs it needs`
+    return { state: inconclusive === 'fail' ? 'fail' : 'notice', text: `${step}: inconclusive, ${why}` }
   }
   const basis = isAmount(metric) ? "the baseline's limit" : `the limit from ${count(past.length, 'earlier run')}`
   const regressed = isPast(metric, now, limit)
+  if (creep && !regressed) {
+    const text = `${describeStep(metric, creep.from, creep.to)}: regressed slowly, from the history's first ${creep.runs} runs to the latest ${creep.runs}`
+    return { state: 'fail', metric, text }
+  }
   const text = `${step}: ${regressed ? 'regressed, past' : 'within'} ${basis}, ${formatBare(metric, limit)}`
   return { state: regressed ? 'fail' : 'pass', metric, text }
 }
@@ -64,29 +76,38 @@ function judgeMetricHistory(
 function explainFailure(
   findings: Finding[],
   run: BaselineRun,
-  latest: BaselineRun | undefined,
+  history: readonly BaselineRun[],
   changed: string | false,
 ): void {
+  const latest = history.at(-1)
   const failed = findings.filter(({ state }) => state === 'fail')
   const last = failed.at(-1)
   if (!last) return
   const metrics = failed.flatMap(({ metric }) => metric ?? [])
   const places = latest?.profile && run.profile ? findGrowth(latest.profile, run.profile, metrics) : []
   if (places.length > 0) last.place = `Since the baseline's latest run, ${places.join('; ')}.`
-  const remedy = last.metric
-    ? `If this is intended, accept it ${ACCEPT}.`
+  const load = failed.some(({ metric }) => !metric || includesWaiting(metric)) && describeLoad(run, history)
+  const ifInconclusive = isMuchBusier(run, history)
+    ? `Run it again when the machine is quieter. If it stays this busy, start a new history ${ACCEPT}.`
     : 'Add runs with INFERENCE_BUDGET_UPDATE=append, or pass steady: true.'
-  last.detail = [changed && `What ${changed}.`, remedy].filter(Boolean).join('\n')
+  const remedy = last.metric ? `If this is intended, accept it ${ACCEPT}.` : ifInconclusive
+  last.detail = [changed && `What ${changed}.`, load && `Meanwhile, ${load}.`, remedy].filter(Boolean).join('\n')
 }
+
+/** Whether the machine was so busy that a run's timings can be neither judged nor stored. */
+export const wasTooBusy = (run: BaselineRun, history: readonly BaselineRun[]): boolean =>
+  (Object.keys(run.values) as ComparedMetric[]).some(includesWaiting) &&
+  isMuchBusier(run, history.slice(-HISTORY_LENGTH))
 
 export function judgeAgainstHistory(
   run: BaselineRun,
-  history: readonly BaselineRun[],
+  whole: readonly BaselineRun[],
   metrics: readonly ComparedMetric[],
   rule: BaselineRule,
 ): Finding[] {
+  const history = whole.slice(-HISTORY_LENGTH)
   const pools = poolsCalls(history)
-  const figures = (entry: BaselineRun) => (pools && entry.perCall) || entry
+  const figures = (entry: BaselineRun) => ({ ...entry, ...(pools && entry.perCall) })
   const past = history.map(figures)
   // A default metric that is newer than the history must not fail the test, or widen the other metrics' limits.
   const isTooNew = (metric: ComparedMetric) =>
@@ -97,17 +118,24 @@ export function judgeAgainstHistory(
   const judged = metrics.filter((metric) => !isTooNew(metric))
   const timings = judged.filter((metric) => !isAmount(metric))
   const lines = judged.map((metric) => buildMetricHistory(metric, figures(run), past, rule, timings.length))
-  const findings = lines.map((line) => judgeMetricHistory(line, rule))
+  const isBusy = wasTooBusy(run, history)
+  const limitRule = { tolerance: rule.tolerance, steady: rule.steady ?? false, metrics: timings.length }
+  const findings = lines.map(({ metric, ...line }) => {
+    const creep = isAmount(metric) ? undefined : findCreep(metric, [...whole, run].map(figures), limitRule)
+    return judgeMetricHistory({ metric, ...line }, rule, isBusy && includesWaiting(metric), creep)
+  })
   const charted = lines.filter(({ metric }) => timings.includes(metric)).map(({ typical, ...line }) => line)
   if (findings[0]) findings[0].history = charted
 
   const latest = history.at(-1)
   const changes = [...conditionChanges(latest?.conditions ?? {}, run.conditions).values()]
   const changed = changes.length > 0 && `changed since the baseline: ${changes.join(', ')}`
-  explainFailure(findings, run, latest, changed)
+  explainFailure(findings, run, history, changed)
   const leftOut = metrics.filter(isTooNew).map((metric) => METRICS[metric].label)
   const remarks = [
     changed,
+    isBusy &&
+      `${describeLoad(run, history)}, so this run is not added to the history; if the machine stays this busy, start a new one ${ACCEPT}`,
     ...noticeWorkOnly(metrics).map(({ message }) => message),
     leftOut.length > 0 && `left out, since the baseline is older than they are: ${leftOut.join(', ')}`,
     pools &&
@@ -127,11 +155,12 @@ export function chooseUpdate(
   if (!latest || (poolsCalls(history) && (run.values.calls ?? 0) > 1)) return 'restart'
   const metrics = Object.keys(run.values) as ComparedMetric[]
   const timings = metrics.filter((metric) => !isAmount(metric))
-  const isOutside = (metric: ComparedMetric, entries: readonly BaselineRun[]) => {
-    const past = entries.flatMap(({ values }) => values[metric] ?? [])
-    return liesOutside(metric, run.values[metric] ?? 0, past, { tolerance, steady, metrics: timings.length })
+  const rule = { tolerance, steady, metrics: timings.length }
+  const isOutside = (metric: ComparedMetric) => {
+    const past = history.slice(-HISTORY_LENGTH).flatMap(({ values }) => values[metric] ?? [])
+    return liesOutside(metric, run.values[metric] ?? 0, past, rule) || findCreep(metric, [...history, run], rule)
   }
-  if (timings.some((metric) => isOutside(metric, history))) return 'restart'
+  if (timings.some(isOutside) || wasTooBusy(run, history)) return 'restart'
   const hasMoved = (metric: ComparedMetric) => {
     const [before = 0, now = 0] = [latest.values[metric], run.values[metric]]
     return isAmount(metric) && Math.abs(now - before) > tolerance * before

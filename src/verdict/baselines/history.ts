@@ -1,18 +1,21 @@
 import { type ComparedMetric, moreIsBetter } from '../../result/metrics/metrics.ts'
 import { studentQuantile } from '../../stats/distributions.ts'
-import { median, sum } from '../../stats/summary.ts'
+import { median, sampleDeviation, sum } from '../../stats/summary.ts'
 import { direction, widened } from '../comparisons/worsening.ts'
 
-/** The number of runs that a history keeps. */
+/** The number of latest runs that a history keeps, and from which a timing's limit is computed. */
 export const HISTORY_LENGTH = 20
+
+/** The number of first runs that it keeps as well, to detect slow creep. */
+export const START_LENGTH = 5
 
 /** With fewer runs, their variation says too little about the machine. */
 export const LEAST_HISTORY = 5
 
 /** The chance, over all timings together, that an unchanged run falls outside its limits. */
-const ALPHA = 0.01
+export const ALPHA = 0.01
 
-interface LimitRule {
+export interface LimitRule {
   tolerance: number
   /** The machine does not drift, so the tolerance alone decides. */
   steady: boolean
@@ -60,9 +63,8 @@ export function limitFrom(
 
   const logs = withoutOutliers(past.map(Math.log))
   const n = logs.length
-  const mean = sum(logs) / n
-  const deviation = Math.sqrt(sum(logs.map((log) => (log - mean) ** 2)) / (n - 1))
-  const predicted = Math.exp(mean + sign * studentQuantile(ALPHA / metrics, n - 1) * deviation * Math.sqrt(1 + 1 / n))
+  const reach = studentQuantile(ALPHA / metrics, n - 1) * sampleDeviation(logs) * Math.sqrt(1 + 1 / n)
+  const predicted = Math.exp(sum(logs) / n + sign * reach)
   return sign > 0 ? Math.max(tolerated, predicted) : Math.min(tolerated, predicted)
 }
 
