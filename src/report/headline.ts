@@ -9,10 +9,11 @@ import { describeConditions } from './conditions.ts'
  * @example console.log(headline(await benchmark({ model: 'qwen2.5:7b', prompt: 'Explain recursion.' })))
  */
 export function headline(result: BenchmarkResult): string {
-  const { stats, conditions } = asResult(result, 'headline()')
+  const checked = asResult(result, 'headline()')
+  const { stats, conditions } = checked
   const { tokPerSec, ttftMs, latencyMs } = stats
   const { timedBy } = conditions
-  const [[model, ...what] = [], how = []] = describeConditions(result)
+  const [[model, ...what] = [], how = []] = describeConditions(checked)
   const numbers = [
     tokPerSec &&
       `median ${formatMetric('tokPerSec', tokPerSec.median)} (spread ${formatShare(tokPerSec.spread, -1)}, timed by the ${timedBy.tokPerSec})`,

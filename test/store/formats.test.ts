@@ -2,7 +2,7 @@
 
 import { describe, expect, test, vi } from 'vitest'
 import { replayTrack } from '../../src/engine/track.ts'
-import { benchmark, compare, observe, resultFrom } from '../../src/index.ts'
+import { benchmark, compare, headline, observe, resultFrom } from '../../src/index.ts'
 import { readHistories } from '../../src/store/baseline.ts'
 import { readCallSnapshots, writeCallSnapshot } from '../../src/store/call-snapshot.ts'
 import { readRecording } from '../../src/store/recording.ts'
@@ -40,6 +40,10 @@ test("a recording of an app's calls of format 1 still answers them", async () =>
 test('a request snapshot of format 1 still equals its request', async () => {
   const { snapshot } = await compare({ ...SMALL, url: await closedPort(), base: { snapshot: stored('snapshot') } })
   expect(snapshot.state).toBe('identical')
+})
+
+test('a result of format 1 straight from JSON.parse has the headline of one that was read', () => {
+  expect(headline(readJson(stored('result')))).toBe(headline(resultFrom(stored('result'))))
 })
 
 test('a result of format 1 straight from JSON.parse is judged as one that was read', () => {
