@@ -5,7 +5,17 @@ import type { Price } from '../result/metrics/cost.ts'
 import type { Progress } from '../result/progress.ts'
 import { isObject } from '../support/json.ts'
 import { type Fraction, fraction, type Time, time } from '../support/quantities.ts'
-import { amount, callback, choice, flag, matching, strict, text, wholeNumber } from '../support/validate.ts'
+import {
+  amount,
+  callback,
+  choice,
+  flag,
+  matching,
+  optionalEntries,
+  strict,
+  text,
+  wholeNumber,
+} from '../support/validate.ts'
 import { SOURCES, type Source } from './source.ts'
 
 /** The options that `benchmark`, `observe`, `compare`, `sweep` and `capacity` share. */
@@ -73,35 +83,33 @@ const rateEntries = {
 
 export const priceEntries = { ...rateEntries, tiers: v.optional(v.record(v.string(), strict(rateEntries))) }
 
-export const commonEntries = v.partial(
-  v.object({
-    warmup: wholeNumber(0, MAX_RUNS),
-    promptCache: choice(['miss', 'allow']),
-    timeoutMs: v.pipe(
-      time,
-      v.check((ms) => ms >= 1 && ms <= MAX_TIMER_MS, `must be from 1 to ${MAX_TIMER_MS} milliseconds`),
-    ),
-    maxErrorRate: v.pipe(fraction, v.maxValue(1, 'must be at most 100%.')),
-    price: v.lazy((value) =>
-      isObject(value)
-        ? strict(priceEntries)
-        : v.literal('list', "must be an object such as { input: 3, output: 15 }, or 'list'"),
-    ),
-    name: text,
-    task: text,
-    hardware: text,
-    source: choice(SOURCES),
-    recording: text,
-    keepText: flag,
-    serverCpu: v.lazy((value) =>
-      isObject(value) ? strict({ pid: wholeNumber(1) }) : v.boolean('must be true, false or { pid }'),
-    ),
-    normalize: v.array(matching<RegExp>('a RegExp', isRegExp), 'must be a list of RegExps'),
-    lock: flag,
-    signal: matching<AbortSignal>('an AbortSignal', (value) => isObject(value) && 'aborted' in value),
-    onProgress: callback as v.GenericSchema<unknown, (progress: Progress) => void>,
-  }),
-).entries
+export const commonEntries = optionalEntries({
+  warmup: wholeNumber(0, MAX_RUNS),
+  promptCache: choice(['miss', 'allow']),
+  timeoutMs: v.pipe(
+    time,
+    v.check((ms) => ms >= 1 && ms <= MAX_TIMER_MS, `must be from 1 to ${MAX_TIMER_MS} milliseconds`),
+  ),
+  maxErrorRate: v.pipe(fraction, v.maxValue(1, 'must be at most 100%.')),
+  price: v.lazy((value) =>
+    isObject(value)
+      ? strict(priceEntries)
+      : v.literal('list', "must be an object such as { input: 3, output: 15 }, or 'list'"),
+  ),
+  name: text,
+  task: text,
+  hardware: text,
+  source: choice(SOURCES),
+  recording: text,
+  keepText: flag,
+  serverCpu: v.lazy((value) =>
+    isObject(value) ? strict({ pid: wholeNumber(1) }) : v.boolean('must be true, false or { pid }'),
+  ),
+  normalize: v.array(matching<RegExp>('a RegExp', isRegExp), 'must be a list of RegExps'),
+  lock: flag,
+  signal: matching<AbortSignal>('an AbortSignal', (value) => isObject(value) && 'aborted' in value),
+  onProgress: callback as v.GenericSchema<unknown, (progress: Progress) => void>,
+})
 
 export type CheckedCommon = v.InferOutput<v.ObjectSchema<typeof commonEntries, undefined>>
 

@@ -4,6 +4,7 @@ import { FAKE_HEADER, WARMUP_HEADER } from '../protocol/exchange.ts'
 import { TOKEN_COUNT_ROUTE } from '../protocol/other-routes.ts'
 import { isoNow } from '../support/clock.ts'
 import { asObject, isObject, parseJson } from '../support/json.ts'
+import { escapeRegExp } from '../support/text.ts'
 import type { FakeConfig } from './config.ts'
 import { Daemon } from './daemon.ts'
 import { IDENTITY_ROUTES } from './identity-routes.ts'
@@ -19,14 +20,12 @@ export interface FakeRoute {
   answer(request: Request, arrivedMs: number): Promise<Response | undefined>
 }
 
-const escaped = (text: string) => text.replace(/[^\w]/g, '\\$&')
-
 const readJsonBody = async (request: Request) => asObject(parseJson(await request.clone().text()))
 
 /** Without `base`, the routes answer on any host. */
 export function createRoutes(config: FakeConfig, base?: string): FakeRoute[] {
   const daemon = new Daemon(config)
-  const root = base ? escaped(base.replace(/\/+$/, '').replace(/\/v1$/, '')) : 'https?://[^/]+'
+  const root = base ? escapeRegExp(base.replace(/\/+$/, '').replace(/\/v1$/, '')) : 'https?://[^/]+'
   const marked = (response: Response) => {
     if (response.type !== 'error') response.headers.set(FAKE_HEADER, String(config.speed))
     return response

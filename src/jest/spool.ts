@@ -1,5 +1,4 @@
-// Tests pass report entries to the reporter as files in a temporary folder. This works across workers and with
-// --silent.
+// Tests pass report entries to the reporter as temporary files, which works across workers and with --silent.
 
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'

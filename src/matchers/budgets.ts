@@ -1,7 +1,6 @@
 import * as v from 'valibot'
 import { formatMetric, formatMs } from '../result/format.ts'
 import { METRIC_NAMES, type MetricName } from '../result/metrics/metrics.ts'
-import { countedSamples } from '../result/metrics/values.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import { median, type StatName } from '../stats/summary.ts'
 import { asResult } from '../store/given.ts'
@@ -19,7 +18,7 @@ import {
 import { against, type Finding, unusable } from '../verdict/budgets/finding.ts'
 import { judgeGoodput } from '../verdict/budgets/goodput.ts'
 import { judgeLimit } from '../verdict/budgets/judge.ts'
-import { callsWith, coldShortfall, shortfall } from '../verdict/budgets/shortfall.ts'
+import { coldShortfall, metricShortfall } from '../verdict/budgets/shortfall.ts'
 import { define } from './define.ts'
 
 const above = (value: number): Bound => ({ side: 'min', value, strict: true })
@@ -59,9 +58,8 @@ function coldLoad(result: BenchmarkResult, limit: Time): Finding {
 
 function joulesPerToken(result: BenchmarkResult, limit: number): Finding {
   const bound = below(validate(amount, limit, 'toHaveJoulesPerTokenBelow'))
-  const samples = countedSamples(result)
   return (
-    shortfall(result, 'joulesPerToken', samples, callsWith(samples, 'joulesPerToken')) ??
+    metricShortfall(result, 'joulesPerToken') ??
     against('energy per token', result.totals.joulesPerToken ?? Number.NaN, bound, (value, extra) =>
       formatMetric('joulesPerToken', value, extra),
     )

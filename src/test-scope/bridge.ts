@@ -1,5 +1,4 @@
-// The library and a runner's set-up file may be different copies (ESM and CommonJS), so they share state on
-// `globalThis`.
+// The library and a runner's set-up file may be different copies (ESM and CommonJS), so their state is on `globalThis`.
 
 import type { ProgressListener } from '../result/progress.ts'
 import { shared } from '../support/shared.ts'

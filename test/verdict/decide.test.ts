@@ -26,6 +26,7 @@ test.each([
   ['ttftMs', pairs(30, 1.1, 0.01, 500), 'regressed'],
   ['ttftMs', pairs(30, 0.9, 0.01, 500), 'improved'],
   ['ttftMs', pairs(30, 1.3, 0.01, 10), 'unchanged'],
+  ['tpotMs', pairs(30, 1.3, 0.01, 10), 'regressed'],
   ['tokPerSec', pairs(19, 1), 'inconclusive'],
   ['tokPerSec', pairs(30, 1, 0.4), 'inconclusive'],
   ['tokPerSec', times(30, null), 'inconclusive'],
@@ -42,6 +43,15 @@ test('up to 100 pairs, all looks and metrics together spend one error rate, wher
     const earlier = times(last, (n) => alphaAt(n, false, 3)).reduce((a, b) => a + b)
     expect(3 * (earlier + alphaAt(last, true, 3))).toBeCloseTo(alphaAt(10, true, 1), 10)
   }
+})
+
+test('each further metric widens the intervals, so that they all share one error rate', () => {
+  const list = pairs(30, 1, 0.2)
+  const widthAmong = (...metrics) => {
+    const [low, high] = decide(new Map(metrics.map((metric) => [metric, list])), 0.05, true).metrics.ttftMs.interval
+    return high - low
+  }
+  expect(widthAmong('ttftMs', 'latencyMs', 'wallMs')).toBeGreaterThan(widthAmong('ttftMs'))
 })
 
 test('the looks from 100 pairs on take nothing from the last one', () => {

@@ -102,8 +102,6 @@ function readThinking({ model, fields }: SettingSource, atPath: unknown): unknow
   return atPath ?? (model.includes('claude') && effort !== 'none' ? 'enabled' : undefined)
 }
 
-export const STEADINESS = ['constant', 'varies by run', 'varies by call'] as const
-
 /** Keys that route a request to the server that holds its cache. They are judged by how steady they are. */
 export const STEADY_SETTINGS = [
   'prompt_cache_key',

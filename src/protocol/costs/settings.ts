@@ -13,20 +13,17 @@ import {
   SETTINGS,
   type SettingRow,
   type SettingSource,
-  type STEADINESS,
   STEADY_SETTINGS,
 } from './settings-table.ts'
 
 export { RELOADING_SETTINGS, STEADY_SETTINGS } from './settings-table.ts'
-
-export type Steadiness = (typeof STEADINESS)[number]
 
 type SettingValue = string | number | boolean
 
 /** A request's settings by name. Only known numbers and words are readable. Any other value is a hash. */
 export type CostSettings = Record<string, SettingValue>
 
-export interface SettingChange {
+interface SettingChange {
   name: string
   /** For example, `reasoning.effort low → high`. */
   text: string

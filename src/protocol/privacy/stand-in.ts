@@ -1,5 +1,4 @@
-// The placeholder that a recording stores instead of a text. It keeps the size and JSON structure, and none of the
-// words.
+// The placeholder that a recording stores instead of a text. It keeps the size and JSON structure, but no words.
 
 import { parseJson } from '../../support/json.ts'
 import { isKeepAlive } from '../answer.ts'

@@ -12,7 +12,7 @@ import {
 } from '../../result/metrics/metrics.ts'
 import { valuesPerRun } from '../../result/metrics/per-run.ts'
 import { countedSamples, nounFor, samplesFor } from '../../result/metrics/values.ts'
-import type { BenchmarkResult, RunResult, Sample } from '../../result/types.ts'
+import type { BenchmarkResult, RunResult } from '../../result/types.ts'
 import { count, plain } from '../../support/text.ts'
 import { type Finding, unusable } from './finding.ts'
 
@@ -63,16 +63,11 @@ function tally(
   )
 }
 
-/** `having` of the `expected` samples have the metric. */
-export function shortfall(
-  result: BenchmarkResult,
-  metric: SampleMetric,
-  expected: Sample[],
-  having: number,
-): Finding | undefined {
+function callShortfall(result: BenchmarkResult, metric: SampleMetric): Finding | undefined {
+  const expected = samplesFor(countedSamples(result), metric)
   const { label, needs } = METRICS[metric]
   const failed = result.errors.length
-  const lacking = expected.length - having
+  const lacking = expected.filter((sample) => readValues(sample, metric).length === 0).length
   const why = [firstError(result), lacking > 0 && `To have ${label}, a call needs ${needs}.`]
   return tally(result, metric, { noun: 'call', total: expected.length + failed, failed, lacking, why })
 }
@@ -93,9 +88,6 @@ export function tooFewCalls(result: BenchmarkResult, label: string, calls: numbe
     ? unusable(`${label} cannot be judged on ${count(calls, 'call')}`, `Use at least ${FEWEST_CALLS} runs.`)
     : undefined
 }
-
-export const callsWith = (samples: Sample[], metric: SampleMetric): number =>
-  samples.filter((sample) => readValues(sample, metric).length > 0).length
 
 /** The reason why some runs lack a metric, where the result shows it. */
 function explainLacking(result: BenchmarkResult, metric: MetricName): string {
@@ -133,7 +125,7 @@ export function unjudgeableRuns(result: BenchmarkResult, metric: MetricName): Fi
   return undefined
 }
 
-/** Like `shortfall`, for an app's runs. For a call metric, it skips runs that made no generation call. */
+/** Like `callShortfall`, for an app's runs. For a call metric, it skips runs that made no generation call. */
 export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): Finding | undefined {
   const refusal = unjudgeableRuns(result, metric)
   if (refusal) return refusal
@@ -155,11 +147,8 @@ export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): F
 }
 
 /** Counts runs for a run metric, and calls for a call metric. */
-export function metricShortfall(result: BenchmarkResult, metric: MetricName): Finding | undefined {
-  if (isRunMetric(metric)) return runShortfall(result, metric)
-  const samples = samplesFor(countedSamples(result), metric)
-  return shortfall(result, metric, samples, callsWith(samples, metric))
-}
+export const metricShortfall = (result: BenchmarkResult, metric: MetricName): Finding | undefined =>
+  isRunMetric(metric) ? runShortfall(result, metric) : callShortfall(result, metric)
 
 /** An app's requests are exact, so one successful run is enough. */
 export function shapeShortfall(result: BenchmarkResult): Finding | undefined {

@@ -1,5 +1,4 @@
-// The alpha-spending schedule: after how many pairs a comparison runs an interim analysis, and at what significance
-// level.
+// The alpha-spending schedule: when a comparison runs an interim analysis, and at what significance level.
 
 import { sum } from '../../stats/summary.ts'
 
