@@ -1,7 +1,8 @@
 // How often the gate fails, on traces in which nothing changed and with slowdowns put in. Seeded, and needs no clock.
-// Name tables to print only those: defaults, short, cpu, real, limits, baselines.
+// Name tables to print only those: defaults, short, cpu, real, rankings, limits, baselines.
 
 import { seeded } from '../src/support/random.ts'
+import { RANKINGS, ranking } from './ranking-decisions.ts'
 import { median, table, verdict } from './support.ts'
 import { MADE_UP, REAL_PAIRS, RECORDED } from './traces.ts'
 import { baselineRun, CPU, defaultsOf, pairsAsRecorded, pairsFrom, race } from './trials.ts'
@@ -98,6 +99,18 @@ const TABLES = {
         (metrics) =>
           repeat(TRIALS.catches, (random) => race(pairsAsRecorded(REAL_PAIRS, random), { metrics, maxPairs })),
       ]),
+    ),
+
+  rankings: () =>
+    report(
+      'How often rank() names the wrong best (and the median of the rounds taken)',
+      ALL,
+      RANKINGS.map(([heading, speeds]) => [
+        heading,
+        (trace) => repeat(TRIALS.catches, (random) => ranking(trace, random, speeds)),
+        atMost(5),
+      ]),
+      withPairs,
     ),
 
   limits() {

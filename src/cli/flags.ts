@@ -3,13 +3,14 @@ import type { FunctionOptions } from '../app/plan.ts'
 import type { CapacityOptions } from '../commands/capacity.ts'
 import type { CompareOptions } from '../commands/compare/options.ts'
 import type { FitOptions } from '../commands/fit/fit-profile.ts'
+import type { RankOptions } from '../commands/rank.ts'
 import type { SweepOptions } from '../commands/sweep.ts'
 import { PROVIDER_NAMES, ROUTE_NAMES } from '../protocol/provider-names.ts'
 import type { BenchmarkOptions } from '../request/options.ts'
 import { readText } from '../store/files/text-file.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, type JsonObject, parseJson } from '../support/json.ts'
-import { quote, suggest } from '../support/text.ts'
+import { plain, quote, suggest } from '../support/text.ts'
 import { type Limit, readBudget } from '../verdict/budgets/budget.ts'
 
 /** Reads `@file` as the text of that file. Use `@@` for text that starts with a literal `@`. */
@@ -41,9 +42,15 @@ export type Flag = [value: string, help: string, read: (value: string) => unknow
 type CodeOnlyOption = 'signal' | 'onProgress' | 'normalize' | keyof FunctionOptions
 
 /** Options whose flags are declared separately: switches, the workload flags, and those that one command parses. */
-type CustomOption = 'keepText' | 'lock' | 'severalChanges' | 'workload' | 'base' | 'head' | 'vary' | 'budget'
+type CustomOption =
+  'keepText' | 'lock' | 'severalChanges' | 'workload' | 'base' | 'head' | 'vary' | 'budget' | 'variants'
 
-type LibraryOption = keyof (BenchmarkOptions & CompareOptions & SweepOptions & CapacityOptions & FitOptions)
+type LibraryOption = keyof (BenchmarkOptions &
+  CompareOptions &
+  SweepOptions &
+  CapacityOptions &
+  FitOptions &
+  RankOptions)
 
 type Name = Exclude<LibraryOption, CodeOnlyOption | CustomOption> | 'inputTokens'
 
@@ -105,6 +112,7 @@ const FLAGS: Record<Name, Flag> = {
     'what to compare (default: tokPerSec,ttftMs,latencyMs)',
     (list) => list.split(',').map((name) => name.trim()),
   ],
+  by: ['<metric>', 'what to rank by (default: tokPerSec, or totalTokPerSec with --concurrency)', asIs],
   tolerance: ['<share>', 'the change that does not matter (default: 5%)', number],
   maxPairs: ['<n>', 'the most pairs to take (default: 300)', number],
   maxTimeMs: ['<time>', 'the most time to take, such as 90s (default: 5min; calibrate: 1min)', number],
@@ -122,7 +130,7 @@ export const FLAG_GROUPS = {
   pairs: ['metrics', 'tolerance', 'maxPairs', 'maxTimeMs'],
 } satisfies Record<string, Name[]>
 
-const OPTIONAL_FLAGS = [...Object.values(FLAG_GROUPS).flat(), 'inputTokens', 'maxPromptTokens']
+const OPTIONAL_FLAGS = [...Object.values(FLAG_GROUPS).flat(), 'inputTokens', 'maxPromptTokens', 'by']
 const TARGET_FLAGS = NAMES.filter((name) => !OPTIONAL_FLAGS.includes(name))
 
 export const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)
@@ -160,13 +168,28 @@ function assignment(
     : fail(`${flag}: there is no option ${quote(key)}. ${suggest(key, [...NAMES, ...extra])}`)
 }
 
-export function readSide(assignments: string[], flag: string): JsonObject {
+export function readSide(assignments: string[], flag: string, extra = ['snapshot']): JsonObject {
   const side: JsonObject = {}
-  for (const [name, value, read] of assignments.map((text) => assignment(text, flag, ['snapshot']))) {
+  for (const [name, value, read] of assignments.map((text) => assignment(text, flag, extra))) {
     if (name in side) fail(`${flag} sets ${quote(name)} twice. Leave one out.`)
     side[name] = read(value)
   }
   return side
+}
+
+/**
+ * Parses each `NAME:option=value`. A comma starts another option only before `option=`, so a value can contain commas.
+ * A name can be repeated, and a name alone is a variant with the shared options.
+ */
+export function readVariants(flags: string[]): Record<string, JsonObject> {
+  const nextOption = new RegExp(`,(?=(?:${NAMES.flatMap((name) => [name, kebab(name)]).join('|')})=)`)
+  const variants = new Map<string, string[]>()
+  for (const flag of flags) {
+    const [, name, options] = /^([^=]+?)(?::([\w-]+=.*))?$/s.exec(flag) ?? []
+    if (!name) fail('--variant takes NAME:option=value, such as --variant small:model=qwen2.5:3b.')
+    variants.set(name, [...(variants.get(name) ?? []), ...(options?.split(nextOption) ?? [])])
+  }
+  return Object.fromEntries([...variants].map(([name, own]) => [name, readSide(own, `--variant ${plain(name)}`, [])]))
 }
 
 /** Parses `option=a,b,c`. Values that contain commas can be given as a JSON list. */

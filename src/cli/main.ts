@@ -9,7 +9,7 @@ import { plain } from '../support/text.ts'
 import { diffCommand } from './diff.ts'
 import { profileCommand, serveCommand } from './fake.ts'
 import { addFlags, FLAG_GROUPS, flagsFor, json, kebab, measuringFlags, number, once } from './flags.ts'
-import { calibrateCommand, capacityCommand, compareCommand, runCommand, sweepCommand } from './measure.ts'
+import { calibrateCommand, capacityCommand, compareCommand, rankCommand, runCommand, sweepCommand } from './measure.ts'
 import { EXIT } from './output.ts'
 import { compareSavedCommand, mergeCommand, reportCommand } from './saved.ts'
 import { addWorkloadFlags } from './workload-flags.ts'
@@ -84,6 +84,16 @@ const compare = addCommand('compare [base.json] [head.json]', compareHelp, [
   )
   .action(exitWith((base, head, flags) => (base ? compareSavedCommand(base, head, flags) : compareCommand(flags))))
 addMeasuringFlags(compare, [...FLAG_GROUPS.pairs, 'concurrency'])
+
+const rank = addCommand('rank', 'rank models, quantizations or servers, and name the winner', [
+  'rank --variant Q8:model=m:q8_0 --variant Q4:model=m:q4_0 --html ranking.html',
+  'rank --model m --variant Ollama --variant llama:provider=llamacpp,url=http://127.0.0.1:8080',
+])
+  .option('--variant <name:option=value,…>', 'a name, and what it overrides; give two or more', collect)
+  .option('--vary <option=a,b,c>', 'rank them at each of these values', once('--vary'))
+  .option('--budget <limit>', `${BUDGET_HELP}. A variant that breaks it cannot win`, collect)
+  .option('--runs <n>', 'the number of rounds (default: until it is decided)', number)
+addMeasuringFlags(rank.action(exitWith(rankCommand)), ['by', 'tolerance', 'maxTimeMs', 'concurrency'])
 
 const sweep = addCommand('sweep', 'measure each value of one option', [
   'sweep --model m --vary contextLength=2048,8192',

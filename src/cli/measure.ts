@@ -2,6 +2,7 @@ import { benchmark } from '../commands/benchmark.ts'
 import { type CapacityOptions, capacity } from '../commands/capacity.ts'
 import { compare, runComparison } from '../commands/compare/compare.ts'
 import type { CompareOptions } from '../commands/compare/options.ts'
+import { type RankOptions, rank } from '../commands/rank.ts'
 import { type SweepOptions, sweep } from '../commands/sweep.ts'
 import { AbortError } from '../engine/session.ts'
 import { fakeDaemon } from '../fake/fake-daemon.ts'
@@ -13,6 +14,7 @@ import type { BenchmarkOptions } from '../request/options.ts'
 import { type Check, makeEntry } from '../result/entry.ts'
 import { formatDuration, formatShare } from '../result/format.ts'
 import { METRICS } from '../result/metrics/metrics.ts'
+import { listRankings } from '../result/ranking.ts'
 import { listResults, type Subject } from '../result/subject.ts'
 import type { SweepResult } from '../result/sweep.ts'
 import { fail } from '../support/errors.ts'
@@ -22,7 +24,7 @@ import type { Limit } from '../verdict/budgets/budget.ts'
 import { judgeLimit } from '../verdict/budgets/judge.ts'
 import { judgeStep } from '../verdict/budgets/sweep.ts'
 import { calibration } from '../verdict/comparisons/calibrate.ts'
-import { readBudgetFlags, readSide, readVary } from './flags.ts'
+import { readBudgetFlags, readSide, readVariants, readVary } from './flags.ts'
 import {
   checkWritable,
   EXIT,
@@ -45,11 +47,10 @@ const FAKE_PROFILE = { tokPerSec: 400, ttftMs: 40, loadMs: 400, jitter: 0.03 }
 
 interface MeasuringCommand<T extends Subject> {
   name: string
-  /** Options that come from --base, --head or --vary, and so need no default. */
+  /** Options that come from --base, --head, --variant or --vary, and so need no default. */
   supplied?: JsonObject[]
   measure(options: JsonObject): Promise<T>
   judge(subject: T): Check[]
-  /** Prints what follows the block. */
   /** Prints extra output after the report. */
   after?(subject: T, options: JsonObject): void
 }
@@ -141,16 +142,33 @@ function judgeSweep({ option, results, highestLoad }: SweepResult, limits: Limit
   )
 }
 
+/** Varying `inputTokens` needs a synthetic workload. The length given here is replaced with each of the values. */
+function withLengths(flags: Flags, { inputTokens }: JsonObject = {}): Flags {
+  if (inputTokens && flags.inputTokens) fail('--vary gives the input tokens, so leave out --input-tokens.')
+  const isSynthetic = Array.isArray(inputTokens) && !flags.dataset && !flags.trace
+  return isSynthetic ? { ...flags, inputTokens: Math.max(...inputTokens) || 1 } : flags
+}
+
+export function rankCommand({ variant = [], ...flags }: Flags & { variant?: string[] }): Promise<number> {
+  const variants = readVariants(variant)
+  if (Object.keys(variants).length < 2) fail('rank needs two variants, as in: --variant a:model=a --variant b:model=b.')
+  const vary = flags.vary === undefined ? undefined : readVary(flags.vary)
+  const { budget } = readBudgetFlags(flags.budget)
+  return runMeasurement(withLengths(flags, vary), {
+    name: 'rank',
+    supplied: Object.values(variants).map((own) => ({ ...own, ...vary })),
+    measure: (options) => rank({ ...options, variants, vary, budget } as RankOptions),
+    judge: (ranked) =>
+      listRankings(ranked).some(({ best }) => best.length === 0)
+        ? [{ state: 'fail', text: 'a ranking has no winner' }]
+        : [],
+  })
+}
+
 export function sweepCommand(flags: Flags): Promise<number> {
   const vary = readVary(flags.vary ?? fail('sweep needs --vary, as in: --vary contextLength=2048,8192.'))
   const { budget, limits } = readBudgetFlags(flags.budget)
-  if ('inputTokens' in vary && flags.inputTokens) fail('--vary gives the input tokens, so leave out --input-tokens.')
-  // This value only selects the synthetic workload. The sweep replaces it with each of its lengths.
-  const lengths = Array.isArray(vary.inputTokens) &&
-    !flags.dataset &&
-    !flags.trace && { inputTokens: Math.max(...vary.inputTokens) || 1 }
-  const withLengths = { ...flags, ...lengths }
-  return runMeasurement(withLengths, {
+  return runMeasurement(withLengths(flags, vary), {
     name: 'sweep',
     supplied: [vary],
     measure: (options) => sweep({ ...options, vary, budget } as SweepOptions),

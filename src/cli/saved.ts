@@ -19,14 +19,16 @@ import { count, plain, quote } from '../support/text.ts'
 import { validate } from '../support/validate.ts'
 import { judgeLimit } from '../verdict/budgets/judge.ts'
 import { buildComparison, compareUnpaired } from '../verdict/comparisons/comparison.ts'
+import { buildRanking } from '../verdict/comparisons/ranking.ts'
 import { DEFAULT_TOLERANCE, metricList, tolerance } from '../verdict/comparisons/rule.ts'
 import { kebab, readBudgetFlags } from './flags.ts'
 import type { Flags } from './measure.ts'
 import { checkWritable, EXIT, hasFailedCalls, show } from './output.ts'
 
-function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1 }: Recording): Entry[] {
+function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1, ranking }: Recording): Entry[] {
   const nameOf = ({ label }: Track) => (of === 'compare' && label && !/^(base|head)$/.test(label) ? label : undefined)
   const results = tracks.map((track) => replayTrack(track, { name: nameOf(track) }))
+  if (ranking) return [makeEntry(buildRanking({ ...ranking, ruleVersion }, results))]
   if (of === 'compare' && results.length === 2) {
     const rule = { tolerance: DEFAULT_TOLERANCE, ruleVersion }
     const sides = results as [BenchmarkResult, BenchmarkResult]

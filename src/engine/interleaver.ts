@@ -60,7 +60,8 @@ export class Interleaver {
 
   /** Makes one run of each series. Returns false when the workload has run out. */
   async takeRound(): Promise<boolean> {
-    const order = unseeded() < 0.5 ? this.#allSeries : this.#allSeries.toReversed()
+    const order: Series[] = []
+    for (const series of this.#allSeries) order.splice(Math.floor(unseeded() * (order.length + 1)), 0, series)
     const runs = new Map<Series, Run>()
     for (const series of order) {
       const scheduled = await series.plan.workload.next()

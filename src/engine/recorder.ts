@@ -86,7 +86,11 @@ export class Recorder {
     const recording = readRecording(this.#path)
     if (recording.of !== this.#of) this.mismatch([`it is a recording of ${recording.of}()`])
     if (tracks !== undefined && recording.tracks.length !== tracks)
-      this.mismatch([`"vary" had ${recording.tracks.length} values and now has ${tracks}`])
+      this.mismatch([
+        recording.ranking
+          ? `"variants" and "vary" gave ${recording.tracks.length} results and now give ${tracks}`
+          : `"vary" had ${recording.tracks.length} values and now has ${tracks}`,
+      ])
     if (this.#isAuto && recording.keepText !== this.keepText) this.mismatch(['"keepText" has changed'])
     this.replaysText = recording.keepText
     return recording

@@ -78,7 +78,7 @@ export interface FakeOptions {
   /** Failures and delays to inject, such as rate limits and dropped connections. @default none */
   faults?: readonly Fault[]
   /** What the daemon reports about its version and models. @default the recording's values, otherwise unknown */
-  conditions?: Partial<Omit<ServerIdentity, 'server'>>
+  conditions?: Partial<Omit<ServerIdentity, 'server' | 'memoryBytes' | 'slots'>>
 }
 
 const profileSchema = strict({

@@ -39,6 +39,7 @@ export function failureMessage(name: string, subject: Subject, findings: Finding
     result: (result) => resultContext(result, negated ? [] : shown),
     comparison: (comparison) => (wasRaced(comparison) ? bodyLines(makeEntry(comparison), screen()) : []),
     sweep: () => [],
+    ranking: () => [],
   })
   const hint = `expect(${isComparison(subject) ? 'comparison' : 'result'}).${name}()`
   return [hint, '', ...(negated ? ['Expected this not to hold:'] : []), ...lines, '', ...context].join('\n').trimEnd()

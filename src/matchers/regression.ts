@@ -20,6 +20,7 @@ import {
 } from '../verdict/budgets/shortfall.ts'
 import { failsGate } from '../verdict/comparisons/decide.ts'
 import { pairRuns } from '../verdict/comparisons/pairs.ts'
+import { MAX_LOST_FRACTION } from '../verdict/comparisons/rule.ts'
 import { define } from './define.ts'
 
 /** Options of `toHaveNoRegression`. */
@@ -49,9 +50,6 @@ function failedCalls(comparison: Comparison): Finding[] {
     )
   })
 }
-
-/** The fraction of pairs that a metric may lack by chance, as when a busy machine reads a whole stream at once. */
-const MAX_LOST_FRACTION = 0.2
 
 /** Counts the pairs that lack a metric only because an answer came in one burst, or 0 if there are too many. */
 function countStrayBursts({ base, head, pairs }: Comparison, metric: ComparedMetric): number {

@@ -41,6 +41,16 @@ function routerResidency(probe: Probe, model: string, isOurs: (entry: JsonObject
   }
 }
 
+/** The encoding that ends a GGUF file's name, such as `-Q4_K_M.gguf` or `.f16-00001-of-00002.gguf`. */
+const NAMED_ENCODING = /[-._]((?:[IT]?Q\d|B?F\d\d|MXFP4)(?:_[A-Z\d]{1,3})*)(?:-\d+-of-\d+)?\.gguf$/i
+
+/** Newer builds report the file type, as in "Q4_K - Medium". Older ones report only the path of the file. */
+function readQuantization({ model_ftype, model_path }: JsonObject): string | null {
+  const [, type, size] = /^(?:all )?([A-Z]\w+)(?: - ([SML]))?/.exec(asText(model_ftype) ?? '') ?? []
+  if (type) return size ? `${type}_${size}` : type
+  return NAMED_ENCODING.exec(asText(model_path) ?? '')?.[1]?.toUpperCase() ?? null
+}
+
 /** Describes llama-server, or a gateway in front of it. `models` is the response to /v1/models. */
 export async function llamaServer(probe: Probe, model: string, models: ProbeAnswer): Promise<Server> {
   const entries = modelEntries(models.json)
@@ -68,6 +78,8 @@ export async function llamaServer(probe: Probe, model: string, models: ProbeAnsw
       return {
         server: ok && isItself ? 'llama.cpp' : null,
         serverVersion: asText(json.build_info),
+        quantization: readQuantization(json),
+        slots: asAmount(json.total_slots) || null,
         contextLength: asAmount(asObject(json.default_generation_settings).n_ctx) || null,
       }
     },

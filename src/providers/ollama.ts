@@ -95,6 +95,7 @@ export async function ollamaServer(probe: Probe, model: string, version: JsonObj
         digest: asText(installed.digest)?.replace(/^sha256[:-]/, '') ?? null,
         quantization: quantization === 'unknown' ? null : quantization,
         contextLength: asAmount(running.context_length) || null,
+        memoryBytes: (!isBankml && size) || null,
         // bankML always reports 0 bytes on the GPU.
         gpuShare: size && onGpu !== null && !isBankml ? Math.min(1, onGpu / size) : null,
       }

@@ -21,7 +21,7 @@ export interface ProbeAnswer {
 /** What a server reports about itself and the model. Unknown values are `null`. */
 export type ServerIdentity = Pick<
   Conditions,
-  'server' | 'serverVersion' | 'digest' | 'quantization' | 'contextLength' | 'gpuShare'
+  'server' | 'serverVersion' | 'digest' | 'quantization' | 'contextLength' | 'gpuShare' | 'memoryBytes' | 'slots'
 >
 
 export interface Residency {

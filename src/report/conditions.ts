@@ -1,6 +1,6 @@
 import { describeProvider } from '../protocol/provider-names.ts'
 import { describeRunFailure, hasSeveralSteps } from '../result/build/run-result.ts'
-import { formatMs, formatShare, formatShort } from '../result/format.ts'
+import { formatBytes, formatMs, formatShare, formatShort } from '../result/format.ts'
 import { valuesPerRun } from '../result/metrics/per-run.ts'
 import type { BenchmarkResult, Conditions, StepConditions } from '../result/types.ts'
 import { median, sum } from '../stats/summary.ts'
@@ -90,13 +90,15 @@ function cacheFact({ promptCache, cachePrefix, sharedPrefix }: Conditions): Fact
 }
 
 const modelFacts = (conditions: ModelConditions): Fact[] => {
-  const { quantization, contextLength, gpuShare } = conditions
+  const { quantization, contextLength, gpuShare, memoryBytes, slots } = conditions
   return [
     modelFact(conditions),
     quantization,
     contextLength && contextFact(contextLength),
     gpuShare !== null && (gpuShare === 0 ? 'CPU only' : `${formatShare(gpuShare)} GPU`),
+    memoryBytes && `${formatBytes(memoryBytes)} in memory`,
     serverFact(conditions),
+    slots && count(slots, 'slot'),
   ]
 }
 

@@ -42,7 +42,7 @@ function cell(value: unknown): string {
 /** One row for each generating call, failed ones included, each with its conditions and its run's metrics. */
 export function csvReport(entries: Entry[]): string {
   const ofCall = ['test', 'part', 'run', ...OF_SAMPLE, 'errorKind', 'error']
-  const ofRun = ['step', 'startMs', ...RUN_METRICS, ...OF_ROW, 'workload', 'shard']
+  const ofRun = ['step', 'startMs', ...RUN_METRICS, ...OF_ROW, 'workload', 'shard', 'memoryBytes', 'slots']
   const heading = [...ofCall, 'tokPerSecTimedBy', 'ttftTimedBy', ...CONDITIONS, ...ofRun]
   const rows = entries.flatMap((entry) => {
     const { subject } = entry
@@ -70,7 +70,14 @@ export function csvReport(entries: Entry[]): string {
         .sort((a, b) => a.run - b.run)
         .map(({ run, call, cells, inLoad }) => {
           const inApp = [call?.step, call?.startMs, ...RUN_METRICS.map((metric) => byNumber.get(run)?.[metric])]
-          const last = [...inApp, ...inLoad, conditions.workload, conditions.shard]
+          const last = [
+            ...inApp,
+            ...inLoad,
+            conditions.workload,
+            conditions.shard,
+            conditions.memoryBytes,
+            conditions.slots,
+          ]
           return [before, run, cells.map(cell).join(), after, last.map(cell).join()].join()
         })
     })

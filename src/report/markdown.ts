@@ -1,11 +1,12 @@
 import type { Check, Entry } from '../result/entry.ts'
 import { formatMs } from '../result/format.ts'
-import { listResults } from '../result/subject.ts'
+import { isRanked, listResults } from '../result/subject.ts'
 import { lengthMs } from '../result/timeline.ts'
 import { clip, count } from '../support/text.ts'
 import { sourceFact } from './conditions.ts'
 import { fit, inert, markdownRow, markdownTable } from './markdown-text.ts'
 import { listOverviewRows, type OverviewRow, overallVerdict } from './overview.ts'
+import { standingsTables } from './ranking.ts'
 import { chooseDetail } from './relevance.ts'
 import { entryHeading, labelledChecks, listSections, type Section } from './sections.ts'
 import { drawBar, drawMark, listWaterfalls, scaleMs, WATERFALL_KEY, type Waterfall } from './waterfall.ts'
@@ -71,6 +72,10 @@ function renderSection(section: Section): string[] {
       return [markdownList(section.rows.map(({ label, text }) => `${label}: ${joinFacts(text)}`))]
     case 'text':
       return [inert(section.text)]
+    case 'finding':
+      return [`**${inert(section.text)}**`]
+    case 'standings':
+      return standingsTables(section.ranking).map(markdownTable)
     case 'problems':
       return [checkList(section.problems)]
     case 'value': {
@@ -96,6 +101,12 @@ function renderFindings({ test, result, findings, entries }: OverviewRow, unfold
 /** A summary for a pull request: the verdict, a row for each test, the findings, then the details, collapsed. */
 export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): string {
   const verdict = overallVerdict(entries)
+  const [only] = entries
+  if (only && !verdict.state && isRanked(only.subject)) {
+    // The page is the ranking itself. Its first section, the winner, becomes the heading.
+    const body = [inert(entryHeading(only)), ...listSections(only).slice(1).flatMap(renderSection)]
+    return `${[`### ${inert(verdict.text)}`, ...body, checkList(labelledChecks(only))].filter(Boolean).join('\n\n')}\n`
+  }
   const rows = listOverviewRows(entries)
   const lines = fit(rows, ROOM.rows * bytes, ({ state, test, result, source }) =>
     markdownRow([ICONS[state], test, result, source]),

@@ -4,10 +4,11 @@ import { listChanges } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { formatMetric } from '../result/format.ts'
 import { METRICS } from '../result/metrics/metrics.ts'
-import { byKind, isComparison, listResults, type Subject } from '../result/subject.ts'
+import { byKind, isComparison, isRanked, listResults, type Subject } from '../result/subject.ts'
 import { groupBy } from '../support/group-by.ts'
 import { clip, count, plain } from '../support/text.ts'
 import { changeText, comparisonNotes, describeFaster, wasRaced } from './comparison-text.ts'
+import { describeWinner } from './ranking.ts'
 import { chooseDetail, listRelevantRemarks } from './relevance.ts'
 import { entryHeading, labelledChecks } from './sections.ts'
 import { describeHighestLoad } from './tables.ts'
@@ -41,9 +42,11 @@ export const listNotRun = (entries: Entry[]): { entry: Entry; why: string }[] =>
 
 export const describeNotRun = (n: number): string => `${count(n, 'revision comparison')} did not run`
 
-/** A command's comparison of two different servers is a choice between them, so its heading says which is faster. */
+/** A command's ranking, or its comparison of two different servers, is a choice. So its heading names the winner. */
 function describeChoice([entry, ...others]: Entry[]): string | undefined {
-  if (!entry || others.length > 0 || entry.test !== null || !isComparison(entry.subject)) return undefined
+  if (!entry || others.length > 0 || entry.test !== null) return undefined
+  if (isRanked(entry.subject)) return describeWinner(entry.subject)
+  if (!isComparison(entry.subject)) return undefined
   const { base, head } = entry.subject
   return base.conditions.server === head.conditions.server ? undefined : describeFaster(entry.subject)
 }
@@ -94,6 +97,7 @@ function listFindings(entry: Entry): Check[] {
 const describeSubject = (subject: Subject, entry: Entry): string =>
   byKind(subject, {
     comparison: (comparison) => describeFaster(comparison) ?? comparison.verdict,
+    ranking: describeWinner,
     sweep: (sweep) => describeHighestLoad(sweep) ?? `${count(sweep.values.length, 'value')} of ${sweep.option}`,
     result: ({ stats }) => {
       const metric = (['runMs', 'tokPerSec', 'latencyMs'] as const).find((name) => stats[name])

@@ -2,13 +2,26 @@
 
 import type { Comparison } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
-import { aboutPart, byKind, isComparison, listParts, listResults, type Part, type Subject } from '../result/subject.ts'
+import { listRankings, type Ranked, type Ranking } from '../result/ranking.ts'
+import {
+  aboutPart,
+  byKind,
+  isComparison,
+  isRanked,
+  listParts,
+  listResults,
+  mergeRemarks,
+  type Part,
+  type Subject,
+} from '../result/subject.ts'
 import { type SweepResult, valueLabel } from '../result/sweep.ts'
 import type { BenchmarkResult } from '../result/types.ts'
 import type { Notice, Warning } from '../result/warnings/codes.ts'
+import { groupBy } from '../support/group-by.ts'
 import { clip, count, plain } from '../support/text.ts'
 import { comparisonNotes, describeFaster, verdictText, wasRaced, whyUnraced } from './comparison-text.ts'
-import { describeConditions, describeStepConditions, splitConditions } from './conditions.ts'
+import { describeConditions, describeStepConditions, sourceFact, splitConditions } from './conditions.ts'
+import { describeMethod, describeValue, describeWinner, rankingTitle, variantsByValues } from './ranking.ts'
 import { chooseDetail, listRelevantRemarks } from './relevance.ts'
 import { amountLines, statLines } from './stat-lines.ts'
 import { changesNote, changesTable, groupTables, stepsTable, sweepNote, sweepTable, type TextTable } from './tables.ts'
@@ -22,6 +35,10 @@ export type Section =
   | { kind: 'calls'; result: BenchmarkResult }
   | { kind: 'definitions'; rows: { label: string; text: string | string[] }[] }
   | { kind: 'text'; text: string }
+  /** A finding that stands out, and heads the sections after it. */
+  | { kind: 'finding'; text: string }
+  /** A ranking's table and its bars. */
+  | { kind: 'standings'; ranking: Ranking }
   | { kind: 'problems'; problems: Check[] }
   /** Only the HTML page draws these. */
   | { kind: 'charts'; subject: Subject; checks: Check[] }
@@ -144,6 +161,52 @@ function sweepSections(sweep: SweepResult, entry: Entry): Section[] {
   ]
 }
 
+/** Lists each variant once. What changes with the value of `vary` becomes one fact for each value. */
+function variantConditions(ranked: Ranked): Section[] {
+  if (!('values' in ranked)) return sideConditions(listParts(ranked))
+  const common = splitConditions(listResults(ranked)).common.flat()
+  const variants = groupBy(
+    ranked.rankings.flatMap(({ rows }) => rows),
+    ({ name }) => name,
+  )
+  const lines = [...variants].flatMap(([name, rows]) => {
+    const split = splitConditions(rows.map(({ result }) => result))
+    const varying = split.own.flatMap((facts, i) =>
+      facts[0] ? plain(`at ${ranked.values[i]}: ${facts.join(', ')}`) : [],
+    )
+    const fixed = split.common.flat().filter((fact) => !common.includes(fact))
+    return conditions([...fixed, ...varying], { side: plain(clip(name, 24)) })
+  })
+  return [...lines, ...conditions(common, { side: variants.size > 2 ? 'all' : 'both' })]
+}
+
+function rankingSections(ranked: Ranked, entry: Entry): Section[] {
+  const rankings = listRankings(ranked)
+  const details = rankings.flatMap((ranking, i): Section[] => [
+    ...('values' in ranked ? [{ kind: 'finding' as const, text: describeValue(ranked, i) }] : []),
+    { kind: 'standings', ranking },
+    ...ranking.rows.flatMap(({ name, reason }): Section[] =>
+      reason ? [{ kind: 'text', text: plain(`${name}: ${reason}.`) }] : [],
+    ),
+  ])
+  // A variant's remarks are usually the same at every value, so they are listed under its name alone.
+  const variants = rankings.flatMap(({ rows }) => rows.map(({ name, result }) => ({ label: name, result })))
+  const sources = new Set(variants.map(({ result }) => plain(sourceFact(result.conditions))))
+  return [
+    { kind: 'finding', text: describeWinner(ranked) },
+    ...conditions([...sources].filter((source) => source !== 'live').slice(0, 1)),
+    ...('values' in ranked ? [{ kind: 'table' as const, table: variantsByValues(ranked) }] : []),
+    ...details,
+    { kind: 'finding', text: 'How it was measured' },
+    { kind: 'text', text: describeMethod(ranked) },
+    ...variantConditions(ranked),
+    ...problems(
+      sideErrors(listParts(ranked)),
+      mergeRemarks(variants, (result) => listRelevantRemarks(result, entry)),
+    ),
+  ]
+}
+
 export function listSections(entry: Entry): Section[] {
   const { subject, checks } = entry
   // If a comparison measured nothing, its check already says why.
@@ -152,12 +215,14 @@ export function listSections(entry: Entry): Section[] {
     result: (result) => resultSections(result, describeConditions(result), entry),
     comparison: (comparison) => comparisonSections(comparison, entry),
     sweep: (sweep) => sweepSections(sweep, entry),
+    ranking: (ranked) => rankingSections(ranked, entry),
   })
 }
 
 /** An entry's heading in a file report. Outside a test, an unnamed measurement is known by its models. */
 export const entryHeading = (entry: Entry): string =>
   entryTitle(entry) ||
+  (isRanked(entry.subject) && rankingTitle(entry.subject)) ||
   [...new Set(entry.subject && listResults(entry.subject).map(({ conditions }) => conditions.model))].join(' and ')
 
 /** An entry's checks, each prefixed with the side or the swept value that it is about. */

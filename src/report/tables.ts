@@ -13,7 +13,7 @@ import { disagreesWithMedians, intervalText } from './comparison-text.ts'
 /** Rows of cells, the first row being the heading. Cells contain no line breaks or control characters. */
 export type TextTable = string[][]
 
-function withoutEmptyColumns(table: TextTable): TextTable {
+export function withoutEmptyColumns(table: TextTable): TextTable {
   const kept = (table[0] ?? []).map((_, column) =>
     table.slice(1).some((row) => ![NOT_MEASURED, ''].includes(row[column] ?? '')),
   )

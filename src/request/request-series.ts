@@ -61,13 +61,19 @@ function inBatches<Input>(
   return { driver: batchDriver, workload: batchWorkload, options }
 }
 
-/** One side of a comparison. Both sides must get the same requests, so row times and follow-up turns are dropped. */
-export async function comparisonSeries(session: Session, plan: Plan, pairs: number): Promise<SeriesPlan> {
+/** One side of a comparison or a ranking. All must get the same requests, so row times and follow-up turns are dropped. */
+export async function comparisonSeries(
+  session: Session,
+  plan: Plan,
+  pairs: number,
+  caller: string,
+  step?: SweepStep,
+): Promise<SeriesPlan> {
   const { concurrency, runs, given } = plan
   const rowSource = withFirstTurns(await openWorkload(plan))
-  const planned = planLoad({ ...plan, given: { ...given, runs, concurrency } }, rowSource, 'compare()')
+  const planned = planLoad({ ...plan, given: { ...given, runs, concurrency } }, rowSource, caller)
   const load: LoadPlan = { ...planned, isPaired: true }
-  if (concurrency === 1) return requestSeries(session, load, undefined, pairs)
+  if (concurrency === 1) return requestSeries(session, load, step, pairs)
   const batched: LoadPlan = { ...load, warmup: Math.ceil(plan.warmup / concurrency), batches: true }
-  return inBatches(requestSeries(session, batched, undefined, pairs * concurrency), concurrency)
+  return inBatches(requestSeries(session, batched, step, pairs * concurrency), concurrency)
 }

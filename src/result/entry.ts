@@ -1,5 +1,6 @@
 import type { MetricName } from './metrics/metrics.ts'
 import { withoutGaps } from './metrics/packed-gaps.ts'
+import type { Ranking } from './ranking.ts'
 import { byKind, type Subject } from './subject.ts'
 import type { BenchmarkResult } from './types.ts'
 
@@ -58,9 +59,15 @@ function withoutManyGaps(result: BenchmarkResult): BenchmarkResult {
   return { ...result, samples: result.samples.map(withoutGaps) }
 }
 
+const trimRows = (ranking: Ranking): Ranking => ({
+  ...ranking,
+  rows: ranking.rows.map((row) => ({ ...row, result: withoutManyGaps(row.result) })),
+})
+
 export const trimForReporter = (subject: Subject): Subject =>
   byKind<Subject>(subject, {
     result: withoutManyGaps,
     comparison: (whole) => ({ ...whole, base: withoutManyGaps(whole.base), head: withoutManyGaps(whole.head) }),
     sweep: (sweep) => ({ ...sweep, results: sweep.results.map(withoutManyGaps) }),
+    ranking: (ranked) => ('rows' in ranked ? trimRows(ranked) : { ...ranked, rankings: ranked.rankings.map(trimRows) }),
   })

@@ -51,6 +51,7 @@ export const formatBare = (metric: MetricName, value: number | null, extra = 0):
 
 export function formatBytes(bytes: number): string {
   if (bytes < 1000) return `${bytes} B`
+  if (bytes >= 999_950_000) return `${(bytes / 1e9).toFixed(2)} GB`
   return bytes < 999_950 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`
 }
 

@@ -53,6 +53,8 @@ export const unknownSetup = (provider: ProviderName): Setup => ({
   quantization: null,
   contextLength: null,
   gpuShare: null,
+  memoryBytes: null,
+  slots: null,
   server: null,
   serverVersion: null,
   hardware: null,

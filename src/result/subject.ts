@@ -1,21 +1,27 @@
 import { groupBy } from '../support/group-by.ts'
+import { plain } from '../support/text.ts'
 import { type Comparison, sideNames } from './comparison.ts'
+import { listRankings, type Ranked } from './ranking.ts'
 import { type SweepResult, valueLabel } from './sweep.ts'
 import type { BenchmarkResult } from './types.ts'
 
 /** Anything that a measurement returns. Matchers and reports take these. */
-export type Subject = BenchmarkResult | Comparison | SweepResult
+export type Subject = BenchmarkResult | Comparison | SweepResult | Ranked
 
 interface Cases<T> {
   result(result: BenchmarkResult): T
   comparison(comparison: Comparison): T
   sweep(sweep: SweepResult): T
+  ranking(ranked: Ranked): T
 }
 
 export const isComparison = (subject: Subject | null): subject is Comparison => subject !== null && 'verdict' in subject
 
+export const isRanked = (subject: Subject | null): subject is Ranked => subject !== null && 'best' in subject
+
 export function byKind<T>(subject: Subject, cases: Cases<T>): T {
   if (isComparison(subject)) return cases.comparison(subject)
+  if (isRanked(subject)) return cases.ranking(subject)
   return 'results' in subject ? cases.sweep(subject) : cases.result(subject)
 }
 
@@ -33,6 +39,13 @@ export const listParts = (subject: Subject): Part[] =>
     result: (result) => [{ label: null, result }],
     comparison: listSides,
     sweep: (sweep) => sweep.results.map((result, i) => ({ label: valueLabel(sweep, i), result })),
+    ranking: (ranked) =>
+      listRankings(ranked).flatMap(({ rows }, i) =>
+        rows.map(({ name, result }) => ({
+          label: plain('values' in ranked ? `${name} at ${ranked.values[i]}` : name),
+          result,
+        })),
+      ),
   })
 
 export const listResults = (subject: Subject): BenchmarkResult[] => listParts(subject).map(({ result }) => result)
@@ -50,7 +63,7 @@ export function mergeRemarks<R extends { message: string }>(
   for (const [message, group] of groupBy(all, ({ remark }) => remark.message)) {
     const labels = new Set(group.map(({ label }) => label))
     const remark = group[0]?.remark as R
-    if (labels.size === parts.length) common.push(remark)
+    if (parts.every(({ label }) => labels.has(label))) common.push(remark)
     else own.push({ ...remark, message: `${[...labels].join(', ')}: ${message}` })
   }
   return [...common, ...own]

@@ -21,5 +21,5 @@ export interface SweepResult {
 
 export const isLoadOption = (option: string): boolean => option === 'concurrency' || option === 'rate'
 
-export const valueLabel = ({ option, values }: SweepResult, index: number): string =>
+export const valueLabel = ({ option, values }: Pick<SweepResult, 'option' | 'values'>, index: number): string =>
   plain(`${option} ${values[index]}`)

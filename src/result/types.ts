@@ -74,6 +74,10 @@ export interface Conditions extends MachineLoad {
   contextLength: number | null
   /** How much of the model is on the GPU, from 0 to 1. */
   gpuShare: number | null
+  /** The memory that the loaded model takes, including its context, as Ollama reports it. */
+  memoryBytes: number | null
+  /** How many calls llama-server can process at once. */
+  slots: number | null
   /** The software that answered, such as `'Ollama'`. */
   server: string | null
   /** The version of the server's software. */
@@ -155,7 +159,7 @@ export interface Totals {
 }
 
 type ServerCondition = 'provider' | 'url' | 'server' | 'serverVersion'
-type ModelCondition = 'model' | 'digest' | 'quantization' | 'contextLength' | 'gpuShare'
+type ModelCondition = 'model' | 'digest' | 'quantization' | 'contextLength' | 'gpuShare' | 'memoryBytes' | 'slots'
 type RequestCondition = 'temperature' | 'seed' | 'maxTokens' | 'promptHash'
 
 /** The conditions in which an app's calls can differ from each other. */

@@ -17,10 +17,10 @@ const isResult = (value: unknown) =>
   [value.samples, value.errors, value.warnings].every(Array.isArray)
 
 function isSubject(value: unknown): value is Subject {
-  const { verdict, head, results } = asObject(value)
-  return (
-    isResult(value) || (verdict !== undefined && isResult(head)) || (Array.isArray(results) && results.every(isResult))
-  )
+  const { verdict, head, results, rows, rankings } = asObject(value)
+  if (Array.isArray(rankings)) return rankings.every(isSubject)
+  const held = Array.isArray(rows) ? rows.map((row) => asObject(row).result) : results
+  return isResult(value) || (verdict !== undefined && isResult(head)) || (Array.isArray(held) && held.every(isResult))
 }
 
 /** Upgrades each subject only once, so that all the checks on it are reported together. */
@@ -56,6 +56,7 @@ export const asResult = (received: unknown, name: string): BenchmarkResult =>
     result: (result) => result,
     comparison: () => fail(`${name}: the subject is a comparison. Pass one side of it, such as comparison.head.`),
     sweep: () => fail(`${name}: the subject is a sweep. Pass one of its results, such as sweep.results[0].`),
+    ranking: () => fail(`${name}: the subject is a ranking. Pass one of its results, such as ranking.rows[0].result.`),
   })
 
 export function asComparison(received: unknown, name: string): Comparison {

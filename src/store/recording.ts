@@ -4,6 +4,8 @@ import type { CallKind } from '../protocol/dialect.ts'
 import type { Failure } from '../protocol/exchange.ts'
 import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
 import type { RawCall } from '../result/call.ts'
+import type { ComparedMetric } from '../result/metrics/metrics.ts'
+import type { RankingRule } from '../result/ranking.ts'
 import type { Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { NoticeCode } from '../result/warnings/codes.ts'
@@ -16,6 +18,7 @@ import { MAX_FILE_BYTES, MAX_TEXT_BYTES, readBytes } from './files/text-file.ts'
 import { type Format, parseVersioned, readStored, refuseNewer } from './files/versioned.ts'
 import { writeJson } from './files/write-json.ts'
 import { groupCallsIntoRuns } from './recording-migrations.ts'
+import { sweptValues } from './results.ts'
 import {
   failureEntries,
   knownConditions,
@@ -44,12 +47,13 @@ export interface RecordingNotes {
   lastLook?: boolean
   /** The version of the decision rule that the comparison used. @default 1 */
   ruleVersion?: number
+  ranking?: RankingRule
 }
 
 export interface Recording extends RecordingNotes {
   formatVersion: number
   kind: 'recording'
-  of: 'benchmark' | 'compare' | 'sweep' | 'observe'
+  of: 'benchmark' | 'compare' | 'sweep' | 'observe' | 'rank'
   keepText: boolean
   tracks: Track[]
 }
@@ -147,11 +151,20 @@ const format: Format<Recording & { checksum: string }> = {
   schema: v.looseObject({
     formatVersion: number,
     kind: v.literal('recording'),
-    of: v.picklist(['benchmark', 'compare', 'sweep', 'observe']),
+    of: v.picklist(['benchmark', 'compare', 'sweep', 'observe', 'rank']),
     checksum: v.string(),
     keepText: v.boolean(),
     lastLook: v.optional(v.boolean()),
     ruleVersion: v.optional(number),
+    ranking: v.optional(
+      v.looseObject({
+        names: texts,
+        tolerance: number,
+        ...v.partial(
+          v.object({ by: openName<ComparedMetric>(), runs: number, option: v.string(), values: sweptValues }),
+        ).entries,
+      }),
+    ),
     tracks: v.pipe(
       v.array(v.looseObject({ label: maybeText, request: fingerprint, setup, runs: v.array(run) })),
       v.minLength(1),

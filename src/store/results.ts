@@ -1,14 +1,15 @@
 import * as v from 'valibot'
 import type { Comparison } from '../result/comparison.ts'
 import type { Entry } from '../result/entry.ts'
-import type { ComparedMetric, MetricName } from '../result/metrics/metrics.ts'
+import { type ComparedMetric, isMetric, type MetricName } from '../result/metrics/metrics.ts'
+import { type Ranking, type RankingSweep, STANDINGS } from '../result/ranking.ts'
 import type { Subject } from '../result/subject.ts'
 import type { SweepResult } from '../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { asObject } from '../support/json.ts'
 import { type Format, parseVersioned } from './files/versioned.ts'
 import { notices, resultSchema, warnings } from './result-schema.ts'
-import { maybeNumber, maybeText, number, openName, texts } from './schemas.ts'
+import { amount, maybeNumber, maybeText, number, openName, texts } from './schemas.ts'
 
 const metricName = openName<MetricName>()
 const verdict = v.picklist(['regressed', 'inconclusive', 'improved', 'unchanged'])
@@ -49,12 +50,14 @@ const comparison: v.GenericSchema<unknown, Comparison> = v.looseObject({
   notices,
 })
 
+export const sweptValues = v.array(v.union([number, v.string(), v.null()]))
+
 const sweep: v.GenericSchema<unknown, SweepResult> = v.pipe(
   v.looseObject({
     formatVersion: number,
     name: maybeText,
     option: v.string(),
-    values: v.array(v.union([number, v.string(), v.null()])),
+    values: sweptValues,
     results: v.array(resultSchema),
     withinBudget: v.nullable(v.array(v.boolean())),
     highestLoad: maybeNumber,
@@ -62,8 +65,37 @@ const sweep: v.GenericSchema<unknown, SweepResult> = v.pipe(
   v.check(({ values, results }) => values.length === results.length),
 )
 
-const subject: v.GenericSchema<unknown, Subject> = v.lazy((value) =>
-  'verdict' in asObject(value) ? comparison : 'results' in asObject(value) ? sweep : resultSchema,
+const ranking: v.GenericSchema<unknown, Ranking> = v.looseObject({
+  ...v.entriesFromList(['formatVersion', 'tolerance', 'rounds'], number),
+  name: maybeText,
+  by: v.custom<ComparedMetric>((name) => typeof name === 'string' && isMetric(name)),
+  best: texts,
+  rows: v.array(
+    v.looseObject({
+      name: v.string(),
+      result: resultSchema,
+      ...v.entriesFromList(['value', 'ratio'], v.nullable(amount)),
+      interval: v.nullable(v.tuple([amount, amount])),
+      standing: v.picklist(STANDINGS),
+      reason: maybeText,
+    }),
+  ),
+})
+
+const rankingSweep: v.GenericSchema<unknown, RankingSweep> = v.looseObject({
+  formatVersion: number,
+  name: maybeText,
+  option: v.string(),
+  values: sweptValues,
+  rankings: v.array(ranking),
+  best: texts,
+})
+
+/** Each kind of subject, by a field that only it has. */
+const KINDS = { verdict: comparison, results: sweep, rows: ranking, rankings: rankingSweep }
+
+const subject: v.GenericSchema<unknown, Subject> = v.lazy(
+  (value) => Object.entries(KINDS).find(([field]) => field in asObject(value))?.[1] ?? resultSchema,
 )
 
 const entry: v.GenericSchema<unknown, Entry> = v.looseObject({

@@ -28,6 +28,7 @@ const ofServerAndRequest = {
   provider: openName<ProviderName>(),
   ...v.entriesFromList(['url', 'model', 'digest', 'quantization', 'server', 'serverVersion', 'promptHash'], maybeText),
   ...v.entriesFromList(['contextLength', 'gpuShare', 'temperature', 'seed', 'maxTokens'], maybeNumber),
+  ...v.entriesFromList(['memoryBytes', 'slots'], v.nullish(number, null)),
 }
 
 /** The conditions that are not computed from samples. Both results and recordings store them. */

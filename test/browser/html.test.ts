@@ -5,7 +5,7 @@ import { chromium } from 'playwright-core'
 import { afterAll, expect, test } from 'vitest'
 import { htmlReport } from '../../src/report/html/page.ts'
 import { appResult } from '../support/apps.ts'
-import { APP_ENTRIES, ENTRIES, HOSTILE_ENTRIES } from '../support/entries.ts'
+import { APP_ENTRIES, ENTRIES, HOSTILE_ENTRIES, RANKING_ENTRY } from '../support/entries.ts'
 import { scratchFile } from '../support/files.ts'
 import { times } from '../support/results.ts'
 
@@ -20,6 +20,7 @@ const cheapApp = appResult(
 
 const PAGES = {
   ...Object.fromEntries(Object.entries({ ...ENTRIES, ...APP_ENTRIES }).map(([name, entry]) => [name, [entry]])),
+  ranking: [RANKING_ENTRY],
   hostile: HOSTILE_ENTRIES,
   suite: Object.values({ ...ENTRIES, ...APP_ENTRIES }),
   cheap: [
@@ -60,7 +61,7 @@ test.each(Object.keys(PAGES).flatMap((name) => Object.keys(SCREENS).map((screen)
     await page.goto(url)
 
     expect(trouble).toEqual([])
-    expect(await page.locator('svg circle').count()).toBeGreaterThan(3)
+    expect(await page.locator('svg circle, svg rect').count()).toBeGreaterThan(3)
     // A sweep labels each of its values, however many they are.
     if (name !== 'hostile')
       expect(await page.locator('svg text[text-anchor=middle]').evaluateAll(findCollisions)).toEqual([])

@@ -4,6 +4,7 @@ import { regressionFindings } from '../../src/matchers/regression.ts'
 import { makeEntry } from '../../src/result/entry.ts'
 import { normal, seeded } from '../../src/support/random.ts'
 import { judgeLimit } from '../../src/verdict/budgets/judge.ts'
+import { buildRanking } from '../../src/verdict/comparisons/ranking.ts'
 import { appResult, botCalls, botResult, PRICES, raceOf } from './apps.ts'
 import { comparisonFrom, resultOf, times } from './results.ts'
 
@@ -116,3 +117,21 @@ export const HOSTILE_ENTRIES = [
   ...makeEntry(subject, [{ state: 'fail', text: HOSTILE, place: HOSTILE }]),
   test: HOSTILE,
 }))
+
+const quantized = ([tokPerSec, memoryBytes, contextLength]) =>
+  resultOf(
+    times(30, () => ({ tokPerSec: about(tokPerSec) })),
+    { setup: { ...setup, quantization: null, memoryBytes, contextLength }, price: { input: 1, output: 4 } },
+  )
+
+export const RANKING_ENTRY = makeEntry(
+  buildRanking(
+    { names: ['Q8_0', 'Q4_0'], tolerance: 0.05, option: 'contextLength', values: [2048, 8192] },
+    [
+      [40, 8.1e9, 2048],
+      [50, 4.6e9, 2048],
+      [35, 8.4e9, 4096],
+      [47, 5.5e9, 8192],
+    ].map(quantized),
+  ),
+)

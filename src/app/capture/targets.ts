@@ -91,8 +91,19 @@ export class Targets {
   }
 
   #conditions({ asked, target, prompts }: StepRecord): StepConditions {
-    const { server, serverVersion, digest, quantization, contextLength, gpuShare } = unknownSetup(asked.provider)
-    const unknown: ServerIdentity = { server, serverVersion, digest, quantization, contextLength, gpuShare }
+    const { server, serverVersion, digest, quantization, contextLength, gpuShare, memoryBytes, slots } = unknownSetup(
+      asked.provider,
+    )
+    const unknown: ServerIdentity = {
+      server,
+      serverVersion,
+      digest,
+      quantization,
+      contextLength,
+      gpuShare,
+      memoryBytes,
+      slots,
+    }
     return { ...asked, ...unknown, ...this.#known.get(target)?.identity, promptHash: hashPrompts(prompts) }
   }
 

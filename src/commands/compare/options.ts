@@ -7,13 +7,13 @@ import { type BenchmarkOptions, benchmarkEntries } from '../../request/options.t
 import { type ComparedMetric, isRunMetric, METRICS } from '../../result/metrics/metrics.ts'
 import { isRevision, type RevisionOptions, revisionSchema } from '../../revision/options.ts'
 import { fail } from '../../support/errors.ts'
-import { isObject, withoutUndefined } from '../../support/json.ts'
+import { deepMerge, isObject, type JsonObject, withoutUndefined } from '../../support/json.ts'
 import { type Fraction, type Time, time } from '../../support/quantities.ts'
 import { flag, matching, strict, text, validate, wholeNumber } from '../../support/validate.ts'
 import { DEFAULT_PAIRS, DEFAULT_TOLERANCE, metricList, tolerance } from '../../verdict/comparisons/rule.ts'
 
 /** Benchmark options that make no sense when two sides alternate. */
-const NOT_IN_PAIRS = ['runs', 'durationMs', 'rate', 'maxInFlight', 'arrivals', 'shard', 'startAt'] as const
+export const NOT_IN_PAIRS = ['runs', 'durationMs', 'rate', 'maxInFlight', 'arrivals', 'shard', 'startAt'] as const
 /** Options that apply to the whole comparison, and that a side cannot override. */
 const NOT_FOR_A_SIDE = [
   'concurrency',
@@ -26,7 +26,7 @@ const NOT_FOR_A_SIDE = [
   'maxErrorRate',
 ] as const
 
-type SharedOptions = Omit<Partial<BenchmarkOptions>, (typeof NOT_IN_PAIRS)[number]>
+export type SharedOptions = Omit<Partial<BenchmarkOptions>, (typeof NOT_IN_PAIRS)[number]>
 
 /** Options for one side of a comparison. They override the shared options, except that `body` is merged. */
 export type SideOptions = Omit<SharedOptions, (typeof NOT_FOR_A_SIDE)[number]>
@@ -58,10 +58,21 @@ export interface CompareOptions<Input = unknown, Chunk = Buffer>
   severalChanges?: boolean
 }
 
-const MOST_PAIRS = 10_000
+/** The shared options with one side's overrides. */
+export function merged(shared: JsonObject, side: SideOptions): JsonObject {
+  const replacesInput = (side.prompt ?? side.messages ?? side.workload) !== undefined
+  return withoutUndefined({
+    ...shared,
+    ...(replacesInput && { prompt: undefined, messages: undefined, workload: undefined }),
+    ...side,
+    ...(side.body && { body: deepMerge((shared.body ?? {}) as JsonObject, side.body) }),
+  })
+}
 
-const shared = v.omit(v.object({ ...benchmarkEntries, model: v.optional(text) }), NOT_IN_PAIRS)
-const sideOptions = strict(v.omit(shared, NOT_FOR_A_SIDE).entries)
+export const MOST_PAIRS = 10_000
+
+export const shared = v.omit(v.object({ ...benchmarkEntries, model: v.optional(text) }), NOT_IN_PAIRS)
+export const sideOptions = strict(v.omit(shared, NOT_FOR_A_SIDE).entries)
 const fn = matching<AppFunction>('a function', (value) => typeof value === 'function')
 const snapshot = strict({ snapshot: text })
 

@@ -25,12 +25,15 @@ import type { CompareSettings } from './options.ts'
  */
 const RELOADING_OPTION = /^(contextLength|body\.options\.(num_(ctx|gpu|thread|batch)|use_mmap|main_gpu))$/
 
+export const reloadsModel = (changed: string[]): boolean => changed.some((option) => RELOADING_OPTION.test(option))
+
 export const sideLane = async (
   session: Session,
   { plan, fn }: SidePlan,
   book: StepBook,
   pairs: number,
-): Promise<SeriesPlan> => (fn ? functionSeries(session, fn, plan, book, pairs) : comparisonSeries(session, plan, pairs))
+): Promise<SeriesPlan> =>
+  fn ? functionSeries(session, fn, plan, book, pairs) : comparisonSeries(session, plan, pairs, 'compare()')
 
 const hasFailed = ({ calls, app }: Run) => app?.error || calls.some(({ failure, ignored }) => failure && !ignored)
 
@@ -101,7 +104,7 @@ export function takePairs(session: Session, settings: CompareSettings, pairing: 
   }))
   const stop = new ComparisonStopRule(settings, stopEarly, session.recorder)
   return runMeasurement(session, {
-    stages: [{ series, switchEvicts, switchReloads: changed.some((option) => RELOADING_OPTION.test(option)) }],
+    stages: [{ series, switchEvicts, switchReloads: reloadsModel(changed) }],
     stop,
     summarise: (results) =>
       buildComparison(

@@ -1,13 +1,15 @@
 import { type Comparison, listChanges, sideNames } from '../../result/comparison.ts'
 import type { HistoryLine } from '../../result/entry.ts'
-import { formatChange, formatMetric, formatShort } from '../../result/format.ts'
+import { formatChange, formatMetric, formatShare, formatShort } from '../../result/format.ts'
 import { METRICS, type MetricName } from '../../result/metrics/metrics.ts'
+import type { Ranking } from '../../result/ranking.ts'
 import { isLoadOption, type SweepResult } from '../../result/sweep.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import { clip } from '../../support/text.ts'
 import { failsGate } from '../../verdict/comparisons/decide.ts'
 import { badness } from '../../verdict/comparisons/worsening.ts'
 import { changeText } from '../comparison-text.ts'
+import { barsTitle, listBars } from '../ranking.ts'
 import { type Html, html } from './markup.ts'
 import { type Axis, box, dot, highest, plot, segment } from './plot.ts'
 import { tickFormat } from './result-charts.ts'
@@ -65,6 +67,31 @@ export function intervalsChart(comparison: Comparison): Html | null {
       }),
   })
   return html`<div class="wide">${chart}</div>`
+}
+
+const STANDING_STYLES = { leader: 'good', tied: 'good', undecided: 'cold', behind: 'main', 'over-budget': 'base' }
+
+/** Draws each variant as a share of the leader, with a whisker for its interval. */
+export function barsChart(ranking: Ranking): Html | null {
+  const bars = listBars(ranking)
+  if (bars.length === 0) return null
+  const styleOf = (standing: string) => STANDING_STYLES[standing as keyof typeof STANDING_STYLES]
+  return plot({
+    title: barsTitle(ranking),
+    x: { domain: [0, highest(bars.map(({ interval }) => interval[1]))], format: (ratio) => formatShare(ratio) },
+    height: bars.length * ROW,
+    draw: (x) =>
+      bars.flatMap(({ name, standing, ratio, interval: [low, high], text }, i) => {
+        const y = i * ROW + 36
+        const ends = text ? [low, high].map((end) => segment(x(end), y - 5, x(end), y + 5, 'median')) : []
+        return [
+          html`<text class="name" x="${x(0)}%" y="${y - 14}">${name} <tspan>${text}</tspan></text>`,
+          box(x(0), x(ratio), y - 9, y + 9, styleOf(standing), standing),
+          segment(x(low), y, x(high), y, 'median'),
+          ...ends,
+        ]
+      }),
+  })
 }
 
 interface Curve {

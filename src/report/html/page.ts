@@ -5,10 +5,11 @@ import { type ComparedMetric, isMetric, METRICS } from '../../result/metrics/met
 import { byKind } from '../../result/subject.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import { listOverviewRows, type OverviewRow, overallVerdict } from '../overview.ts'
+import { rankingTable } from '../ranking.ts'
 import { entryHeading, labelledChecks, listSections, type Section } from '../sections.ts'
 import type { TextTable } from '../tables.ts'
 import { MARKS } from '../terminal/layout.ts'
-import { historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
+import { barsChart, historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
 import { type Html, type HtmlContent, html } from './markup.ts'
 import { distributionChart, phasesChart, runOrderChart, waterfallCharts } from './result-charts.ts'
 import { STYLE } from './style.ts'
@@ -71,11 +72,15 @@ function renderSection(section: Section): HtmlContent {
       return html`<dl>${section.rows.map(({ label, text }) => html`<dt>${label}</dt><dd>${[text].flat().join(' · ')}</dd>`)}</dl>`
     case 'text':
       return html`<p>${section.text}</p>`
+    case 'finding':
+      return html`<h3>${section.text}</h3>`
+    case 'standings':
+      return html`<div class="charts">${table(rankingTable(section.ranking))}${barsChart(section.ranking)}</div>`
     case 'problems':
       return marks(section.problems)
     case 'charts': {
       const result = (result: BenchmarkResult) => resultCharts(result, section.checks)
-      return html`<div class="charts">${byKind(section.subject, { result, comparison: comparisonCharts, sweep: sweepCharts })}</div>`
+      return html`<div class="charts">${byKind(section.subject, { result, comparison: comparisonCharts, sweep: sweepCharts, ranking: () => [] })}</div>`
     }
     case 'value': {
       const codes = section.result.warnings.map(({ code }) => code).join(', ')
@@ -84,9 +89,11 @@ function renderSection(section: Section): HtmlContent {
   }
 }
 
-function renderEntry(entry: Entry, id: string | undefined): Html {
+function renderEntry(entry: Entry, id: string | undefined, pageHeading: string): Html {
   // A sweep's values are collapsed, so they go below its table and charts.
-  const sections = listSections(entry).sort((a, b) => Number(a.kind === 'value') - Number(b.kind === 'value'))
+  const sections = listSections(entry)
+    .filter((section) => section.kind !== 'finding' || section.text !== pageHeading)
+    .sort((a, b) => Number(a.kind === 'value') - Number(b.kind === 'value'))
   return html`<section${id && html` id="${id}"`}><h2>${entryHeading(entry)}</h2>${marks(labelledChecks(entry))}${sections.map(renderSection)}</section>\n`
 }
 
@@ -105,7 +112,7 @@ export function htmlReport(entries: Entry[]): string {
   const { state, text } = overallVerdict(entries)
   const rows = listOverviewRows(entries)
   const sections = rows.map((row, i) =>
-    row.entries.map((entry, n) => renderEntry(entry, n === 0 ? anchor(i) : undefined)),
+    row.entries.map((entry, n) => renderEntry(entry, n === 0 ? anchor(i) : undefined, text)),
   )
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

@@ -7,6 +7,8 @@ export const STYLE = `
 body { margin: 0 auto; padding: 20px 12px; max-width: 1040px; background: var(--page); color: var(--ink);
   font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { font-size: 22px; margin: 0 4px 16px } h2 { font-size: 17px; margin: 0 0 10px }
+h3 { font-size: 15px; margin: 16px 0 8px; padding-top: 14px; border-top: 1px solid var(--rule) } h2 + h3 { margin: 0; padding: 0; border: 0 }
+.charts .scroll { margin: 0 } .charts table { width: 100% }
 section { background: var(--card); border: 1px solid var(--rule); border-radius: 10px; padding: clamp(12px, 3vw, 22px); margin-bottom: 16px }
 ul { list-style: none; padding: 0; margin: 10px 0 } li { margin: 4px 0; padding-left: 1.3em; text-indent: -1.3em }
 li b, h1 b { display: inline-block; width: 1.3em; text-indent: 0 }

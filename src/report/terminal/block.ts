@@ -6,6 +6,7 @@ import { lengthMs } from '../../result/timeline.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import { histogram } from '../../stats/histogram.ts'
 import { count } from '../../support/text.ts'
+import { standingsTables } from '../ranking.ts'
 import { chooseDetail } from '../relevance.ts'
 import { entryTitle, labelledChecks, listSections, type Section } from '../sections.ts'
 import { runsTable } from '../tables.ts'
@@ -78,6 +79,10 @@ function sectionLines(section: Section, screen: Screen): string[] {
       return section.rows.flatMap(({ label, text }) => labelled(label, text, screen))
     case 'text':
       return wrapText(section.text, width)
+    case 'finding':
+      return ['', ...wrapText(section.text, width).map(colours.bold)]
+    case 'standings':
+      return standingsTables(section.ranking).flatMap((table) => ['', ...tableLines(table, screen)])
     case 'problems':
       return section.problems.flatMap(({ state, text }) => marked(state, text, screen))
     case 'charts':
@@ -93,7 +98,7 @@ function sectionLines(section: Section, screen: Screen): string[] {
 export const bodyLines = (entry: Entry, screen: Screen): string[] =>
   listSections(entry)
     .flatMap((section) => sectionLines(section, screen))
-    .filter((line, i, lines) => line !== '' || lines[i - 1] !== '')
+    .filter((line, i, lines) => line !== '' || (i > 0 && lines[i - 1] !== ''))
 
 const checkLines = (checks: Check[], screen: Screen) =>
   checks.flatMap(({ state, text, items }) => [...marked(state, text, screen), ...itemLines(items, screen.width)])

@@ -139,6 +139,7 @@ export function buildResult(setup: Setup, unordered: readonly Run[], labels: Lab
     servedModel: findServedModel(setup, calls),
     digest: known.digest ?? (mixed.includes('model') ? null : calls.find((call) => call.digest)?.digest) ?? null,
     server: fake ? 'fake daemon' : known.server,
+    memoryBytes: fake ? null : known.memoryBytes,
     hardware: labels.hardware ?? (fake ? null : known.hardware),
     ...(fake && { machineWait: null, otherLoad: null }),
     runs: ordered.length,

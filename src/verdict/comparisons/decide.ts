@@ -95,7 +95,7 @@ export interface Decision {
 
 /**
  * Analyses the pairs so far. Each list in `series` has one entry for each pair, and so has `timeouts` (see
- * `pairTimeouts`).
+ * `pairTimeouts`). The error rates are divided by `comparisons`, if this is one of several.
  */
 export function decide(
   series: ReadonlyMap<ComparedMetric, readonly Pair[]>,
@@ -103,6 +103,7 @@ export function decide(
   last: boolean,
   timeouts: readonly number[] = [],
   ruleVersion = RULE_VERSION,
+  comparisons = 1,
 ): Decision {
   const lists = [...series]
   const n = lists[0]?.[1].length ?? 0
@@ -115,9 +116,9 @@ export function decide(
   const rare = rareAlphasAt(n, last, ruleVersion)
   const analysis: Analysis = {
     tolerance,
-    alpha: alphaAt(n, last, lists.length),
-    tailAlpha: rare.tail && rare.tail / lists.length,
-    stalling: coinTail(stalls.head, stalls.head + stalls.base) <= rare.stalls,
+    alpha: alphaAt(n, last, lists.length * comparisons),
+    tailAlpha: rare.tail && rare.tail / (lists.length * comparisons),
+    stalling: coinTail(stalls.head, stalls.head + stalls.base) <= rare.stalls / comparisons,
     timeouts,
   }
 

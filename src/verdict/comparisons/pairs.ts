@@ -4,15 +4,16 @@ import { answerClocks, valuesPerRun } from '../../result/metrics/per-run.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import type { Pair } from './worsening.ts'
 
-/** Server and client timings are not comparable, so sides that prefer different clocks both use the fallback. */
-function onOneClock(metric: ComparedMetric, base: BenchmarkResult, head: BenchmarkResult): ComparedMetric {
-  if (!hasTwoClocks(metric) || answerClocks(base)[metric] === answerClocks(head)[metric]) return metric
-  return onClock(metric, fallbackClock(metric))
+/** Server and client timings are not comparable, so sides that prefer different clocks all use the fallback. */
+export function onOneClock(metric: ComparedMetric, sides: BenchmarkResult[]): ComparedMetric {
+  if (!hasTwoClocks(metric)) return metric
+  const clocks = new Set(sides.flatMap((side) => answerClocks(side)[metric] ?? []))
+  return clocks.size > 1 ? onClock(metric, fallbackClock(metric)) : metric
 }
 
 /** Run i of the base and run i of the head are pair i. */
 export function pairRuns(base: BenchmarkResult, head: BenchmarkResult, asked: ComparedMetric): Pair[] {
-  const metric = onOneClock(asked, base, head)
+  const metric = onOneClock(asked, [base, head])
   const afters = valuesPerRun(head, metric)
   return valuesPerRun(base, metric)
     .slice(0, afters.length)

@@ -21,11 +21,15 @@ export const DEFAULT_PAIRS = 300
  */
 export const RULE_VERSION = 3
 
+/** The fraction of pairs that a metric may lack by chance, as when a busy machine reads a whole stream at once. */
+export const MAX_LOST_FRACTION = 0.2
+
+export const metricName = choice<readonly ComparedMetric[]>(
+  [...CALL_METRICS, ...RUN_METRICS].filter((metric) => !METRICS[metric].signed),
+)
+
 export const metricList = v.pipe(
-  v.array(
-    choice<readonly ComparedMetric[]>([...CALL_METRICS, ...RUN_METRICS].filter((metric) => !METRICS[metric].signed)),
-    'must be a list of metrics',
-  ),
+  v.array(metricName, 'must be a list of metrics'),
   v.minLength(1, 'must name at least one metric.'),
   v.transform((metrics) => [...new Set(metrics)]),
 )

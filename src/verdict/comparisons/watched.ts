@@ -10,6 +10,7 @@ const CONDITION_LABELS = {
   gpuShare: 'GPU share',
   server: 'server',
   serverVersion: 'server version',
+  slots: 'slots',
   hardware: 'hardware',
   maxTokens: 'token cap',
   temperature: 'temperature',
