@@ -9,6 +9,7 @@ import { now, sleep } from '../support/clock.ts'
 import { asObject, asText, isObject } from '../support/json.ts'
 import { onDemand } from '../support/on-demand.ts'
 import { clip } from '../support/text.ts'
+import { openDecoder } from '../transport/decompress.ts'
 import type { ObservePlan } from './plan.ts'
 
 /** How the function's return value was read. Times are on the clock of `now()`. */
@@ -130,7 +131,15 @@ function statusError(value: unknown): Failure | undefined {
 const asBuffer = (chunk: unknown) =>
   ArrayBuffer.isView(chunk) ? Buffer.from(chunk.buffer, chunk.byteOffset, chunk.byteLength) : chunk
 
-async function drain(source: ChunkReader, { firstByte, timeoutMs, signal, onChunk }: ReadOptions): Promise<Returned> {
+function readEncoding(response: object): string | null {
+  const headers = asObject(asObject(response).headers)
+  return asText(typeof headers.get === 'function' ? headers.get('content-encoding') : headers['content-encoding'])
+}
+
+/** Chunks count as the user would get them, decompressed: a gzip header is no first byte. */
+async function drain(source: ChunkReader, encoding: string | null, reading: ReadOptions): Promise<Returned> {
+  const { firstByte, timeoutMs, signal, onChunk } = reading
+  const decoder = openDecoder(encoding)
   const chunksMs: number[] = []
   let acceptedMs: number | undefined
   let bytes = 0
@@ -155,17 +164,21 @@ async function drain(source: ChunkReader, { firstByte, timeoutMs, signal, onChun
       if (over.signal.aborted || atMs > deadlineMs) return failed('timeout', `did not end within ${timeoutMs} ms`)
       if ('broke' in step) return failed('stream', `broke with ${clip(step.broke, 40)}`)
       if (step.done) return { endMs: atMs, chunksMs, acceptedMs }
-      const chunk = asBuffer(step.value)
+      const raw = asBuffer(step.value)
+      // `fetch` keeps the header on a body that it has decoded. That body fails to decode, and is taken as it is.
+      const pieces = decoder && Buffer.isBuffer(raw) && (await decoder.decode(raw))
+      const chunk = pieces ? Buffer.concat(pieces) : raw
       const length = typeof chunk === 'string' || Buffer.isBuffer(chunk) ? chunk.length : 1
       bytes += length
       if (bytes > MAX_ANSWER_BYTES) return failed('limit', 'passed the limit of 64 MiB')
       if (length > 0) chunksMs.push(atMs)
-      if (acceptedMs === undefined && firstByte?.(chunk)) acceptedMs = atMs
+      if (acceptedMs === undefined && (length > 0 || !pieces) && firstByte?.(chunk)) acceptedMs = atMs
       if (firstByte ? acceptedMs !== undefined : length > 0) onChunk?.()
     }
   } finally {
     over.abort(true)
     stopListening()
+    decoder?.close()
   }
 }
 
@@ -178,16 +191,16 @@ export async function readReturned(value: unknown, reading: ReadOptions): Promis
   const parts = listParts(value)
   const responses = parts.filter(isUnreadResponse)
   const iterables = parts.filter(findStream)
-  const streams = iterables.flatMap(
-    (part) => ((part === value || isWorthReading(part, reading)) && findStream(part)) || [],
-  )
+  const streams = iterables.filter((part) => part === value || isWorthReading(part, reading))
   if (streams.length > 0 && !reading.consume) return { endMs: null, error, unread: true }
-  const readers = [...responses.map(openClone), ...streams.map((stream) => open(stream()))]
-  if (readers.length === 0) {
+  if (responses.length + streams.length === 0) {
     const isOpaque = parts.some((part) => !isResponse(part))
     return { endMs, error, mayHold: iterables.length > 0 ? 'iterable' : isOpaque ? 'closure' : undefined }
   }
-  const reads = await Promise.all(readers.map((reader) => drain(reader, reading)))
+  const reads = await Promise.all([
+    ...responses.map((response) => drain(openClone(response), readEncoding(response), reading)),
+    ...streams.map((part) => drain(open(findStream(part)?.() as Stream), readEncoding(part), reading)),
+  ])
   const [last] = reads.toSorted((a, b) => (b.endMs ?? Number.MAX_VALUE) - (a.endMs ?? Number.MAX_VALUE)) as [Returned]
   const chunksMs = reads.flatMap((read) => read.chunksMs ?? []).sort((a, b) => a - b)
   const [acceptedMs] = reads.flatMap((read) => read.acceptedMs ?? []).sort((a, b) => a - b)

@@ -5,14 +5,24 @@ import { groupBy } from '../support/group-by.ts'
 import { shortHash } from '../support/json.ts'
 
 /** A text's pairs of neighbouring words, or hashes of some of them. */
-export type Sketch = Set<string>
+export type Sketch = ReadonlySet<string>
+
+/** An app repeats the same few prompts in every run, so their sketches are kept. */
+const recentSketches = new Map<string, Sketch>()
+const MAX_RECENT_SKETCHES = 200
 
 /** Sketches the first `maxWords` words. All numbers count as the same word, since they are mostly dates and ids. */
 export function sketch(text: string, maxWords: number): Sketch {
+  const key = `${maxWords} ${text.slice(0, 20 * maxWords)}`
+  const known = recentSketches.get(key)
+  if (known) return known
   const words = splitWords(text.slice(0, 20 * maxWords))
     .slice(0, maxWords)
     .map((word) => (/\d/.test(word) ? '0' : word))
-  return new Set(words.map((word, i) => `${words[i - 1] ?? ''} ${word}`))
+  const pairs = new Set(words.map((word, i) => `${words[i - 1] ?? ''} ${word}`))
+  if (recentSketches.size >= MAX_RECENT_SKETCHES) recentSketches.clear()
+  recentSketches.set(key, pairs)
+  return pairs
 }
 
 const HASHED = { words: 400, lowest: 8, digits: 4, pairsAtEachEnd: 5 }
@@ -41,7 +51,11 @@ export class InstructionHashes {
 
 export const readSketch = (hashes = ''): Sketch => new Set(hashes.split(' ').filter(Boolean))
 
-export const countShared = (a: Sketch, b: Sketch): number => [...a].filter((pair) => b.has(pair)).length
+export function countShared(a: Sketch, b: Sketch): number {
+  let shared = 0
+  for (const pair of a) if (b.has(pair)) shared++
+  return shared
+}
 
 /** From 0 to 1. */
 export const similarity = (a: Sketch, b: Sketch): number => countShared(a, b) / (Math.max(a.size, b.size) || 1)
@@ -69,8 +83,11 @@ interface MatchRules<Old, New> {
   bonus?(was: Old, now: New): number
 }
 
-/** A step is compared with this many neighbours on each side, among those that share a trait. That keeps time linear. */
-const NEIGHBOURS = 32
+/**
+ * A step is compared with this many neighbours on each side, among the steps with its key or group, and with fewer among
+ * those that share any other trait. That keeps time linear.
+ */
+const NEIGHBOURS = { first: 32, other: 2 }
 
 export const looksRelated = (was: StepTraits, now: StepTraits): boolean =>
   countShared(was.sketch, now.sketch) > 0 ||
@@ -94,10 +111,11 @@ function listCandidates<Old extends StepTraits, New extends StepTraits>(olds: Ol
   const index = groupBy(entries, ({ trait }) => trait)
   const ranks = new Map<string, number>()
   return news.flatMap((now) => {
-    const near = listTraits(now, isExact).flatMap((trait) => {
+    const near = listTraits(now, isExact).flatMap((trait, i) => {
+      const reach = i === 0 ? NEIGHBOURS.first : NEIGHBOURS.other
       const rank = ranks.get(trait) ?? 0
       ranks.set(trait, rank + 1)
-      return index.get(trait)?.slice(Math.max(0, rank - NEIGHBOURS), rank + NEIGHBOURS) ?? []
+      return index.get(trait)?.slice(Math.max(0, rank - reach), rank + reach) ?? []
     })
     return [...new Set(near.map(({ was }) => was))].map((was) => ({ was, now }))
   })

@@ -2,6 +2,7 @@
 
 import { Readable } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
+import { constants, createBrotliCompress, createGzip } from 'node:zlib'
 import nodeFetch from 'node-fetch'
 import { describe, expect, test, vi } from 'vitest'
 import { benchmark, compare, observe } from '../../src/index.ts'
@@ -17,6 +18,7 @@ import { handled, serve } from '../support/servers.ts'
 
 const STREAM = { stream: true }
 const encoder = new TextEncoder()
+const flushing = (body, compressor) => Readable.toWeb(Readable.fromWeb(body).pipe(compressor))
 
 /** A route that sends an opening frame, and only when it is read on calls the model. */
 function route(open) {
@@ -75,6 +77,23 @@ describe('what the function returns', () => {
       null,
       true,
     ])
+  })
+
+  test.each([
+    ['gzip', (body) => body.pipeThrough(new CompressionStream('gzip')), false],
+    ['gzip', (body) => flushing(body, createGzip({ flush: constants.Z_SYNC_FLUSH })), true],
+    ['br', (body) => flushing(body, createBrotliCompress({ flush: constants.BROTLI_OPERATION_FLUSH })), true],
+    // As when a proxy copies the headers of a response that fetch has decoded.
+    ['gzip', (body) => body, true],
+  ])('a body that says it is %s is judged on its decoded bytes (%#)', async (encoding, compress, streams) => {
+    const chunks = []
+    const app = async () => {
+      const body = JSON.stringify({ model: 'm', messages: [{ role: 'user', content: 'Hi' }], ...STREAM })
+      const answer = await fetch('http://models.invalid/v1/chat/completions', { method: 'POST', body })
+      return new Response(compress(answer.body), { headers: { 'content-encoding': encoding } })
+    }
+    const { shape } = await observe(app, { ...ONCE, fake: true, firstByte: (chunk) => chunks.push(chunk) })
+    expect([shape.streamsThrough, String(chunks[0]).slice(0, 6)]).toEqual([streams, 'data: '])
   })
 
   test("node-fetch's Response is read too, however long", async () => {

@@ -55,15 +55,15 @@ const SYSTEM = '[RULES, ...articles'
 /** Each is an edit, and what the snapshot and the race must say of it. `true` is a race that must pass. */
 export const PULL_REQUESTS = {
   doubled: {
-    edit: ['bot.ts', SYSTEM, '[RULES, RULES, ...articles'],
-    calls: /answer system prompt at most \d+ B → \d+ B \(\+/,
+    edit: ['bot.ts', SYSTEM, '[RULES, RULES, RULES, ...articles'],
+    calls: /answer system prompt ≈ \d+ → \d+ tokens \(\+/,
   },
-  chunks: { edit: ['articles.ts', 'most = 2', 'most = 6'], calls: /answer system prompt at most \d+ B → \d+ B \(\+/ },
-  second: { ...FAULTS.second, calls: /smollm2:135m is a new call to/, race: /cause .*smollm2:135m is a new call of/ },
+  chunks: { edit: ['articles.ts', 'most = 2', 'most = 6'], calls: /answer system prompt ≈ \d+ → \d+ tokens \(\+/ },
+  second: { ...FAULTS.second, calls: /smollm2:135m is a new call, with/, race: /cause .*smollm2:135m is a new call of/ },
   serial: { ...FAULTS.serial, calls: /orders now waits for guard/, race: /cause .*orders now waits for guard/ },
   unstreamed: {
     edit: ['bot.ts', / {4}stream: true,[\s\S]*/, '})\n return Response.json(answer.choices[0].message) }'],
-    calls: /answer is no longer streamed/,
+    calls: /the run the first byte now waits until the answer has ended/,
     race: /cause .*answer is no longer streamed/,
   },
   buffered: {
@@ -77,7 +77,7 @@ export const PULL_REQUESTS = {
   },
   timestamp: {
     edit: ['bot.ts', SYSTEM, '[new Date().toISOString(), RULES, ...articles'],
-    calls: /answer the prefix that a cache can reuse fell from \d+% to 0%: the system prompt now varies at byte 0/,
+    calls: /answer the prompt cache is lost \(.*?\): the system prompt contains the current time/,
   },
   slow: {
     edit: ['bot.ts', ANSWER, `await new Promise((resolve) => setTimeout(resolve, 500))\n${ANSWER}`],

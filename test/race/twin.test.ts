@@ -24,7 +24,7 @@ test.each([
     'allow',
     '[RULES,',
     '[new Date().toISOString(), RULES,',
-    /prefix that a cache can reuse fell/,
+    /the prompt cache is lost/,
   ],
 ])('a pull request that %s regresses on the twin', async (_what, promptCache, from, to, cause) => {
   const base = {

@@ -115,7 +115,24 @@ function compareStreams({ was, now }: InputPair): InputChange[] {
   const streams = ({ usage }: InputSummary) => Object.values(usage).some(({ streamed }) => streamed)
   // An answer that was too quick to time was still a stream, and cannot be one if no call streams any more.
   const wasStream = was.streamsThrough ?? (streams(was) && !streams(now) ? true : null)
+  if (wasStream === null && now.streamsThrough)
+    return [{ step: WHOLE_RUN, text: 'its answer streams, which the snapshot does not check yet', worse: false }]
   return compareFirstByte(wasStream, now.streamsThrough).map((change) => ({ step: WHOLE_RUN, ...change }))
+}
+
+/** Why a snapshot of these inputs would not notice an answer that stops streaming, if it would not. */
+export function explainUncheckedStream(inputs: InputSummary[]): string | undefined {
+  const endsInStream = ({ usage }: InputSummary) => {
+    const foreground = Object.entries(usage).filter(([, { background }]) => !background)
+    const awaited = new Set(foreground.flatMap(([, { waitsFor }]) => waitsFor))
+    return foreground.some(([step, { streamed }]) => streamed && !awaited.has(step))
+  }
+  if (inputs.some(({ streamsThrough }) => streamsThrough)) return undefined
+  if (inputs.some(({ streamsThrough }) => streamsThrough === null))
+    return 'the stream was left unread, or the model\'s answer came all at once. "fake: true" answers slowly enough on any machine'
+  return inputs.some(endsInStream)
+    ? 'the model streams its answer, but the function passes none of it on before its end. If the app streams, return its Response or stream, and not the result of a client that buffers, such as supertest'
+    : undefined
 }
 
 export function compareInput(pair: InputPair, priceOf: PriceOf): InputChange[] {
@@ -135,6 +152,7 @@ export function compareInput(pair: InputPair, priceOf: PriceOf): InputChange[] {
       ...compareAtOnce(was, now, hasSameStart),
       ...compareAborts(was, now),
       ...listIf(was.streamed !== now.streamed, now.streamed ? 'is now streamed' : 'is no longer streamed', false),
+      ...listIf(was.background && !now.background, 'is no longer a background call: the run waits for it', false),
     ].map((change) => ({ step: now.step, ...change }))
   })
   // Nobody waits for a background call, so its place in the order does not matter.
