@@ -1,5 +1,5 @@
 // Counts the false alarms of the call snapshot: each app of test/data/pull-requests is judged again with no change.
-// Run it beside other load. Usage: npm run bench:snapshot-reruns -- [reruns of each app]
+// Run it beside other load. Usage: npm run bench:snapshot-reruns -- [reruns of each app] [pattern of names]
 
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -9,10 +9,11 @@ import { matchers } from '../dist/matchers.mjs'
 import { cases } from '../test/data/pull-requests/cases.mjs'
 
 const reruns = Number(process.argv[2] ?? 100)
+const chosen = cases.filter(({ name }) => new RegExp(process.argv[3] ?? '').test(name))
 const folder = mkdtempSync(join(tmpdir(), 'snapshot-reruns-'))
 let [judged, alarms] = [0, 0]
 
-for (const [i, { name, daemon: settings, options, before, after }] of cases.entries()) {
+for (const [i, { name, daemon: settings, options, before, after }] of chosen.entries()) {
   const daemon = await fakeDaemon(settings)
   for (const [side, app] of Object.entries({ before, after })) {
     const stored = { file: join(folder, `${i}.json`), name: side }
@@ -27,5 +28,5 @@ for (const [i, { name, daemon: settings, options, before, after }] of cases.entr
 }
 
 rmSync(folder, { recursive: true })
-console.log(`${alarms} false alarms in ${judged} reruns of ${2 * cases.length} unchanged apps`)
+console.log(`${alarms} false alarms in ${judged} reruns of ${2 * chosen.length} unchanged apps`)
 process.exitCode = alarms > 0 ? 1 : 0

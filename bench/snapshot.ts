@@ -41,7 +41,9 @@ const large = await measure('large', [...documents.keys()], async (input) => {
   for (const system of systems) await chat(system, documents[input])
 })
 
-const rows = [['100 inputs of 10 calls, 50 kB each', `${large.seconds.toFixed(2)} s`, 'under 2 s', verdict(large.seconds < 2)]]
+const rows = [
+  ['100 inputs of 10 calls, 50 kB each', `${large.seconds.toFixed(2)} s`, 'under 2 s', verdict(large.seconds < 2)],
+]
 for (const [kind, systemOf] of [
   ['one step', () => 'Sum up this page.'],
   ['a step each', (i) => words(300, `job ${i}`)],
@@ -55,7 +57,12 @@ for (const [kind, systemOf] of [
   const [few, many] = [await run(500), await run(2000)]
   const [ratio, growth] = [many.seconds / few.seconds, many.bytes / few.bytes]
   const measured = `${many.seconds.toFixed(2)} s, ${ratio.toFixed(1)} × the time of 500; the file ${growth.toFixed(1)} ×`
-  rows.push([`2,000 calls in a run, ${kind}`, measured, 'under 6 × (quadratic is 16)', verdict(Math.max(ratio, growth) < 6)])
+  rows.push([
+    `2,000 calls in a run, ${kind}`,
+    measured,
+    'under 6 × (quadratic is 16)',
+    verdict(Math.max(ratio, growth) < 6),
+  ])
 }
 
 rmSync(folder, { recursive: true })

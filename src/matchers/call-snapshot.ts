@@ -8,6 +8,7 @@ import { listShapeChanges } from '../steps/shape-changes.ts'
 import { compareSummaries, DEFAULT_MIN_TOKENS, listInputs, MIN_LIVE_RUNS } from '../steps/snapshot/compare.ts'
 import { formatTokens } from '../steps/snapshot/explain-size.ts'
 import { addNewInputs, keepStoredNames } from '../steps/snapshot/names.ts'
+import { explainUncheckedStream } from '../steps/snapshot/rules.ts'
 import { meanTotals, pricesOrList, withoutCacheHits } from '../steps/snapshot/totals.ts'
 import { type StepChange, WHOLE_RUN } from '../steps/step-order.ts'
 import {
@@ -88,15 +89,9 @@ function judge(
   return lighter.length > 0 ? [verdict, notice(`other changes, which pass; keep them ${ACCEPT}`, lighter)] : [verdict]
 }
 
-/** What a new entry cannot check. */
-function listBlindSpots({ summary, streamsThrough }: CallShape): StepChange[] {
-  const isUntimed = summary ? summary.inputs.some((input) => input.streamsThrough === null) : streamsThrough === null
-  const texts = [
-    isUntimed && 'the first byte is not held: the stream was left unread, or its answer came all at once',
-    summary?.inputs.length === 1 &&
-      'has only one input. More "inputs" would show more of what the prompt cache can reuse',
-  ]
-  return texts.flatMap((text) => (text ? { step: WHOLE_RUN, text, worse: false } : []))
+function noticeUncheckedStream({ summary }: CallShape): Finding[] {
+  const reason = summary && explainUncheckedStream(summary.inputs)
+  return reason ? [notice(`streaming is not checked: ${reason}`)] : []
 }
 
 /** A result from an earlier release has no summary, and is written in format 1. */
@@ -107,7 +102,9 @@ async function write(
   summary = shape.summary,
 ): Promise<Finding> {
   await writeCallSnapshot(path, key, summary ?? shape)
-  return notice(`call snapshot ${done}: commit ${plain(path)}`, [...changes, ...listBlindSpots(shape)])
+  const text = 'has only one input. More "inputs" would show more of what the prompt cache can reuse'
+  const limits = summary?.inputs.length === 1 ? [{ step: WHOLE_RUN, text, worse: false }] : []
+  return notice(`call snapshot ${done}: commit ${plain(path)}`, [...changes, ...limits])
 }
 
 async function judgeFormat1(stored: CallShape, attempt: MatcherUse): Promise<Finding[]> {
@@ -176,6 +173,13 @@ async function judgeSummary(stored: CallSummary, summary: CallSummary, attempt: 
   return findings
 }
 
+async function judgeEntry(stored: CallSummary | CallShape | undefined, attempt: MatcherUse): Promise<Finding[]> {
+  if (!stored) return [await write(attempt, 'written', [])]
+  if (!isSummary(stored)) return judgeFormat1(stored, attempt)
+  if (attempt.shape.summary) return judgeSummary(stored, attempt.shape.summary, attempt)
+  return [unusable('the calls cannot be judged: the result was saved by an earlier release', 'Measure the app again.')]
+}
+
 async function findCallChanges(
   context: MatcherContext,
   result: BenchmarkResult,
@@ -202,10 +206,9 @@ async function findCallChanges(
     const missing = `there is no call snapshot ${quote(name)} on ${SERVERS[key.server]} in ${plain(path)}`
     return [unusable(missing, `None is written in CI. Run the test locally, and commit that file.${other}`)]
   }
-  if (!stored) return [await write(attempt, 'written', []), ...mended]
-  if (!isSummary(stored)) return [...(await judgeFormat1(stored, attempt)), ...mended]
-  if (shape.summary) return [...(await judgeSummary(stored, shape.summary, attempt)), ...mended]
-  return [unusable('the calls cannot be judged: the result was saved by an earlier release', 'Measure the app again.')]
+  const findings = await judgeEntry(stored, attempt)
+  const hasFailed = findings.some(({ state }) => state === 'fail')
+  return [...findings, ...(hasFailed ? [] : noticeUncheckedStream(shape)), ...mended]
 }
 
 export const callSnapshotMatchers = {

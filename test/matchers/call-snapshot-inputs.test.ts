@@ -7,6 +7,7 @@ import { observe } from '../../src/index.ts'
 import { FAKE_HEADER } from '../../src/protocol/exchange.ts'
 import { readCallSnapshots } from '../../src/store/call-snapshot.ts'
 import { parseSubject } from '../../src/store/results.ts'
+import { shared } from '../../src/support/shared.ts'
 import { INPUTS, shopBot } from '../store/call-snapshot-2-scenario.ts'
 import { chatBody, mockModels } from '../support/apps.ts'
 import { data, read, readJson, scratchFile, unusedPath, write } from '../support/files.ts'
@@ -16,7 +17,8 @@ import { RULES } from '../support/shapes.ts'
 beforeEach(() => expect.setState({ snapshotState: undefined }))
 
 const fakeModels = () => mockModels((_request, response) => void response.setHeader(FAKE_HEADER, '1'))
-const measure = (fn, more = {}) => observe(fn, { inputs: INPUTS, runs: more.inputs?.length ?? 3, warmup: 0, ...more })
+const measure = (fn, more = {}) =>
+  observe(fn, { inputs: INPUTS, runs: more.inputs?.length ?? 3, warmup: 0, settleMs: 0, ...more })
 const words = (tokens) => 'word '.repeat(tokens)
 
 async function snapshotOf(fn, more = {}, options = { file: unusedPath(), name: 'bot' }) {
@@ -121,6 +123,23 @@ describe('models and settings', () => {
     expect(said).toMatch(/large takes calls from small: model small → large.*\(input 2\)/)
   })
 
+  test('a new step passes if any of the steps that it replaces was as dear', async () => {
+    const { chat } = await fakeModels()
+    const app = (calls) => async () => {
+      for (const [model, system] of calls) await chat(model, system)
+    }
+    const more = { prices: { ...prices, tiny: { input: 0.1, output: 0.1 } } }
+    const options = await snapshotOf(
+      app([
+        ['tiny', 'Name its language.'],
+        ['big', 'Is it abusive?'],
+      ]),
+      more,
+    )
+    expect(await verdict(options, app([['small', 'Rate toxicity.']]), more)).toBe('passed')
+    expect(await verdict(options, app([['wordy', 'Rate toxicity.']]), more)).toContain('takes calls from')
+  })
+
   test("a setting that rises in only some of a loop's calls fails", async () => {
     const { chat } = await fakeModels()
     const loop = (efforts) => async () => {
@@ -154,6 +173,90 @@ test('a client of node:http that stops keeping its connections alive fails', asy
   const options = await snapshotOf(app(true), { runs: 6 })
   expect(await verdict(options, app(true), { runs: 6 })).toBe('passed')
   expect(await verdict(options, app(false), { runs: 6 })).toContain('m now opens a new connection for every call')
+})
+
+describe('the cause of a lost cache', () => {
+  test('is the clock, even if an earlier step calls the same model', async () => {
+    const { chat } = await fakeModels()
+    const app = (time) => (user) =>
+      chat('m', 'Is it abusive?', { user }).then(() => chat('m', time() + RULES, { user }))
+    const options = await snapshotOf(app(() => ''))
+    expect(
+      await verdict(
+        options,
+        app(() => new Date().toISOString()),
+      ),
+    ).toContain('contains the current time')
+  })
+
+  test('is given when a change of tools splits a loop into new steps', async () => {
+    const { chat } = await fakeModels()
+    const loop = (names) => async (user) => {
+      for (const name of names)
+        await chat('m', RULES, { user: user + words(900), tools: [{ type: 'function', function: { name } }] })
+    }
+    const options = await snapshotOf(loop(['find', 'find']))
+    expect(await verdict(options, loop(['find', 'book']))).toMatch(/\(tools book\) is a new call, .*% cached\): /)
+  })
+})
+
+describe('notices', () => {
+  const post = (system, more) =>
+    fetch('http://models.invalid/v1/chat/completions', {
+      method: 'POST',
+      body: JSON.stringify(chatBody('m', system, more)),
+    })
+  const whole = async (...request) => (await post(...request)).text()
+  const measureFake = (fn, more) => measure(fn, { fake: true, inputs: [1, 2], settleMs: 100, ...more })
+
+  /** What the matcher reports for a result that passes. */
+  async function reported(result, options) {
+    const runner = shared('runner', () => ({}))
+    const [{ bridge }, report] = [runner, vi.fn()]
+    const scope = { identity: { updateMode: () => 'new' }, markUsed() {}, awaitVerdict: (_, said) => said, report }
+    runner.bridge = { scope: () => scope }
+    await expect(result)
+      .toMatchCallSnapshot(options)
+      .finally(() => Object.assign(runner, { bridge }))
+    return report.mock.calls[0][1].flatMap(({ text, items = [] }) => [text, ...items.map((item) => item.text)]).join()
+  }
+
+  test('say each time that streaming is not checked, until it is', async () => {
+    const options = { file: unusedPath(), name: 'bot' }
+    const buffered = await measureFake(() => whole(RULES, { stream: true }))
+    for (const _ of ['written', 'judged']) expect(await reported(buffered, options)).toContain('such as supertest')
+    const unread = await measureFake(async () => (await post(RULES, { stream: true })).body, { consume: false })
+    const other = { ...options, name: 'unread' }
+    for (const _ of ['written', 'judged']) expect(await reported(unread, other)).toContain('streaming is not checked')
+    const streamed = await measureFake(() => post(RULES, { stream: true }))
+    expect(await reported(streamed, other)).toContain('which the snapshot does not check yet')
+    expect(await reported(await measureFake(() => whole(RULES)), { ...options, name: 'whole' })).not.toContain('stream')
+  })
+
+  test('say that format 1 leaves out a background call, which fails format 2', async () => {
+    const app = (addsTitle) => async () => {
+      await whole(RULES)
+      if (addsTitle) setTimeout(() => whole('Write a title.'), 1)
+    }
+    const [before, after] = [await measureFake(app(false)), await measureFake(app(true))]
+    const [old, current] = ['old', 'current'].map((name) => ({ file: unusedPath(), name }))
+    await expect({ ...before, shape: { ...before.shape, summary: undefined } }).toMatchCallSnapshot(old)
+    expect(await reported(after, old)).toMatch(/have not grown.*has format 1.*background calls/)
+    await expect(before).toMatchCallSnapshot(current)
+    expect(oneLine(await failure(expect(after).toMatchCallSnapshot(current)))).toContain(
+      'a request now makes 2 calls, up from 1 (2 of 2 inputs) m #2 is a new background call, with',
+    )
+  })
+
+  test('say that a background call is now awaited', async () => {
+    const app = (awaits) => async () => {
+      await whole(RULES)
+      const title = whole('Write a title.')
+      if (awaits) await title
+    }
+    const options = await snapshotOf(app(false), { fake: true, inputs: [1, 2], settleMs: 100 })
+    expect(await reported(await measureFake(app(true)), options)).toContain('is no longer a background call')
+  })
 })
 
 describe('inputs', () => {

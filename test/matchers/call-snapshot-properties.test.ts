@@ -40,7 +40,10 @@ function summarise(steps, { inputs = INPUTS, isEdited = false, dearer = {} } = {
     )
     const calls = requests.map(({ path, model, body }, i) => {
       const call = { dialect: findDialect(path), model, body, streamed: false, request: { headers: {} } }
-      return { ...describeAsked(call, undefined, undefined, { wave: i, span: [10 * i, 10 * i + 9] }), wasted: undefined }
+      return {
+        ...describeAsked(call, undefined, undefined, { wave: i, span: [10 * i, 10 * i + 9] }),
+        wasted: undefined,
+      }
     })
     const names = nameSteps(calls.map((call) => ({ ...call, system: call.parts[0], input: call.parts[2] })))
     const named = calls.map((call, i) => ({ ...call, step: names[i] }))

@@ -59,7 +59,11 @@ export const PULL_REQUESTS = {
     calls: /answer system prompt ≈ \d+ → \d+ tokens \(\+/,
   },
   chunks: { edit: ['articles.ts', 'most = 2', 'most = 6'], calls: /answer system prompt ≈ \d+ → \d+ tokens \(\+/ },
-  second: { ...FAULTS.second, calls: /smollm2:135m is a new call, with/, race: /cause .*smollm2:135m is a new call of/ },
+  second: {
+    ...FAULTS.second,
+    calls: /smollm2:135m is a new call, with/,
+    race: /cause .*smollm2:135m is a new call of/,
+  },
   serial: { ...FAULTS.serial, calls: /orders now waits for guard/, race: /cause .*orders now waits for guard/ },
   unstreamed: {
     edit: ['bot.ts', / {4}stream: true,[\s\S]*/, '})\n return Response.json(answer.choices[0].message) }'],

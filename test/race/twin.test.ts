@@ -19,13 +19,7 @@ const racing = files['twin.test.ts'].replace(
 
 test.each([
   ['doubles its system prompt', 'miss', "...orders].join('\\n')", '$&.repeat(2)', /system prompt/],
-  [
-    'breaks its prefix cache',
-    'allow',
-    '[RULES,',
-    '[new Date().toISOString(), RULES,',
-    /the prompt cache is lost/,
-  ],
+  ['breaks its prefix cache', 'allow', '[RULES,', '[new Date().toISOString(), RULES,', /the prompt cache is lost/],
 ])('a pull request that %s regresses on the twin', async (_what, promptCache, from, to, cause) => {
   const base = {
     ...files,

@@ -223,9 +223,10 @@ export function explainCacheMiss(layout: PromptLayout, { own, shared }: CacheMat
     return `the text up to the last ${marker?.field} marker is ${tooShort}`
 
   const sharedTokens = shared?.tokens ?? 0
-  const isInOwnRun = own?.difference !== undefined && own.difference.atTokens >= sharedTokens
+  // The closest prompt in its own run may be another step's, which says nothing about a clock that all runs show.
+  const isInOwnRun = (own?.difference?.atTokens ?? -1) >= sharedTokens + Number(shared?.difference?.kind === 'clock')
   const isContinued = own !== undefined && !own.difference && own.tokens > sharedTokens
-  const difference = isInOwnRun ? own.difference : isContinued ? undefined : shared?.difference
+  const difference = isInOwnRun ? own?.difference : isContinued ? undefined : shared?.difference
   const next = breakpoints.find(({ atTokens }) => atTokens > (difference?.atTokens ?? tokens))
   const unmarked = (tokens - (breakpoints.at(-1)?.atTokens ?? 0)).toLocaleString('en')
   if (marker && !next) return `no ${marker.field} marker covers the last ≈ ${unmarked} tokens`

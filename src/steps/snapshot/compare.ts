@@ -185,11 +185,12 @@ export function compareSummaries(stored: CallSummary, current: CallSummary, rule
     found.push({ step: WHOLE_RUN, text: 'its prompts cost more in total', worse: true, inputs: grown })
   const failing = new Set([...grown, ...found.flatMap(({ worse, inputs }) => (worse ? inputs : []))])
   const share = `(${grown.length || failing.size} of ${count(pairs.length, 'input')})`
+  const hasLargerPrompts = verdicts.some((one) => one.grown.some((total) => total !== 'calls'))
   const [allBefore, allAfter] = totalsOver(pairs)
   const paired = new Set(pairs.map((pair) => pair.now.id))
   return {
     changes: listLines(found, pairs.length),
-    harm: failing.size > 0 ? describeHarm(was, now, share, grown.length > 0) : undefined,
+    harm: failing.size > 0 ? describeHarm(was, now, share, hasLargerPrompts) : undefined,
     before: allBefore,
     after: allAfter,
     lostCache:

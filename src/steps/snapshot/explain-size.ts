@@ -46,7 +46,7 @@ function describeCache(versions: StepVersions[]): SizeChange[] {
   // Tokens that were added or removed with the prompt are not a change in the cache.
   const lost = was.cacheReadTokens - now.cacheReadTokens - Math.max(0, was.tokens - now.tokens)
   const won = now.cacheReadTokens - was.cacheReadTokens - Math.max(0, now.tokens - was.tokens)
-  const shares = `≈ ${Math.round(100 * was.cached)}% → ${Math.round(100 * now.cached)}%`
+  const shares = `≈ ${Math.floor(100 * was.cached)}% → ${Math.floor(100 * now.cached)}%`
   const lossOf = ({ was, now }: StepVersions) => (was?.cacheReadTokens.median ?? 0) - (now?.cacheReadTokens.median ?? 0)
   const cause = versions.reduce((a, b) => (lossOf(b) > lossOf(a) ? b : a)).now?.uncachedBecause
   const what =
@@ -75,11 +75,17 @@ function describeKept(versions: StepVersions[]): SizeChange[] {
   return [...describeCache(versions), ...sizes]
 }
 
-function describeNew(versions: StepVersions[], { kind, model, background }: UsedStep): string {
-  const { calls, tokens } = average(versions, 'now')
+function describeNew(
+  versions: StepVersions[],
+  { step, kind, model, background, uncachedBecause }: UsedStep,
+  lostCache: boolean,
+): string {
+  const { calls, tokens, cached } = average(versions, 'now')
   const noun = `${background ? 'background ' : ''}${kind === 'generation' ? '' : `${kind} `}call`
   const what = calls > 1 ? `step of ${count(Math.round(calls), noun)}` : noun
-  return `is a new ${what}${model ? ` to ${model}` : ''}, with ≈ ${formatTokens(tokens)} prompt tokens`
+  const target = model && !step.includes(model) ? ` to ${model}` : ''
+  const cause = lostCache && uncachedBecause ? ` (≈ ${Math.floor(100 * cached)}% cached): ${uncachedBecause}` : ''
+  return `is a new ${what}${target}, with ≈ ${formatTokens(tokens)} prompt tokens${cause}`
 }
 
 const hasChanged = ({ was, now }: StepVersions) =>
@@ -99,11 +105,12 @@ export function explainSizes(pairs: InputPair[], hasFailed: boolean): FoundChang
     all.filter(hasChanged),
     ({ step, was, now }) => `${was ? (now ? 'kept' : 'gone') : 'new'} ${step}`,
   )
+  const lostCache = average(all, 'now').cacheReadTokens < average(all, 'was').cacheReadTokens
   const found = [...groups.values()].flatMap((versions) => {
     const { step, was, now } = versions[0] as (typeof all)[number]
     const inputs = versions.map(({ pair }) => pair)
     if (!now) return { step, inputs, text: 'is no longer called', size: -Infinity }
-    const changes = was ? describeKept(versions) : [{ text: describeNew(versions, now), size: Infinity }]
+    const changes = was ? describeKept(versions) : [{ text: describeNew(versions, now, lostCache), size: Infinity }]
     return changes.map((change) => ({ step, inputs, ...change }))
   })
   const largest = found.reduce(

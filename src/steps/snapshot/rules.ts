@@ -33,6 +33,9 @@ export interface InputPair {
 
 type Change = Omit<InputChange, 'step'>
 
+/** How many steps are tried as the source of moved calls. That keeps time linear. */
+const MAX_SOURCES = 8
+
 const listIf = (condition: unknown, text: string, worse: boolean, topic?: string): Change[] =>
   condition ? [{ text, worse, topic }] : []
 
@@ -42,7 +45,8 @@ function compareModels(was: StepSummary, now: StepSummary, priceOf: PriceOf): Ch
   const [before, after] = [priceOf(was), priceOf(now)]
   if (!before || !after)
     return [{ text: `${text}, and ${(after ? was : now).model ?? 'it'} has no price to compare`, worse: true }]
-  const sides = (['input', 'output'] as const).map((side) => ({ side, from: before[side] ?? 0, to: after[side] ?? 0 }))
+  const billed = now.kind === 'generation' ? (['input', 'output'] as const) : (['input'] as const)
+  const sides = billed.map((side) => ({ side, from: before[side] ?? 0, to: after[side] ?? 0 }))
   const prices = sides.map(({ side, from, to }) => `${side} $${formatShort(from)} → $${formatShort(to)}`)
   return [{ text: `${text} (${prices.join(', ')} per million tokens)`, worse: sides.some(({ from, to }) => to > from) }]
 }
@@ -96,18 +100,25 @@ function compareAtOnce(was: UsedStep, now: UsedStep, hasSameStart: () => boolean
   )
 }
 
-/** When calls move from one step to another, the two steps are compared as if they were one. */
+/** When calls move from one step to another, the two are compared as one step. Any source that was as dear will do. */
 function compareMovedCalls({ wasSteps, nowSteps }: InputPair, priceOf: PriceOf): InputChange[] {
   const listLarger = (steps: Map<string, UsedStep>, others: Map<string, UsedStep>) =>
     [...steps.values()].filter(({ step, calls }) => calls.min > (others.get(step)?.calls.max ?? 0))
   const lost = groupBy(listLarger(wasSteps, nowSteps).reverse(), ({ kind }) => kind)
   return listLarger(nowSteps, wasSteps).flatMap((now) => {
-    const sources = lost.get(now.kind) ?? []
-    const was = sources.length > 1 ? sources.pop() : sources[0]
-    if (!was) return []
-    return [...compareModels(was, now, priceOf), ...listSettingChanges(was, now, was.settings, now.settings)]
-      .filter(({ worse }) => worse)
-      .map(({ text, worse }) => ({ step: now.step, text: `takes calls from ${was.step}: ${text}`, worse }))
+    const sources: UsedStep[] = lost.get(now.kind) ?? []
+    const options = sources.slice(-MAX_SOURCES).map((was) => {
+      const changes = [...compareModels(was, now, priceOf), ...listSettingChanges(was, now, was.settings, now.settings)]
+      return { was, harms: changes.filter(({ worse }) => worse) }
+    })
+    const chosen = options.findLast(({ harms }) => harms.length === 0) ?? options.at(-1)
+    if (!chosen) return []
+    if (sources.length > 1) sources.splice(sources.lastIndexOf(chosen.was), 1)
+    return chosen.harms.map(({ text }) => ({
+      step: now.step,
+      text: `takes calls from ${chosen.was.step}: ${text}`,
+      worse: true,
+    }))
   })
 }
 
