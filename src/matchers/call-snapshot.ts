@@ -7,7 +7,7 @@ import type { BenchmarkResult } from '../result/types.ts'
 import { listShapeChanges } from '../steps/shape-changes.ts'
 import { compareSummaries, DEFAULT_MIN_TOKENS, listInputs, MIN_LIVE_RUNS } from '../steps/snapshot/compare.ts'
 import { formatTokens } from '../steps/snapshot/explain-size.ts'
-import { addNewInputs, keepStoredNames } from '../steps/snapshot/names.ts'
+import { addNewInputs, keepStoredConnections, keepStoredNames } from '../steps/snapshot/names.ts'
 import { explainUncheckedStream } from '../steps/snapshot/rules.ts'
 import { meanTotals, pricesOrList, withoutCacheHits } from '../steps/snapshot/totals.ts'
 import { type StepChange, WHOLE_RUN } from '../steps/step-order.ts'
@@ -65,6 +65,7 @@ interface MatcherUse extends v.InferOutput<typeof schema> {
   mode: ReturnType<typeof readUpdateMode>
   shape: CallShape
   isLive: boolean
+  isReplay: boolean
 }
 
 const notice = (text: string, changes: StepChange[] = []): Finding => ({
@@ -122,8 +123,9 @@ function describePrices({ steps }: CallSummary, { prices }: CallShape): string {
   return `Prompt cost only, at ${sources.filter(Boolean).join(' and ')}.`
 }
 
-async function judgeSummary(stored: CallSummary, summary: CallSummary, attempt: MatcherUse): Promise<Finding[]> {
-  const { path, key, mode, shape } = attempt
+async function judgeSummary(stored: CallSummary, current: CallSummary, attempt: MatcherUse): Promise<Finding[]> {
+  const { path, key, mode, shape, isReplay } = attempt
+  const summary = isReplay ? keepStoredConnections(stored, current) : current
   const priceOf = pricesOrList(shape.prices)
   const { changes, harm, added, removed, pooled, lostCache } = compareSummaries(stored, summary, {
     ...attempt,
@@ -196,7 +198,8 @@ async function findCallChanges(
   const isFake = result.runs.some(({ timeline }) => timeline.some(({ fake }) => fake))
   const key: CallSnapshotKey = { name, server: isFake ? 'fake' : 'real' }
   const mode = readUpdateMode(context, false)
-  const attempt = { ...settings, path, key, mode, shape, isLive: !isFake && result.conditions.source !== 'replay' }
+  const isReplay = result.conditions.source === 'replay'
+  const attempt = { ...settings, path, key, mode, shape, isReplay, isLive: !isFake && !isReplay }
   const mended =
     mode === 'all' && (await mendCallSnapshots(path)) ? [notice(`merge conflict mended: commit ${plain(path)}`)] : []
   const entries = readCallSnapshots(path).filter((entry) => entry.name === name)

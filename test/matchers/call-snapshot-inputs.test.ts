@@ -175,6 +175,15 @@ test('a client of node:http that stops keeping its connections alive fails', asy
   expect(await verdict(options, app(false), { runs: 6 })).toContain('m now opens a new connection for every call')
 })
 
+test('an update from a replay keeps what the live run showed about connections', async () => {
+  const { chat } = await mockModels()
+  const [app, recording] = [(user) => chat('m', RULES, { user }), unusedPath()]
+  const options = await snapshotOf(app, { source: 'record', recording })
+  vi.stubEnv('INFERENCE_BUDGET_UPDATE', '1')
+  await snapshotOf(app, { source: 'replay', recording }, options)
+  expect(readJson(options.file).snapshots[0].steps[0].reusesConnection).toBe('mostly')
+})
+
 describe('the cause of a lost cache', () => {
   test('is the clock, even if an earlier step calls the same model', async () => {
     const { chat } = await fakeModels()

@@ -91,6 +91,13 @@ export function keepStoredNames(stored: CallSummary, after: CallSummary, keepsAl
   return renameSteps(after, names)
 }
 
+/** Gives the steps of a replay, which has no connections, what is stored about theirs. */
+export function keepStoredConnections(stored: CallSummary, replayed: CallSummary): CallSummary {
+  const matches = matchSummaries(stored, replayed)
+  const steps = replayed.steps.map((now) => ({ ...now, reusesConnection: matches.get(now)?.reusesConnection ?? null }))
+  return { ...replayed, steps }
+}
+
 /** Adds the inputs that `stored` lacks. Those that it has keep their figures, so that sizes cannot creep up. */
 export function addNewInputs(stored: CallSummary, after: CallSummary): CallSummary {
   const renamed = keepStoredNames(stored, after, true)

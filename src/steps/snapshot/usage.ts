@@ -36,7 +36,8 @@ function judgeConnections(runs: StepInRun[]): StepSummary['reusesConnection'] {
   const reusing = known.filter(({ calls }) => calls.some((call) => call.reusedConnection)).length
   // Aborting a stream closes its connection, and saves more than a new one costs.
   const aborts = runs.some(({ calls }) => calls.some(({ aborted }) => aborted))
-  if (aborts || known.length < MIN_RUNS_FOR_CONNECTIONS) return null
+  // A connection that an earlier test left open makes the first run unknown, but later runs can still show reuse.
+  if (aborts || (reusing > 1 ? runs : known).length < MIN_RUNS_FOR_CONNECTIONS) return null
   return reusing > known.length / 2 ? 'mostly' : reusing > 0 ? 'sometimes' : 'never'
 }
 
