@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
 import { benchmark } from '../../src/index.ts'
-import { readGaps, withoutGaps, withPackedGaps } from '../../src/result/metrics/packed-gaps.ts'
+import { countGaps, readGaps, withoutGaps, withPackedGaps } from '../../src/result/metrics/packed-gaps.ts'
 import { unusedPath } from '../support/files.ts'
 import { fuzzing } from '../support/fuzz.ts'
 import { finalOf, line } from '../support/results.ts'
@@ -16,6 +16,7 @@ test('gaps come back as they were, and are packed if they are whole microseconds
   fc.assert(
     fc.property(fc.array(whole), fc.constantFrom([], [-1], [1 / 3]), (gaps, odd) => {
       const packed = withPackedGaps({ gapsMs: [...gaps, ...odd] })
+      expect(countGaps(packed)).toBe(gaps.length + odd.length)
       expect([isPacked(packed), packed.gapsMs]).toEqual([odd.length === 0, [...gaps, ...odd]])
     }),
     fuzzing(200),
@@ -47,6 +48,7 @@ test('packed gaps can be edited, replaced and frozen', () => {
   const [edited, replaced, frozen] = [1, 2, 3].map((ms) => withPackedGaps({ gapsMs: [ms] }))
   edited.gapsMs.push(7)
   replaced.gapsMs = [8]
+  expect([edited, replaced].map(countGaps)).toEqual([2, 1])
   expect([edited, replaced].map(readGaps)).toEqual([[1, 7], [8]])
   expect([Object.freeze(frozen).gapsMs, frozen.gapsMs]).toEqual([[3], [3]])
 })

@@ -4,7 +4,7 @@ import type { CallFacts } from './call-facts.ts'
 import { CALL_ROWS } from './call-metrics.ts'
 import { clientRate, type RateDoubt, unsizedRate } from './client-rate.ts'
 import type { Metric } from './metric.ts'
-import { readGaps } from './packed-gaps.ts'
+import { countGaps, readGaps } from './packed-gaps.ts'
 import { RUN_ROWS } from './run-metrics.ts'
 
 /** A metric with one value for each call. `itlMs` has many: they are the sample's `gapsMs`. */
@@ -52,6 +52,9 @@ export function readValues(sample: Metrics, metric: SampleMetric): number[] {
   const value = sample[metric] ?? null
   return value === null ? [] : [value]
 }
+
+export const countValues = (sample: Metrics, metric: SampleMetric): number =>
+  metric === 'itlMs' ? countGaps(sample) : readValues(sample, metric).length
 
 const WAS_CUT =
   /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded|(requires_)?continuation|incomplete|budget_exceeded)$/i

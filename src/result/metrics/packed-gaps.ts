@@ -1,5 +1,4 @@
-// In a long measurement, the gaps between chunks dominate memory use. Packing stores a gap in 1 to 3 bytes instead of
-// 8.
+// In a long measurement, the gaps between chunks dominate memory use. Packing shrinks a gap from 8 bytes to 1 to 3.
 
 import { roundMs } from '../../support/round-ms.ts'
 
@@ -10,9 +9,14 @@ const PACKED = Symbol('packed gaps')
 /** Gaps are stored as varints: each character is a digit in this base, plus `BASE` if more digits follow. */
 const BASE = 128
 
+interface PackedGaps {
+  text: string
+  count: number
+}
+
 interface WithGaps {
   gapsMs: number[]
-  [PACKED]?: string
+  [PACKED]?: PackedGaps
 }
 
 function pack(gapsMs: readonly number[]): string {
@@ -40,8 +44,9 @@ function unpack(text: string): number[] {
 }
 
 /** Reads the gaps without leaving them unpacked. Use it in any loop over all samples. */
-export const readGaps = (holder: WithGaps): number[] =>
-  holder[PACKED] === undefined ? holder.gapsMs : unpack(holder[PACKED])
+export const readGaps = (holder: WithGaps): number[] => (holder[PACKED] ? unpack(holder[PACKED].text) : holder.gapsMs)
+
+export const countGaps = (holder: WithGaps): number => holder[PACKED]?.count ?? holder.gapsMs.length
 
 /** Does nothing to a frozen sample. */
 function keepUnpacked(holder: WithGaps, value: number[]): number[] {
@@ -54,15 +59,15 @@ function keepUnpacked(holder: WithGaps, value: number[]): number[] {
 const ON_DEMAND = {
   configurable: true,
   get(this: WithGaps): number[] {
-    return keepUnpacked(this, unpack(this[PACKED] ?? ''))
+    return keepUnpacked(this, unpack(this[PACKED]?.text ?? ''))
   },
   set(this: WithGaps, value: number[]): void {
     keepUnpacked(this, value)
   },
 }
 
-function giveGaps(target: object, text: string, enumerable: boolean): void {
-  Object.defineProperties(target, { [PACKED]: { value: text, writable: true }, gapsMs: { ...ON_DEMAND, enumerable } })
+function giveGaps(target: object, packed: PackedGaps, enumerable: boolean): void {
+  Object.defineProperties(target, { [PACKED]: { value: packed, writable: true }, gapsMs: { ...ON_DEMAND, enumerable } })
 }
 
 /**
@@ -71,13 +76,13 @@ function giveGaps(target: object, text: string, enumerable: boolean): void {
 export function withPackedGaps<T extends WithGaps>(metrics: T): T {
   const { gapsMs, ...rest } = metrics
   if (!gapsMs.every((ms) => ms >= 0 && roundMs(ms) === ms)) return metrics
-  giveGaps(rest, pack(gapsMs), false)
+  giveGaps(rest, { text: pack(gapsMs), count: gapsMs.length }, false)
   return rest as T
 }
 
 /** Attaches packed gaps to a sample that was made by spreading its metrics. To users they look like a normal field. */
-export function sharePackedGaps({ [PACKED]: text }: WithGaps, sample: WithGaps): void {
-  if (text !== undefined) giveGaps(sample, text, true)
+export function sharePackedGaps({ [PACKED]: packed }: WithGaps, sample: WithGaps): void {
+  if (packed) giveGaps(sample, packed, true)
 }
 
 /** Copies key by key, since a spread would unpack the gaps. */

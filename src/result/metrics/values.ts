@@ -1,8 +1,8 @@
 import { sum, summarise, summariseRepeats } from '../../stats/summary.ts'
 import { runsInStats } from '../build/run-result.ts'
 import type { BenchmarkResult, Mode, Sample } from '../types.ts'
-import { byMetric, isRunMetric, METRIC_NAMES, METRICS, type MetricName, readValues } from './metrics.ts'
-import { MANY_GAPS, readGaps } from './packed-gaps.ts'
+import { byMetric, countValues, isRunMetric, METRIC_NAMES, METRICS, type MetricName, readValues } from './metrics.ts'
+import { countGaps, MANY_GAPS, readGaps } from './packed-gaps.ts'
 
 /** Whether a run is in the statistics. The cold run of `'cold-then-warm'` is reported separately. */
 export const isCounted = (mode: Mode | null, run: number): boolean => mode !== 'cold-then-warm' || run > 1
@@ -20,7 +20,7 @@ export function poolValues(
   metric: MetricName,
 ): Float64Array {
   if (isRunMetric(metric)) return Float64Array.from(runsInStats({ runs }).flatMap((run) => run[metric] ?? []))
-  const values = new Float64Array(samples.reduce((n, sample) => n + readValues(sample, metric).length, 0))
+  const values = new Float64Array(samples.reduce((n, sample) => n + countValues(sample, metric), 0))
   let filled = 0
   for (const sample of samples) for (const value of readValues(sample, metric)) values[filled++] = value
   return values
@@ -32,7 +32,7 @@ function* eachGaps(samples: readonly Sample[]) {
 
 export function summariseMetrics(measured: Pick<BenchmarkResult, 'samples' | 'runs'>): BenchmarkResult['stats'] {
   const { samples } = measured
-  const areMany = sum(samples.map((sample) => readGaps(sample).length)) > MANY_GAPS
+  const areMany = sum(samples.map(countGaps)) > MANY_GAPS
   return byMetric(METRIC_NAMES, (metric) =>
     metric === 'itlMs' && areMany ? summariseRepeats(eachGaps(samples)) : summarise(poolValues(measured, metric)),
   )
@@ -45,7 +45,7 @@ export function nounFor(metric: MetricName): string {
 }
 
 /** Whether a streamed call has no gaps between chunks. */
-export const lacksGaps = (sample: Sample): boolean => sample.clientTtftMs !== null && readGaps(sample).length === 0
+export const lacksGaps = (sample: Sample): boolean => sample.clientTtftMs !== null && countGaps(sample) === 0
 
 /** Whether so much output arrived at once that the client rate or the gaps are missing. */
 export const cameInBurst = (sample: Sample): boolean =>

@@ -1,7 +1,7 @@
 // Finds the likeliest cause of a failure, among those that can affect the failed metric.
 
 import { CALL_ROWS } from '../../result/metrics/call-metrics.ts'
-import { isRunMetric, METRICS, type MetricName, readValues, type SampleMetric } from '../../result/metrics/metrics.ts'
+import { countValues, isRunMetric, METRICS, type MetricName, type SampleMetric } from '../../result/metrics/metrics.ts'
 import { countedSamples, lacksGaps } from '../../result/metrics/values.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import type { WarningCode } from '../../result/warnings/codes.ts'
@@ -22,7 +22,7 @@ const needsStream = (metric: SampleMetric) =>
 
 /** Looks only at the calls that lack the metric. */
 function explainMissing(result: BenchmarkResult, metric: SampleMetric): Cause | undefined {
-  const lacking = result.samples.filter((sample) => readValues(sample, metric).length === 0)
+  const lacking = result.samples.filter((sample) => countValues(sample, metric) === 0)
   const unstreamed = lacking.filter(({ clientTtftMs, latencyMs }) => clientTtftMs === null && latencyMs !== null)
   if (needsStream(metric) && unstreamed.length > 0) {
     const steps = [...new Set(unstreamed.flatMap(({ step }) => step ?? []))]

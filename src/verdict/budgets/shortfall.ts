@@ -4,10 +4,10 @@ import { describeRunFailure } from '../../result/build/run-result.ts'
 import { formatShare } from '../../result/format.ts'
 import {
   type ComparedMetric,
+  countValues,
   isRunMetric,
   METRICS,
   type MetricName,
-  readValues,
   type SampleMetric,
 } from '../../result/metrics/metrics.ts'
 import { valuesPerRun } from '../../result/metrics/per-run.ts'
@@ -67,7 +67,7 @@ function callShortfall(result: BenchmarkResult, metric: SampleMetric): Finding |
   const expected = samplesFor(countedSamples(result), metric)
   const { label, needs } = METRICS[metric]
   const failed = result.errors.length
-  const lacking = expected.filter((sample) => readValues(sample, metric).length === 0).length
+  const lacking = expected.filter((sample) => countValues(sample, metric) === 0).length
   const why = [firstError(result), lacking > 0 && `To have ${label}, a call needs ${needs}.`]
   return tally(result, metric, { noun: 'call', total: expected.length + failed, failed, lacking, why })
 }
