@@ -1,6 +1,7 @@
 import { announceLibrary } from './test-scope/bridge.ts'
 
 export type { ObserveOptions, RequestBody } from './app/plan.ts'
+export { type Relay, type RelayOptions, startRelay } from './app/relay.ts'
 export { benchmark } from './commands/benchmark.ts'
 export { type CapacityOptions, capacity } from './commands/capacity.ts'
 export { compare } from './commands/compare/compare.ts'

@@ -27,6 +27,7 @@ import { RunWatcher } from './capture/run-watcher.ts'
 import { FakeServer } from './fake-server.ts'
 import { nameInputs } from './input-ids.ts'
 import { type App, invoke } from './invoke.ts'
+import { attributesByTime } from './plan.ts'
 import { FunctionReplay } from './replay/function-replay.ts'
 import { ignoresModel } from './replay/old-recordings.ts'
 import type { Returned } from './returned.ts'
@@ -58,12 +59,15 @@ interface OpenRun {
 }
 
 const NO_CALL = `The function made no model call that could be seen. What is watched: POST requests to a model's route through fetch, undici, node:http or node:https, made no later than "settleMs" after the function's promise settles and its Response ends.
-A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. Calls in another process or thread cannot be seen.`
+A client keeps the fetch that it finds when it is constructed, so where that is a mock, the tap must be there first: use the inferenceBudget() plugin in Vitest, or add 'inference-budget/jest' to setupFilesAfterEnv in Jest. If the calls are made in another process or thread, send them through startRelay() and pass it as "relay".`
+
+const NO_RELAYED_CALL =
+  'No model call passed through the relay. Start the backend with relay.env, and have the function wait for its answer. If the request to the backend itself looks like a model call, pass its address as "backend".'
 
 const NO_MEASURED_CALL =
   "The function called the model while warming up, and in no measured run. If it caches its answers, clear the cache inside the function, or pass appCache: 'allow' to measure the hits."
 
-function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun): string {
+function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun, isRelayed: boolean): string {
   const none = 'The function made no model call that could be seen.'
   if (unseen.length > 0) return plain(`${none} It called only what cannot be measured: ${listRoutes(unseen)}.`)
   if (outside.length > 0)
@@ -71,7 +75,8 @@ function explainNoCall({ unseen = [], outside = [], unread, error }: AppRun): st
       `${none} Other code in this process called ${listRoutes(outside)}. If that is the app, pass scope: 'process'.`,
     )
   if (unread) return `${none} It returned a stream that was not read: pass consume: true.`
-  return error ? `${none} ${error.message}` : NO_CALL
+  if (error) return `${none} ${error.message}`
+  return isRelayed ? `${none} ${NO_RELAYED_CALL}` : NO_CALL
 }
 
 /** Measures an app's function. A run is one execution of it, with the model calls that it causes. */
@@ -84,7 +89,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   #shapes: ShapeBuilder
   #fake: FakeServer | undefined
   #firstRun: AppRun | undefined
-  #hasCalled = { atAll: false, measured: false }
+  #hasCalled = { atAll: false, measured: false, throughRelay: false }
   #usedInputs = new Set<number | undefined>()
   #missedPrefix = false
   #startedAt = isoNow()
@@ -102,7 +107,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#coordinator = coordinator
     this.#shapes = new ShapeBuilder(app.plan, nameInputs(app.plan))
     this.#cpu = app.plan.serverCpu ? new AppCpu(app.plan.serverCpu) : undefined
-    this.#fake = app.plan.fake ? new FakeServer(app.plan.fake) : undefined
+    this.#fake = app.plan.fake ? new FakeServer(app.plan.fake, Boolean(app.plan.relay)) : undefined
     this.#reader = new CallReader(session, app.plan, coordinator.nameSteps)
   }
 
@@ -134,9 +139,10 @@ export class FunctionDriver implements Driver<number | undefined> {
    * The first run waits, to learn whether the app makes background calls. If it does, the next run needs an idle server.
    */
   get #waitsToSettle(): boolean {
-    const { scope, concurrency = 1, serverCpu } = this.#app.plan
+    const { plan } = this.#app
+    const { concurrency = 1, serverCpu } = plan
     return (
-      !this.#firstRun || scope === 'process' || Boolean(serverCpu) || (concurrency === 1 && this.#hasBackgroundCalls)
+      !this.#firstRun || attributesByTime(plan) || Boolean(serverCpu) || (concurrency === 1 && this.#hasBackgroundCalls)
     )
   }
 
@@ -223,6 +229,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     })
     Object.assign(open, { run: { ...run, calls, app }, asked })
     this.#missedPrefix ||= watcher.missedRewrite
+    this.#hasCalled.throughRelay ||= captured.some(({ call }) => call.request.client === 'relay')
     this.#hasCalled.atAll ||= calls.length > 0
     this.#hasCalled.measured ||= isMeasured && calls.some(({ ignored }) => !ignored || !plan.model)
     if (isMeasured) this.#usedInputs.add(app.input)
@@ -249,7 +256,7 @@ export class FunctionDriver implements Driver<number | undefined> {
   settle = this.run
 
   #checkCalls(): void {
-    if (!this.#hasCalled.atAll && this.#firstRun) fail(explainNoCall(this.#firstRun))
+    if (!this.#hasCalled.atAll && this.#firstRun) fail(explainNoCall(this.#firstRun, Boolean(this.#app.plan.relay)))
     this.#reader.checkModel()
   }
 
@@ -271,6 +278,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     const messages = this.#reader.unusedLabels.map((label) => `No call matched the step ${quote(label)}.`)
     if (this.#usedInputs.size < inputs)
       messages.push(`Only ${this.#usedInputs.size} of the ${count(inputs, 'input')} were measured.`)
+    if (this.#app.plan.relay && !this.#hasCalled.throughRelay) messages.push(NO_RELAYED_CALL)
     if (this.#missedPrefix)
       messages.push("A request had sent its length already, so promptCache: 'miss' could not add its prefix.")
     return messages.map((message) => ({ code: 'unused-option', message }))

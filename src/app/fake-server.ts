@@ -15,7 +15,7 @@ import { isoNow, now, sleep, waitLoopIterations } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
 import { asObject, asText, parseJson } from '../support/json.ts'
 import { plain } from '../support/text.ts'
-import type { Canned } from '../transport/tap/canned.ts'
+import { type Canned, cannedJson, cannedRefusal } from '../transport/tap/canned.ts'
 import { activeWatchers } from '../transport/tap/context.ts'
 import type { Stopwatch } from '../transport/tap/stopwatch.ts'
 import type { AppRequest, Handling, Watcher } from '../transport/tap/watcher.ts'
@@ -27,16 +27,18 @@ export type AppFakeOptions = Omit<FakeOptions, 'conditions'>
 
 const MODEL_FIELDS = ['model', 'model_id', 'modelId', 'model_name', 'modelName']
 
+/**
+ * Another process sends its parallel calls, and forwards an answer, some milliseconds apart. So through a relay, the
+ * default answers start later and last longer, and a busy machine cannot change what a call snapshot sees.
+ */
+const RELAYED = { delayMs: 100, profile: { ...BRIEF_PROFILE, briefMs: 150 } }
+
 const toFakeRequest = ({ request, model, body }: ModelCall) => ({
   path: request.url.pathname,
   headers: request.headers,
   model: model ?? 'fake',
   body,
   createdAt: isoNow(),
-})
-
-const cannedJson = (status: number, body: unknown): Handling => ({
-  canned: { status, contentType: 'application/json', reads: [[0, JSON.stringify(body)]] },
 })
 
 /** Validates `fake` against the other options, and makes the measurement ignore INFERENCE_BUDGET_SOURCE. */
@@ -112,12 +114,15 @@ export class FakeServer implements Watcher {
   readonly power = 'answer'
   #daemon: Daemon
   #speed: number
+  #delayMs: number
 
-  constructor(option: true | AppFakeOptions) {
+  constructor(option: true | AppFakeOptions, isRelayed: boolean) {
     const caller = 'The "fake" option'
     const given = option === true ? {} : option
     if ('conditions' in given) fail(`${caller} has no server to describe. Leave out "conditions", or use fakeDaemon().`)
-    const config = loadFakeConfig(checkFake(given, {}, caller, BRIEF_PROFILE), caller)
+    const checked = checkFake(given, {}, caller, isRelayed ? RELAYED.profile : BRIEF_PROFILE)
+    const config = loadFakeConfig(checked, caller)
+    this.#delayMs = checked.profile === RELAYED.profile ? RELAYED.delayMs : 0
     this.#daemon = new Daemon(config)
     this.#speed = config.speed
   }
@@ -137,7 +142,8 @@ export class FakeServer implements Watcher {
     const call = rewritten ? (recogniseCall({ ...original.request, body: rewritten }) as ModelCall) : original
     const over = new AbortController()
     stopwatch.whenOver(() => over.abort(true))
-    const incoming = { ...toFakeRequest(call), dialect: call.dialect, isWarmUp: false, arrivedMs: now() }
+    const arrivedMs = now() + this.#delayMs / this.#speed
+    const incoming = { ...toFakeRequest(call), dialect: call.dialect, isWarmUp: false, arrivedMs }
     return play(this.#daemon.schedule(incoming), this.#speed, over.signal)
   }
 
@@ -146,12 +152,11 @@ export class FakeServer implements Watcher {
     const call = recogniseCall(request)
     if (typeof call === 'object') return { canned: defaultAnswer(call) }
     const counted = countTokens(request.url.pathname, request.body ?? '')
-    if (counted) return cannedJson(200, counted)
+    if (counted) return { canned: cannedJson(200, counted) }
     if (!mustBlock(request)) return undefined
     const message = plain(
       `"fake" cannot answer ${nameUnknownRoute(request.url)}, and did not send it. Mock that request.`,
     )
-    // No SDK retries a 400.
-    return cannedJson(400, { error: { message } })
+    return { canned: cannedRefusal(message) }
   }
 }

@@ -2,7 +2,7 @@ import type { SeriesPlan } from '../engine/series.ts'
 import type { Session } from '../engine/session.ts'
 import type { StepBook } from '../steps/step-book.ts'
 import type { Workload } from '../workload/workload.ts'
-import { tappedCalls } from './call-source.ts'
+import { chooseCallSource } from './call-source.ts'
 import { FunctionDriver } from './driver.ts'
 import type { AppFunction } from './invoke.ts'
 import type { ObservePlan } from './plan.ts'
@@ -29,7 +29,7 @@ export function functionSeries(
   book: StepBook,
   length = plan.runs,
 ): SeriesPlan<number | undefined> {
-  const app = { fn, plan, callSource: tappedCalls(session, plan.scope) }
+  const app = { fn, plan, callSource: chooseCallSource(session, plan) }
   const coordinator = { nameSteps: book.newSide(), beginAttempt: () => session.locks.beginAttempt() }
   return { driver: new FunctionDriver(session, app, coordinator), workload: inputWorkload(plan, length), options: plan }
 }

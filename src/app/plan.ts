@@ -7,6 +7,7 @@ import { isObject, type JsonObject, withoutUndefined } from '../support/json.ts'
 import { amount, callback, choice, flag, matching, strict, text } from '../support/validate.ts'
 import { WATCH_SCOPES, type WatchScope } from '../transport/tap/context.ts'
 import { type AppFakeOptions, withFakeSource } from './fake-server.ts'
+import { findRelay, type Relay, serverAddress } from './relay.ts'
 
 /** A request's JSON body, with the fields that most APIs share. */
 export interface RequestBody {
@@ -43,6 +44,13 @@ export interface FunctionOptions<Input = unknown, Chunk = Buffer> {
    * @default 'function'
    */
   scope?: WatchScope
+  /**
+   * A relay from `startRelay`, for a backend in another process. A run then also has the calls that pass through the
+   * relay while it lasts, or within `settleMs` after.
+   */
+  relay?: Relay
+  /** With `relay`, the backend's address. Set it if the function's requests to the backend look like model calls. */
+  backend?: string
   /**
    * Answers every model call with a fake, on any client and address, so that no server or key is needed. `true` gives
    * short, quick answers. An object takes the options of `fakeDaemon`, such as `replies`, `profile` and `faults`.
@@ -100,6 +108,8 @@ export const functionEntries = v.partial(
     prices: pricesSchema,
     appCache: choice(['allow']),
     scope: choice(WATCH_SCOPES),
+    relay: matching<Relay>('the result of `await startRelay()`, and still be open.', (value) => !!findRelay(value)),
+    backend: serverAddress,
     steps: byName(
       '{ answer: (body) => body.stream }',
       callback as v.GenericSchema<unknown, (body: JsonObject) => unknown>,
@@ -136,8 +146,11 @@ export type ObservePlan = CheckedObserveOptions & {
   sharesModel?: boolean
 }
 
+/** Whether a run gets calls by when they are made, instead of only by their async context. Such runs take turns. */
+export const attributesByTime = ({ scope, relay }: ObservePlan): boolean => scope === 'process' || relay !== undefined
+
 export function makeObservePlan(given: CheckedObserveOptions & Pick<ObservePlan, 'sharesModel'>): ObservePlan {
-  const { concurrency = 1, inputs = [], scope } = given
+  const { concurrency = 1, inputs = [], relay } = given
   const plan: ObservePlan = {
     runs: Math.max(DEFAULTS.runs, concurrency, inputs.length),
     warmup: concurrency,
@@ -146,8 +159,11 @@ export function makeObservePlan(given: CheckedObserveOptions & Pick<ObservePlan,
     promptCache: 'allow',
     ...withFakeSource(withoutUndefined(given)),
   }
-  if (concurrency > 1 && scope === 'process')
-    fail(`observe(): with scope 'process', runs that overlap could not tell whose a call is. Leave out "concurrency".`)
+  if (concurrency > 1 && attributesByTime(plan))
+    fail(
+      `observe(): with ${relay ? 'a relay' : "scope 'process'"}, runs that overlap could not tell whose a call is. Leave out "concurrency".`,
+    )
+  if (plan.backend && !relay) fail('"backend" is the address of a backend that uses a relay. Pass "relay" too.')
   if (concurrency > 1 && plan.serverCpu)
     fail(
       `observe(): "serverCpu" is for one run at a time, since runs that overlap share the server's CPU time. Leave out "concurrency".`,

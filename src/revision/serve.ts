@@ -1,7 +1,7 @@
 // The code that runs in the base's process during a revision comparison.
 
 import { fileURLToPath } from 'node:url'
-import { tappedCalls } from '../app/call-source.ts'
+import { chooseCallSource } from '../app/call-source.ts'
 import { type Coordinator, FunctionDriver } from '../app/driver.ts'
 import type { AppFunction } from '../app/invoke.ts'
 import type { ObservePlan } from '../app/plan.ts'
@@ -77,7 +77,7 @@ export async function serveBase(session: Session, path: string, { plan, fn }: Si
   }
   const socket = onDemand('node:net').connect(path)
   const parent = connectSocket<ParentMethods>(socket, methods)
-  const app = fn && { fn, plan, callSource: tappedCalls(session, plan.scope) }
+  const app = fn && { fn, plan, callSource: chooseCallSource(session, plan) }
   const functionDriver = app && new FunctionDriver(session, app, joinParent(parent))
   session.onEnd(async () => void socket.destroy())
   await new Promise((resolve) => socket.on('close', resolve))

@@ -5,6 +5,7 @@ import type RandExp from 'randexp'
 interface Libraries {
   'node:http': typeof import('node:http')
   'node:http2': typeof import('node:http2')
+  'node:https': typeof import('node:https')
   'node:inspector': typeof import('node:inspector')
   'node:net': typeof import('node:net')
   'node:stream': typeof import('node:stream')

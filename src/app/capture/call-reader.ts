@@ -1,3 +1,4 @@
+import { URL } from 'node:url'
 import { decodeAndRedact, finishLiveCall, type RedactedCall } from '../../engine/live-call.ts'
 import type { Session } from '../../engine/session.ts'
 import { generates } from '../../protocol/dialects/index.ts'
@@ -39,6 +40,12 @@ interface RunCalls {
   hiddenEndMs: number | undefined
   /** The routes of the calls whose answers could not be read. */
   unreadable: string[]
+}
+
+function nameUnreadable({ request: { url, client } }: ModelCall, { voided, headers }: TimedResponse) {
+  if (voided === 'unreadable') return `${nameRoute(url)} (compressed in an unknown way)`
+  const leftRelay = voided && client === 'relay' && URL.canParse(headers.location ?? '')
+  return leftRelay ? `${nameRoute(url)} (redirected past the relay; give "to" the final address)` : undefined
 }
 
 /** Turns a run's captured requests into calls, assigns each to a step, and collects the conditions. */
@@ -156,7 +163,6 @@ export class CallReader {
 
     const calls: Call[] = []
     for (const [i, one] of endedCalls.entries()) calls.push(await this.#read(one, places[i] as CallRole, isMeasured))
-    const unreadable = timed.filter(({ voided }) => voided === 'unreadable')
     const asked = endedCalls.map(({ call, wave, exchange, reusedConnection, decoded: { answer } }, i) =>
       describeAsked(call, places[i], answer, {
         wave,
@@ -171,7 +177,7 @@ export class CallReader {
       asked,
       outputsMs: findStreamedAnswer(endedCalls.filter((_, i) => !backgrounds[i]?.background))?.outputsMs ?? [],
       hiddenEndMs,
-      unreadable: unreadable.map(({ call }) => `${nameRoute(call.request.url)} (compressed in an unknown way)`),
+      unreadable: timed.flatMap((one) => nameUnreadable(one.call, one) ?? []),
     }
   }
 

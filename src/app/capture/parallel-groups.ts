@@ -1,4 +1,5 @@
 import { waitLoopIterations } from '../../support/clock.ts'
+import type { AppRequest } from '../../transport/tap/watcher.ts'
 
 /** Clients take a few iterations of the event loop to send a request. */
 export const TICKS_TO_SEND = 4
@@ -8,7 +9,9 @@ export class ParallelGroups {
   #group = 0
   #open = 0
 
-  join(): number {
+  join({ client }: AppRequest): number {
+    // Another process's waits cannot be seen. Its calls share one number, so they are parallel if they overlap in time.
+    if (client === 'relay') return 0
     if (this.#open++ === 0) this.#group++
     void waitLoopIterations(TICKS_TO_SEND).then(() => this.#open--)
     return this.#group

@@ -105,7 +105,7 @@ export class RunWatcher implements Watcher {
   }
 
   /** A route whose handler calls a model is the app's own, whatever it looks like, and is no model call itself. */
-  #forgetOwnRoute({ port, path }: ServedRequest): void {
+  #forgetOwnRoute({ port, path }: Omit<ServedRequest, 'response'>): void {
     const isOwn = ({ url }: AppRequest) => isLoopback(url) && readPort(url) === port && url.pathname === path
     for (const { call, stopwatch } of this.captured.filter(({ call }) => isOwn(call.request))) {
       this.#options.onOwnRoute(nameUnknownRoute(call.request.url))
@@ -117,10 +117,23 @@ export class RunWatcher implements Watcher {
     this.#suspects = this.#suspects.filter(({ request }) => !isOwn(request))
   }
 
+  /**
+   * A call through the relay came from the app's backend. If the function has called only one other local server, that
+   * is the backend, and the requests to it that are still open are to the app's own routes.
+   */
+  #forgetBackendRoutes(upstream: URL): void {
+    const [port, ...others] = [...this.#calledPorts].filter((one) => one !== readPort(upstream))
+    if (port === undefined || others.length > 0) return
+    const timed = [...this.#suspects, ...this.captured.map(({ call, stopwatch }) => ({ ...call, stopwatch }))]
+    for (const { request, stopwatch } of timed)
+      if (request.client !== 'relay' && stopwatch.isRunning) this.#forgetOwnRoute({ port, path: request.url.pathname })
+  }
+
   take(request: AppRequest): Handling | undefined {
     const call = recogniseCall(request)
     const { attempt, rewrite, fake, window, onLate } = this.#options
     if (call && request.served) this.#forgetOwnRoute(request.served)
+    if (call && request.client === 'relay' && !fake) this.#forgetBackendRoutes(request.url)
     if (call === 'undecodable')
       this.#noteUnseen(request.client === 'http2' ? this.#overHttp2 : this.#undecodable, nameRoute(request.url))
     if (typeof call !== 'object') {
@@ -133,7 +146,7 @@ export class RunWatcher implements Watcher {
       return fake?.take(request)
     }
     if (!fake) attempt.claim(serverLockName(request.url))
-    const wave = this.#groups.join()
+    const wave = this.#groups.join(request)
     const rewrites = rewrite && generates(call.dialect)
     if (rewrites && !request.rewritable) this.missedRewrite = true
     const body = rewrites && request.rewritable ? rewrite(call) : undefined

@@ -20,6 +20,7 @@ import { plain } from '../../support/text.ts'
 import { findHiddenEnd, wasClosed } from '../capture/attribution.ts'
 import { nameInputs } from '../input-ids.ts'
 import { type App, invoke } from '../invoke.ts'
+import { attributesByTime } from '../plan.ts'
 import type { Returned } from '../returned.ts'
 import { timeRun } from '../run-times.ts'
 import { NO_RUN_TIMES } from './old-recordings.ts'
@@ -68,7 +69,7 @@ export class FunctionReplay {
     const overdue = hasBackgroundCall(run) && sleep(recordedMs + BACKGROUND_GRACE_MS, done.signal)
     await Promise.race([complete, Promise.all([window.closed, overdue])])
     done.abort(true)
-    if (this.#app.plan.scope === 'process') await window.closed
+    if (attributesByTime(this.#app.plan)) await window.closed
   }
 
   /** Returns `undefined` if a discarded run throws, as it may have done when it was recorded. */

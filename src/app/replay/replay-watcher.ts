@@ -7,7 +7,7 @@ import type { OtherCall, Run } from '../../result/run.ts'
 import type { Setup } from '../../result/setup.ts'
 import type { RequestedCall } from '../../steps/requested-call.ts'
 import { count, plain, quote } from '../../support/text.ts'
-import type { Canned } from '../../transport/tap/canned.ts'
+import { type Canned, cannedRefusal } from '../../transport/tap/canned.ts'
 import type { AppRequest, Handling, Watcher } from '../../transport/tap/watcher.ts'
 import { describeAsked } from '../capture/asked.ts'
 import { findBackground, wasClosed } from '../capture/attribution.ts'
@@ -20,12 +20,8 @@ import { RunWindow } from '../run-window.ts'
 import { couldRecord } from './old-recordings.ts'
 import type { AnswerSchedule } from './replay-order.ts'
 
-/** No SDK retries a 400. The mismatch itself is thrown later, even if the app swallows this error. */
-const NOT_RECORDED: Canned = {
-  status: 400,
-  contentType: 'application/json',
-  reads: [[0, JSON.stringify({ error: { message: 'This request is not in the recording.' } })]],
-}
+/** The mismatch itself is thrown later, even if the app swallows this error. */
+const NOT_RECORDED = cannedRefusal('This request is not in the recording.')
 
 /** A late call gets no response at all, because an error could reach the test as an unhandled rejection. */
 const UNANSWERED: Canned = { ...NOT_RECORDED, whenDue: () => new Promise(() => {}) }
@@ -119,14 +115,15 @@ export class ReplayWatcher implements Watcher {
     const normalized = fingerprintCall(call, this.#plan.normalize)
     const { match, nearest } = takeMatch(this.#waiting, normalized, fingerprintCall(call))
     if (match) {
-      this.#answered.push({ call, match, wave: this.#groups.join() })
+      this.#answered.push({ call, match, wave: this.#groups.join(call.request) })
       const whenDue = this.#order?.begin(match)
       this.window.track(Promise.resolve(whenDue?.('end')))
       if (this.#waiting.length === 0) this.#onComplete()
       return { canned: { ...match.exchange, whenDue } }
     }
-    const { url, served } = call.request
-    if (!served && isLoopback(url) && isOnRoute(this.#scope.capture?.ownRoutes ?? [], url)) return undefined
+    const { url, served, client } = call.request
+    const isFromFunction = !served && client !== 'relay'
+    if (isFromFunction && isLoopback(url) && isOnRoute(this.#scope.capture?.ownRoutes ?? [], url)) return undefined
     const late = this.#takeLate(call.request)
     if (late !== false) return late
     const name = plain(`${call.model ?? 'a model'} at ${nameRoute(call.request.url)}`)

@@ -1,5 +1,5 @@
 import type { AppFunction } from '../../app/invoke.ts'
-import { makeObservePlan } from '../../app/plan.ts'
+import { functionEntries, makeObservePlan } from '../../app/plan.ts'
 import { pickSecrets } from '../../protocol/privacy/secrets.ts'
 import { takeFingerprint } from '../../protocol/prompt/fingerprint.ts'
 import { makePlan, type Plan, pickRequest, planEndpoint } from '../../request/plan.ts'
@@ -108,8 +108,7 @@ function againstSnapshot(path: string, shared: JsonObject, side: SideOptions, sc
 /** The options of the sides: `all` for a function, and `shared` for a request. */
 function splitOptions(settings: CompareSettings) {
   const { base, head, metrics, tolerance, maxPairs, maxTimeMs, severalChanges, ...all } = settings
-  const { inputs, prices, appCache, scope, settleMs, steps, consume, firstByte, alsoRecord, pace, fake, ...shared } =
-    all
+  const shared = Object.fromEntries(Object.entries(all).filter(([option]) => !(option in functionEntries)))
   return { all, shared }
 }
 

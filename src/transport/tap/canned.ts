@@ -16,6 +16,15 @@ export interface Canned extends Pick<Exchange, 'status' | 'contentType' | 'reads
   whenDue?(part: 'head' | number | 'end'): Promise<void> | undefined
 }
 
+export const cannedJson = (status: number, body: unknown): Canned => ({
+  status,
+  contentType: 'application/json',
+  reads: [[0, JSON.stringify(body)]],
+})
+
+/** An error response with status 400, which no SDK retries. */
+export const cannedRefusal = (message: string): Canned => cannedJson(400, { error: { message } })
+
 /** How much longer than in the recording the app may take to abort a call. */
 const ABORT_GRACE_MS = 1000
 

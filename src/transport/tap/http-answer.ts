@@ -5,7 +5,7 @@ import type { Stopwatch } from './stopwatch.ts'
 import { parseHeaders } from './watcher.ts'
 import { wrap } from './wrap.ts'
 
-function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
+function timeBody(response: IncomingMessage, stopwatch: Stopwatch, readsAhead: boolean): void {
   // Copy the headers, because axios deletes `content-encoding` when it decompresses.
   const headers = parseHeaders(response.headers)
   // msw 2 and nock put a socket of their own under the request.
@@ -15,8 +15,8 @@ function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
     const [chunk] = args
     if (chunk === null) stopwatch.end()
     // Returning true keeps the socket flowing, so the response is timed as it arrives, however slowly the app reads.
-    const readsAhead = ArrayBuffer.isView(chunk) && stopwatch.chunk(chunk as Uint8Array)
-    return push(...args) || readsAhead
+    const isTimed = ArrayBuffer.isView(chunk) && stopwatch.chunk(chunk as Uint8Array)
+    return push(...args) || (isTimed && readsAhead)
   })
   wrap(response, 'destroy', (destroy, args) => {
     // Node destroys the response too, but only once the socket has gone.
@@ -28,7 +28,7 @@ function timeBody(response: IncomingMessage, stopwatch: Stopwatch): void {
 }
 
 /** Times a request's response. It adds no event listener, because Node behaves differently when there is one. */
-export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
+export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch, { readsAhead = true } = {}): void {
   stopwatch.onCutOff((reason) => request.destroy(reason as Error))
   wrap(request, 'destroy', (destroy, args) => {
     if (!request.socket?.destroyed) stopwatch.abort(args[0])
@@ -41,7 +41,7 @@ export function timeAnswer(request: ClientRequest, stopwatch: Stopwatch): void {
     const response = subject as IncomingMessage
     const reused = response.socket && isReused(response.socket)
     stopwatch.reusedConnection = () => reused
-    timeBody(response, stopwatch)
+    timeBody(response, stopwatch, readsAhead)
     // Without a listener, Node would discard the body before we saw it.
     if (!emit(...args)) response.resume()
     return true

@@ -114,6 +114,10 @@ export class Stopwatch {
     this.#cutOff = cutOff
   }
 
+  get isRunning(): boolean {
+    return !this.#result
+  }
+
   whenOver(listener: () => void): void {
     onAbort([this.#over.signal], listener)
   }

@@ -11,7 +11,7 @@ export interface ServedRequest {
 
 /** An app's request, in the same form whichever client sent it. */
 export interface AppRequest {
-  client: 'fetch' | 'http' | 'http2' | 'undici'
+  client: 'fetch' | 'http' | 'http2' | 'undici' | 'relay'
   method: string
   url: URL
   /** Names are in lower case. */
