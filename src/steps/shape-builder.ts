@@ -1,3 +1,4 @@
+import { isNewerDialect } from '../protocol/dialects/index.ts'
 import type { Prices } from '../result/metrics/cost.ts'
 import type { CallShape, StepShape } from '../result/shape.ts'
 import { measureExtent } from '../stats/extent.ts'
@@ -73,7 +74,10 @@ export class ShapeBuilder {
   /** Adds a run that did not fail, with its attempts in start order. `now` is the time as the app sees it. */
   add(attempts: readonly RequestedCall[], streamsThrough: boolean | null, now: Date, input = 0): void {
     this.#summary.add(this.#inputs[input] ?? { id: `#${input + 1}` }, attempts, streamsThrough, now)
-    const calls = attempts.filter(({ wasted, startedLate }) => wasted !== 'failed' && !startedLate)
+    // The other fields are those of format 1, and leave out the calls that it never saw.
+    const calls = attempts.filter(
+      ({ wasted, startedLate, request }) => wasted !== 'failed' && !startedLate && !isNewerDialect(request.dialect),
+    )
     if (this.#runs.length >= MAX_RUNS) return
     this.#runs.push({ calls: calls.length, streamsThrough })
     this.#order.add(calls)

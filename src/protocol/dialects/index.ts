@@ -35,6 +35,10 @@ export const findRoute = (path: string): string | undefined => findDialect(path)
 
 export const generates = ({ kind }: Dialect): boolean => kind === 'generation'
 
+/** Earlier releases took these calls for the app's own work, so the snapshots and baselines that they wrote lack them. */
+export const isNewerDialect = (dialect: Dialect | undefined): boolean =>
+  dialect === interactionsDialect || dialect === gatewayRerankDialect
+
 /** The base of an address that was given with a generating route at its end. */
 export function withoutRoute(path: string): string {
   const ending = DIALECTS.filter(generates)
