@@ -1,6 +1,7 @@
 import { emptyAnswer } from '../protocol/answer.ts'
 import { type Decoded, decode, listPartialOutputs } from '../protocol/decode.ts'
 import type { CallKind } from '../protocol/dialect.ts'
+import { findDialect, isNewerDialect } from '../protocol/dialects/index.ts'
 import type { Exchange, Failure } from '../protocol/exchange.ts'
 import { measureSilence } from '../protocol/hang-up.ts'
 import type { Fingerprint } from '../protocol/prompt/fingerprint.ts'
@@ -21,6 +22,8 @@ export interface CallRole {
   superseded?: boolean
   /** The run did not wait for the call. */
   background?: boolean
+  /** Earlier releases did not see calls on its route. A recording does not store this. */
+  newerRoute?: boolean
 }
 
 /** The workload row that a call was made from. */
@@ -126,7 +129,7 @@ export function readCall(
     fake,
     twin,
     span: clock && span,
-    place: place && { ...place, span },
+    place: place && { ...place, span, ...(isNewerDialect(findDialect(exchange.path)) && { newerRoute: true }) },
     metrics: answer && measureCall({ answer, clock, cacheAllowed, maxTokens, price, readings, unsized: raw.unsized }),
     bill: wantsList && answer && !answer.costUsd ? readBill(answer) : undefined,
     failure,

@@ -35,6 +35,8 @@ export interface TimelineCall {
   superseded?: boolean
   /** True if the run did not wait for the call. It counts in calls, tokens and cost, but not in the run's times. */
   background?: boolean
+  /** True for a Gemini interaction or an AI Gateway rerank call, which a baseline of an earlier release leaves out. */
+  newerRoute?: boolean
   /** Whether the call is also in the result's `samples` or `errors`. */
   sampled: boolean
   /** How many chunks held output. */

@@ -135,6 +135,11 @@ describe('a call snapshot', () => {
     [{}, forProvider({ anthropic: { disableParallelToolUse: true } }), 'parallel_tool_calls'],
     [thinking(0), thinking(500), 'thinkingBudget 0 → 500'],
     [{}, forProvider({ gateway: { serviceTier: 'priority' } }), 'service_tier unset → priority'],
+    [
+      forProvider({}, 'openai/gpt-5'),
+      forProvider({ openai: { instructions: RULES } }, 'openai/gpt-5'),
+      'prompt tokens, up from',
+    ],
     [{ maxOutputTokens: 50 }, {}, 'max_tokens 50 → unset'],
     [
       {},
@@ -179,7 +184,7 @@ describe('an answer', () => {
     ['at its price when the stated cost is unreadable', [costing({ cost: 'n/a' })], 0.0013],
     [
       'as unknown after a hosted tool',
-      [{ type: 'tool-result', providerExecuted: true, result: 'SECRET' }, finish()],
+      [{ type: 'tool-result', providerExecuted: true, result: [{ raw: 'SECRET', id: 'SECRET' }] }, finish()],
       null,
     ],
     ['as unknown in fast mode', [finish({ usage: { ...USAGE, raw: { input_tokens: 300, speed: 'fast' } } })], null],
@@ -208,8 +213,8 @@ describe('an answer', () => {
 
   test('is read in the format of version 5 of the SDK', () => {
     const end = { type: 'finish', finishReason: 'length', usage: { inputTokens: 9, outputTokens: 2, totalTokens: 11 } }
-    expect(resultOfExchanges([exchange(TEXT, end)]).samples).toMatchObject([
-      { promptTokens: 9, outputTokens: 2, cut: true },
+    expect(resultOfExchanges([scrub(exchange(TEXT, end), undefined, false)]).samples).toMatchObject([
+      { promptTokens: 9, outputTokens: 2, finishReason: 'length' },
     ])
   })
 

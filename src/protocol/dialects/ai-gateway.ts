@@ -41,7 +41,17 @@ export const gatewayDialect: Dialect = {
   route: /\/language-model$/,
   framing: 'sse',
   ending: /"finishReason"/,
-  descriptive: [...COST_FIELDS, 'unified', 'raw', 'modelId', 'timestamp', 'toolCallId', 'sourceType', 'mediaType'],
+  descriptive: [
+    ...COST_FIELDS,
+    'finishReason',
+    'unified',
+    'raw',
+    'modelId',
+    'timestamp',
+    'toolCallId',
+    'sourceType',
+    'mediaType',
+  ],
 
   build(ask, apiPath) {
     const prompt = turnsWithSystem(ask).map((turn) =>
@@ -55,7 +65,7 @@ export const gatewayDialect: Dialect = {
   },
   isCall: (call) => readModel(call) !== null && hasInput(gatewayDialect.prompt(call.body)),
   settings: (body) => readSettings(body, body.maxOutputTokens),
-  prompt: (body) => [undefined, body.messages ?? body.prompt, body.tools],
+  prompt: (body) => [body.instructions, body.messages ?? body.prompt, body.tools],
   withPrefix: prefixing({ input: 'prompt' }),
 
   read,

@@ -42,7 +42,8 @@ export const interactionsDialect: Dialect = {
       stream: true,
     },
   }),
-  isCall: (call) => readModel(call) !== null && hasInput(interactionsDialect.prompt(call.body)),
+  isCall: (call) =>
+    readModel(call) !== null && (hasInput(interactionsDialect.prompt(call.body)) || 'continuation_token' in call.body),
   model: readModel,
   isStreamed: streamsWhenAsked,
   translate({ body }) {

@@ -84,6 +84,8 @@ export class Scrubber {
     const name = asText(holder.name ?? holder.toolName)
     const isTool = wanted.tools.has(name ?? '')
     if (name) this.#toolSchema = wanted.tools.get(name)
+    // A hosted tool's result is any data, whose field names mean nothing to us.
+    const isDescriptive = (key: string) => (/\/result\b/.test(path) ? key === 'type' : fields.includes(key))
     const kept: JsonObject = Object.create(null)
     for (const [key, value] of Object.entries(holder)) {
       const isInput = key === 'input' && (isToolCall(holder) || path.endsWith('/custom'))
@@ -101,7 +103,7 @@ export class Scrubber {
       else if (keepsText && isScoring && RANKED.test(key)) kept[key] = standInStrings(value)
       else if (!keepsText && areArguments && isObject(value)) kept[key] = this.#standInArguments(value, key)
       else if (typeof value !== 'string') kept[key] = this.clean(value, `${own}/${key}`)
-      else if (!keepsText && (fields.includes(key) || (/^(name|toolName)$/.test(key) && isTool))) kept[key] = value
+      else if (!keepsText && (isDescriptive(key) || (/^(name|toolName)$/.test(key) && isTool))) kept[key] = value
       else {
         kept[key] = ''
         const put = (standIn: string) => void Object.assign(kept, { [key]: standIn })

@@ -33,6 +33,7 @@ export function buildTimeline(calls: readonly Call[], runStartMs: number): Timel
       error: failure ?? null,
       ...(place.superseded && { superseded: true }),
       ...(place.background && { background: true }),
+      ...(place.newerRoute && { newerRoute: true }),
       sampled: !ignored,
       chunks,
       lagMs,
