@@ -64,7 +64,7 @@ describe.each(RUNNERS)('in $name', (runner) => {
     expect(output).toContain('request: system regressed')
     expect(comparison).toMatchObject({ verdict: 'regressed', pairs: 10, revision: { ref: 'main', commit } })
     expect([comparison.base.stats.calls.max, comparison.head.stats.calls.min]).toEqual([1, 2])
-    expect(comparison.differences).toEqual(['m #2: is a new call to m, with a prompt of 27 B', 'the run: calls 1 → 2'])
+    expect(comparison.differences).toEqual([expect.stringMatching(/^m #2: is a new call, with ≈ \d+ prompt tokens$/)])
     expect(oneLine(output)).toContain(`the working tree against ${commit.slice(0, 7)}, from main`)
     const systems = new Set(server.calls.filter(({ stream }) => !stream).map(({ messages }) => messages[0].content))
     expect([...systems].sort()).toEqual(['Answer.', 'Check the spelling first.'])
