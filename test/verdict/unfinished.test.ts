@@ -150,6 +150,13 @@ describe('a tolerated failure', () => {
     expect(result).toMeetBudget({ costUsd: { median: { max: 1 } } })
   })
 
+  test('that timed out leaves the total cost unknown', () => {
+    const result = tolerant(SILENT, { price: { input: 1, output: 1 } })
+    expect(() => expect(result).toMeetBudget({ totals: { costUsd: { max: 1 } } })).toThrow(
+      'total cost cannot be judged',
+    )
+  })
+
   test("counts for an app's runs, and for a step of it", async () => {
     const late = { exchange: { reads: [], endMs: 5000, failure: { kind: 'timeout', message: 'Late.' } } }
     const broken = {
