@@ -14,6 +14,7 @@ import {
   flag,
   matching,
   numberWhere,
+  optionalEntries,
   positive,
   strict,
   text,
@@ -84,22 +85,20 @@ export interface FakeOptions {
 const profileSchema = strict({
   tokPerSec: positive,
   ttftMs: time,
-  ...v.partial(
-    v.object({
-      loadMs: time,
-      jitter: fraction,
-      seed: wholeNumber(0),
-      ...v.entriesFromList(['slots', 'cachedPrompts'], wholeNumber(1)),
-      ...v.entriesFromList(['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'], positive),
-      prefixCache: flag,
-      sharing: amount,
-      smallBatches: v.array(
-        strict({ under: wholeNumber(1), tokPerSec: positive, halvedAt: v.optional(positive) }),
-        'must be a list',
-      ),
-      tokens: strict(v.entriesFromList(TOKEN_FEATURES, amount)),
-    }),
-  ).entries,
+  ...optionalEntries({
+    loadMs: time,
+    jitter: fraction,
+    seed: wholeNumber(0),
+    ...v.entriesFromList(['slots', 'cachedPrompts'], wholeNumber(1)),
+    ...v.entriesFromList(['promptTokPerSec', 'cachedTokPerSec', 'promptHalvedAt', 'outputHalvedAt'], positive),
+    prefixCache: flag,
+    sharing: amount,
+    smallBatches: v.array(
+      strict({ under: wholeNumber(1), tokPerSec: positive, halvedAt: v.optional(positive) }),
+      'must be a list',
+    ),
+    tokens: strict(v.entriesFromList(TOKEN_FEATURES, amount)),
+  }),
 })
 
 const toolCall = strict({
@@ -116,14 +115,12 @@ const textOrPattern = matching<string | RegExp>('a string or a RegExp', (value) 
 
 const reply = v.pipe(
   strict(
-    v.partial(
-      v.object({
-        when: v.partial(strict({ model: text, includes: textOrPattern, system: textOrPattern, tool: text })),
-        text: v.string('must be a string'),
-        json: matching<unknown>('a value that JSON can hold', isJson),
-        toolCalls: v.pipe(v.array(toolCall, 'must be a list'), v.minLength(1, 'must not be empty.')),
-      }),
-    ).entries,
+    optionalEntries({
+      when: v.partial(strict({ model: text, includes: textOrPattern, system: textOrPattern, tool: text })),
+      text: v.string('must be a string'),
+      json: matching<unknown>('a value that JSON can hold', isJson),
+      toolCalls: v.pipe(v.array(toolCall, 'must be a list'), v.minLength(1, 'must not be empty.')),
+    }),
   ),
   v.check(
     ({ text, json, toolCalls }) => (json === undefined) !== (text === undefined && !toolCalls),
@@ -131,28 +128,24 @@ const reply = v.pipe(
   ),
 )
 
-const fakeEntries = v.partial(
-  v.object({
-    finals: v.unknown(),
-    recording: v.unknown(),
-    profile: v.unknown(),
-    replies: v.array(reply, 'must be a list'),
-    model: text,
-    speed: numberWhere('a number above 0, or Infinity', (speed) => speed > 0),
-    faults: v.array(fault, 'must be a list'),
-    conditions: strict(
-      v.partial(
-        v.object({
-          digest: v.nullable(text),
-          quantization: v.nullable(text),
-          serverVersion: v.nullable(text),
-          contextLength: v.nullable(wholeNumber(1)),
-          gpuShare: v.nullable(numberWhere('a number from 0 to 1', (n) => n >= 0 && n <= 1)),
-        }),
-      ).entries,
-    ),
-  }),
-).entries
+const fakeEntries = optionalEntries({
+  finals: v.unknown(),
+  recording: v.unknown(),
+  profile: v.unknown(),
+  replies: v.array(reply, 'must be a list'),
+  model: text,
+  speed: numberWhere('a number above 0, or Infinity', (speed) => speed > 0),
+  faults: v.array(fault, 'must be a list'),
+  conditions: strict(
+    optionalEntries({
+      digest: v.nullable(text),
+      quantization: v.nullable(text),
+      serverVersion: v.nullable(text),
+      contextLength: v.nullable(wholeNumber(1)),
+      gpuShare: v.nullable(numberWhere('a number from 0 to 1', (n) => n >= 0 && n <= 1)),
+    }),
+  ),
+})
 
 export interface CheckedProfile extends Profile {
   ttftMs: number

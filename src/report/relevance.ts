@@ -16,7 +16,7 @@ type Remark = Warning | Notice
  * - `'amounts'`: no times or rates, because they come from a fake and no check reads them.
  * - `'verdict'`: no numbers, because the only check is a call snapshot, and it passed.
  */
-export type Detail = 'all' | 'amounts' | 'verdict'
+type Detail = 'all' | 'amounts' | 'verdict'
 
 /** An app may call a fake for some steps and a real model for others. */
 const isAllFake = ({ conditions, runs }: BenchmarkResult) =>

@@ -65,16 +65,11 @@ function errorLines({ errors, runs }: BenchmarkResult): string[] {
     ),
     ...(error ? [{ run, noun: 'run', ...error }] : []),
   ])
-  const groups = new Map<string, { first: number; n: number; noun: string }>()
-  for (const { run, noun, kind, message } of [...errors.map((error) => ({ ...error, noun: 'call' })), ...ofRuns]) {
-    const text = `(${kind}): ${plain(message)}`
-    const group = groups.get(text) ?? { first: run, n: 0, noun }
-    groups.set(text, { ...group, n: group.n + 1 })
-  }
-  const lines = [...groups].map(
-    ([text, { first, n, noun }]) =>
-      `${n > 1 ? `${count(n, noun)} failed, from run ${first}` : `run ${first} failed`} ${text}`,
-  )
+  const failures = [...errors.map((error) => ({ ...error, noun: 'call' })), ...ofRuns]
+  const lines = [...groupBy(failures, ({ kind, message }) => `(${kind}): ${plain(message)}`)].map(([text, alike]) => {
+    const [{ run, noun }] = alike
+    return `${alike.length > 1 ? `${count(alike.length, noun)} failed, from run ${run}` : `run ${run} failed`} ${text}`
+  })
   const more = lines.length - MOST_ERROR_LINES
   return more > 0 ? [...lines.slice(0, MOST_ERROR_LINES), `and ${count(more, 'other error')}`] : lines
 }

@@ -7,6 +7,7 @@ import { type CallMetric, METRICS } from '../result/metrics/metrics.ts'
 import { isLoadOption, type SweepResult } from '../result/sweep.ts'
 import type { BenchmarkResult, Sample } from '../result/types.ts'
 import { median, sum } from '../stats/summary.ts'
+import { groupBy } from '../support/group-by.ts'
 import { clip, plain } from '../support/text.ts'
 import { disagreesWithMedians, intervalText } from './comparison-text.ts'
 
@@ -106,11 +107,8 @@ function cachedShare(samples: Sample[]): number | null {
 }
 
 function groupTable({ samples }: BenchmarkResult, by: 'turn' | 'tag'): TextTable[] {
-  const groups = new Map<string | number, Sample[]>()
-  for (const sample of samples) {
-    const key = sample[by]
-    if (key !== null && !groups.get(key)?.push(sample)) groups.set(key, [sample])
-  }
+  const groups = groupBy(samples, (sample) => sample[by])
+  groups.delete(null)
   if (groups.size < 2) return []
   // Turns are listed in order. Tags are listed by frequency, so that the rarest are the ones left out.
   const sorted = [...groups].sort(([a, some], [b, others]) =>

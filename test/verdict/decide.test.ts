@@ -229,6 +229,14 @@ test("a run's sum needs every call's part, and its energy per token is total ove
   expect(ofRun([{ tokens: 10 }, { tokens: 30 }], 'joulesPerToken', (i) => ({ energyJ: [50, 30][i] }))).toBe(2)
 })
 
+test("a batch's rate is the mean of its calls, if most of them have one", () => {
+  const rateWithout = (n) => {
+    const calls = times(4, (i) => (i < n ? { tokens: 1 } : {}))
+    return valuesPerRun(resultOf(calls, { setup: { concurrency: 4 }, each: () => ({ run: 1 }) }), 'tokPerSec')[0]
+  }
+  expect([0, 1, 2].map(rateWithout)).toEqual([50, 50, null])
+})
+
 describe('the gate', () => {
   const lacking = (n, labels) =>
     comparisonFrom(times(40, {}), [...times(40 - n, {}), ...times(n, { tokens: 1 })], { labels })

@@ -18,7 +18,7 @@ export const MIN_LIVE_RUNS = 3
 /** More steps of one model than this, with the same change, share one line. */
 const MAX_ALIKE_LINES = 3
 
-export interface SummaryRule {
+interface SummaryRule {
   tolerance: number
   minTokens: number
   priceOf: PriceOf
@@ -107,7 +107,7 @@ function listRuleChanges(pairs: InputPair[], priceOf: PriceOf): FoundChange[] {
   const groups = groupBy(all, ({ step, topic, text, worse }) => JSON.stringify([step, topic ?? text, worse]))
   const pooled = pairs.filter(({ isPooled }) => isPooled)
   return [...groups.values()].map((alike) => {
-    const { step, text, worse } = alike[0] as (typeof all)[number]
+    const { step, text, worse } = alike[0]
     const inputs = [...new Set(alike.map(({ pair }) => pair))]
     const canShow = ({ wasSteps, nowSteps, was, now }: InputPair) =>
       step === WHOLE_RUN

@@ -107,7 +107,7 @@ export function explainSizes(pairs: InputPair[], hasFailed: boolean): FoundChang
   )
   const lostCache = average(all, 'now').cacheReadTokens < average(all, 'was').cacheReadTokens
   const found = [...groups.values()].flatMap((versions) => {
-    const { step, was, now } = versions[0] as (typeof all)[number]
+    const { step, was, now } = versions[0]
     const inputs = versions.map(({ pair }) => pair)
     if (!now) return { step, inputs, text: 'is no longer called', size: -Infinity }
     const changes = was ? describeKept(versions) : [{ text: describeNew(versions, now, lostCache), size: Infinity }]

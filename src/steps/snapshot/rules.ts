@@ -16,7 +16,7 @@ import {
 import type { PriceOf } from './totals.ts'
 
 /** `topic` is equal for the same change on different inputs, where its text may have other numbers. */
-export type InputChange = StepChange & { topic?: string }
+type InputChange = StepChange & { topic?: string }
 
 /** A step with what it requests for one input. */
 export type UsedStep = StepSummary & StepUsage

@@ -91,11 +91,7 @@ export class SummaryBuilder {
     const isLabelled = ({ step }: RequestedCall) => this.#labels.includes(step)
     const keyOf = (call: RequestedCall) =>
       isLabelled(call) ? JSON.stringify([call.step, call.kind, call.model]) : identifyLoop(call)
-    const groups = [...groupBy(calls, keyOf)].map(([key, members]) => ({
-      key,
-      members,
-      first: members[0] as RequestedCall,
-    }))
+    const groups = [...groupBy(calls, keyOf)].map(([key, members]) => ({ key, members, first: members[0] }))
     const ids = this.#loops.name(
       groups.map(({ key, first }) => ({
         ...first,

@@ -30,7 +30,7 @@ const NO_PRICE: ModelPrice = { input: 1, cachedInput: 0.1 }
 /** The sums that are judged. `unpricedTokens` is the cost of the models with no price, in fresh tokens. */
 export const TOTALS = ['calls', 'generation', 'embedding', 'rerank', 'usd', 'unpricedTokens'] as const
 
-export type RunTotals = Record<(typeof TOTALS)[number] | 'cachedTokens', number>
+type RunTotals = Record<(typeof TOTALS)[number] | 'cachedTokens', number>
 
 /** Returns a function that adds up one run of an input, at the low end, the middle or the high end of its range. */
 export function totalsFor({ steps }: CallSummary, priceOf: PriceOf) {
@@ -63,7 +63,7 @@ export function totalsFor({ steps }: CallSummary, priceOf: PriceOf) {
   }
 }
 
-export const countTokens = (used: Record<Amount, Extent>, end: keyof Extent): number =>
+const countTokens = (used: Record<Amount, Extent>, end: keyof Extent): number =>
   sum(PROMPT_PARTS.map((part) => used[part][end]))
 
 /** Keeps each input's largest run, for an app whose other runs were answered from its own cache. */

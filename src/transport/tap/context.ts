@@ -6,7 +6,7 @@ import { onAbort } from '../../support/abort.ts'
 import { shared } from '../../support/shared.ts'
 import type { AppRequest, ServedRequest, Watcher } from './watcher.ts'
 
-export interface WatchedRun {
+interface WatchedRun {
   watcher: Watcher
   scope: WatchScope
   /** The watcher is shown the requests that its run causes until this aborts, even after the run has ended. */

@@ -14,7 +14,7 @@ interface Contest<Variant> {
   pair(base: Variant, head: Variant): { pairs: Pair[]; timeouts?: number[] }
 }
 
-export interface Standings<Variant> {
+interface Standings<Variant> {
   leader: Variant
   /** How each other variant compares with the leader. */
   changes: Map<Variant, MetricChange>
