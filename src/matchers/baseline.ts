@@ -20,6 +20,7 @@ import {
   isPortable,
   summariseRun,
 } from '../verdict/baselines/baseline-figures.ts'
+import { predatesNewerCalls, withoutNewerCalls } from '../verdict/baselines/newer-calls.ts'
 import { type Finding, unusable } from '../verdict/budgets/finding.ts'
 import { DEFAULT_TOLERANCE, metricList, tolerance } from '../verdict/comparisons/rule.ts'
 import type { MatcherContext } from './define.ts'
@@ -55,13 +56,19 @@ const schema = strict({
 
 type BaselineSettings = v.InferOutput<typeof schema>
 
+const NEWER_CALLS_LEFT_OUT: Finding = {
+  state: 'notice',
+  text: 'background calls and calls on newer routes are left out until -u updates this baseline of an earlier release',
+}
+
 /** With no history for this machine, judges the machine-independent metrics against another machine's. */
-function judgeCounts(result: BenchmarkResult, others: History[], settings: BaselineSettings): Finding[] {
+function judgeCounts(whole: BenchmarkResult, others: History[], settings: BaselineSettings): Finding[] {
   const like = findLikeRun(
-    result,
+    whole,
     others.flatMap(({ runs }) => runs.at(-1) ?? []),
   )
   if (!like) return []
+  const result = withoutNewerCalls(whole, [like])
   const stored = (settings.metrics ?? (Object.keys(like.values) as ComparedMetric[])).filter(
     (metric) => isMetric(metric) && metric in like.values,
   )
@@ -71,6 +78,7 @@ function judgeCounts(result: BenchmarkResult, others: History[], settings: Basel
   const { machine = '', source } = others.find(({ runs }) => runs.includes(like)) ?? {}
   return judgeAgainstHistory(summariseRun(result, metrics, [like]), [like], metrics, { ...settings, metrics })
     .filter(({ state }) => state !== 'notice')
+    .concat(result === whole ? [] : NEWER_CALLS_LEFT_OUT)
     .map((finding) => ({ ...finding, text: `${finding.text}, from ${quote(machine)} (${source})` }))
 }
 
@@ -86,12 +94,12 @@ const lastWritten = new Map<string, string>()
 
 async function baselineFindings(
   context: MatcherContext,
-  result: BenchmarkResult,
+  whole: BenchmarkResult,
   options: BaselineOptions = {},
 ): Promise<Finding[]> {
   const settings = validate(schema, options, NAME)
-  const { path, name } = locateEntry(NAME, '__baselines__', result, settings)
-  const { hardware, source } = result.conditions
+  const { path, name } = locateEntry(NAME, '__baselines__', whole, settings)
+  const { hardware, source } = whole.conditions
   const key = { name, machine: settings.machine ?? hardware ?? thisMachine(), source }
   const { file, test, namesake, attempt = 1 } = currentScope()?.identity ?? {}
   const id = canonical([path, key, test, namesake])
@@ -103,11 +111,15 @@ async function baselineFindings(
   const stored = withoutOwn(own?.runs ?? [])
   const mode = readUpdateMode(context, true)
   const history = mode === 'all' ? [] : stored
+  const result = withoutNewerCalls(whole, history)
   const metrics = settings.metrics ?? chooseUsualMetrics(result, history)
   const missing = metrics.flatMap((metric) => baselineShortfall(result, metric, history) ?? [])
   if (missing.length > 0) return missing
 
-  const run = summariseRun(result, metrics, history)
+  const run = {
+    ...summariseRun(result, metrics, history),
+    ...(result === whole && result.runs[0] && { allCalls: true }),
+  }
   const where = `${plain(path)} for ${quote(key.machine)} (${source})`
   const write = async (restart: boolean) => {
     const commit = await findHeadCommit(file ? dirname(file) : process.cwd())
@@ -115,8 +127,9 @@ async function baselineFindings(
     lastWritten.set(id, canonical(added))
     return updateHistory(path, key, (latest) => (restart ? [added] : extendHistory(withoutOwn(latest), added)))
   }
-  const update = mode === 'all' ? chooseUpdate(run, stored, settings) : 'keep'
-  if (update !== 'keep') {
+  const isOutdated = withoutNewerCalls(whole, stored) !== whole
+  const update = mode !== 'all' ? 'keep' : isOutdated ? 'restart' : chooseUpdate(run, stored, settings)
+  if (update !== 'keep' || (mode === 'all' && predatesNewerCalls(whole, stored))) {
     await write(update === 'restart')
     const done = update === 'restart' ? 'written to' : 'updated in'
     return [{ state: 'notice', text: `baseline ${done} ${where}; nothing was compared` }]
@@ -125,6 +138,7 @@ async function baselineFindings(
   const others = histories.filter((other) => other !== own)
   const findings =
     stored.length > 0 ? judgeAgainstHistory(run, stored, metrics, settings) : judgeCounts(result, others, settings)
+  if (result !== whole) findings.push(NEWER_CALLS_LEFT_OUT)
   if (stored.length === 0 && mode === 'none') return [...findings, describeMissing(where, others)]
   // A failing run is not stored, because it would widen the limit that it broke. A busy machine's would too.
   if (findings.some(({ metric, state }) => metric && state === 'fail') || wasTooBusy(run, stored)) return findings

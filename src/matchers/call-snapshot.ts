@@ -112,7 +112,7 @@ async function judgeFormat1(stored: CallShape, attempt: MatcherUse): Promise<Fin
   const { shape, mode, tolerance } = attempt
   const changes = listShapeChanges(stored, shape, tolerance)
   if (mode === 'all' && (shape.summary || changes.length > 0)) return [await write(attempt, 'updated', changes)]
-  const upgrade = `this call snapshot has format 1; update it ${ACCEPT} to judge the prompt cache, settings, background calls and each input`
+  const upgrade = `this call snapshot has format 1; update it ${ACCEPT} to judge the prompt cache, settings, background calls, newer routes and each input`
   const findings = judge(changes, attempt, { pass: `the calls have not grown (${count(shape.steps.length, 'step')})` })
   return shape.summary ? [...findings, notice(upgrade)] : findings
 }

@@ -1,10 +1,10 @@
 // The routes that earlier releases did not know, against the files that those releases wrote.
 
-import { beforeEach, describe, expect, test } from 'vitest'
+import { beforeEach, describe, expect, test, vi } from 'vitest'
 import { observe } from '../../src/index.ts'
 import { writeCallSnapshot } from '../../src/store/call-snapshot.ts'
 import { readRecording, writeRecording } from '../../src/store/recording.ts'
-import { unusedPath } from '../support/files.ts'
+import { readJson, unusedPath, write } from '../support/files.ts'
 import { codesOf, failure } from '../support/results.ts'
 import { fake, serve } from '../support/servers.ts'
 
@@ -76,5 +76,49 @@ describe.each(['/v1/interactions', '/v4/ai/reranking-model'])('a call to %s', (p
     await expect(after).toMatchCallSnapshot(old)
     await expect(before).toMatchCallSnapshot(current)
     expect(await failure(expect(after).toMatchCallSnapshot(current))).toMatch(/other +is a new/)
+  })
+})
+
+describe.each([
+  ['an interaction', (url) => app(url, '/v1/interactions')],
+  ["the gateway's rerank call", (url) => app(url, '/v4/ai/reranking-model')],
+  ['a call after the run has ended', (url) => () => app(url)().then(() => void setTimeout(app(url), 20))],
+])('a baseline, and %s,', (_name, makeApp) => {
+  async function begin() {
+    const url = await fake()
+    const measure = (fn) => observe(fn, { runs: 3, warmup: 0, settleMs: 500 })
+    const options = { file: unusedPath(), name: 'bot', machine: 'here' }
+    const [before, after] = [await measure(app(url)), await measure(makeApp(url))]
+    await expect(before).toMatchPerfBaseline(options)
+    const makeOld = () => {
+      const file = readJson(options.file)
+      for (const run of file.histories[0].runs) delete run.allCalls
+      write(options.file, JSON.stringify(file))
+    }
+    return { url, measure, before, after, options, makeOld }
+  }
+
+  const update = async (result, options, mode = '1') => {
+    vi.stubEnv('INFERENCE_BUDGET_UPDATE', mode)
+    await expect(result).toMatchPerfBaseline(options)
+    vi.stubEnv('INFERENCE_BUDGET_UPDATE', '')
+    return readJson(options.file).histories[0].runs.map(({ allCalls, values }) => [allCalls, values.calls])
+  }
+
+  test('fails unless an earlier release wrote it, and then still fails on a call that it would have seen', async () => {
+    const { url, measure, after, options, makeOld } = await begin()
+    expect(await failure(expect(after).toMatchPerfBaseline(options))).toMatch(/calls per run|cannot be judged/)
+    makeOld()
+    await expect(after).toMatchPerfBaseline(options)
+    await expect(after).toMatchPerfBaseline({ ...options, machine: 'elsewhere' })
+    const dearer = await measure(() => app(url)().then(makeApp(url)))
+    expect(await failure(expect(dearer).toMatchPerfBaseline(options))).toContain('calls per run')
+  })
+
+  test('is extended in its old terms, and starts again with -u', async () => {
+    const { after, options, makeOld } = await begin()
+    makeOld()
+    expect(await update(after, options, 'append')).toEqual(Array(2).fill([undefined, 1]))
+    expect(await update(after, options)).toEqual([[true, 2]])
   })
 })
