@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { HAS_CONFLICT } from '../store/files/versioned.ts'
 import {
   checkReplaceable,
   RECORD_AGAIN,
@@ -9,7 +10,7 @@ import {
   type Track,
   writeRecording,
 } from '../store/recording.ts'
-import { fail } from '../support/errors.ts'
+import { fail, messageOf } from '../support/errors.ts'
 import { shortHash } from '../support/json.ts'
 import { plain } from '../support/text.ts'
 import { isBaseProcess } from '../test-scope/base-role.ts'
@@ -41,6 +42,13 @@ const refuseUnnamed = (caller: string) =>
     `${caller}: give the file in "recording". It is named after the test only under the Vitest plugin or the Jest set-up file.`,
   )
 
+const hashRequests = (tracks: Track[]) =>
+  tracks
+    .map(({ runs }) =>
+      runs.map(({ calls, app }) => [...calls, ...(app?.others ?? [])].map(({ request }) => shortHash(request)).sort()),
+    )
+    .join(' ')
+
 /** Reads or writes the recording of one measurement. */
 export class Recorder {
   /** Under `'auto'`, this starts as `'replay'` if there is a recording. */
@@ -52,6 +60,9 @@ export class Recorder {
   #normalises: boolean
   #isAuto: boolean
   #isOutdated = false
+  #canMatchSteps: boolean
+  /** Why an app did not match a recording that has placeholders. They may be the cause, instead of a change. */
+  #standInMismatch: string | undefined
   /** True if the recording being replayed has the answers' real text. */
   replaysText = false
 
@@ -60,6 +71,7 @@ export class Recorder {
     this.#isAuto = source === 'auto'
     this.keepText = options.keepText ?? false
     this.#of = of
+    this.#canMatchSteps = of === 'observe' && !('match' in options)
     this.#normalises = options.normalize !== undefined
     this.#path = source === 'live' ? '' : (findPath(options, scope, 'recording') ?? refuseUnnamed(`${of}()`))
     // A live measurement needs its recording in a replay. Counting all of them covers every path that a replay can use.
@@ -83,7 +95,13 @@ export class Recorder {
 
   /** Reads the recording. Throws if another command made it, or if it does not have `tracks` tracks. */
   read(tracks: number | undefined): Recording {
-    const recording = readRecording(this.#path)
+    let recording: Recording
+    try {
+      recording = readRecording(this.#path)
+    } catch (error) {
+      this.#isOutdated = messageOf(error).includes(HAS_CONFLICT)
+      throw error
+    }
     if (recording.of !== this.#of) this.mismatch([`it is a recording of ${recording.of}()`])
     if (tracks !== undefined && recording.tracks.length !== tracks)
       this.mismatch([
@@ -104,12 +122,18 @@ export class Recorder {
     const patterns = this.#normalises
       ? ' The patterns in "normalize" count only if they were given when recording too.'
       : ''
+    const bySteps = byApp && this.#canMatchSteps ? " To judge an edit on the recorded answers, pass match: 'step'." : ''
+    if (hint) this.#standInMismatch = changes.join('; ')
     return fail(
-      `The request is not the one recorded in ${plain(this.#path)}: ${changes.join('; ')}. ${RECORD_AGAIN}${hint}${patterns}`,
+      `The request is not the one recorded in ${plain(this.#path)}: ${changes.join('; ')}. ${RECORD_AGAIN}${hint}${bySteps}${patterns}`,
     )
   }
 
   save(tracks: Track[], notes?: RecordingNotes): void {
+    if (this.#standInMismatch && hashRequests(tracks) === hashRequests(readRecording(this.#path).tracks))
+      fail(
+        `The app still makes the calls recorded in ${plain(this.#path)}, so that file was kept. It cannot be replayed with placeholders for its answers: ${this.#standInMismatch}. Pass keepText: true.`,
+      )
     const content = { of: this.#of, keepText: this.keepText, ...notes, tracks }
     writeRecording(this.#path, content, this.#maxErrorRate)
   }

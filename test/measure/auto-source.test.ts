@@ -59,6 +59,25 @@ describe("source: 'auto'", () => {
     expect([calls.length, read(path)]).toEqual([1, '{"name":"my-app"}'])
   })
 
+  test('records again over merge-conflict markers, which a replay names', async () => {
+    const { measure, sourceOf, path } = await setUp()
+    await measure('Be brief.')
+    write(path, read(path).replace(/^.*"checksum".*$/m, '<<<<<<< HEAD\n$&\n=======\n$&\n>>>>>>> main'))
+    await expect(measure('Be brief.', { source: 'replay' })).rejects.toThrow(/has merge-conflict markers.*Record it/)
+    expect([await sourceOf('Be brief.'), await sourceOf('Be brief.')]).toEqual(['live', 'replay'])
+  })
+
+  test('keeps the file of unchanged code that only the placeholders keep from matching', async () => {
+    setEnv({ CI: 'false' })
+    const { chat } = await mockModels()
+    const options = { ...ONCE, source: 'auto', recording: unusedPath() }
+    const app = async () => chat('m', JSON.parse(await chat('m', 'Plan it.')).choices[0].message.content)
+    await observe(app, options)
+    const recorded = read(options.recording)
+    await expect(observe(app, options)).rejects.toThrow(/so that file was kept.*Pass keepText: true/)
+    expect(read(options.recording)).toBe(recorded)
+  })
+
   test('comes from the variable too, works for a benchmark, and skips no test', async () => {
     setEnv({ CI: 'false', INFERENCE_BUDGET_SOURCE: 'auto' })
     const options = { ...ASK, url: (await mockOllama()).url, runs: 1, recording: unusedPath() }

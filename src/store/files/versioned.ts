@@ -50,12 +50,15 @@ export function parseVersioned<T>(format: Format<T>, value: unknown, name: strin
   )
 }
 
+export const HAS_CONFLICT = 'has merge-conflict markers'
+
 /** Parses the single JSON object in a file's content, without migrating or validating it. */
 export function parseStored({ noun, remedy }: Format<unknown>, content: Buffer | string, name: string): unknown {
   let objects: Located[]
   try {
     objects = objectsInFile(typeof content === 'string' ? Buffer.from(content) : content, name)
   } catch (error) {
+    if (content.includes('<<<<<<< ')) fail(`${name} ${HAS_CONFLICT}. ${remedy}`, error)
     const cause = messageOf(error).replace(/ (Mend or remove it|Save it again)\.$/, '')
     return fail(`${cause} The ${noun} was left as it is. ${remedy}`, error)
   }
