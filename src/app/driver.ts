@@ -7,13 +7,13 @@ import type { AppRun, Run } from '../result/run.ts'
 import type { Setup } from '../result/setup.ts'
 import type { Notice } from '../result/warnings/codes.ts'
 import { listRoutes } from '../result/warnings/notices.ts'
-import type { RequestedCall } from '../steps/requested-call.ts'
+import type { InputName, RequestedCall } from '../steps/requested-call.ts'
 import { ShapeBuilder } from '../steps/shape-builder.ts'
 import type { NameSteps } from '../steps/step-book.ts'
 import type { Track } from '../store/recording.ts'
 import { isoNow, now } from '../support/clock.ts'
 import { fail } from '../support/errors.ts'
-import { type JsonObject, withoutUndefined } from '../support/json.ts'
+import { type JsonObject, shortHash, withoutUndefined } from '../support/json.ts'
 import { unseeded } from '../support/random.ts'
 import { roundMs } from '../support/round-ms.ts'
 import { count, plain, quote } from '../support/text.ts'
@@ -24,6 +24,7 @@ import { CallReader } from './capture/call-reader.ts'
 import { isAlsoRecorded, otherCallRecorder } from './capture/other-calls.ts'
 import type { ModelCall } from './capture/recognise.ts'
 import { RunWatcher } from './capture/run-watcher.ts'
+import { findTextUse } from './capture/text-use.ts'
 import { FakeServer } from './fake-server.ts'
 import { nameInputs } from './input-ids.ts'
 import { type App, invoke } from './invoke.ts'
@@ -86,7 +87,10 @@ export class FunctionDriver implements Driver<number | undefined> {
   #coordinator: Coordinator
   #reader: CallReader
   #cpu: AppCpu | undefined
+  #inputs: InputName[]
   #shapes: ShapeBuilder
+  /** The first sign that the app needs the text which the recording will not keep. */
+  #textUse: string | undefined
   #fake: FakeServer | undefined
   #firstRun: AppRun | undefined
   #hasCalled = { atAll: false, measured: false, throughRelay: false }
@@ -105,7 +109,8 @@ export class FunctionDriver implements Driver<number | undefined> {
     this.#session = session
     this.#app = app
     this.#coordinator = coordinator
-    this.#shapes = new ShapeBuilder(app.plan, nameInputs(app.plan))
+    this.#inputs = nameInputs(app.plan)
+    this.#shapes = new ShapeBuilder(app.plan, this.#inputs)
     this.#cpu = app.plan.serverCpu ? new AppCpu(app.plan.serverCpu) : undefined
     this.#fake = app.plan.fake ? new FakeServer(app.plan.fake, Boolean(app.plan.relay)) : undefined
     this.#reader = new CallReader(session, app.plan, coordinator.nameSteps)
@@ -220,6 +225,7 @@ export class FunctionDriver implements Driver<number | undefined> {
     const measured = { startMs: run.app.startMs, calls: unseen.length > 0 ? null : calls, outputsMs, hiddenEndMs }
     const app = withoutUndefined<AppRun>({
       ...run.app,
+      inputHash: run.app.input === undefined ? undefined : shortHash(this.#inputs[run.app.input]?.id),
       ...timeRun(returned, plan, measured),
       error: returned.error ?? watcher.routeError,
       serverCpuMs: cpu?.totalMs,
@@ -228,6 +234,8 @@ export class FunctionDriver implements Driver<number | undefined> {
       outside: missed.outside.length > 0 ? missed.outside : undefined,
     })
     Object.assign(open, { run: { ...run, calls, app }, asked })
+    const { source, keepText } = this.#session.recorder
+    if (source === 'record' && !keepText) this.#textUse ??= findTextUse(asked)
     this.#missedPrefix ||= watcher.missedRewrite
     this.#hasCalled.throughRelay ||= captured.some(({ call }) => call.request.client === 'relay')
     this.#hasCalled.atAll ||= calls.length > 0
@@ -281,7 +289,9 @@ export class FunctionDriver implements Driver<number | undefined> {
     if (this.#app.plan.relay && !this.#hasCalled.throughRelay) messages.push(NO_RELAYED_CALL)
     if (this.#missedPrefix)
       messages.push("A request had sent its length already, so promptCache: 'miss' could not add its prefix.")
-    return messages.map((message) => ({ code: 'unused-option', message }))
+    const notices = messages.map((message): Notice => ({ code: 'unused-option', message }))
+    const message = `${this.#textUse}, and this recording keeps only placeholders for answers. A replay is likely to fail or to take another path, so record with keepText: true.`
+    return this.#textUse ? [...notices, { code: 'needs-text', message }] : notices
   }
 
   setup(): Setup {

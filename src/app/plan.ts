@@ -82,6 +82,13 @@ export interface ObserveOptions<Input = unknown, Chunk = Buffer> extends CommonO
   model?: string
   /** The number of runs in progress at the same time. @default 1 */
   concurrency?: number
+  /**
+   * How a replay finds a call's answer. `'exact'` needs the recorded request. With `'step'`, an edited call gets the
+   * answer that was recorded for its input and step, so that a call snapshot can judge the edit with no server. Such a
+   * call has no times or token counts.
+   * @default 'exact'
+   */
+  match?: 'exact' | 'step'
 }
 
 const byName = <Schema extends v.GenericSchema>(example: string, value: Schema) =>
@@ -132,7 +139,7 @@ export const functionEntries = v.partial(
 export const observeSchema = strict({
   ...commonEntries,
   ...functionEntries,
-  ...v.partial(v.object({ runs, model: text, concurrency: streams })).entries,
+  ...v.partial(v.object({ runs, model: text, concurrency: streams, match: choice(['exact', 'step']) })).entries,
 })
 
 type CheckedObserveOptions = v.InferOutput<typeof observeSchema>
@@ -168,6 +175,8 @@ export function makeObservePlan(given: CheckedObserveOptions & Pick<ObservePlan,
     fail(
       `observe(): "serverCpu" is for one run at a time, since runs that overlap share the server's CPU time. Leave out "concurrency".`,
     )
+  if (plan.match === 'step' && plan.pace)
+    fail(`observe(): with match 'step', an edited call has no recorded times to keep to. Leave out "pace", or "match".`)
   if (plan.runs < concurrency)
     fail(
       `observe(): ${plan.runs} runs cannot fill ${concurrency} streams. Raise "runs", which counts those of all streams together.`,

@@ -7,7 +7,7 @@ import type { DriverRun, ScheduledRun } from '../workload/workload.ts'
 
 /** What a replay finds out by running the current code, in addition to the recorded numbers. */
 export interface ReplayOutcome extends Pick<BenchmarkResult, 'notices' | 'shape'> {
-  /** Replaces the recorded runs, if the replay measured their times again. */
+  /** Replaces the recorded runs, if the replay timed them again or let their calls differ. */
   runs?: Track['runs']
 }
 

@@ -162,7 +162,13 @@ export class Series {
     const changes = changedFields(track.request, this.#request(track), this.#request(track, []))
     if (changes.length > 0) recorder.mismatch(changes)
     const { notices, shape, runs } = await driver.replay(track)
-    const result = replayTrack({ ...track, runs: runs ?? track.runs }, options, runs && 'recorded')
-    return { ...result, shape, notices: [...result.notices, ...notices] }
+    const result = replayTrack(
+      { ...track, runs: runs ?? track.runs },
+      options,
+      driver.timesReplays ? 'recorded' : undefined,
+    )
+    // A replay has its own notice about placeholders.
+    const recorded = result.notices.filter(({ code }) => code !== 'needs-text')
+    return { ...result, shape, notices: [...recorded, ...notices] }
   }
 }

@@ -24,6 +24,8 @@ export interface CallRole {
   background?: boolean
   /** Earlier releases did not see calls on its route. A recording does not store this. */
   newerRoute?: boolean
+  /** The call differs from its recording, and was answered under `match: 'step'`. Nothing about it was measured. */
+  edited?: boolean
 }
 
 /** The workload row that a call was made from. */
@@ -108,12 +110,13 @@ export function readCall(
   decoded: Decoded,
   { promptCache, sharesPrefix = false, price: ofSamples, prices }: MetricOptions,
 ): Call {
-  const { answer, failure } = excuseSuperseded(raw, decoded)
+  const isEdited = raw.place?.edited && !decoded.failure
+  const { answer, failure } = excuseSuperseded(raw, isEdited ? { answer: { ...emptyAnswer(), done: true } } : decoded)
   const { listed, ignored, place, readings, maxTokens, exchange } = raw
   const { streamed, lagMs, fake, twin, startMs, endMs } = exchange
   const wallMs = exchange.failure || exchange.abandoned ? null : endMs
   const silenceMs = answer && !answer.done ? measureSilence(exchange, answer.outputs) : undefined
-  const clock = fake === 'scaled' ? null : { streamed, wallMs, silenceMs }
+  const clock = fake === 'scaled' || place?.edited ? null : { streamed, wallMs, silenceMs }
   const ownPrice = findPrice(prices, place?.model) ?? findPrice(prices, answer?.model)
   const price = ownPrice ?? (ignored || ofSamples === 'list' ? undefined : ofSamples)
   const wantsList = !ownPrice && (ofSamples === 'list' || usesPriceList(prices))

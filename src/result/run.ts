@@ -21,6 +21,8 @@ export interface AppRun {
   /** Whether the app sent its first byte before the model's answer ended. Absent if that is unknown. */
   streamsThrough?: boolean
   input?: number
+  /** In a recording: a hash of the input's id. Old recordings lack it. */
+  inputHash?: string
   /** The total over the run's calls, if `serverCpu` is on and every server's CPU time could be read. */
   serverCpuMs?: number
   error?: Failure

@@ -37,6 +37,8 @@ export interface TimelineCall {
   background?: boolean
   /** True for a Gemini interaction or an AI Gateway rerank call, which a baseline of an earlier release leaves out. */
   newerRoute?: boolean
+  /** True if `match: 'step'` answered a call that was not recorded. Its times only place it, and were not measured. */
+  edited?: boolean
   /** Whether the call is also in the result's `samples` or `errors`. */
   sampled: boolean
   /** How many chunks held output. */

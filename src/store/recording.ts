@@ -119,6 +119,7 @@ const app = v.looseObject({
   endMs: maybeNumber,
   firstByteMs: maybeNumber,
   ...v.entriesFromList(['input', 'brokeMs', 'serverCpuMs'], v.optional(number)),
+  inputHash: v.optional(v.string()),
   error: failure,
   others: v.optional(v.array(otherCall)),
   ...v.entriesFromList(['unseen', 'outside'], v.optional(texts)),

@@ -58,7 +58,7 @@ const timelineCall = v.looseObject({
   ),
   ...v.entriesFromList(['streamed', 'sampled'], v.boolean()),
   error: failure,
-  ...v.entriesFromList(['superseded', 'background', 'newerRoute'], v.optional(v.boolean())),
+  ...v.entriesFromList(['superseded', 'background', 'newerRoute', 'edited'], v.optional(v.boolean())),
   fake: v.nullable(v.picklist(['paced', 'scaled'])),
 })
 

@@ -20,19 +20,24 @@ async function record(app, keepText = false) {
 
 const listCodes = ({ notices }) => notices.map(({ code }) => code)
 
+const findNeed = ({ notices }) => notices.find(({ code }) => code === 'needs-text')?.message
+
 describe.each(SDKS)('%s', (_name, { agent, json }) => {
   test('with keepText, gets what it got', async () => {
     const url = await fake({ replies: AGENT_REPLIES })
     const app = async () => [await json(url, 'Extract it.'), await agent(url, 'Where is it?', () => 'shipped')]
-    const { got, replay } = await record(app, true)
+    const { got, recorded, replay } = await record(app, true)
+    expect(listCodes(recorded)).not.toContain('needs-text')
     expect(listCodes(await replay())).not.toContain('stand-in-text')
     expect(got).toEqual(Array(2).fill([FOUND, 'Your parcel left Zanzibar.']))
   })
 
   test('without it, gets JSON that fits its schema, has no word of the answer, and is said to be a stand-in', async () => {
     const url = await fake({ replies: AGENT_REPLIES })
-    const { got, replay, kept } = await record(() => json(url, 'Extract it.'))
-    expect(listCodes(await replay())).toContain('stand-in-text')
+    const { got, recorded, replay, kept } = await record(() => json(url, 'Extract it.'))
+    expect(findNeed(recorded)).toMatch(/answered in JSON|called a tool/)
+    const replayed = await replay()
+    expect([listCodes(replayed).includes('stand-in-text'), findNeed(replayed)]).toEqual([true, undefined])
     expect(ORDER.parse(got[1])).toEqual({ order: 1000, speed: 'slow', note: 'x' })
     expect(kept).not.toMatch(/Zanz|ibar|xpre|Extract/)
   })
@@ -40,9 +45,10 @@ describe.each(SDKS)('%s', (_name, { agent, json }) => {
   test('without it, gets tool arguments that fit, and is pointed to keepText when it builds on them', async () => {
     const url = await fake({ replies: AGENT_REPLIES })
     const lookedUp = []
-    const { replay, kept } = await record(() =>
+    const { recorded, replay, kept } = await record(() =>
       agent(url, 'Where is it?', (order) => lookedUp.push(order) && `${order.order} shipped`),
     )
+    expect(findNeed(recorded)).toMatch(/called a tool.* record with keepText: true/)
     expect(await failure(replay())).toContain('record with keepText: true')
     expect(lookedUp.slice(2)).toEqual(Array(2).fill({ order: 1000, speed: 'slow', note: 'x' }))
     expect(kept).not.toMatch(/Zanz|ibar|xpre|parcel|shipped/)
@@ -50,10 +56,23 @@ describe.each(SDKS)('%s', (_name, { agent, json }) => {
 })
 
 describe('an app that acts on a stand-in is pointed to keepText', () => {
-  const say = (url, model) =>
-    fetch(`${url}/api/generate`, { method: 'POST', body: JSON.stringify({ model, prompt: 'Hi', stream: false }) })
+  const say = (url, model, prompt = 'Hi') =>
+    fetch(`${url}/api/generate`, { method: 'POST', body: JSON.stringify({ model, prompt, stream: false }) })
       .then((answer) => answer.json())
       .then(({ response }) => response)
+
+  test.each([
+    ['It left Zanzibar on Monday.', true, /^A later prompt holds the answer of "m"/],
+    ['```json\n{ "team": "billing" }\n```', false, /^"m" answered in JSON/],
+    ['[1] It left Zanzibar on Monday.', false, /^none$/],
+  ])('while recording the answer %j, which it quotes: %s', async (text, quotes, notice) => {
+    const url = await fake({ replies: [{ text }] })
+    const { recorded } = await record(async () => {
+      const draft = await say(url, 'm')
+      await say(url, 'm', quotes ? `Shorten this: ${draft}` : 'Bye')
+    })
+    expect(findNeed(recorded) ?? 'none').toMatch(notice)
+  })
 
   test.each([
     ['throws', (_url, label) => ({ billing: {} })[label].team, /The function threw: Cannot read.*stand-in/s],

@@ -11,7 +11,6 @@ import type { Span } from '../../stats/spans.ts'
 import type { RequestedCall } from '../../steps/requested-call.ts'
 import type { CallToName, NameSteps } from '../../steps/step-book.ts'
 import { fail } from '../../support/errors.ts'
-import { type JsonObject, shortHash } from '../../support/json.ts'
 import { plain, quote } from '../../support/text.ts'
 import type { TimedResponse } from '../../transport/tap/stopwatch.ts'
 import type { ObservePlan } from '../plan.ts'
@@ -22,6 +21,7 @@ import { type Attempt, isSuperseded } from './hedges.ts'
 import { otherCallRecorder } from './other-calls.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { CapturedCall } from './run-watcher.ts'
+import { findLabel, stepKey } from './step-identity.ts'
 import { Targets } from './targets.ts'
 
 /** A call that has ended, before it is assigned to a step. */
@@ -67,22 +67,6 @@ export class CallReader {
     this.#model = plan.model
   }
 
-  #label({ dialect, model, sent }: ModelCall): string | undefined {
-    // The AI Gateway takes the model's name in a header.
-    const body = dialect.provider === 'ai-gateway' ? { model, ...sent } : sent
-    const accepts = (test: (body: JsonObject) => unknown) => {
-      try {
-        return test(body)
-      } catch {
-        // A predicate that reads `messages` is also given embedding requests, which have none.
-        return false
-      }
-    }
-    const [label] = Object.entries(this.#plan.steps ?? {}).find(([, test]) => accepts(test)) ?? []
-    if (label) this.#usedLabels.add(label)
-    return label
-  }
-
   async #place(endedCalls: EndedCall[]): Promise<CallRole[]> {
     const signs = endedCalls.map(({ call, exchange, decoded }) => ({
       kind: call.dialect.kind,
@@ -91,16 +75,16 @@ export class CallReader {
       ...splitPrompt(call.dialect.prompt(call.body)),
       span: [exchange.startMs, exchange.startMs + exchange.endMs] satisfies Span,
       failed: decoded.failure !== undefined,
-      label: this.#label(call),
+      label: findLabel(this.#plan, call),
     }))
+    for (const { label } of signs) if (label) this.#usedLabels.add(label)
     const steps = await this.#nameSteps(signs)
     const attempts = endedCalls.map((ended, i): Attempt => ({ ...ended, ...(signs[i] as CallToName) }))
     return attempts.map((attempt, i) => ({
       kind: attempt.kind,
       model: attempt.model ?? attempt.servedModel ?? null,
       step: steps[i] ?? '',
-      // Digits are ignored, since a system prompt may hold the time or the number of the round.
-      key: shortHash(attempt.label ?? [attempt.kind, attempt.model, attempt.system.replace(/\d+/g, '')]),
+      key: stepKey(attempt),
       ...(isSuperseded(attempt, attempts) && { superseded: true }),
     }))
   }

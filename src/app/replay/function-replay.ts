@@ -12,7 +12,7 @@ import { ShapeBuilder } from '../../steps/shape-builder.ts'
 import type { Track } from '../../store/recording.ts'
 import { now, sleep } from '../../support/clock.ts'
 import { fail, messageOf } from '../../support/errors.ts'
-import { withoutUndefined } from '../../support/json.ts'
+import { shortHash, withoutUndefined } from '../../support/json.ts'
 import { repeatConcurrently } from '../../support/repeat-concurrently.ts'
 import { roundMs } from '../../support/round-ms.ts'
 import { Semaphore } from '../../support/semaphore.ts'
@@ -41,6 +41,13 @@ const hasBackgroundCall = ({ calls }: Run<RawCall>) => calls.some(({ place }) =>
 
 const readCalls = (calls: readonly RawCall[]) => calls.map((call) => readRecordedCall(call, {}))
 
+/** One execution of the function for a recorded run. */
+interface Attempt {
+  run: Run<RawCall>
+  watcher: ReplayWatcher
+  outcome: PromiseSettledResult<Returned>
+}
+
 /** Calls the function once for each recorded run, and fails unless it makes the recorded calls. */
 export class FunctionReplay {
   #session: Session
@@ -51,15 +58,32 @@ export class FunctionReplay {
   #scope: ReplayScope
   #watchers: ReplayWatcher[] = []
   #hasDiverged = false
+  /** How the calls differed from the recording, under `match: 'step'`. */
+  #changes: string[] = []
 
   constructor(session: Session, app: App, { runs, setup: { capture } }: Track) {
     const plan = { ...app.plan, settleMs: Math.max(app.plan.settleMs, capture?.settleMs ?? 0) }
     const unseenRoutes = [...new Set(runs.flatMap((run) => run.app?.unseen ?? []))]
     this.#session = session
     this.#app = { ...app, plan }
-    this.#runs = runs
-    this.#scope = { plan, capture, unseenRoutes, live: new Set() }
-    this.#shapes = new ShapeBuilder(app.plan, nameInputs(app.plan))
+    const inputs = nameInputs(plan)
+    const hashes = inputs.map(({ id }) => shortHash(id))
+    const names = new Set(runs.flatMap(({ calls }) => calls.map(({ place }) => place?.step)))
+    const steps = plan.match === 'step' ? { names, newKeys: new Set<string>() } : undefined
+    this.#runs = steps ? runs.map((run) => this.#findInput(run, hashes)) : runs
+    this.#scope = { plan, capture, unseenRoutes, steps, live: new Set() }
+    this.#shapes = new ShapeBuilder(plan, inputs)
+  }
+
+  /** Gives a run its input's present position. Matching by step would otherwise give one input another's answers. */
+  #findInput(run: Run<RawCall>, hashes: string[]): Run<RawCall> {
+    const { app } = run
+    if (!app?.inputHash || app.input === undefined || hashes[app.input] === app.inputHash) return run
+    const input = hashes.indexOf(app.inputHash)
+    if (input >= 0) return { ...run, app: { ...app, input } }
+    return this.#session.recorder.mismatch([
+      `the recorded input ${app.input + 1} is no longer among the "inputs" (to keep an input's answers when its value changes, pass "inputId")`,
+    ])
   }
 
   /** Waits for the recorded calls that the run has not made yet, for as long as they can be expected. */
@@ -69,15 +93,13 @@ export class FunctionReplay {
     const overdue = hasBackgroundCall(run) && sleep(recordedMs + BACKGROUND_GRACE_MS, done.signal)
     await Promise.race([complete, Promise.all([window.closed, overdue])])
     done.abort(true)
-    if (attributesByTime(this.#app.plan)) await window.closed
+    if (attributesByTime(this.#app.plan) || this.#scope.steps) await window.closed
   }
 
-  /** Returns `undefined` if a discarded run throws, as it may have done when it was recorded. */
   async #invoke(run: Run<RawCall>, order: AnswerSchedule | undefined, onChunk?: () => void) {
-    const { signal, recorder } = this.#session
+    const { signal } = this.#session
     const { app } = run
     const watcher = new ReplayWatcher(run, this.#scope, order)
-    this.#watchers.push(watcher)
     const linger = () => {
       order?.onRunEnd?.()
       return this.#linger(run, watcher)
@@ -93,6 +115,13 @@ export class FunctionReplay {
     }
     const [outcome] = await Promise.allSettled([invoke(this.#app, invocation)])
     order?.end()
+    return { run, watcher, outcome }
+  }
+
+  /** Throws unless the function made the recorded calls. A discarded run may throw, as it may have when it was recorded. */
+  #check({ run: { app }, watcher, outcome }: Attempt): Returned | undefined {
+    const { signal, recorder } = this.#session
+    this.#watchers.push(watcher)
     if (this.#blocker.stopped.size > 0) {
       const routes = plain(listRoutes([...this.#blocker.stopped]))
       recorder.mismatch([
@@ -100,6 +129,11 @@ export class FunctionReplay {
       ])
     }
     if (outcome.status === 'rejected' && !watcher.mismatch && !app?.discarded) {
+      if (watcher.steps?.hasAnswered && !signal.aborted)
+        recorder.mismatch(
+          [`on the answers of its edited calls, the function threw: ${plain(messageOf(outcome.reason))}`],
+          true,
+        )
       if (recorder.replaysText || signal.aborted) throw outcome.reason
       fail(`The function threw: ${plain(messageOf(outcome.reason))}\n${STAND_INS}. ${KEEP_TEXT}`, outcome.reason)
     }
@@ -109,7 +143,7 @@ export class FunctionReplay {
     if (app && broke && !this.#app.plan.pace)
       mismatches.push(`today, ${broke.message.replace(/^\w/, (letter) => letter.toLowerCase()).replace(/\.$/, '')}`)
     if (mismatches.length > 0) recorder.mismatch(mismatches, true)
-    return outcome.status === 'fulfilled' ? { watcher, returned: outcome.value } : undefined
+    return outcome.status === 'fulfilled' ? outcome.value : undefined
   }
 
   #noteShape(run: Run<RawCall>, asked: RequestedCall[], streamsThrough: boolean | undefined): void {
@@ -117,30 +151,38 @@ export class FunctionReplay {
       this.#shapes.add(asked, streamsThrough ?? null, new Date(), run.app?.input)
   }
 
-  async #replayInOrder(run: Run<RawCall>): Promise<void> {
+  async #replayInOrder(run: Run<RawCall>, retries = run.calls.length): Promise<Run<RawCall>> {
     const order = run.app && new ReplayOrder(run, this.#hasDiverged)
-    const replayed = await this.#invoke(run, order, () => order?.onChunk())
-    if (!order || !replayed) return
+    const attempt = await this.#invoke(run, order, () => order?.onChunk())
+    const { watcher } = attempt
+    if (watcher.steps?.hasMisjudged && retries > 0) return this.#replayInOrder(run, retries - 1)
+    const returned = this.#check(attempt)
+    if (!order || !returned) return run
     this.#hasDiverged = order.hasDiverged
-    const { chunksMs, unread, mayHold, endMs } = replayed.returned
+    const { chunksMs, unread, mayHold, endMs } = returned
     // A return value that may hide a stream can end before its answer, so only the recording can tell what it awaits.
     const isEndKnown = this.#scope.capture && (!mayHold || hasBackgroundCall(run))
     const streamsThrough = chunksMs || unread ? (order.streamsThrough ?? run.app?.streamsThrough) : false
-    this.#noteShape(run, replayed.watcher.listAsked(order, isEndKnown ? endMs : null), streamsThrough)
+    const { run: replayed = run, changes = [] } = watcher.steps?.rebuildRun(watcher.answers) ?? {}
+    this.#noteShape(replayed, watcher.listAsked(order, isEndKnown ? endMs : null), streamsThrough)
+    this.#changes.push(...changes)
+    return replayed
   }
 
   async #replayAtPace(run: Run<RawCall>): Promise<Run<RawCall>> {
     const pace = new RecordedPace()
     const startMs = roundMs(now())
-    const replayed = await this.#invoke(run, pace)
-    const returned: Returned = replayed?.returned ?? { endMs: null }
+    const attempt = await this.#invoke(run, pace)
+    const checked = this.#check(attempt)
+    const returned = checked ?? { endMs: null }
     const timed = [...pace.calls.keys()].map((call) => ({
       ...pace.spans(call),
       streamed: call.exchange.streamed,
       wasClosed: wasClosed(call.exchange),
     }))
     const hiddenEndMs = findHiddenEnd(timed, returned)
-    const asked = replayed?.watcher.listAsked(pace, this.#scope.capture ? (hiddenEndMs ?? returned.endMs) : null)
+    const asked =
+      checked && attempt.watcher.listAsked(pace, this.#scope.capture ? (hiddenEndMs ?? returned.endMs) : null)
     const calls = [...pace.calls.values()].map((call, i) => ({
       ...call,
       place: call.place && { ...call.place, background: asked?.[i]?.background },
@@ -179,6 +221,10 @@ export class FunctionReplay {
       const message = `The recording could not hold the calls to ${listRoutes([...this.#scope.live])}, so they went on to their servers.`
       notices.push({ code: 'unrecorded-calls', message })
     }
+    if (this.#changes.length > 0) {
+      const message = `These calls differ from the recording: ${listRoutes(this.#changes)}. The app followed the recorded answers, so those calls and their runs have no times or counts. Record again to measure them.`
+      notices.push({ code: 'edited-calls', message })
+    }
     if (generated && !this.#session.recorder.replaysText)
       notices.push({ code: 'stand-in-text', message: `${STAND_INS}. ${KEEP_TEXT}` })
     return notices
@@ -188,13 +234,13 @@ export class FunctionReplay {
     const runs = this.#runs
     if (runs.every(({ app }) => app)) this.#app.callSource.watchStrays(this.#blocker)
     else if (this.#app.plan.pace) this.#session.recorder.mismatch([NO_RUN_TIMES])
-    const retimed = this.#app.plan.pace && (await this.#replayAllAtPace(runs))
-    if (!retimed) for (const run of runs) await this.#replayInOrder(run)
+    const replayed = this.#app.plan.pace ? await this.#replayAllAtPace(runs) : []
+    if (!this.#app.plan.pace) for (const run of runs) replayed.push(await this.#replayInOrder(run))
     // A background call that the code has gained can come after its run was checked.
     for (const watcher of this.#watchers) {
       await watcher.window.closed
       if (watcher.mismatch) this.#session.recorder.mismatch(watcher.mismatch, true)
     }
-    return { notices: this.#notices(runs), shape: this.#shapes.shape(), runs: retimed }
+    return { notices: this.#notices(runs), shape: this.#shapes.shape(), runs: replayed }
   }
 }

@@ -114,7 +114,9 @@ export class ReplayOrder implements AnswerSchedule {
   }
 
   begin(call: RawCall): Canned['whenDue'] {
-    const timing = this.#timings.get(call) as CallEvents
+    // Under `match: 'step'`, a new call is not in the recording.
+    const timing = this.#timings.get(call) ?? readEvents(call)
+    this.#timings.set(call, timing)
     timing.began.happen()
     // Wait until the app has sent its opening frame, and the calls that it makes in parallel with this one.
     const flowing = waitLoopIterations(2 * TICKS_TO_SEND).then(() => {

@@ -19,6 +19,7 @@ import type { ObservePlan } from '../plan.ts'
 import { RunWindow } from '../run-window.ts'
 import { couldRecord } from './old-recordings.ts'
 import type { AnswerSchedule } from './replay-order.ts'
+import { StepMatcher, type StepMemory } from './step-matcher.ts'
 
 /** The mismatch itself is thrown later, even if the app swallows this error. */
 const NOT_RECORDED = cannedRefusal('This request is not in the recording.')
@@ -34,6 +35,8 @@ export interface ReplayScope {
   unseenRoutes: string[]
   /** Collects the routes of the calls that were sent to their servers, because an old recording could not hold them. */
   live: Set<string>
+  /** Set under `match: 'step'`. */
+  steps: StepMemory | undefined
 }
 
 /** Removes and returns the recorded call that matches either fingerprint, or else returns the nearest one. */
@@ -51,6 +54,7 @@ export class ReplayWatcher implements Watcher {
   /** How the first unmatched call differs from the recording. */
   mismatch: string[] | undefined
   readonly window = new RunWindow()
+  readonly steps: StepMatcher | undefined
   #onComplete = () => {}
   /** Resolves when every recorded call has been made, or a call has not matched. */
   readonly complete = new Promise<void>((resolve) => (this.#onComplete = resolve))
@@ -70,6 +74,7 @@ export class ReplayWatcher implements Watcher {
     this.#run = run
     this.#plan = scope.plan
     this.#scope = scope
+    this.steps = run.app && scope.steps && new StepMatcher(scope.plan, run, scope.steps)
     if (run.calls.length === 0) this.#onComplete()
   }
 
@@ -111,21 +116,25 @@ export class ReplayWatcher implements Watcher {
     return { canned: NOT_RECORDED }
   }
 
+  #answerWith(match: RawCall, call: ModelCall): Handling {
+    this.#answered.push({ call, match, wave: this.#groups.join(call.request) })
+    const whenDue = this.#order?.begin(match)
+    this.window.track(Promise.resolve(whenDue?.('end')))
+    if (this.#waiting.length === 0) this.#onComplete()
+    return { canned: { ...match.exchange, whenDue } }
+  }
+
   #answerModel(call: ModelCall): Handling | undefined {
     const normalized = fingerprintCall(call, this.#plan.normalize)
     const { match, nearest } = takeMatch(this.#waiting, normalized, fingerprintCall(call))
-    if (match) {
-      this.#answered.push({ call, match, wave: this.#groups.join(call.request) })
-      const whenDue = this.#order?.begin(match)
-      this.window.track(Promise.resolve(whenDue?.('end')))
-      if (this.#waiting.length === 0) this.#onComplete()
-      return { canned: { ...match.exchange, whenDue } }
-    }
+    if (match) return this.#answerWith(match, call)
     const { url, served, client } = call.request
     const isFromFunction = !served && client !== 'relay'
     if (isFromFunction && isLoopback(url) && isOnRoute(this.#scope.capture?.ownRoutes ?? [], url)) return undefined
     const late = this.#takeLate(call.request)
     if (late !== false) return late
+    const ofStep = this.steps?.take(call, normalized, this.#waiting)
+    if (ofStep) return this.#answerWith(ofStep, call)
     const name = plain(`${call.model ?? 'a model'} at ${nameRoute(call.request.url)}`)
     if (!nearest)
       return this.#refuse([
@@ -157,7 +166,12 @@ export class ReplayWatcher implements Watcher {
     )
   }
 
+  get answers(): RawCall[] {
+    return this.#answered.map(({ match }) => match)
+  }
+
   listMismatches(): string[] {
+    if (this.steps && !this.mismatch) return this.steps.listMismatches(this.#waiting)
     if (this.mismatch || this.#waiting.length === 0) return this.mismatch ?? []
     const recorded = this.#run.calls.length
     const steps = this.#waiting.flatMap(({ place }) => (place ? quote(place.step) : []))

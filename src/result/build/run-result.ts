@@ -34,6 +34,7 @@ export function buildTimeline(calls: readonly Call[], runStartMs: number): Timel
       ...(place.superseded && { superseded: true }),
       ...(place.background && { background: true }),
       ...(place.newerRoute && { newerRoute: true }),
+      ...(place.edited && { edited: true }),
       sampled: !ignored,
       chunks,
       lagMs,
@@ -47,7 +48,7 @@ export function buildRunResult({ number, calls }: Run, app: AppRun): RunResult {
   const { unseen = [], input = null, error = null } = app
   const isTimed = timeline.every(({ fake }) => fake !== 'scaled')
   const facts = {
-    calls: unseen.length === 0 ? timeline : null,
+    calls: unseen.length === 0 && !timeline.some(({ edited }) => edited) ? timeline : null,
     endMs: isTimed ? app.endMs : null,
     firstByteMs: isTimed ? app.firstByteMs : null,
     serverCpuMs: app.serverCpuMs ?? null,

@@ -30,7 +30,8 @@ export interface Selection {
 }
 
 type WorkloadLabels = { tag?: string | null; turn?: number | null }
-type Selectable = Pick<TimelineCall, 'model' | 'kind' | 'streamed'> & WorkloadLabels & { step: string | null }
+type Selectable = Pick<TimelineCall, 'model' | 'kind' | 'streamed' | 'edited'> &
+  WorkloadLabels & { step: string | null }
 
 function matches(call: Selectable, { model, ...exact }: Selection): boolean {
   const isOfModel = model === undefined || (call.model !== null && isSameModel(model, call.model))
@@ -40,7 +41,8 @@ function matches(call: Selectable, { model, ...exact }: Selection): boolean {
 /** The metrics that the timeline gives for a call that has no sample, such as an embedding. */
 export function readMetrics(call: TimelineCall): Metrics {
   const { startMs, promptTokens, cachedTokens, outputTokens, costUsd } = call
-  const since = (atMs: number | null) => (atMs === null || call.fake === 'scaled' ? null : roundMs(atMs - startMs))
+  const since = (atMs: number | null) =>
+    atMs === null || call.fake === 'scaled' || call.edited ? null : roundMs(atMs - startMs)
   return {
     ...byMetric(CALL_METRICS, () => null),
     clientTtftMs: since(call.firstOutputMs),
@@ -57,7 +59,7 @@ export function readMetrics(call: TimelineCall): Metrics {
 }
 
 function restoreCall(call: TimelineCall, sample: Sample | undefined, runStartMs: number): Call {
-  const { step, kind, model, streamed, lagMs, chunks, error, fake } = call
+  const { step, kind, model, streamed, lagMs, chunks, error, fake, superseded, background, edited } = call
   const span: Span = [runStartMs + call.startMs, runStartMs + call.endMs]
   return {
     listed: null,
@@ -65,8 +67,8 @@ function restoreCall(call: TimelineCall, sample: Sample | undefined, runStartMs:
     lagMs,
     chunks,
     fake: fake ?? undefined,
-    span: fake === 'scaled' ? null : span,
-    place: { step, kind, model, span, superseded: call.superseded, background: call.background },
+    span: fake === 'scaled' || edited ? null : span,
+    place: { step, kind, model, span, superseded, background, edited },
     metrics: error ? undefined : (sample ?? readMetrics(call)),
     cold: sample?.cold ?? null,
     failure: error ?? undefined,
@@ -174,6 +176,8 @@ export function selectCalls(result: BenchmarkResult, selection: Selection): Benc
   selected.warnings.push(...result.warnings.filter(({ code }) => code === 'outside-fit'))
   // A run with no selected call may still have made others.
   selected.notices = selected.notices.filter(({ code }) => code !== 'idle-runs')
+  if (chosen.some(({ edited }) => edited))
+    selected.notices.push(...result.notices.filter(({ code }) => code === 'edited-calls'))
   // The result does not say how concurrent runs overlapped, so their combined duration is unknown.
   if (concurrency !== 1) Object.assign(selected.totals, { tokPerSec: null, callsPerSec: null, durationMs: null })
   return selected

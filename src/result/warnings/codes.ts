@@ -44,6 +44,8 @@ export const NOTICE_CODES = [
   'left-out',
   'unrecorded-calls',
   'stand-in-text',
+  'needs-text',
+  'edited-calls',
   'work-only',
   'try-server-cpu',
   'not-raced',

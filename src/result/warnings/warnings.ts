@@ -237,7 +237,8 @@ const RULES: Record<Exclude<WarningCode, 'shards-apart'>, (evidence: Evidence) =
   'no-token-counts'(evidence) {
     const uncounted = samplesWhere(
       evidence,
-      ({ outputTokens, finishReason }) => outputTokens === null && finishReason !== 'abandoned',
+      ({ outputTokens, finishReason }, { place }) =>
+        outputTokens === null && finishReason !== 'abandoned' && !place?.edited,
     )
     if (uncounted.some(({ finishReason }) => finishReason === QUEUED))
       return `A request with background: true was only queued in ${listRuns(uncounted)}, so it has no times, tokens or cost. Stream it, or leave that option out.`

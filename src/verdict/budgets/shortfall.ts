@@ -25,6 +25,8 @@ export function firstError({ errors: [first] }: BenchmarkResult): string | undef
 export const describeCacheHits = ({ warnings }: Pick<BenchmarkResult, 'warnings'>): string | undefined =>
   warnings.find(({ code }) => code === 'app-cached')?.message
 
+const describeEdits = ({ notices }: BenchmarkResult) => notices.find(({ code }) => code === 'edited-calls')?.message
+
 export const INTERRUPTED = 'the measurement was interrupted, so it is only a part'
 
 interface Tally {
@@ -68,7 +70,7 @@ function callShortfall(result: BenchmarkResult, metric: SampleMetric): Finding |
   const { label, needs } = METRICS[metric]
   const failed = result.errors.length
   const lacking = expected.filter((sample) => countValues(sample, metric) === 0).length
-  const why = [firstError(result), lacking > 0 && `To have ${label}, a call needs ${needs}.`]
+  const why = [firstError(result), lacking > 0 && (describeEdits(result) ?? `To have ${label}, a call needs ${needs}.`)]
   return tally(result, metric, { noun: 'call', total: expected.length + failed, failed, lacking, why })
 }
 
@@ -84,6 +86,8 @@ export function coldShortfall(result: BenchmarkResult, expected: number, having:
 /** For the matchers that count failed calls themselves. */
 export function tooFewCalls(result: BenchmarkResult, label: string, calls: number): Finding | undefined {
   if (result.conditions.partial) return unusable(`${label} cannot be judged: ${INTERRUPTED}`)
+  if (result.runs.some(({ timeline }) => timeline.some(({ edited }) => edited)))
+    return unusable(`${label} cannot be judged: some calls were never sent to a server`, describeEdits(result))
   return calls < FEWEST_CALLS
     ? unusable(`${label} cannot be judged on ${count(calls, 'call')}`, `Use at least ${FEWEST_CALLS} runs.`)
     : undefined
@@ -140,7 +144,7 @@ export function runShortfall(result: BenchmarkResult, metric: ComparedMetric): F
   const lacking = without.length - failed
   const why = [
     failed > 0 && (firstRunFailure(result) ?? firstError(result)),
-    lacking > 0 && explainLacking(result, metric),
+    lacking > 0 && (describeEdits(result) ?? explainLacking(result, metric)),
     describeCacheHits(result),
   ]
   return tally(result, metric, { noun: 'run', total: expected.length, failed, lacking, why })
