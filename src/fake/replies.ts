@@ -98,7 +98,7 @@ export function chooseContent(
   if (toolCalls) return { tokens: [...split(text ?? ''), ...callTools(toolCalls, wanted, body, cap)], isCut: false }
   if (json !== undefined) return { tokens: split(JSON.stringify(json), cap), isCut: false }
   if (text !== undefined) return { tokens: split(text).slice(0, cap), isCut: split(text).length > cap }
-  if (!wanted.schema) return { tokens: listFiller(length), isCut: !isBrief || cap < BRIEF_TOKENS }
+  if (!wanted.schema) return { tokens: listFiller(length), isCut: isBrief ? cap < BRIEF_TOKENS : given > 0 }
   // Pad with spaces to the length of a filler answer, so that both take the same time.
   const fitted = split(JSON.stringify(fitSchema(wanted.schema)), length)
   return { tokens: listFiller(length).map((_, i) => fitted[i] ?? { text: ' ' }), isCut: false }

@@ -161,3 +161,10 @@ describe('serve', () => {
     expect([code, stderr]).toEqual([2, expect.stringContaining('Did you mean "text"?')])
   })
 })
+
+// The OpenAI Agents SDK throws on an incomplete response.
+test('filler counts as cut short only if the request has a token limit', async () => {
+  const url = await fake({ replies: [] })
+  const status = async (more) => (await post(`${url}/v1/responses`, { model: 'm', input: 'Hi', ...more })).status
+  expect([await status(), await status({ max_output_tokens: 128 })]).toEqual(['completed', 'incomplete'])
+})
