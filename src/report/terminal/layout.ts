@@ -75,8 +75,8 @@ export const marked = (state: keyof typeof MARKS, text: string, { width, colours
 /** A check's items, with their texts in one column. */
 export function itemLines(items: Check['items'] = [], width: number): string[] {
   const labelWidth = Math.min(Math.floor(width / 3), Math.max(...items.map(({ label }) => label.length)))
-  const gutter = ' '.repeat(Math.max(0, labelWidth) + 5)
-  return items.flatMap(({ label, text }) =>
-    wrapText(plain(text), width, `  ${plain(label).padEnd(labelWidth)}   `, gutter),
-  )
+  return items.flatMap(({ label, text }) => {
+    const start = `  ${plain(label).padEnd(labelWidth)}   `
+    return wrapText(plain(text), width, start, ' '.repeat(Math.min(start.length, Math.floor(width / 2))))
+  })
 }
