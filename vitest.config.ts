@@ -22,7 +22,7 @@ export default defineConfig({
     projects: [
       project('offline', 'test/**/*.test.ts', {
         ...offline,
-        exclude: ['test/{runners,cli,docs,race,live,browser,packed}/**', MOCKS_MODULES],
+        exclude: ['test/{runners,cli,docs,race,live,browser,packed,recipes}/**', MOCKS_MODULES],
         // Loading the library again for each file would take half of the suite's time.
         isolate: false,
       }),
@@ -46,6 +46,11 @@ export default defineConfig({
         testTimeout: 900_000,
         hookTimeout: 900_000,
         maxConcurrency: 10,
+      }),
+      project('recipes', 'test/recipes/*.test.ts', {
+        setupFiles: ['test/support/setup.ts'],
+        testTimeout: 600_000,
+        hookTimeout: 900_000,
       }),
     ],
   },

@@ -1,23 +1,22 @@
 // The package as users get it: installed outside the checkout, beside each supported runner.
-import { execFileSync } from 'node:child_process'
 import { cpSync, lstatSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { delimiter, dirname, join } from 'node:path'
+import { delimiter, join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
 import { fakeDaemon } from '../../src/index.ts'
 import { read, readJson, root, write } from '../support/files.ts'
+import { nodeFolder, pack } from '../support/packing.ts'
 import { run } from '../support/process.ts'
 import { commitBase } from '../support/repository.ts'
 import { oneLine } from '../support/results.ts'
+import { checkUndiciApp } from '../support/undici-app.ts'
 import { FAULTS, PULL_REQUESTS, writeApps, writePullRequests } from './apps.ts'
 import { NEWER_CLIENTS, NEWER_ROUTES } from './newer-clients.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'budget-packed-'))
 afterAll(() => rmSync(folder, { recursive: true }))
 
-// The build is up to date by now. The install from git shows that the package builds itself.
-const packing = ['pack', '--ignore-scripts', '--json', '--pack-destination', folder]
-const tarball = join(folder, JSON.parse(execFileSync('npm', packing, { cwd: root, encoding: 'utf8' }))[0].filename)
+const tarball = pack(folder)
 
 const jestAt = (major) => ['jest', 'expect', '@types/jest', 'jest-environment-jsdom'].map((name) => `${name}@${major}`)
 
@@ -53,13 +52,6 @@ const INSTALLS = {
   },
   small: { node: 20, packages: [tarball, 'vitest@4'], tools: [] },
   git: { node: 20, packages: [`git+file://${root}`, 'vitest@4'] },
-}
-
-function nodeFolder(major) {
-  if (process.version.startsWith(`v${major}.`)) return dirname(process.execPath)
-  if (!process.env[`NODE${major}_BIN`])
-    throw new Error(`Set NODE${major}_BIN to a folder that holds node and npm ${major}.`)
-  return process.env[`NODE${major}_BIN`]
 }
 
 const TYPED = `import { benchmark, compare, observe, select } from 'inference-budget'
@@ -267,6 +259,14 @@ test.concurrent("on Node 24, the SDKs of the AI Gateway and Gemini's interaction
   expect(read).toHaveLength(24)
   for (const [name, got] of read)
     expect(got, name).toEqual(name.includes('agent') ? ['It has left.', 2] : [{ order: 1 }, 1])
+})
+
+test.concurrent.each([
+  ['older', 20, 6],
+  ['newer', 24, 8],
+])("%s: on Node %i, undici %i's own fetch is measured and replayed over HTTP/2", async (name, node) => {
+  const { cwd, attempt } = await inProject(name, node)
+  await checkUndiciApp(cwd, (program) => attempt('node', [program]))
 })
 
 // These are decided by a clock, so they run last and alone.
