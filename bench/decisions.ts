@@ -8,7 +8,7 @@ import { MADE_UP, REAL_PAIRS, RECORDED } from './traces.ts'
 import { baselineRun, CPU, defaultsOf, pairsAsRecorded, pairsFrom, race } from './trials.ts'
 
 /** A false alarm is rare, so it takes more trials to count. */
-const TRIALS = { alarms: 5000, catches: 1000 }
+const TRIALS = { alarms: 5000, catches: 1000, rankings: 400 }
 
 /** The head's speed in each call. */
 const HEADS = {
@@ -104,10 +104,10 @@ const TABLES = {
   rankings: () =>
     report(
       'How often rank() names the wrong best (and the median of the rounds taken)',
-      ALL,
+      RECORDED,
       RANKINGS.map(([heading, speeds]) => [
         heading,
-        (trace) => repeat(TRIALS.catches, (random) => ranking(trace, random, speeds)),
+        (trace) => repeat(TRIALS.rankings, (random) => ranking(trace, random, speeds)),
         atMost(5),
       ]),
       withPairs,

@@ -4,7 +4,6 @@ import { Session } from '../engine/session.ts'
 import { PROVIDERS } from '../providers/index.ts'
 import { makePlan, type Plan, planEndpoint } from '../request/plan.ts'
 import { comparisonSeries } from '../request/request-series.ts'
-
 import { type CallMetric, isRunMetric, METRICS } from '../result/metrics/metrics.ts'
 import type { Ranked, Ranking, RankingSweep } from '../result/ranking.ts'
 import type { BenchmarkResult } from '../result/types.ts'
@@ -68,10 +67,15 @@ const schema = strict({
 
 const variantSchema = strict(v.omit(v.object(sideOptions.entries), ['name']).entries)
 
+/** Each of these replaces the others. */
+const PROMPT_OPTIONS = ['prompt', 'messages', 'workload', 'inputTokens']
+
 function planVariant(common: JsonObject, name: string, overrides: unknown, varied?: string): Plan {
   const caller = `rank(), variant ${quote(name)}`
   const own = withoutUndefined(validate(variantSchema, overrides, caller))
-  if (varied && varied in own) fail(`${caller}: "${varied}" is set by "vary". Leave it out of the variant.`)
+  const setByVary = varied && PROMPT_OPTIONS.includes(varied) ? PROMPT_OPTIONS : [varied]
+  const clash = setByVary.find((option) => option && option in own)
+  if (clash) fail(`${caller}: "${clash}" is set by "vary". Leave it out of the variant.`)
   const options = merged(common, overrides as SideOptions)
   // A server that fixes its context when it starts can still be ranked against one that takes it in the request.
   const { lacks } = PROVIDERS[(options.provider as Plan['provider']) ?? 'ollama'] ?? {}
@@ -131,11 +135,12 @@ async function planStage(session: Session, settings: Settings, plans: Plan[], in
 }
 
 /** Says which variants ignored `vary.contextLength`. */
-function noticeFixedContext({ option, stages }: Settings, result: BenchmarkResult, index: number): BenchmarkResult {
-  const plan = stages.flat()[index]
-  if (option !== 'contextLength' || !plan || plan.contextLength) return result
-  const message = `This server cannot set its context length in a request, so it ran with its own (${result.conditions.contextLength ?? 'unknown'}) at every value.`
-  return { ...result, notices: [...result.notices, { code: 'unused-option', message }] }
+function noticeFixedContext({ option, stages }: Settings, results: BenchmarkResult[]): BenchmarkResult[] {
+  return results.map((result, i) => {
+    if (option !== 'contextLength' || stages.flat()[i]?.contextLength) return result
+    const message = `This server cannot set its context length in a request, so it ran with its own (${result.conditions.contextLength ?? 'unknown'}) at every value.`
+    return { ...result, notices: [...result.notices, { code: 'unused-option', message }] }
+  })
 }
 
 async function measure(session: Session, settings: Settings): Promise<Ranked> {
@@ -147,13 +152,10 @@ async function measure(session: Session, settings: Settings): Promise<Ranked> {
       deadlineMs = now() + maxTimeMs
     },
     timeLeftMs: () => deadlineMs - now(),
-    isMet: (series) =>
-      now() >= deadlineMs ||
-      (isInterimAnalysis(series[0]?.runs.length ?? 0) &&
-        !!rankEarly(
-          rule,
-          series.map((one) => one.result()),
-        )),
+    isMet(series) {
+      const results = isInterimAnalysis(series[0]?.runs.length ?? 0) && series.map((one) => one.result())
+      return now() >= deadlineMs || (results && rankEarly(rule, results) !== undefined)
+    },
     notes: () => ({ ruleVersion: RULE_VERSION, ranking: { names, by, tolerance, runs, option, values } }),
     resume({ ranking, ruleVersion = RULE_VERSION }) {
       // A recording does not match addresses, so variants that differ only in those are known by their names.
@@ -165,15 +167,8 @@ async function measure(session: Session, settings: Settings): Promise<Ranked> {
   }
   const stages: Stage[] = []
   for (const [i, plans] of settings.stages.entries()) stages.push(await planStage(session, settings, plans, i))
-  return runMeasurement(session, {
-    stages,
-    stop,
-    summarise: (results) =>
-      buildRanking(
-        rule,
-        results.map((result, i) => noticeFixedContext(settings, result, i)),
-      ),
-  })
+  const summarise = (results: BenchmarkResult[]) => buildRanking(rule, noticeFixedContext(settings, results))
+  return runMeasurement(session, { stages, stop, summarise })
 }
 
 /**

@@ -45,6 +45,8 @@ export const describeNotRun = (n: number): string => `${count(n, 'revision compa
 /** A command's ranking, or its comparison of two different servers, is a choice. So its heading names the winner. */
 function describeChoice([entry, ...others]: Entry[]): string | undefined {
   if (!entry || others.length > 0 || entry.test !== null) return undefined
+  // A broken limit of `report --budget` is a failure of its own.
+  if (entry.checks.some(({ state, part }) => state === 'fail' && part !== undefined)) return undefined
   if (isRanked(entry.subject)) return describeWinner(entry.subject)
   if (!isComparison(entry.subject)) return undefined
   const { base, head } = entry.subject

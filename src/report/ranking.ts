@@ -11,7 +11,9 @@ import {
 } from '../result/format.ts'
 import { type CallMetric, METRICS } from '../result/metrics/metrics.ts'
 import { listRankings, type Ranked, type Ranking, type RankingRow, type RankingSweep } from '../result/ranking.ts'
+import { listResults } from '../result/subject.ts'
 import { clip, count, plain } from '../support/text.ts'
+import { onOneClock } from '../verdict/comparisons/pairs.ts'
 import { type TextTable, withoutEmptyColumns } from './tables.ts'
 
 const shortName = ({ name }: RankingRow) => plain(clip(name, 24))
@@ -23,6 +25,7 @@ const namesWith = ({ rows }: Ranking, wanted: RankingRow['standing']) =>
 
 /** Such as "19% slower". */
 function describeGap({ by }: Ranking, rows: RankingRow[]): string {
+  if (rows.some(({ ratio }) => ratio === null)) return 'behind'
   const gaps = rows.map(({ ratio }) => Math.abs((ratio ?? 1) - 1)).sort((a, b) => a - b)
   const ends = new Set([gaps[0], gaps.at(-1)].map((gap) => formatShare(gap ?? null, -1)))
   return `${[...ends].join(' to ')} ${METRICS[by].nature === 'speed' ? 'slower' : 'worse'}`
@@ -70,10 +73,8 @@ function describeSweep({ option, values, rankings }: RankingSweep): string {
   const [name, ...others] = new Set(next.map((row) => row.name))
   const hasGap = next.length === rankings.length && next.every(({ reason }) => !reason)
   const gap = hasGap ? ` ${others.length > 0 ? 'The next' : name} is ${describeGap(first, next)}.` : ''
-  return `${describeBest(
-    first,
-    rankings.flatMap(({ rows }) => rows),
-  )} at every ${inWords(option)}${option.endsWith('s') ? ' value' : ''}.${gap}`
+  const allRows = rankings.flatMap(({ rows }) => rows)
+  return `${describeBest(first, allRows)} at every ${inWords(option)}${option.endsWith('s') ? ' value' : ''}.${gap}`
 }
 
 /** Says which variant wins, and by how much. */
@@ -90,31 +91,26 @@ export function rankingTable(ranking: Ranking): TextTable {
   const { by, rows } = ranking
   const speed: CallMetric = rows.some(({ result }) => result.stats.tokPerSec) ? 'tokPerSec' : 'latencyMs'
   const others = [speed, 'ttftMs' as const].filter((metric) => metric !== by)
-  const heading = [
-    'variant',
-    ...[by, ...others].map((metric) => METRICS[metric].label),
-    'memory',
-    'mean cost',
-    'result',
-  ]
+  const labels = [by, ...others].map((metric) => METRICS[metric].label)
+  const results = rows.map(({ result }) => result)
   const lines = rows.map((row) => {
     const { stats, conditions } = row.result
     return [
       shortName(row),
       formatBare(by, row.value),
-      ...others.map((metric) => formatBare(metric, stats[metric]?.median ?? null)),
+      ...others.map((metric) => formatBare(metric, stats[onOneClock(metric, results)]?.median ?? null)),
       conditions.memoryBytes ? formatBytes(conditions.memoryBytes) : NOT_MEASURED,
       formatMetric('costUsd', stats.costUsd?.mean ?? null),
       describeStanding(ranking, row),
     ]
   })
-  return withoutEmptyColumns([heading, ...lines])
+  return withoutEmptyColumns([['variant', ...labels, 'memory', 'mean cost', 'result'], ...lines])
 }
 
 export function variantsByValues({ option, values, rankings }: RankingSweep): TextTable {
   const cell = (ranking: Ranking, name: string, value: unknown) => {
     const row = ranking.rows.find((one) => one.name === name) as RankingRow
-    const place = row.standing === 'behind' ? formatChange((row.ratio ?? 1) - 1) : describeStanding(ranking, row)
+    const place = row.standing === 'behind' && row.ratio ? formatChange(row.ratio - 1) : describeStanding(ranking, row)
     // A server may not use the context length that was asked for.
     const { contextLength } = row.result.conditions
     const context = option === 'contextLength' && contextLength !== value ? `, at ${contextLength ?? 'its own'}` : ''
@@ -163,5 +159,11 @@ export const standingsTables = (ranking: Ranking): TextTable[] =>
 export function describeMethod(ranked: Ranked): string {
   const rankings = listRankings(ranked)
   const rounds = listed([...new Set(rankings.map((ranking) => ranking.rounds))])
-  return `Figures are medians over ${rounds} rounds, each in random order. TTFT is the time to the first token. A change is that of the typical round, which cancels drift, so it can differ from the ratio of the medians; its range is a confidence interval. Within ${formatShare(rankings[0]?.tolerance ?? null)} of the leader is a tie.`
+  const clocks = new Set(listResults(ranked).flatMap(({ conditions }) => conditions.timedBy.tokPerSec ?? []))
+  const clock = clocks.size > 0 ? `, and tok/s is timed by the ${clocks.has('client') ? 'client' : 'server'}` : ''
+  return [
+    `Figures are medians over ${rounds} rounds, each in random order. TTFT is the time to the first token${clock}.`,
+    'A change is that of the typical round, which cancels drift, so it can differ from the ratio of the medians.',
+    `Its range is a confidence interval. Within ${formatShare(rankings[0]?.tolerance ?? null)} of the leader is a tie.`,
+  ].join(' ')
 }

@@ -13,7 +13,7 @@ export interface RankingRow {
   result: BenchmarkResult
   /** Its median of the metric that it is ranked by. */
   value: number | null
-  /** Its value ÷ the leader's in the typical round; `null` if it failed or is unmeasured. */
+  /** Its value ÷ the leader's in the typical round; `null` if it has none, or the leader's is 0. */
   ratio: number | null
   /** The confidence interval of `ratio`; `null` with too few rounds. */
   interval: [low: number, high: number] | null

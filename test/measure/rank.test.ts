@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { rank } from '../../src/commands/rank.ts'
+import { rank } from '../../src/index.ts'
 import { unusedPath } from '../support/files.ts'
 import { failure } from '../support/results.ts'
 import { ASK, closedPort, mockOllama, mockOpenAi, refuse } from '../support/servers.ts'
@@ -88,6 +88,7 @@ test.each([
   [{ vary: { rate: [1] } }, 'there is no "rate"'],
   [{ vary: { seed: [1, 2] } }, '"seed" is set by "vary"'],
   [{ vary: { contextLength: [2048] }, provider: 'llamacpp' }, 'no variant can set "contextLength"'],
+  [{ variants: { a: {}, b: { prompt: 'Hi' } }, prompt: undefined, vary: { inputTokens: [9] } }, '"prompt" is set by'],
   [{ runs: 5 }, '"runs" must be'],
   [{ mode: 'cold-then-warm' }, 'the rounds must be alike'],
 ])('%j is refused', async (options, message) => {

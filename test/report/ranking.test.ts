@@ -47,6 +47,11 @@ test.each([
     [at(40, { price: { input: 1, output: 1 } }), at(50)],
     { by: 'costUsd' },
   ],
+  [
+    'B is the best in cost, at $0. A is behind.',
+    [1, 0].map((input) => at(50, { price: { input, output: 0 } })),
+    { by: 'costUsd' },
+  ],
   ['There is no winner: every variant failed.', [variant({ error: 'boom' }), variant({ error: 'boom' })]],
   ['B is the fastest, at 50.0 tok/s. A failed.', [variant({ error: 'boom' }), at(50)]],
   [/^There is no winner: 4 rounds cannot decide it/, [at(40, {}, 4), at(50, {}, 4)]],
@@ -81,6 +86,9 @@ test("the winner heads a command's page once, and is a row among tests", () => {
     '### ',
     expect.stringContaining('| 4.60 GB | \\$0.00018 |'),
   ])
+  expect(htmlReport([{ ...entry, checks: [{ state: 'fail', text: 'slow', part: 0 }] }])).toContain(
+    '1 of 1 check failed',
+  )
   expect(markdownReport([{ ...entry, test: 'Q4 wins' }])).toContain(`| Q4 wins | ${inert(sentence)} |`)
 })
 

@@ -8,11 +8,11 @@ import type { RevisionSettings } from '../../revision/options.ts'
 import type { SidePlan } from '../../revision/serve.ts'
 import { pickSnapshot, readSnapshot, SNAPSHOT_OPTIONS, writeSnapshot } from '../../store/snapshot.ts'
 import { fail } from '../../support/errors.ts'
-import { asObject, canonical, deepMerge, type JsonObject, withoutUndefined } from '../../support/json.ts'
+import { asObject, canonical, deepMerge, type JsonObject } from '../../support/json.ts'
 import { plain } from '../../support/text.ts'
 import type { TestScope } from '../../test-scope/scope.ts'
 import { updateMode } from '../../test-scope/update-mode.ts'
-import type { CompareSettings, SideOptions } from './options.ts'
+import { type CompareSettings, merged, type SideOptions } from './options.ts'
 
 interface Sides {
   base: SidePlan
@@ -23,16 +23,6 @@ interface Sides {
 
 /** These options together choose the server and model, so changing several of them counts as one change. */
 const TARGET = ['provider', 'url', 'apiKey', 'headers', 'proxy', 'tls', 'model']
-
-function merged(shared: JsonObject, side: SideOptions): JsonObject {
-  const replacesInput = (side.prompt ?? side.messages ?? side.workload) !== undefined
-  return withoutUndefined({
-    ...shared,
-    ...(replacesInput && { prompt: undefined, messages: undefined, workload: undefined }),
-    ...side,
-    ...(side.body && { body: deepMerge((shared.body ?? {}) as JsonObject, side.body) }),
-  })
-}
 
 export function changedOptions(base: Plan, head: Plan): string[] {
   const listFields = (plan: Plan): JsonObject => ({

@@ -78,17 +78,22 @@ function analyse(rule: Rule, results: BenchmarkResult[], last: boolean): { ranki
   const rows = results.map((result, i): RankingRow => {
     const against = standings?.changes.get(result)
     const { change = null, interval } = result === standings?.leader ? { change: 0, interval: [0, 0] } : (against ?? {})
+    // Nothing is a multiple of a leader that costs nothing.
+    const hasRatio = change !== null && (against?.base !== 0 || against.head === 0)
     return {
       name: rule.names[i] ?? '',
       value: median(valuesPerRun(result, metric)),
-      ratio: change === null ? null : 1 + change,
-      interval: interval ? (interval.map((end) => 1 + end) as [number, number]) : null,
+      ratio: hasRatio ? 1 + change : null,
+      interval: hasRatio && interval ? (interval.map((end) => 1 + end) as [number, number]) : null,
       ...(exclusions.get(result) ?? place(by, against)),
       result,
     }
   })
   const order = ({ standing }: RankingRow) => STANDINGS.indexOf(standing)
-  rows.sort((a, b) => order(a) - order(b) || badness(by, (a.ratio ?? 0) - (b.ratio ?? 0)))
+  rows.sort(
+    (a, b) =>
+      order(a) - order(b) || badness(by, a.ratio && b.ratio ? a.ratio - b.ratio : (a.value ?? 0) - (b.value ?? 0)),
+  )
   const leading = rows.filter((row) => order(row) < STANDINGS.indexOf('behind'))
   // A variant that lacks the metric might have won.
   const isJudged =
