@@ -4,7 +4,7 @@ import { type CommonOptions, commonEntries, DEFAULTS, priceEntries, runs, stream
 import type { Prices } from '../result/metrics/cost.ts'
 import { fail } from '../support/errors.ts'
 import { isObject, type JsonObject, withoutUndefined } from '../support/json.ts'
-import { amount, callback, choice, flag, matching, strict, text } from '../support/validate.ts'
+import { amount, callback, choice, flag, matching, optionalEntries, strict, text } from '../support/validate.ts'
 import { WATCH_SCOPES, type WatchScope } from '../transport/tap/context.ts'
 import { type AppFakeOptions, withFakeSource } from './fake-server.ts'
 import { findRelay, type Relay, serverAddress } from './relay.ts'
@@ -108,38 +108,36 @@ const pricesSchema: v.GenericSchema<unknown, Prices> = v.lazy((value) => {
   return byName("{ 'gpt-4o': { input: 2.5, output: 10 } }, or 'list'", modelPrice)
 })
 
-export const functionEntries = v.partial(
-  v.object({
-    inputs: matching<readonly unknown[]>('a non-empty list', (value) => Array.isArray(value) && value.length > 0),
-    inputId: callback as v.GenericSchema<unknown, (input: unknown) => unknown>,
-    prices: pricesSchema,
-    appCache: choice(['allow']),
-    scope: choice(WATCH_SCOPES),
-    relay: matching<Relay>('the result of `await startRelay()`, and still be open.', (value) => !!findRelay(value)),
-    backend: serverAddress,
-    steps: byName(
-      '{ answer: (body) => body.stream }',
-      callback as v.GenericSchema<unknown, (body: JsonObject) => unknown>,
-    ),
-    fake: matching<boolean | AppFakeOptions>(
-      'true, or an object such as { replies: [...] }',
-      (value) => typeof value === 'boolean' || isObject(value),
-    ),
-    settleMs: amount,
-    consume: flag,
-    alsoRecord: v.array(
-      matching<string | RegExp>('a part of an address, or a RegExp', (value) => isRegExp(value) || v.is(text, value)),
-      'must be a list',
-    ),
-    pace: choice(['recorded']),
-    firstByte: callback as v.GenericSchema<unknown, (chunk: unknown) => unknown>,
-  }),
-).entries
+export const functionEntries = optionalEntries({
+  inputs: matching<readonly unknown[]>('a non-empty list', (value) => Array.isArray(value) && value.length > 0),
+  inputId: callback as v.GenericSchema<unknown, (input: unknown) => unknown>,
+  prices: pricesSchema,
+  appCache: choice(['allow']),
+  scope: choice(WATCH_SCOPES),
+  relay: matching<Relay>('the result of `await startRelay()`, and still be open.', (value) => !!findRelay(value)),
+  backend: serverAddress,
+  steps: byName(
+    '{ answer: (body) => body.stream }',
+    callback as v.GenericSchema<unknown, (body: JsonObject) => unknown>,
+  ),
+  fake: matching<boolean | AppFakeOptions>(
+    'true, or an object such as { replies: [...] }',
+    (value) => typeof value === 'boolean' || isObject(value),
+  ),
+  settleMs: amount,
+  consume: flag,
+  alsoRecord: v.array(
+    matching<string | RegExp>('a part of an address, or a RegExp', (value) => isRegExp(value) || v.is(text, value)),
+    'must be a list',
+  ),
+  pace: choice(['recorded']),
+  firstByte: callback as v.GenericSchema<unknown, (chunk: unknown) => unknown>,
+})
 
 export const observeSchema = strict({
   ...commonEntries,
   ...functionEntries,
-  ...v.partial(v.object({ runs, model: text, concurrency: streams, match: choice(['exact', 'step']) })).entries,
+  ...optionalEntries({ runs, model: text, concurrency: streams, match: choice(['exact', 'step']) }),
 })
 
 type CheckedObserveOptions = v.InferOutput<typeof observeSchema>

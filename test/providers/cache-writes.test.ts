@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { benchmark } from '../../src/index.ts'
+import { AMOUNTS } from '../../src/result/call-summary.ts'
+import { totalsFor } from '../../src/steps/snapshot/totals.ts'
 import { event } from '../support/results.ts'
 import { mockOpenAi } from '../support/servers.ts'
 import { FORMATS, resultOfReads, streamed } from '../support/streams.ts'
@@ -45,6 +47,18 @@ test("writes for five minutes need no hour's price", () => {
   const usage = { ...WRITES, cache_creation: { ephemeral_5m_input_tokens: 1000, ephemeral_1h_input_tokens: 0 } }
   const { samples } = ending('anthropic', usage)({ ...PRICE, cacheWrite1h: undefined })
   expect(samples[0].costUsd).toBeCloseTo((9 + 1250 + 20) / 1e6, 12)
+})
+
+test.each([
+  ['its own price', { ...PRICE, cacheWrite1h: 3 }, 3],
+  ["the provider's multiple of the input price", { input: 1 }, 2],
+])("a call snapshot charges an hour's write at %s", (_what, price, usd) => {
+  const steps = [{ step: 'answer', kind: 'generation', provider: 'anthropic', model: 'claude-sonnet-4-5' }]
+  const answer = {
+    ...Object.fromEntries(AMOUNTS.map((name) => [name, { max: 0 }])),
+    longCacheWriteTokens: { max: 1e6 },
+  }
+  expect(totalsFor({ steps }, () => price)({ usage: { answer } }, 'max').usd).toBe(usd)
 })
 
 test("benchmark takes an hour's price", async () => {

@@ -3,9 +3,15 @@ import { coinTail, normalQuantile, studentQuantile } from '../../src/stats/distr
 import { findLopsided } from '../../src/stats/lopsided.ts'
 import { twoRegimes } from '../../src/stats/regimes.ts'
 import { typicalShift } from '../../src/stats/signed-rank.ts'
+import { coveredMs, type Span } from '../../src/stats/spans.ts'
 import { summarise, summariseRepeats } from '../../src/stats/summary.ts'
 import { normal, seeded } from '../../src/support/random.ts'
 import { times } from '../support/results.ts'
+
+test('time that several spans cover counts once, also after a span that lies inside another', () => {
+  const span = (startMs, ms): Span => [startMs, startMs + ms]
+  expect(coveredMs([span(50, 70), span(0, 100), span(10, 10), span(200, 10)])).toBe(130)
+})
 
 test('percentiles are nearest-rank, and floating point cannot shift one', () => {
   expect(summarise(times(1000, (i) => i + 1))).toMatchObject({

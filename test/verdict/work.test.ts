@@ -50,6 +50,13 @@ describe("a baseline's CPU time", () => {
       { state: 'notice', text: expect.stringContaining('work and not latency') },
     ])
   })
+
+  test('is judged on a machine that is much busier than before', () => {
+    const history = times(5, keep(measured(times(5, 400), { machineWait: 0.04, otherLoad: 0.02 })))
+    const busy = keep(measured(times(5, 480), { machineWait: 0.95, otherLoad: 0.75 }))
+    const [{ state }] = judgeAgainstHistory(busy, history, ['serverCpuMs'], { tolerance: 0.05, inconclusive: 'pass' })
+    expect(state).toBe('fail')
+  })
 })
 
 test.each([
