@@ -17,7 +17,7 @@ import type { ObservePlan } from '../plan.ts'
 import type { Returned } from '../returned.ts'
 import { describeAsked, spanToAnswer, wasAborted } from './asked.ts'
 import { findBackground, findHiddenEnd, wasClosed } from './attribution.ts'
-import { type Attempt, isSuperseded } from './hedges.ts'
+import { type HedgeAttempt, isSuperseded } from './hedges.ts'
 import { otherCallRecorder } from './other-calls.ts'
 import { callEndpoint, fingerprintCall, type ModelCall, nameRoute } from './recognise.ts'
 import type { CapturedCall } from './run-watcher.ts'
@@ -79,7 +79,7 @@ export class CallReader {
     }))
     for (const { label } of signs) if (label) this.#usedLabels.add(label)
     const steps = await this.#nameSteps(signs)
-    const attempts = endedCalls.map((ended, i): Attempt => ({ ...ended, ...(signs[i] as CallToName) }))
+    const attempts = endedCalls.map((ended, i): HedgeAttempt => ({ ...ended, ...(signs[i] as CallToName) }))
     return attempts.map((attempt, i) => ({
       kind: attempt.kind,
       model: attempt.model ?? attempt.servedModel ?? null,
