@@ -1,3 +1,4 @@
+import { sep } from 'node:path'
 import * as v from 'valibot'
 import type { CallSummary } from '../result/call-summary.ts'
 import { findPrice } from '../result/metrics/cost.ts'
@@ -52,6 +53,10 @@ const schema = strict({
   minTokens: v.optional(amount, DEFAULT_MIN_TOKENS),
 })
 
+/** A path inside the working directory is shown relative to it. */
+const showPath = (path: string) =>
+  plain(path.startsWith(process.cwd() + sep) ? path.slice(process.cwd().length + 1) : path)
+
 function listItems(changes: StepChange[]): NonNullable<Finding['items']> {
   const items = changes.map(({ step, text }) => ({ label: plain(step), text: plain(text) }))
   const more = { label: 'and', text: count(items.length - MAX_LISTED_CHANGES, 'more change') }
@@ -80,9 +85,10 @@ function judge(
   texts: { pass: string; fail?: string; notes?: string[] },
 ): Finding[] {
   const [worse, lighter] = [changes.filter((change) => change.worse), changes.filter((change) => !change.worse)]
-  const detail = [...(texts.notes ?? []), `If this is intended, accept it ${ACCEPT}, and commit ${plain(path)}.`].join(
-    '\n',
-  )
+  const detail = [
+    ...(texts.notes ?? []),
+    `If this is intended, accept it ${ACCEPT}, and commit ${showPath(path)}.`,
+  ].join('\n')
   const verdict: Finding =
     worse.length > 0
       ? { state: 'fail', text: texts.fail ?? 'the calls have grown', items: listItems(worse), detail }
@@ -105,7 +111,7 @@ async function write(
   await writeCallSnapshot(path, key, summary ?? shape)
   const text = 'has only one input. More "inputs" would show more of what the prompt cache can reuse'
   const limits = summary?.inputs.length === 1 ? [{ step: WHOLE_RUN, text, worse: false }] : []
-  return notice(`call snapshot ${done}: commit ${plain(path)}`, [...changes, ...limits])
+  return notice(`call snapshot ${done}: commit ${showPath(path)}`, [...changes, ...limits])
 }
 
 async function judgeFormat1(stored: CallShape, attempt: MatcherUse): Promise<Finding[]> {
@@ -140,7 +146,7 @@ async function judgeSummary(stored: CallSummary, current: CallSummary, attempt: 
   const isAllNew = added.length === summary.inputs.length
   const varying = 'If an input holds a time or a random id, pass "inputId" or "normalize" to observe().'
   const missing = unusable(
-    `the call snapshot in ${plain(path)} lacks ${newInputs}`,
+    `the call snapshot in ${showPath(path)} lacks ${newInputs}`,
     `None is written in CI. Run the test locally, and commit that file. ${varying}`,
   )
   if (isAllNew && mode === 'none') return [missing]
@@ -160,7 +166,7 @@ async function judgeSummary(stored: CallSummary, current: CallSummary, attempt: 
   if (added.length > 0 && mode === 'none') findings.push(missing)
   else if (added.length > 0 && !harm) {
     await writeCallSnapshot(path, key, addNewInputs(stored, summary))
-    findings.push(notice(`${newInputs} written to the call snapshot: commit ${plain(path)}`))
+    findings.push(notice(`${newInputs} written to the call snapshot: commit ${showPath(path)}`))
   }
   if (removed.length > 0)
     findings.push(
@@ -201,12 +207,12 @@ async function findCallChanges(
   const isReplay = result.conditions.source === 'replay'
   const attempt = { ...settings, path, key, mode, shape, isReplay, isLive: !isFake && !isReplay }
   const mended =
-    mode === 'all' && (await mendCallSnapshots(path)) ? [notice(`merge conflict mended: commit ${plain(path)}`)] : []
+    mode === 'all' && (await mendCallSnapshots(path)) ? [notice(`merge conflict mended: commit ${showPath(path)}`)] : []
   const entries = readCallSnapshots(path).filter((entry) => entry.name === name)
   const stored = entries.find(({ server }) => server === key.server)
   if (!stored && mode === 'none') {
     const other = entries[0] ? ' It has one for the other kind of server, whose answers give other prompts.' : ''
-    const missing = `there is no call snapshot ${quote(name)} on ${SERVERS[key.server]} in ${plain(path)}`
+    const missing = `there is no call snapshot ${quote(name)} on ${SERVERS[key.server]} in ${showPath(path)}`
     return [unusable(missing, `None is written in CI. Run the test locally, and commit that file.${other}`)]
   }
   const findings = await judgeEntry(stored, attempt)

@@ -13,7 +13,7 @@ type Remark = Warning | Notice
 
 /**
  * - `'all'`: every number.
- * - `'amounts'`: no times or rates, because they come from a fake and no check reads them.
+ * - `'amounts'`: no times or rates, because no check reads them, and they come from a fake or a call snapshot failed.
  * - `'verdict'`: no numbers, because the only check is a call snapshot, and it passed.
  */
 type Detail = 'all' | 'amounts' | 'verdict'
@@ -26,7 +26,8 @@ export function chooseDetail({ file, subject, checks }: Entry): Detail {
   // A sweep is there to show how times change, and may have a budget of its own.
   if (!subject || 'results' in subject) return 'all'
   const isOnlySnapshot = checks.length > 0 && checks.every(({ untimed }) => untimed === 'call-snapshot')
-  if (isOnlySnapshot && !isComparison(subject) && checks.every(({ state }) => state !== 'fail')) return 'verdict'
+  if (isOnlySnapshot && !isComparison(subject))
+    return checks.some(({ state }) => state === 'fail') ? 'amounts' : 'verdict'
   // On the command line, the numbers are what was asked for.
   if (file === null || !listResults(subject).every(isAllFake)) return 'all'
   // A comparison's own checks do not say what they read, but its metrics do.

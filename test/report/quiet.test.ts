@@ -8,7 +8,7 @@ import { renderBlocks } from '../../src/report/reporting.ts'
 import { makeEntry } from '../../src/result/entry.ts'
 import { judgeLimit } from '../../src/verdict/budgets/judge.ts'
 import { buildComparison } from '../../src/verdict/comparisons/comparison.ts'
-import { appResult } from '../support/apps.ts'
+import { appResult, botResult } from '../support/apps.ts'
 import { APP_ENTRIES, ENTRIES } from '../support/entries.ts'
 import { codesOf, resultOf, times } from '../support/results.ts'
 
@@ -55,6 +55,12 @@ describe('a test whose only check is a call snapshot', () => {
     const text = print(inTest(app(), [{ ...SNAPSHOT, state: 'fail' }]))
     expect(text).toMatch(/FAKE DAEMON.*prompt +output.*per run +2 calls/s)
     expect(text).not.toMatch(/\d m?s\b|tok\/s|few-samples/)
+  })
+
+  test("leaves out a real server's times too when it fails", () => {
+    const text = print(inTest(botResult({}, {}, 3), [{ ...SNAPSHOT, state: 'fail' }]))
+    expect(text).toMatch(/per run +4 calls/)
+    expect(text).not.toMatch(/typical run|few-samples/)
   })
 })
 

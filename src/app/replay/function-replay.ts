@@ -222,7 +222,7 @@ export class FunctionReplay {
       notices.push({ code: 'unrecorded-calls', message })
     }
     if (this.#changes.length > 0) {
-      const message = `These calls differ from the recording: ${listRoutes(this.#changes)}. The app followed the recorded answers, so those calls and their runs have no times or counts. Record again to measure them.`
+      const message = `These calls differ from the recording: ${listRoutes(this.#changes)}. They and their runs have no times or counts until you record again.`
       notices.push({ code: 'edited-calls', message })
     }
     if (generated && !this.#session.recorder.replaysText)
