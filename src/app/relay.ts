@@ -31,10 +31,7 @@ export interface Relay extends AsyncDisposable {
   close(): Promise<void>
 }
 
-interface RelayState {
-  hasUpstream: boolean
-  listener?: RelayListener
-}
+type RelayState = { hasUpstream: boolean; listener?: RelayListener }
 
 /** The running relays, by their addresses. */
 const relays = () => shared('relays', () => new Map<unknown, RelayState>())
@@ -113,14 +110,11 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
   const { to, port } = validate(schema, options, 'startRelay()')
   const state: RelayState = { hasUpstream: to !== undefined }
   // The relay has no time limits, so that only the backend and its server decide when a connection ends.
-  const server = onDemand('node:http').createServer(
-    { keepAliveTimeout: 0, requestTimeout: 0 },
-    (incoming, outgoing) => {
-      relayRequest(incoming, outgoing, findUpstream(to, incoming.url ?? ''), state.listener).catch(() =>
-        outgoing.destroy(),
-      )
-    },
-  )
+  const server = onDemand('node:http').createServer({ keepAliveTimeout: 0, requestTimeout: 0 })
+  server.on('request', (incoming, outgoing) => {
+    const upstream = findUpstream(to, incoming.url ?? '')
+    relayRequest({ incoming, outgoing }, upstream, state.listener).catch(() => outgoing.destroy())
+  })
   await once(server.listen({ host: '127.0.0.1', port }), 'listening').catch((error: unknown) =>
     fail(`The relay cannot listen on port ${port} (${codeOf(error)}). Choose another port, or leave out "port".`),
   )

@@ -1,12 +1,13 @@
 // What a backend gets through the relay, from made-up servers.
 
 import { once } from 'node:events'
-import { request } from 'node:http'
+import { Agent, request } from 'node:http'
 import { connect } from 'node:net'
 import { buffer, text } from 'node:stream/consumers'
 import { setTimeout } from 'node:timers/promises'
 import { gzipSync } from 'node:zlib'
 import { describe, expect, test, vi } from 'vitest'
+import { findRelay } from '../../src/app/relay.ts'
 import { observe, startRelay } from '../../src/index.ts'
 import { chatBody, ONCE } from '../support/apps.ts'
 import { relayTo } from '../support/backend.ts'
@@ -19,6 +20,8 @@ import { CHAT_STREAM, closedPort, serve } from '../support/servers.ts'
 const CHAT = '/v1/chat/completions'
 const BODY = JSON.stringify(chatBody('m', 'Grüße', { stream: true }))
 const CHUNK = event({ choices: [{ delta: { content: 'a' } }] })
+
+const UNANSWERED = { status: 400, contentType: '', reads: [], whenDue: () => new Promise(() => {}) }
 
 const post = (url, headers = {}) => request(url + CHAT, { method: 'POST', headers }).end(BODY)
 const responseOf = async (sent) => (await once(sent, 'response'))[0]
@@ -118,6 +121,27 @@ describe.each([
     await during(down, () => expect(responseOf(post(down.url))).rejects.toThrow('socket hang up'))
   })
 
+  test.each(['HTTP/1.1 042 Odd\r\n\r\n', 'not HTTP\r\n\r\n'])('the answer %j breaks only its own call', async (raw) => {
+    const server = await serve((_request, response) => void response.socket.end(raw))
+    const relay = await relayTo(server.url)
+    await during(relay, () => expect(responseOf(post(relay.url))).rejects.toThrow('socket hang up'))
+  })
+
+  test("the server's connections are reused only if the backend's are", async () => {
+    const ports = []
+    const server = await serve(({ path }, response) => {
+      if (path === CHAT) ports.push(response.socket.remotePort)
+      response.end(CHAT_STREAM)
+    })
+    const relay = await relayTo(server.url)
+    const kept = new Agent({ keepAlive: true })
+    await during(relay, async () => {
+      for (const agent of [kept, kept, new Agent({ keepAlive: true })])
+        await text(await responseOf(request(relay.url + CHAT, { method: 'POST', agent }).end(BODY)))
+    })
+    expect(ports.map((port) => port === ports[0])).toEqual([true, true, false])
+  })
+
   test('other routes pass through, with any method, status and body', async () => {
     const server = await serve(({ path, raw }, response) => {
       if (path === CHAT) response.end(CHAT_STREAM)
@@ -154,6 +178,18 @@ test('an https server is reached only if its certificate is trusted', async () =
     await relay.close()`
   const { output } = await script(code, { env: { NODE_EXTRA_CA_CERTS: scratchFile(tls.cert, 'ca.pem') } }).done
   expect(output).toBe(`40 ${server.url}\n`)
+})
+
+test("a replay's late call gets no answer, and is closed when the replay ends", async () => {
+  const server = await serve((_request, response) => void response.end(CHAT_STREAM))
+  const relay = await relayTo(server.url)
+  const [watcher, ended] = [{ wants: () => true, take: vi.fn(() => ({ canned: UNANSWERED })) }, new AbortController()]
+  findRelay(relay).listener = { watcher, signal: ended.signal }
+  const late = expect(responseOf(post(relay.url))).rejects.toThrow('socket hang up')
+  await vi.waitFor(() => expect(watcher.take).toHaveBeenCalled(), 60_000)
+  ended.abort()
+  await late
+  expect(server.requests).toEqual([])
 })
 
 describe('it is no open proxy', () => {

@@ -1,6 +1,7 @@
 // The tap for an app in another process: handles one request that the app sent to a relay.
 
 import { Buffer } from 'node:buffer'
+import { once } from 'node:events'
 import type { Agent, IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 import type { URL } from 'node:url'
@@ -12,18 +13,13 @@ import { timeAnswer } from './http-answer.ts'
 import type { Stopwatch } from './stopwatch.ts'
 import { isTextType, parseHeaders, type Watcher } from './watcher.ts'
 
-/** Where a relay sends a request. */
-export interface Upstream {
-  url: URL
-  /** If set, the request must not be sent, and gets this response unless a watcher answers it. */
-  refusal?: Canned
-}
+type Relayed = { incoming: IncomingMessage; outgoing: ServerResponse }
+
+/** Where a request goes. With a `refusal` it is not sent, and gets that response unless a watcher answers it. */
+export type Upstream = { url: URL; refusal?: Canned }
 
 /** The watcher of a relay's requests. `signal` aborts when its measurement ends. */
-export interface RelayListener {
-  watcher: Watcher
-  signal: AbortSignal
-}
+export type RelayListener = { watcher: Watcher; signal: AbortSignal }
 
 /** Headers that describe one connection instead of the message. */
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-(connection|authorization)|te|transfer-encoding|upgrade|expect)$/i
@@ -46,7 +42,7 @@ function findAgent(socket: Socket, protocol: string, create: () => Agent): Agent
 /** Drops the connection once what was already written has been sent, as the server did. */
 const dropConnection = (outgoing: ServerResponse) => outgoing.socket?.destroySoon()
 
-function forward(incoming: IncomingMessage, outgoing: ServerResponse, url: URL, body?: Buffer, stopwatch?: Stopwatch) {
+async function forward({ incoming, outgoing }: Relayed, url: URL, body?: Buffer, stopwatch?: Stopwatch) {
   const client = onDemand(url.protocol === 'https:' ? 'node:https' : 'node:http')
   const headers = ['Host', url.host, ...omitHeaders(incoming.rawHeaders, HOP_BY_HOP, /^(host|content-length)$/i)]
   const length = body?.length ?? incoming.headers['content-length']
@@ -58,14 +54,14 @@ function forward(incoming: IncomingMessage, outgoing: ServerResponse, url: URL, 
   if (stopwatch) timeAnswer(request, stopwatch, { readsAhead: false })
   outgoing.once('close', () => outgoing.writableEnded || request.destroy())
   request.on('error', () => dropConnection(outgoing))
-  request.on('response', (response) => {
-    outgoing.sendDate = false
-    outgoing.writeHead(response.statusCode ?? 0, response.statusMessage, omitHeaders(response.rawHeaders, HOP_BY_HOP))
-    outgoing.flushHeaders()
-    response.on('error', () => dropConnection(outgoing)).pipe(outgoing)
-  })
   if (body) request.end(body)
   else incoming.pipe(request)
+  const [response] = (await once(request, 'response')) as [IncomingMessage]
+  outgoing.sendDate = false
+  outgoing.writeHead(response.statusCode ?? 0, response.statusMessage, omitHeaders(response.rawHeaders, HOP_BY_HOP))
+  // Headers that came with a chunk leave with it, in one write.
+  if (response.readableLength === 0) outgoing.flushHeaders()
+  response.on('error', () => dropConnection(outgoing)).pipe(outgoing)
 }
 
 async function answer(outgoing: ServerResponse, canned: Canned, stopwatch?: Stopwatch): Promise<void> {
@@ -103,25 +99,19 @@ const readBody = (incoming: IncomingMessage) =>
   })
 
 /** Shows a request to the watcher, if there is one, and then answers it or sends it on. */
-export async function relayRequest(
-  incoming: IncomingMessage,
-  outgoing: ServerResponse,
-  { url, refusal }: Upstream,
-  { watcher, signal }: Partial<RelayListener> = {},
-): Promise<void> {
+export async function relayRequest(relayed: Relayed, { url, refusal }: Upstream, listener: RelayListener | undefined) {
+  const { incoming, outgoing } = relayed
+  const { watcher, signal } = listener ?? {}
   const { method = 'GET' } = incoming
   const headers = parseHeaders(incoming.headers)
   const body = watcher?.wants(method, url, isTextType(headers['content-type'])) ? await readBody(incoming) : undefined
   const handling =
     body && watcher?.take({ client: 'relay', method, url, headers, body: body.toString(), rewritable: true })
   // A replay never answers a late call, which must not stay open after it.
-  if (handling?.canned && !handling.stopwatch)
-    outgoing.once(
-      'close',
-      onAbort([signal], () => outgoing.writableEnded || outgoing.destroy()),
-    )
+  const cutOff = () => outgoing.writableEnded || outgoing.destroy()
+  if (handling?.canned && !handling.stopwatch) outgoing.once('close', onAbort([signal], cutOff))
   const canned = handling?.canned ?? refusal
   if (canned) return answer(outgoing, canned, handling?.stopwatch)
   const sent = handling?.body === undefined ? body : Buffer.from(handling.body)
-  return unwatched(async () => forward(incoming, outgoing, url, sent, handling?.stopwatch))
+  return unwatched(() => forward(relayed, url, sent, handling?.stopwatch))
 }
