@@ -49,6 +49,12 @@ export const formatMetric = (metric: MetricName, value: number | null, extra = 0
 export const formatBare = (metric: MetricName, value: number | null, extra = 0): string =>
   formatMetric(metric, value, extra).replace(/ (tok\/s|tokens|calls)$/, '')
 
+/** A metric's move between two values, as in "TTFT 213 ms → 265 ms (+24.4%)". */
+export function formatStep(metric: MetricName, from: number | null, to: number): string {
+  const change = from ? ` (${formatChange(to / from - 1)})` : ''
+  return `${METRICS[metric].label} ${formatBare(metric, from)} → ${formatBare(metric, to)}${change}`
+}
+
 export function formatBytes(bytes: number): string {
   if (bytes < 1000) return `${bytes} B`
   if (bytes >= 999_950_000) return `${(bytes / 1e9).toFixed(2)} GB`

@@ -1,4 +1,4 @@
-import { sum } from './summary.ts'
+import { sampleDeviation, sum } from './summary.ts'
 
 /** Gauss-Jordan elimination of an augmented matrix. Returns `undefined` if it is singular. */
 function solve(rows: number[][]): number[] | undefined {
@@ -14,6 +14,14 @@ function solve(rows: number[][]): number[] | undefined {
 }
 
 const dot = (a: readonly number[], b: readonly number[]) => sum(a.map((value, i) => value * (b[i] ?? 0)))
+
+/** The standard deviation of evenly spaced values around their least-squares line. A steady slope does not widen it. */
+export function scatterAroundLine(values: readonly number[]): number {
+  const { length } = values
+  const places = values.map((_, i) => i - (length - 1) / 2)
+  const slope = dot(places, values) / dot(places, places)
+  return sampleDeviation(values.map((value, i) => value - slope * i)) * Math.sqrt((length - 1) / (length - 2))
+}
 
 /** Non-negative least squares, minimising relative error. It tries every subset of the features, so use only a few. */
 export function fitWeights(points: readonly { features: number[]; value: number }[]): number[] {

@@ -97,9 +97,10 @@ describe('slow creep', () => {
     await match(49)
   })
 
-  test('is not found in a speed-up, in noise, or when the load rose as much', async () => {
+  test('is not found in a speed-up, on a machine that drifts widely, or when the load rose as much', async () => {
     await historyOf(slide(10, 1.04))
     await historyOf([60, 50, 62, 52, 40, 49, 38, 47])
+    await historyOf([50, 52, 51, 53, 50, 62, 75, 80, 72, 60, 52, 45, 41, 40, 39, 40, 38, 39])
     const { match } = await historyOf([])
     for (const [i, rate] of slide(8, 0.965).entries())
       await match(rate, { machineWait: 0.9, otherLoad: 1 - 0.5 * 0.965 ** i })

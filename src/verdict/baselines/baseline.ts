@@ -1,6 +1,6 @@
 import type { BaselineRun, Figures } from '../../result/baseline-run.ts'
 import type { HistoryLine } from '../../result/entry.ts'
-import { formatBare, formatChange } from '../../result/format.ts'
+import { formatBare, formatStep } from '../../result/format.ts'
 import { type ComparedMetric, isRunMetric, METRICS, moreIsBetter } from '../../result/metrics/metrics.ts'
 import { median } from '../../stats/summary.ts'
 import { findGrowth } from '../../steps/growth.ts'
@@ -46,16 +46,13 @@ function buildMetricHistory(
   return { ...known, typical, limit: typical === null ? null : Math.max(typical * (1 + tolerance), highest) }
 }
 
-const describeStep = (metric: ComparedMetric, from: number | null, to: number): string =>
-  `${METRICS[metric].label} ${formatBare(metric, from)} → ${formatBare(metric, to)}${from ? ` (${formatChange(to / from - 1)})` : ''}`
-
 function judgeMetricHistory(
   { metric, past, now, typical, limit }: MetricHistory,
   { inconclusive }: BaselineRule,
   isBusy: boolean,
   creep: Creep | undefined,
 ): Finding {
-  const step = describeStep(metric, typical, now)
+  const step = formatStep(metric, typical, now)
   if (isBusy || limit === null) {
     const why = isBusy
       ? 'the machine was much busier than in the history'
@@ -65,7 +62,7 @@ function judgeMetricHistory(
   const basis = isAmount(metric) ? "the baseline's limit" : `the limit from ${count(past.length, 'earlier run')}`
   const regressed = isPast(metric, now, limit)
   if (creep && !regressed) {
-    const text = `${describeStep(metric, creep.from, creep.to)}: regressed slowly, from the history's first ${creep.runs} runs to the latest ${creep.runs}`
+    const text = `${formatStep(metric, creep.from, creep.to)}: regressed slowly, from the history's first ${creep.runs} runs to the latest ${creep.runs}`
     return { state: 'fail', metric, text }
   }
   const text = `${step}: ${regressed ? 'regressed, past' : 'within'} ${basis}, ${formatBare(metric, limit)}`

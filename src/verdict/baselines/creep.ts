@@ -3,7 +3,8 @@
 import type { BaselineRun } from '../../result/baseline-run.ts'
 import type { ComparedMetric } from '../../result/metrics/metrics.ts'
 import { studentQuantile } from '../../stats/distributions.ts'
-import { median, sampleDeviation } from '../../stats/summary.ts'
+import { scatterAroundLine } from '../../stats/least-squares.ts'
+import { median } from '../../stats/summary.ts'
 import { direction, widened } from '../comparisons/worsening.ts'
 import { findSqueeze, includesWaiting } from './busier.ts'
 import { ALPHA, HISTORY_LENGTH, isPast, type LimitRule, START_LENGTH } from './history.ts'
@@ -13,6 +14,9 @@ const LEAST_RUNS = 3
 
 /** Machines drift too, so creep must exceed this many tolerances. */
 const TOLERANCES = 2
+
+/** If runs scatter by more than about 10%, the machine's own drift looks like creep too often. */
+const MOST_NOISE = 0.1
 
 export interface Creep {
   /** The number of runs at each end. */
@@ -32,12 +36,11 @@ export function findCreep(metric: ComparedMetric, all: readonly BaselineRun[], r
   const [first, latest] = [values.slice(0, runs), values.slice(-runs)]
   if (!latest.every((value) => first.every((old) => isPast(metric, value, old)))) return undefined
 
-  // The noise is taken from the steps between neighbouring runs, which a steady slope does not widen.
-  const logs = values.slice(-HISTORY_LENGTH).map(Math.log)
-  const steps = logs.slice(1).map((log, i) => log - (logs[i] ?? 0))
-  const noise = rule.steady ? 0 : sampleDeviation(steps) / Math.SQRT2
-  // The difference of two medians of `runs` values has a variance of about π / runs times a single value's.
-  const byChance = studentQuantile(ALPHA / rule.metrics, steps.length - 1) * noise * Math.sqrt(Math.PI / runs)
+  const logs = values.slice(-HISTORY_LENGTH - 1).map(Math.log)
+  const noise = rule.steady ? 0 : scatterAroundLine(logs)
+  if (noise > MOST_NOISE) return undefined
+  // Neighbouring runs share the machine's state, so each end counts as a single observation.
+  const byChance = studentQuantile(ALPHA / rule.metrics, logs.length - 2) * noise * Math.SQRT2
   const [from, to] = [median(first) ?? 0, median(latest) ?? 0]
   const tolerated = 1 + widened(metric, TOLERANCES * rule.tolerance, from)
   const byLoad = includesWaiting(metric) ? findSqueeze(timed.slice(0, runs), timed.slice(-runs)) : 1
