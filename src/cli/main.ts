@@ -152,7 +152,7 @@ addCommand('diff <ref>', "compare the working tree's call snapshots with those a
   .option('--prices <json|@file>', 'USD per million tokens, by model: {"mine":{"input":3,"output":15}}', json)
   .action(exitWith(diffCommand))
 
-const report = addCommand('report <files...>', 'render saved results, recordings or final objects', [
+const report = addCommand('report <files...>', 'render saved results, recordings, baselines or final objects', [
   'report result.json --html report.html',
 ])
   .option('--budget <limit>', BUDGET_HELP, collect)

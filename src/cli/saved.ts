@@ -5,10 +5,12 @@ import { merge } from '../commands/merge.ts'
 import { replayTrack } from '../engine/track.ts'
 import { regressionFindings } from '../matchers/regression.ts'
 import type { ReportFiles } from '../report/reporting.ts'
+import type { History } from '../result/baseline-run.ts'
 import { type Entry, makeEntry } from '../result/entry.ts'
 import { listParts, listResults } from '../result/subject.ts'
 import { isLoadOption } from '../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
+import { parseHistories } from '../store/baseline.ts'
 import { locate } from '../store/files/json-values.ts'
 import { parseRecording, type Recording, type Track } from '../store/recording.ts'
 import { importResult, keepModel } from '../store/result-from.ts'
@@ -46,6 +48,11 @@ function entriesOfRecording({ of, tracks, lastLook = true, ruleVersion = 1, rank
   return [makeEntry({ formatVersion: RESULT_VERSION, name: null, ...sweep, withinBudget: null, highestLoad: null })]
 }
 
+function entriesOfBaseline(histories: History[], name: string): Entry[] {
+  if (histories.length === 0) fail(`${name} is a baseline with no stored runs, so it has no trend.`)
+  return histories.map((baseline) => ({ file: null, test: null, attempt: 1, subject: null, checks: [], baseline }))
+}
+
 function entriesIn(path: string, model: string | undefined): Entry[] {
   const { values, name } = locate(path, 'report')
   const first = asObject(values[0]?.value)
@@ -53,8 +60,11 @@ function entriesIn(path: string, model: string | undefined): Entry[] {
   return values.flatMap(({ value }) => {
     const kind = asText(asObject(value).kind)
     if (kind === 'recording') return entriesOfRecording(parseRecording(value, name))
+    if (kind === 'baseline') return entriesOfBaseline(parseHistories(value, name), name)
     if (kind)
-      fail(`${name} is a ${quote(kind)} file, which holds no calls. Give a saved result, a recording or final objects.`)
+      fail(
+        `${name} is a ${quote(kind)} file, which holds no calls. Give a saved result, a recording, a baseline or final objects.`,
+      )
     return 'entries' in asObject(value) ? parseReport(value, name) : [makeEntry(parseSubject(value, name))]
   })
 }
@@ -88,6 +98,8 @@ export function reportCommand(
     })
   if (budget && !entries.some(({ subject }) => subject))
     fail('There is no measurement here to hold the budget against.')
+  if (files.csv && entries.every(({ baseline }) => baseline))
+    fail('A baseline holds no calls for --csv to list. Use --html, --markdown or --json.')
   const code = show(entries, files)
   // Without --budget the command only renders, so a failure saved in the file does not fail it.
   return budget ? code : EXIT.ok

@@ -9,6 +9,7 @@ import { listOverviewRows, type OverviewRow, overallVerdict } from './overview.t
 import { standingsTables } from './ranking.ts'
 import { chooseDetail } from './relevance.ts'
 import { entryHeading, labelledChecks, listSections, type Section } from './sections.ts'
+import { trendsHeading } from './trend.ts'
 import { drawBar, drawMark, listWaterfalls, scaleMs, WATERFALL_KEY, type Waterfall } from './waterfall.ts'
 
 const ICONS = { pass: '✅', fail: '❌', notice: '⚠️' }
@@ -84,6 +85,7 @@ function renderSection(section: Section): string[] {
     }
     case 'calls':
     case 'charts':
+    case 'trends':
       return []
   }
 }
@@ -106,6 +108,14 @@ export function markdownReport(entries: Entry[], bytes = MOST_SUMMARY_BYTES): st
     // The page is the ranking itself. Its first section, the winner, becomes the heading.
     const body = [inert(entryHeading(only)), ...listSections(only).slice(1).flatMap(renderSection)]
     return `${[`### ${inert(verdict.text)}`, ...body, checkList(labelledChecks(only))].filter(Boolean).join('\n\n')}\n`
+  }
+  const ofTrends = trendsHeading(entries)
+  if (ofTrends) {
+    const trends = entries.flatMap((entry) => [
+      `#### ${inert(entryHeading(entry))}`,
+      ...listSections(entry).flatMap(renderSection),
+    ])
+    return `${[`### ${ofTrends}`, ...trends].filter(Boolean).join('\n\n')}\n`
   }
   const rows = listOverviewRows(entries)
   const lines = fit(rows, ROOM.rows * bytes, ({ state, test, result, source }) =>

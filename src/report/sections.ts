@@ -1,5 +1,6 @@
 // What a report says about a measurement, and in what order. The terminal, Markdown and HTML renderers only format it.
 
+import type { History } from '../result/baseline-run.ts'
 import type { Comparison } from '../result/comparison.ts'
 import type { Check, Entry } from '../result/entry.ts'
 import { listRankings, type Ranked, type Ranking } from '../result/ranking.ts'
@@ -25,6 +26,7 @@ import { describeMethod, describeValue, describeWinner, rankingTitle, variantsBy
 import { chooseDetail, listRelevantRemarks } from './relevance.ts'
 import { amountLines, statLines } from './stat-lines.ts'
 import { changesNote, changesTable, groupTables, stepsTable, sweepNote, sweepTable, type TextTable } from './tables.ts'
+import { trendSections } from './trend.ts'
 import { listWaterfalls, type Waterfall } from './waterfall.ts'
 
 export type Section =
@@ -42,6 +44,7 @@ export type Section =
   | { kind: 'problems'; problems: Check[] }
   /** Only the HTML page draws these. */
   | { kind: 'charts'; subject: Subject; checks: Check[] }
+  | { kind: 'trends'; history: History }
   /** One value of a sweep. */
   | { kind: 'value'; title: string; result: BenchmarkResult; sections: Section[] }
 
@@ -203,7 +206,8 @@ function rankingSections(ranked: Ranked, entry: Entry): Section[] {
 }
 
 export function listSections(entry: Entry): Section[] {
-  const { subject, checks } = entry
+  const { subject, checks, baseline } = entry
+  if (baseline) return trendSections(baseline)
   // If a comparison measured nothing, its check already says why.
   if (!subject || (isComparison(subject) && !wasRaced(subject) && checks.length > 0)) return []
   return byKind(subject, {
@@ -230,7 +234,7 @@ export function labelledChecks({ subject, checks }: Entry): Check[] {
   })
 }
 
-export function entryTitle({ file, test, attempt, subject }: Entry): string {
-  const title = [file, test, subject?.name].filter(Boolean).join(' > ')
+export function entryTitle({ file, test, attempt, subject, baseline }: Entry): string {
+  const title = [file, test, subject?.name, baseline?.name].filter(Boolean).join(' > ')
   return plain(attempt > 1 ? `${title} (attempt ${attempt})` : title)
 }

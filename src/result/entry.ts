@@ -1,3 +1,4 @@
+import type { History } from './baseline-run.ts'
 import type { MetricName } from './metrics/metrics.ts'
 import { withoutGaps } from './metrics/packed-gaps.ts'
 import type { Ranking } from './ranking.ts'
@@ -41,6 +42,8 @@ export interface Entry {
   /** `null` if the entry has only a notice. */
   subject: Subject | null
   checks: Check[]
+  /** For a report on a baseline file: one of its histories. The entry then has no subject. */
+  baseline?: History
 }
 
 export const makeEntry = (subject: Subject, checks: Check[] = []): Entry => ({

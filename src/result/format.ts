@@ -49,10 +49,10 @@ export const formatMetric = (metric: MetricName, value: number | null, extra = 0
 export const formatBare = (metric: MetricName, value: number | null, extra = 0): string =>
   formatMetric(metric, value, extra).replace(/ (tok\/s|tokens|calls)$/, '')
 
-/** A metric's move between two values, as in "TTFT 213 ms → 265 ms (+24.4%)". */
+/** A metric's move between two values, as in "213 ms → 265 ms (+24.4%)". */
 export function formatStep(metric: MetricName, from: number | null, to: number): string {
   const change = from ? ` (${formatChange(to / from - 1)})` : ''
-  return `${METRICS[metric].label} ${formatBare(metric, from)} → ${formatBare(metric, to)}${change}`
+  return `${formatBare(metric, from)} → ${formatBare(metric, to)}${change}`
 }
 
 export function formatBytes(bytes: number): string {

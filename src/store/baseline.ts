@@ -4,7 +4,7 @@ import type { BaselineRun, History } from '../result/baseline-run.ts'
 import type { MetricName } from '../result/metrics/metrics.ts'
 import { HISTORY_LENGTH } from '../verdict/baselines/history.ts'
 import { withFileLock } from './files/shared-file.ts'
-import { type Format, readVersioned } from './files/versioned.ts'
+import { type Format, parseVersioned, readVersioned } from './files/versioned.ts'
 import { writeJson } from './files/write-json.ts'
 import { amount, maybeNumber, maybeText, number, openName } from './schemas.ts'
 
@@ -46,7 +46,7 @@ const runs = v.array(
   }),
 )
 
-const historySchema = v.looseObject({
+export const historySchema = v.looseObject({
   ...v.entriesFromList(['name', 'machine', 'source'], v.string()),
   start: v.optional(runs),
   runs,
@@ -68,6 +68,9 @@ const readBaseline = (path: string) => (existsSync(path) ? readVersioned(format,
 const joinRuns = ({ start = [], runs, ...key }: StoredHistory): History => ({ ...key, runs: [...start, ...runs] })
 
 export const readHistories = (path: string): History[] => readBaseline(path).histories.map(joinRuns)
+
+export const parseHistories = (value: unknown, name: string): History[] =>
+  parseVersioned(format, value, name).histories.map(joinRuns)
 
 export const findHistory = (histories: History[], key: BaselineKey): History | undefined =>
   histories.find((history) => idOf(history) === idOf(key))

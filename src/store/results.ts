@@ -7,6 +7,7 @@ import type { Subject } from '../result/subject.ts'
 import type { SweepResult } from '../result/sweep.ts'
 import { type BenchmarkResult, RESULT_VERSION } from '../result/types.ts'
 import { asObject } from '../support/json.ts'
+import { historySchema } from './baseline.ts'
 import { type Format, parseVersioned } from './files/versioned.ts'
 import { notices, resultSchema, warnings } from './result-schema.ts'
 import { amount, maybeNumber, maybeText, number, openName, texts } from './schemas.ts'
@@ -103,6 +104,7 @@ const entry: v.GenericSchema<unknown, Entry> = v.looseObject({
   test: maybeText,
   attempt: number,
   subject: v.nullable(subject),
+  baseline: v.optional(historySchema),
   checks: v.array(
     v.looseObject({
       state: v.picklist(['pass', 'fail', 'notice']),

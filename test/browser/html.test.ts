@@ -8,6 +8,7 @@ import { appResult } from '../support/apps.ts'
 import { APP_ENTRIES, ENTRIES, HOSTILE_ENTRIES, RANKING_ENTRY } from '../support/entries.ts'
 import { scratchFile } from '../support/files.ts'
 import { times } from '../support/results.ts'
+import { TREND_ENTRIES } from '../support/trends.ts'
 
 const executablePath = process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim()
 const browser = await chromium.launch({ executablePath })
@@ -22,6 +23,7 @@ const PAGES = {
   ...Object.fromEntries(Object.entries({ ...ENTRIES, ...APP_ENTRIES }).map(([name, entry]) => [name, [entry]])),
   ranking: [RANKING_ENTRY],
   hostile: HOSTILE_ENTRIES,
+  trend: TREND_ENTRIES,
   suite: Object.values({ ...ENTRIES, ...APP_ENTRIES }),
   cheap: [
     {

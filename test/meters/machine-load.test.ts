@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { watchMachine } from '../../src/meters/machine-load.ts'
+import { findCause } from '../../src/verdict/budgets/causes.ts'
 import { write } from '../support/files.ts'
 import { resultOf, times } from '../support/results.ts'
 import { ADDRESS, machine, OURS, RUNNER, SERVER } from './made-up-proc.ts'
@@ -79,6 +80,12 @@ describe('the notice busy-machine', () => {
       { code: 'busy-machine', message: expect.stringMatching(/90% of the time.*used 70%.*quiet machine/) },
     ])
     expect(noticesOf({ machineWait: 0.9, otherLoad: 0.01 })[0].message).toContain('more threads than')
+  })
+
+  test('is the likeliest cause of a broken time budget, and not of a broken count', () => {
+    const result = resultOf(times(5, {}), { setup: { machineWait: 0.9, otherLoad: 0.7 } })
+    const causes = ['ttftMs', 'promptTokens'].map((metric) => findCause(result, [{ metric }])?.code)
+    expect(causes).toEqual(['busy-machine', undefined])
   })
 
   test('is not given on a quiet machine, without a reading, or for the fake daemon', () => {

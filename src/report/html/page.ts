@@ -9,10 +9,12 @@ import { rankingTable } from '../ranking.ts'
 import { entryHeading, labelledChecks, listSections, type Section } from '../sections.ts'
 import type { TextTable } from '../tables.ts'
 import { MARKS } from '../terminal/layout.ts'
+import { listTrends, trendsHeading } from '../trend.ts'
 import { barsChart, historyChart, intervalsChart, sweepCharts } from './change-charts.ts'
 import { type Html, type HtmlContent, html } from './markup.ts'
 import { distributionChart, phasesChart, runOrderChart, waterfallCharts } from './result-charts.ts'
 import { STYLE } from './style.ts'
+import { trendChart } from './trend-chart.ts'
 
 const facts = (list: string[], label?: string) =>
   html`<p class="facts">${label && html`<b>${label}</b>`}${list.map((fact) => html`<span class="${/^(FAKE|REPLAY|PARTIAL|SHARD)/.test(fact) && 'loud'}">${fact}</span>`)}</p>`
@@ -82,6 +84,8 @@ function renderSection(section: Section): HtmlContent {
       const result = (result: BenchmarkResult) => resultCharts(result, section.checks)
       return html`<div class="charts">${byKind(section.subject, { result, comparison: comparisonCharts, sweep: sweepCharts, ranking: () => [] })}</div>`
     }
+    case 'trends':
+      return html`<div class="charts">${listTrends(section.history).map((metric) => trendChart(section.history, metric))}</div>`
     case 'value': {
       const codes = section.result.warnings.map(({ code }) => code).join(', ')
       return html`<details><summary>${section.title}${codes && ` (${codes})`}</summary>${section.sections.map(renderSection)}</details>`
@@ -109,7 +113,8 @@ function overviewTable(rows: OverviewRow[]): Html {
 
 /** One page with no script and nothing to fetch. Failures come first. */
 export function htmlReport(entries: Entry[]): string {
-  const { state, text } = overallVerdict(entries)
+  const ofTrends = trendsHeading(entries)
+  const { state, text } = ofTrends ? { text: ofTrends } : overallVerdict(entries)
   const rows = listOverviewRows(entries)
   const sections = rows.map((row, i) =>
     row.entries.map((entry, n) => renderEntry(entry, n === 0 ? anchor(i) : undefined, text)),
@@ -119,6 +124,6 @@ export function htmlReport(entries: Entry[]): string {
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:"><link rel="icon" href="data:,">
 <title>${text}</title><style>${{ markup: STYLE }}</style></head>
 <body><h1 class="${state}">${state && entries.some(({ checks }) => checks.length > 0) && html`<b>${MARKS[state]}</b>`}${text}</h1>
-${rows.length > 1 && overviewTable(rows)}${sections}</body></html>
+${rows.length > 1 && !ofTrends && overviewTable(rows)}${sections}</body></html>
 `.markup
 }

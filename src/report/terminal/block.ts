@@ -86,6 +86,7 @@ function sectionLines(section: Section, screen: Screen): string[] {
     case 'problems':
       return section.problems.flatMap(({ state, text }) => marked(state, text, screen))
     case 'charts':
+    case 'trends':
       return []
     case 'value': {
       const brief = section.sections.filter(({ kind }) => kind !== 'table' && kind !== 'calls')

@@ -52,7 +52,8 @@ function judgeMetricHistory(
   isBusy: boolean,
   creep: Creep | undefined,
 ): Finding {
-  const step = formatStep(metric, typical, now)
+  const { label } = METRICS[metric]
+  const step = `${label} ${formatStep(metric, typical, now)}`
   if (isBusy || limit === null) {
     const why = isBusy
       ? 'the machine was much busier than in the history'
@@ -62,7 +63,7 @@ function judgeMetricHistory(
   const basis = isAmount(metric) ? "the baseline's limit" : `the limit from ${count(past.length, 'earlier run')}`
   const regressed = isPast(metric, now, limit)
   if (creep && !regressed) {
-    const text = `${formatStep(metric, creep.from, creep.to)}: regressed slowly, from the history's first ${creep.runs} runs to the latest ${creep.runs}`
+    const text = `${label} ${formatStep(metric, creep.from, creep.to)}: regressed slowly, from the history's first ${creep.runs} runs to the latest ${creep.runs}`
     return { state: 'fail', metric, text }
   }
   const text = `${step}: ${regressed ? 'regressed, past' : 'within'} ${basis}, ${formatBare(metric, limit)}`

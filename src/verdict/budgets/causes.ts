@@ -6,6 +6,7 @@ import { countedSamples, lacksGaps } from '../../result/metrics/values.ts'
 import type { BenchmarkResult, Sample } from '../../result/types.ts'
 import type { WarningCode } from '../../result/warnings/codes.ts'
 import { describeRegimes } from '../../result/warnings/regimes.ts'
+import { includesWaiting } from '../baselines/busier.ts'
 import type { Finding } from './finding.ts'
 
 interface Cause {
@@ -57,7 +58,10 @@ function explainValue(result: BenchmarkResult, metric: MetricName): Cause | unde
     causes.includes('two-regimes') &&
     describeRegimes(countedSamples(result), metric, result.conditions)
   if (regimes) return { code: 'two-regimes', message: regimes }
-  return [...result.notices, ...result.warnings].find(({ code }) => code !== 'two-regimes' && causes.includes(code))
+  const own = [...result.notices, ...result.warnings].find(
+    ({ code }) => code !== 'two-regimes' && causes.includes(code),
+  )
+  return own ?? result.notices.find(({ code }) => code === 'busy-machine' && includesWaiting(metric))
 }
 
 /** The cause of the first failed finding that has one. */
