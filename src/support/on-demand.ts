@@ -9,7 +9,6 @@ interface Libraries {
   'node:inspector': typeof import('node:inspector')
   'node:net': typeof import('node:net')
   'node:stream': typeof import('node:stream')
-  'node:stream/consumers': typeof import('node:stream/consumers')
   'node:tls': typeof import('node:tls')
   'node:zlib': typeof import('node:zlib')
   '@pydantic/genai-prices': typeof import('@pydantic/genai-prices')
