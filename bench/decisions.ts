@@ -1,7 +1,8 @@
 // How often the gate fails, on traces in which nothing changed and with slowdowns put in. Seeded, and needs no clock.
-// Name tables to print only those: defaults, short, cpu, real, rankings, limits, baselines.
+// Name tables to print only those: defaults, short, cpu, real, rankings, limits, baselines, busy.
 
 import { seeded } from '../src/support/random.ts'
+import { reportBusyBaselines } from './busy-baselines.ts'
 import { RANKINGS, ranking } from './ranking-decisions.ts'
 import { median, table, verdict } from './support.ts'
 import { MADE_UP, REAL_PAIRS, RECORDED } from './traces.ts'
@@ -125,12 +126,14 @@ const TABLES = {
   },
 
   baselines: () =>
-    report('How often toMatchPerfBaseline fails', ALL, [
+    report("How often toMatchPerfBaseline fails without a reading of the machine's load", ALL, [
       ['same, back to back', baselines(5, 1), atMost(5)],
       ['same, 25 calls apart', baselines(25, 1), atMost(5)],
       ['10% slower', baselines(25, 0.9)],
       ['half the speed', baselines(25, 0.5)],
     ]),
+
+  busy: reportBusyBaselines,
 }
 
 const asked = process.argv.slice(2)

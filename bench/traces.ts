@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs'
 import { normal, seeded } from '../src/support/random.ts'
 import { median } from './support.ts'
 
-const readLines = (name) =>
+export const readLines = (name) =>
   readFileSync(new URL(`../test/data/${name}.jsonl`, import.meta.url), 'utf8')
     .trim()
     .split('\n')
