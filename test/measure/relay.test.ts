@@ -18,7 +18,10 @@ const HANDLERS = `{
   '/api/chat': () => chat('answer'),
   '/none': async () => 'Hello',
   // The pause is far more than calls in this process may have between them and still start together.
-  '/parallel': async () => (await Promise.all([chat('guard'), sleep(15).then(() => chat('answer'))]))[1],
+  '/parallel': async () => {
+    const guard = await open('guard')
+    return (await Promise.all([guard.text(), sleep(15).then(() => chat('answer'))]))[1]
+  },
   '/title': async () => (await chat('answer'), void sleep(20).then(() => chat('title'))),
   '/streams': async (response) => {
     for await (const chunk of (await open('answer', { stream: true })).body) response.write(chunk)
@@ -119,7 +122,10 @@ describe('a call snapshot', () => {
     const { relay, route } = await setUp(async ({ body }, response) => {
       response.setHeader(FAKE_HEADER, '1')
       if (body.model === 'answer') onAnswer()
-      else if (overlaps) await new Promise<void>((resolve) => (onAnswer = resolve))
+      if (body.model === 'answer' || !overlaps) return false
+      response.flushHeaders()
+      await new Promise<void>((resolve) => (onAnswer = resolve))
+      return response.end(JSON.stringify({ choices: [{ message: { content: 'a' }, finish_reason: 'stop' }] }))
     })
     const options = { relay, ...ONCE, recording: unusedPath() }
     const snapshot = await snapshotOf(await observe(route('/parallel'), { ...options, source: 'record' }))

@@ -9,6 +9,7 @@ import { gzipSync } from 'node:zlib'
 import { describe, expect, test, vi } from 'vitest'
 import { findRelay } from '../../src/app/relay.ts'
 import { observe, startRelay } from '../../src/index.ts'
+import { waitLoopIterations } from '../../src/support/clock.ts'
 import { chatBody, ONCE } from '../support/apps.ts'
 import { relayTo } from '../support/backend.ts'
 import { selfSigned } from '../support/certificate.ts'
@@ -85,7 +86,8 @@ describe.each([
     const relay = await relayTo(server.url)
     await during(relay, async () => {
       const response = await responseOf(post(relay.url))
-      for (let before = -1; before !== written; await setTimeout(100)) before = written
+      // Wait until the server stalls. A timer alone would not do, because a busy machine can pause the whole process.
+      for (let before = -1; before !== written; await waitLoopIterations(500)) before = await setTimeout(50, written)
       expect(written).toBeLessThan(MOST)
       expect((await buffer(response)).length).toBe(MOST * padding.length + CHAT_STREAM.length)
     })
