@@ -83,6 +83,11 @@ function listFindings(entry: Entry): Check[] {
     listRelevantRemarks(holder, entry).filter(({ code }) => holder.notices.some((one) => one.code === code)),
   )
   const findings = [...checks, ...notices.map(({ code, message }) => notice(`${code}: ${message}`))]
+  if (isRanked(subject) && notices.length > 0) {
+    // The variants' notices repeat each other, and must not take the winner's place in the row.
+    const distinct = new Map(findings.map((finding) => [finding.text, finding]))
+    return [notice(describeWinner(subject)), ...distinct.values()]
+  }
   if (!isComparison(subject) || !wasRaced(subject)) return findings
   for (const [metric, change] of listChanges(subject)) {
     const text = changeText(metric, change)

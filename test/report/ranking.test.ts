@@ -100,3 +100,9 @@ test('a saved ranking opens whole, and its names stay text', () => {
   expect(reports.join()).not.toMatch(/^::/m)
   expect(reports[1]).not.toMatch(/<b>|\[a\]\(/)
 })
+
+test("the winner leads a test's row even if the variants have a notice", () => {
+  const noticed = { setup: { notices: [{ code: 'unused-rows', message: 'Only 30 were sent.' }] } }
+  const entry = { ...makeEntry(ranked([at(40, noticed), at(50, noticed)])), test: 'B wins' }
+  expect(markdownReport([entry])).toContain('| B is the fastest, at 50.0 tok/s. A is 20% slower. (and 1 more) |')
+})
