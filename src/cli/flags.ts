@@ -105,7 +105,7 @@ const FLAGS: Record<Name, Flag> = {
   arrivals: ['<poisson|constant>', 'how the calls of --rate are spaced (default: poisson)', asIs],
   shard: ['<i/n>', "this machine's share of the load, such as 2/4", asIs],
   startAt: ['<time>', 'when the shards begin, such as 2030-01-31T12:00:00Z', number],
-  inputTokens: ['<n>', 'made-up prompts of this length', number],
+  inputTokens: ['<n>', 'generated prompts of this length', number],
   maxInFlight: ['<n>', 'the cap on calls in flight under --rate (default: 256)', number],
   metrics: [
     '<list>',

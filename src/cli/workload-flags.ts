@@ -24,11 +24,15 @@ const FLAGS: Record<'dataset' | 'trace' | WorkloadOption, Flag> = {
   limit: ['<n>', 'the most rows to take from the file', number],
   speed: ['<n>', "2 sends a trace's calls in half the time", number],
   maxInputTokens: ['<n>', "cut a trace's prompts to this", number],
-  inputTokens: ['<n[,stdev]>', 'made-up prompts of this length', length],
+  inputTokens: ['<n[,stdev]>', 'generated prompts of this length', length],
   outputTokens: ['<n[,stdev]>', "their answers' length", length],
   sharedPrefixTokens: ['<n>', 'how many of the input tokens all prompts share', number],
   turns: ['<n>', 'calls in each made-up conversation', number],
-  workloadSeed: ['<n>', 'shuffles a dataset, places a limit in a trace, or draws other prompts', number],
+  workloadSeed: [
+    '<n>',
+    'shuffles a dataset, picks the rows of a trace for --limit, or varies generated prompts',
+    number,
+  ],
 }
 
 export const addWorkloadFlags = (command: Command): Command =>

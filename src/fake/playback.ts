@@ -26,7 +26,7 @@ export async function respond(
   onAbort([signal], () => over.abort())
   const until = async (atMs: number) => {
     const dueMs = atMs === Infinity ? Infinity : startMs + atMs / speed
-    // Timers have a resolution of one millisecond, so wait for the nearest one.
+    // Timers have a resolution of one millisecond, so stop waiting within half a millisecond of the due time.
     while (dueMs - now() > 0.5 && !over.signal.aborted)
       await sleep(Math.max(1, Math.round(dueMs - now()) - 1), over.signal)
   }

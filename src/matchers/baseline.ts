@@ -58,7 +58,7 @@ type BaselineSettings = v.InferOutput<typeof schema>
 
 const NEWER_CALLS_LEFT_OUT: Finding = {
   state: 'notice',
-  text: 'background calls and calls on newer routes are left out until -u updates this baseline of an earlier release',
+  text: 'this baseline is from a release that did not see some of these calls, so they are left out until -u updates it',
 }
 
 /** With no history for this machine, judges the machine-independent metrics against another machine's. */

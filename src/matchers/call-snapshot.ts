@@ -36,13 +36,13 @@ export interface CallSnapshotOptions {
   name?: string
   /** How much a run's prompt tokens, and their cost, may grow. @default '5%' */
   tolerance?: Fraction
-  /** Growth of up to this many tokens, or their price, passes whatever the `tolerance`. @default 50 */
+  /** Growth of up to this many tokens, or of up to their cost, passes even if it exceeds `tolerance`. @default 50 */
   minTokens?: number
 }
 
 const NAME = 'toMatchCallSnapshot'
 
-/** Further changes are only counted: the file's diff shows a rewrite better than a long message does. */
+/** Changes beyond this many are counted but not listed. So many are easier to read in the snapshot file's diff. */
 const MAX_LISTED_CHANGES = 20
 
 const SERVERS = { real: 'a real server', fake: 'a fake server' }
@@ -93,7 +93,9 @@ function judge(
     worse.length > 0
       ? { state: 'fail', text: texts.fail ?? 'the calls have grown', items: listItems(worse), detail }
       : { state: 'pass', text: texts.pass }
-  return lighter.length > 0 ? [verdict, notice(`other changes, which pass; keep them ${ACCEPT}`, lighter)] : [verdict]
+  return lighter.length > 0
+    ? [verdict, notice(`other changes, which pass; write them to the snapshot ${ACCEPT}`, lighter)]
+    : [verdict]
 }
 
 function noticeUncheckedStream({ summary }: CallShape): Finding[] {
@@ -118,7 +120,7 @@ async function judgeFormat1(stored: CallShape, attempt: MatcherUse): Promise<Fin
   const { shape, mode, tolerance } = attempt
   const changes = listShapeChanges(stored, shape, tolerance)
   if (mode === 'all' && (shape.summary || changes.length > 0)) return [await write(attempt, 'updated', changes)]
-  const upgrade = `this call snapshot has format 1; update it ${ACCEPT} to judge the prompt cache, settings, background calls, newer routes and each input`
+  const upgrade = `this call snapshot has format 1; update it ${ACCEPT} to judge the prompt cache, settings, background calls, newly supported APIs and each input`
   const findings = judge(changes, attempt, { pass: `the calls have not grown (${count(shape.steps.length, 'step')})` })
   return shape.summary ? [...findings, notice(upgrade)] : findings
 }
@@ -207,11 +209,13 @@ async function findCallChanges(
   const isReplay = result.conditions.source === 'replay'
   const attempt = { ...settings, path, key, mode, shape, isReplay, isLive: !isFake && !isReplay }
   const mended =
-    mode === 'all' && (await mendCallSnapshots(path)) ? [notice(`merge conflict mended: commit ${showPath(path)}`)] : []
+    mode === 'all' && (await mendCallSnapshots(path))
+      ? [notice(`merge conflict resolved: commit ${showPath(path)}`)]
+      : []
   const entries = readCallSnapshots(path).filter((entry) => entry.name === name)
   const stored = entries.find(({ server }) => server === key.server)
   if (!stored && mode === 'none') {
-    const other = entries[0] ? ' It has one for the other kind of server, whose answers give other prompts.' : ''
+    const other = entries[0] ? ' Real and fake servers have separate entries, and only the other kind has one.' : ''
     const missing = `there is no call snapshot ${quote(name)} on ${SERVERS[key.server]} in ${showPath(path)}`
     return [unusable(missing, `None is written in CI. Run the test locally, and commit that file.${other}`)]
   }

@@ -47,7 +47,7 @@ export interface BaselineRun extends Figures, Partial<MachineLoad> {
   conditions: Record<string, string | number | null>
   /** Whether the figures summarise single calls or whole runs of an app. */
   unit: 'call' | 'run'
-  /** An app's figures include the calls that earlier releases did not see: late background calls, and newer routes. */
+  /** An app's figures include the calls that earlier releases did not see: late background calls, and newer APIs. */
   allCalls?: boolean
   /** An app's figures over single calls. They are stored only while the history has older entries with no others. */
   perCall?: Figures

@@ -1,4 +1,4 @@
-// The base gets copies of the working tree's files, because it could write through a link.
+// The base gets copies of the working tree's files. With links, its writes would change the working tree.
 
 import {
   constants,
@@ -25,7 +25,7 @@ function* walkContents(folder: string, skipped?: RegExp): Generator<WalkedFile> 
   }
 }
 
-/** Yields `path` and all that is in it, except the `skipped` names directly in it. Links in it are not followed. */
+/** Yields `path` and everything below it, except direct children that match `skipped`. Follows no link below it. */
 export function* walk(path: string, skipped = /^\.git$/): Generator<WalkedFile> {
   const stats = statSync(path)
   yield [path, stats]

@@ -11,7 +11,7 @@ import type { Checkout } from './checkout.ts'
 import { Supervised } from './supervised.ts'
 import { isInside, listAncestors, type Trees } from './trees.ts'
 
-/** The runner to start, and the comparison that it must serve. */
+/** The test runner to start, and the `compare()` call whose base side it must run. */
 interface RunnerTarget extends Pick<BaseRole, 'race' | 'nth' | 'imported'> {
   relaunch: Relaunch
   testFile: string

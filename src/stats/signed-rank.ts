@@ -28,7 +28,8 @@ function nullDistribution(scores: number[]): Float64Array {
 }
 
 /**
- * The smallest total that chance reaches with probability at most `alpha`. If there is none, it exceeds the maximum.
+ * The smallest total score that random signs reach or exceed with probability at most `alpha`. If even the highest
+ * possible total is likelier than that, the result is greater than the sum of `scores`.
  */
 function criticalTotal(scores: number[], alpha: number): number {
   if (scores.length > EXACT_UP_TO) {
@@ -68,7 +69,7 @@ function largestShift(sorted: Float64Array, needed: number): number {
 
 interface Shift {
   estimate: number
-  /** Each end is wrong with probability at most `alpha`; `null` when there are too few differences for that. */
+  /** The true shift lies beyond each end with probability at most `alpha`. `null` with too few differences. */
   interval: [low: number, high: number] | null
 }
 

@@ -1,7 +1,10 @@
 import { findClockText } from '../protocol/prompt/clock-text.ts'
 import { countSharedCharacters, findWordStart } from '../protocol/prompt/shared-text.ts'
 
-/** The longest prefix that all the added texts have in common, which a prompt cache could reuse. */
+/**
+ * The longest prefix that all the added texts have in common, which a prompt cache could reuse. It ends before any
+ * mention of the current time, which a few quick runs could share by luck.
+ */
 export class CommonPrefix {
   #text: string | undefined
   #texts = 0

@@ -60,7 +60,7 @@ export const steps = v.array(
   }),
 )
 
-/** Takes the schema of an extent, because results and call snapshots store extents differently. */
+/** `extent` is the schema of a min, median and max, which results and call snapshots store in different forms. */
 export const callShape = (extent: v.GenericSchema<unknown, Extent>) =>
   v.looseObject({
     calls: extent,

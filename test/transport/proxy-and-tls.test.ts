@@ -60,7 +60,7 @@ describe('a proxy', () => {
     const [{ url }, closed] = [await serve(slowly), await closedPort()]
     const guarded = (await mockProxy('me:right')).url.replace('//', '//me:hunter2hunter2@')
     const refused = await failure(benchmark({ ...CALL, url, proxy: guarded }))
-    expect(refused).toMatch(/gave no tunnel: it answered HTTP 407.*Put the proxy's login/)
+    expect(refused).toMatch(/could not open a tunnel: it answered HTTP 407.*Put the proxy's login/)
     expect(refused).not.toContain('hunter2')
     expect(await failure(benchmark({ ...CALL, url, proxy: closed }))).toMatch(
       /The proxy at .*ECONNREFUSED.*Check `proxy`/,

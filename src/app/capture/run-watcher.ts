@@ -22,7 +22,7 @@ export interface CapturedCall {
   call: ModelCall
   stopwatch: Stopwatch
   wave: number
-  /** It ends at `Infinity` while the call is open. */
+  /** The call's start and end. The end is `Infinity` while the call is open. */
   span: Span
   serverCpuMs?: number | null
 }
@@ -55,7 +55,7 @@ export class RunWatcher implements Watcher {
   readonly power: Watcher['power']
   captured: CapturedCall[] = []
   readonly others: TimedRequest[] = []
-  /** Counts the requests that bear on the run's result, so that a caller can tell whether it has changed. */
+  /** Rises with each request that affects the run's result, so a caller can tell if it must read the result again. */
   changes = 0
   /** A call that should have been rewritten was sent unchanged. */
   missedRewrite = false
@@ -93,7 +93,8 @@ export class RunWatcher implements Watcher {
     const { window, keeps } = this.#options
     if (window.isClosed || request.client === 'http2') return undefined
     const isKept = keeps(request.url)
-    // A request through `fetch` is left to undici's tap, so that the app gets the very same Response.
+    // Unless it must be recorded, a `fetch` request is timed lower down, by undici's tap, so that the app still gets
+    // the original Response object.
     const isSuspect = mayBeModelCall && (isKept || request.client !== 'fetch') && namesModel(request)
     if (!isKept && !isSuspect) return undefined
     const stopwatch = new Stopwatch({ path: '', streamed: false }, this.#options)
@@ -104,7 +105,7 @@ export class RunWatcher implements Watcher {
     return { stopwatch }
   }
 
-  /** A route whose handler calls a model is the app's own, whatever it looks like, and is no model call itself. */
+  /** Stops timing requests to this route. Its handler calls a model, so it is the app's route and not a model's. */
   #forgetOwnRoute({ port, path }: Omit<ServedRequest, 'response'>): void {
     const isOwn = ({ url }: AppRequest) => isLoopback(url) && readPort(url) === port && url.pathname === path
     for (const { call, stopwatch } of this.captured.filter(({ call }) => isOwn(call.request))) {
@@ -175,8 +176,9 @@ export class RunWatcher implements Watcher {
   }
 
   /**
-   * A call in the first run's context is this run's if the run waited for it, as it does for a job in a worker.
-   * Any other such call is the first run's, and came too late. Call this once no call is open.
+   * A queue worker that the first run started keeps that run's async context, even for a later run's jobs. So a call
+   * made in that context is kept if this run seems to have waited for it. Otherwise it is dropped, and reported as a
+   * late call of the first run. Call this once no call is open.
    */
   dropLateCalls(): void {
     const { window, onLate } = this.#options
@@ -188,7 +190,7 @@ export class RunWatcher implements Watcher {
     this.captured = this.captured.filter((one) => !late.includes(one))
   }
 
-  /** The failure of the app's own route, if the last request for which it called a model got a server error. */
+  /** A failure, if the app's own route answered with HTTP 5xx to the last request for which it called a model. */
   get routeError(): Failure | undefined {
     const served = this.captured.findLast(({ call }) => call.request.served)?.call.request.served
     const status = served?.response.statusCode ?? 0

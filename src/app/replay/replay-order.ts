@@ -11,7 +11,7 @@ import type { Canned } from '../../transport/tap/canned.ts'
 import { spanToAnswer } from '../capture/asked.ts'
 import { TICKS_TO_SEND } from '../capture/parallel-groups.ts'
 
-/** How long to wait for an event past its recorded time, and how long once an earlier event has failed to happen. */
+/** `first` is how long to wait past an event's recorded time. After one wait times out, each is only `later` long. */
 const MAX_WAIT_MS = { first: 1000, later: 100 }
 
 /** A moment of the recorded run, such as the start of a call, that the replay expects to happen again. */
@@ -74,7 +74,7 @@ export class ReplayOrder implements AnswerSchedule {
   /** An expected event did not happen in time, in this run or an earlier one. */
   hasDiverged: boolean
   #timings: Map<RawCall, CallEvents>
-  /** The call that the user reads, if the recorded run streamed it through. */
+  /** The call whose answer the user reads, if the recorded app began to forward that answer before it ended. */
   #answer: CallEvents | undefined
   #firstByte: RecordedEvent
   #runEnd: RecordedEvent
@@ -118,11 +118,12 @@ export class ReplayOrder implements AnswerSchedule {
     const timing = this.#timings.get(call) ?? readEvents(call)
     this.#timings.set(call, timing)
     timing.began.happen()
-    // Wait until the app has sent its opening frame, and the calls that it makes in parallel with this one.
+    // Hold back the first output until the app has had time to start its parallel calls, and to send any chunk that
+    // precedes the answer, such as a stream's start event.
     const flowing = waitLoopIterations(2 * TICKS_TO_SEND).then(() => {
       this.#isFlowing ||= timing === this.#answer
     })
-    // A background call is answered only after the run's end, which shows whether the run now waits for it.
+    // A background call's answer is held until the run ends. If the run does not end, it now waits for that call.
     const released = this.#release(
       timing,
       call.place?.background ? flowing.then(() => this.#waitFor([this.#runEnd])) : flowing,
@@ -143,7 +144,7 @@ export class ReplayOrder implements AnswerSchedule {
     this.#over.abort(true)
   }
 
-  /** Whether the replayed run streamed its answer through. `undefined` unless the recorded run did. */
+  /** Whether the app sent its first byte before the model's answer ended. `undefined` unless the recorded run did. */
   get streamsThrough(): boolean | undefined {
     return this.#answer && (this.#firstByte.replayedMs ?? Infinity) <= (this.#answer.answered.replayedMs ?? 0)
   }

@@ -40,7 +40,8 @@ const hasFailed = ({ calls, app }: Run) => app?.error || calls.some(({ failure, 
 /** Stops a comparison when it reaches a limit, or when an interim analysis gives a verdict. */
 class ComparisonStopRule implements StopRule {
   /**
-   * False only if an interim analysis stopped the comparison. A final analysis may use all the remaining error rate.
+   * False only if an interim analysis stopped the comparison. A final analysis is allowed the part of the false-alarm
+   * rate that the interim ones did not use.
    */
   isFinalAnalysis = true
   ruleVersion = RULE_VERSION

@@ -8,7 +8,7 @@ import { wrap } from './wrap.ts'
 function timeBody(response: IncomingMessage, stopwatch: Stopwatch, readsAhead: boolean): void {
   // Copy the headers, because axios deletes `content-encoding` when it decompresses.
   const headers = parseHeaders(response.headers)
-  // msw 2 and nock put a socket of their own under the request.
+  // msw 2 and nock replace the request's socket with one whose class name contains "Mock".
   const mocked = isMockedBelow(headers, /Mock/.test(response.socket?.constructor.name))
   stopwatch.head({ status: response.statusCode ?? 0, headers, mocked, onTheWire: true })
   wrap(response, 'push', (push, args) => {
@@ -19,7 +19,7 @@ function timeBody(response: IncomingMessage, stopwatch: Stopwatch, readsAhead: b
     return push(...args) || (isTimed && readsAhead)
   })
   wrap(response, 'destroy', (destroy, args) => {
-    // Node destroys the response too, but only once the socket has gone.
+    // If the socket is already destroyed, Node is reporting a lost connection. Otherwise the app made this call.
     if (response.socket?.destroyed) stopwatch.fail(args[0] ?? 'The connection was closed.')
     else if (args[0]) stopwatch.abort(args[0])
     else stopwatch.cancel()

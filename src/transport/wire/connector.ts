@@ -7,7 +7,7 @@ import type { ConnectionOptions, ProxyOptions } from './connection-options.ts'
 
 export type NewConnector = (onread?: OnReadOpts) => buildConnector.connector
 
-/** The authorities that Node trusts. A `ca` option replaces them all, so they must be passed again. */
+/** The CA certificates that Node trusts. A `ca` option replaces them all, so they must be passed along with it. */
 function listTrusted(): readonly string[] {
   // Available from Node 22.15.
   const ofThisNode: unknown = Reflect.get(tls, 'getCACertificates')
@@ -36,7 +36,7 @@ async function openTunnel(proxy: ProxyOptions, host: string, connect: buildConne
     socket.on('error', () => {}).destroy()
     throw new Error(`it answered HTTP ${statusCode}`)
   } catch (error) {
-    throw new Error(`The proxy at ${proxy.origin} gave no tunnel: ${messageOf(error) || codeOf(error)}`)
+    throw new Error(`The proxy at ${proxy.origin} could not open a tunnel: ${messageOf(error) || codeOf(error)}`)
   } finally {
     client.close().catch(() => {})
   }

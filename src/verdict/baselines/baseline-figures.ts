@@ -96,7 +96,8 @@ export function summariseRun(
 
 export function extendHistory(history: readonly BaselineRun[], run: BaselineRun): BaselineRun[] {
   const all = [...history.map(({ profile, ...old }) => old), run]
-  // An app's old per-call entries are not kept as its start, or it would never be judged by whole runs.
+  // A history keeps its first entries as well as its latest, but not an app's old per-call entries: while one of those
+  // remains, `poolsCalls` is true and the app cannot be judged by whole runs.
   const start = all.slice(0, -HISTORY_LENGTH).filter(({ unit }) => unit === run.unit)
   return [...start.slice(0, START_LENGTH), ...all.slice(-HISTORY_LENGTH)]
 }
@@ -107,8 +108,8 @@ const isFake = ({ conditions }: BaselineRun) => conditions.server === 'fake daem
 export const isPortable = (metric: MetricName): boolean => METRICS[metric].exact === true || metric === 'calls'
 
 /**
- * Among other machines' and sources' latest runs, the newest with the same model and server, and so the same token
- * counts.
+ * Finds the newest run in `latest` with the same model and server software as `result`, so that their token counts are
+ * comparable. `latest` has the last run of each history from another machine or source (live, replay or fake).
  */
 export function findLikeRun(result: BenchmarkResult, latest: readonly BaselineRun[]): BaselineRun | undefined {
   const { model, server } = result.conditions

@@ -1,4 +1,5 @@
-// Tells a busier machine from a slower server. Waiting alone does not, since a server's threads can wait for each other.
+// Tells a busier machine from a slower server. Time spent waiting for a CPU is not enough to tell, because a server's
+// own threads can cause that wait. So other programs' CPU use must have risen too.
 
 import type { BaselineRun } from '../../result/baseline-run.ts'
 import { formatLoad, HIGH_WAIT } from '../../result/machine-load.ts'
@@ -15,7 +16,10 @@ export const includesWaiting = (metric: MetricName): boolean =>
 const usual = (runs: readonly BaselineRun[], reading: 'machineWait' | 'otherLoad') =>
   median(runs.map((run) => run[reading] ?? null))
 
-/** By what factor other programs left less of the CPU to the `later` runs. It is 1 if no work waited, or if unknown. */
+/**
+ * The share of the CPU that other programs left to the `earlier` runs, divided by the share left to the `later` ones.
+ * It is 1 if that share did not shrink or is unknown, or if the later runs' `machineWait` is below `HIGH_WAIT`.
+ */
 export function findSqueeze(earlier: readonly BaselineRun[], later: readonly BaselineRun[]): number {
   const [before, after] = [usual(earlier, 'otherLoad'), usual(later, 'otherLoad')]
   if (before === null || after === null || (usual(later, 'machineWait') ?? 0) < HIGH_WAIT) return 1
@@ -25,7 +29,7 @@ export function findSqueeze(earlier: readonly BaselineRun[], later: readonly Bas
 export const isMuchBusier = (run: BaselineRun, history: readonly BaselineRun[]): boolean =>
   findSqueeze(history, [run]) >= MUCH_BUSIER
 
-/** Sets a run's readings beside the history's, if they may have a part in a slow timing. */
+/** Describes a run's machine load and the history's usual load, if the CPU wait was high enough to slow the run. */
 export function describeLoad(run: BaselineRun, history: readonly BaselineRun[]): string | undefined {
   if ((run.machineWait ?? 0) < HIGH_WAIT) return undefined
   const [wait, other] = (['machineWait', 'otherLoad'] as const).map((reading) => {

@@ -4,7 +4,10 @@ import { answerClocks, valuesPerRun } from '../../result/metrics/per-run.ts'
 import type { BenchmarkResult } from '../../result/types.ts'
 import type { Pair } from './worsening.ts'
 
-/** Server and client timings are not comparable, so sides that prefer different clocks all use the fallback. */
+/**
+ * Server and client timings are not comparable. If `metric` was timed by the server on one side and by the client on
+ * another, returns its version on `fallbackClock`, for all sides to use.
+ */
 export function onOneClock(metric: ComparedMetric, sides: BenchmarkResult[]): ComparedMetric {
   if (!hasTwoClocks(metric)) return metric
   const clocks = new Set(sides.flatMap((side) => answerClocks(side)[metric] ?? []))
