@@ -187,6 +187,16 @@ describe('the current time', () => {
     expect(acrossRuns('chat', stamped(earlier), stamped('12:30'))).toMatchObject(LOST)
   })
 
+  test('is steady in a tool result, and in a history whose messages each have their time', () => {
+    const [first, second] = ['12:30:44', '12:30:45'].map((time) => user(`[2030-03-04 ${time}] ${words(9000, time)}`))
+    const turns = (opening, ...lengths) =>
+      lengths.map((length) => ({ messages: [opening, assistant('Yes.'), second, user('So?')].slice(0, length) }))
+    expect(inOneRun('chat', ...turns(QUESTION, 1, 3, 4)).uncached).toBeLessThan(10)
+    expect(inOneRun('chat', ...turns(first, 1, 3)).read).toBeGreaterThan(1500)
+    // A time in the opening message alone may be written again for each call.
+    expect(inOneRun('chat', ...turns(first, 1, 2)).read).toBe(0)
+  })
+
   test('is steady within a run that wrote it once, to the millisecond', () => {
     expect(inOneRun('chat', stamped('12:30:45.678'), stamped('12:30:45.678')).uncached).toBe(0)
     expect(acrossRuns('chat', stamped('12:30:45.678'))).toMatchObject(LOST)

@@ -80,6 +80,7 @@ export class PromptCache {
   #roots = new Map<string | null, Node[]>()
   #characters = 0
   #maxCharacters: number
+  #now: Date | undefined
 
   /** The cache is emptied whenever it holds more than `maxCharacters`. */
   constructor(maxCharacters = Infinity) {
@@ -89,6 +90,7 @@ export class PromptCache {
   /** With `now`, text that shows that time will not match. Only a local server also keeps the `answer`. */
   store({ model, blocks, rules }: ReadPrompt, { answer, now }: { answer?: string; now?: Date } = {}): void {
     if (rules.mode === 'none') return
+    this.#now = now
     if (this.#characters > this.#maxCharacters) [this.#roots, this.#characters] = [new Map(), 0]
     let nodes = this.#roots.get(model) ?? []
     this.#roots.set(model, nodes)
@@ -117,11 +119,14 @@ export class PromptCache {
     const markedAt = blocks.flatMap(({ ttl }, i) => (ttl ? i : []))
     const lookBack = rules.marker?.lookBack ?? Infinity
     let nodes = this.#roots.get(prompt.model) ?? []
-    let [matched, readable, isContinued] = [0, 0, false]
+    let [matched, readable, isContinued, isAppended] = [0, 0, false, false]
+    // The history keeps a message's time if the message was added during the run, or if later ones have times too.
+    const isHistory = (i: number) =>
+      isAppended || (blocks[i]?.part === 'messages' && blocks.slice(i + 1).some((one) => findClock(one, this.#now) !== undefined))
     for (const [i, block] of blocks.entries()) {
       const position = findPosition(nodes, block.text)
       const node = nodes[position]
-      if (node?.block.text !== block.text || mayHaveTicked(node)) {
+      if (node?.block.text !== block.text || (mayHaveTicked(node) && !isHistory(i))) {
         // In a sorted list, one of a text's two neighbours shares the longest prefix with it.
         const neighbours = nodes.slice(Math.max(0, position - 1), position + 1)
         const [closest] = neighbours
@@ -133,6 +138,7 @@ export class PromptCache {
       matched += block.tokens
       if (node.isEntry && markedAt.some((at) => at >= i && at - i <= lookBack)) readable = matched
       isContinued = node.isEnd === true
+      isAppended ||= isContinued
       nodes = node.children
     }
     return { tokens: rules.mode === 'prefix' ? matched : readable }
