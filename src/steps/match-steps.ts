@@ -3,26 +3,22 @@
 import { type PromptParts, splitWords } from '../protocol/prompt/prompt-text.ts'
 import { groupBy } from '../support/group-by.ts'
 import { shortHash } from '../support/json.ts'
+import { RecentResults } from '../support/recent-results.ts'
 
 /** A text's pairs of neighbouring words, or hashes of some of them. */
 export type Sketch = ReadonlySet<string>
 
-/** An app repeats the same few prompts in every run, so their sketches are kept. */
-const recentSketches = new Map<string, Sketch>()
-const MAX_RECENT_SKETCHES = 200
+const sketches = new RecentResults<Sketch>()
 
 /** Sketches the first `maxWords` words. All numbers count as the same word, since they are mostly dates and ids. */
 export function sketch(text: string, maxWords: number): Sketch {
-  const key = `${maxWords} ${text.slice(0, 20 * maxWords)}`
-  const known = recentSketches.get(key)
-  if (known) return known
-  const words = splitWords(text.slice(0, 20 * maxWords))
-    .slice(0, maxWords)
-    .map((word) => (/\d/.test(word) ? '0' : word))
-  const pairs = new Set(words.map((word, i) => `${words[i - 1] ?? ''} ${word}`))
-  if (recentSketches.size >= MAX_RECENT_SKETCHES) recentSketches.clear()
-  recentSketches.set(key, pairs)
-  return pairs
+  const opening = text.slice(0, 20 * maxWords)
+  return sketches.get(`${maxWords} ${opening}`, () => {
+    const words = splitWords(opening)
+      .slice(0, maxWords)
+      .map((word) => (/\d/.test(word) ? '0' : word))
+    return new Set(words.map((word, i) => `${words[i - 1] ?? ''} ${word}`))
+  })
 }
 
 const HASHED = { words: 400, lowest: 8, digits: 4, pairsAtEachEnd: 5 }

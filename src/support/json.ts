@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { RecentResults } from './recent-results.ts'
 
 export type JsonObject = Record<string, unknown>
 
@@ -44,8 +45,16 @@ export const sortKeys = <T>(object: Record<string, T>): Record<string, T> =>
 export const canonical = (value: unknown): string =>
   JSON.stringify(value ?? null, (_key, inner: unknown) => (isObject(inner) ? sortKeys(inner) : inner))
 
-export const shortHash = (value: unknown): string =>
-  createHash('sha256').update(canonical(value)).digest('hex').slice(0, 12)
+const hashes = new RecentResults<string>()
+
+export function shortHash(value: unknown): string {
+  const hash = () => createHash('sha256').update(canonical(value)).digest('hex').slice(0, 12)
+  // A step's key is a list of texts that ends with its system prompt.
+  const last = Array.isArray(value) && value.at(-1)
+  return typeof last === 'string' && last.length > 1000
+    ? hashes.get(canonical(asList(value).slice(0, -1)) + last, hash)
+    : hash()
+}
 
 export function isJson(value: unknown): boolean {
   try {

@@ -1,6 +1,7 @@
 // Estimates tokens without a tokenizer, for any model. A twin uses its own fitted weights instead.
 
 import { onDemand } from '../../support/on-demand.ts'
+import { RecentResults } from '../../support/recent-results.ts'
 import type { CacheRules } from './cache-rules.ts'
 
 /** Hundredths of a token for each character. They are summed, so a longer text never has fewer tokens. */
@@ -12,7 +13,7 @@ const ASCII_WEIGHTS = Uint8Array.from({ length: 128 }, (_, code) => {
 /** Greek, Cyrillic, Hebrew, Arabic and accented letters come before this code. Chinese, Japanese and emoji come after it. */
 const FIRST_WIDE_CODE = 0x800
 
-export function estimateTextTokens(text: string): number {
+function weighText(text: string): number {
   let weight = 0
   for (let i = 0; i < text.length; i++) {
     const code = text.charCodeAt(i)
@@ -20,6 +21,11 @@ export function estimateTextTokens(text: string): number {
   }
   return Math.ceil(weight / 100)
 }
+
+const estimates = new RecentResults<number>()
+
+export const estimateTextTokens = (text: string): number =>
+  text.length < 1000 ? weighText(text) : estimates.get(text, () => weighText(text))
 
 /** For an image whose bytes are not in the request, or cannot be read. */
 const ASSUMED_SIZE = { width: 1024, height: 1024 }

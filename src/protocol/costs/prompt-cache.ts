@@ -122,7 +122,8 @@ export class PromptCache {
     let [matched, readable, isContinued, isAppended] = [0, 0, false, false]
     // The history keeps a message's time if the message was added during the run, or if later ones have times too.
     const isHistory = (i: number) =>
-      isAppended || (blocks[i]?.part === 'messages' && blocks.slice(i + 1).some((one) => findClock(one, this.#now) !== undefined))
+      isAppended ||
+      (blocks[i]?.part === 'messages' && blocks.slice(i + 1).some((one) => findClock(one, this.#now) !== undefined))
     for (const [i, block] of blocks.entries()) {
       const position = findPosition(nodes, block.text)
       const node = nodes[position]

@@ -140,7 +140,7 @@ export function explainUncheckedStream(inputs: InputSummary[]): string | undefin
   }
   if (inputs.some(({ streamsThrough }) => streamsThrough)) return undefined
   if (inputs.some(({ streamsThrough }) => streamsThrough === null))
-    return 'the stream was left unread, or the model\'s answer came all at once. "fake: true" answers slowly enough on any machine'
+    return 'the returned stream was left unread (pass consume: true), or the answer came all at once (use fake: true)'
   return inputs.some(endsInStream)
     ? 'the model streams its answer, but the function passes none of it on before its end. If the app streams, return its Response or stream, and not the result of a client that buffers, such as supertest'
     : undefined
