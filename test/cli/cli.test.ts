@@ -93,7 +93,7 @@ test.each([
   [['compare', '--fake', '--head', 'modle=a'], 'Did you mean "model"?'],
   [['sweep', '--fake'], 'needs --vary'],
   [['report', data('profile-1.json')], 'holds no calls'],
-  [['report', data('format-1/baseline.json'), '--csv', unusedPath()], 'holds no calls'],
+  [['report', data('format-1/baseline.json'), '--csv', 'unwritten.csv'], 'holds no calls'],
 ])('%j is a set-up fault that names its remedy', async (args, message) => {
   const { code, stderr } = await cli(args)
   expect([code, stderr.includes('my-secret-key')]).toEqual([2, false])
