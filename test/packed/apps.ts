@@ -27,8 +27,8 @@ export const FAULTS = {
     edit: ['bot.ts', ANSWER, `await client.chat.completions.create(${ASK})\n${ANSWER}`],
     says: /mean cost per run is .*it went to .*smollm2:135m \$/,
   },
-  doubled: {
-    edit: ['bot.ts', "...orders].join('\\n')", "...orders].join('\\n').repeat(2)"],
+  tripled: {
+    edit: ['bot.ts', "...orders].join('\\n')", "...orders].join('\\n').repeat(3)"],
     says: /max prompt tokens per run is \d+, and must be at most 330\. In run \d, it went to answer/,
   },
   axios: {
