@@ -95,7 +95,7 @@ test('never passes on missing data, or negated', async () => {
 })
 
 test.each([
-  ['<<<<<<< HEAD\n{}\n=======\n{}\n>>>>>>> main\n', 'line 1 has an unresolved merge conflict'],
+  ['<<<<<<< HEAD\n{}\n=======\n{}\n>>>>>>> main\n', 'has merge-conflict markers'],
   ['{"formatVersion": 1, "kind": "baseline", "histories": [', 'cut short'],
   ['{"formatVersion": 99}', 'Upgrade the package'],
   ['{"formatVersion": 1, "kind": "baseline", "histories": [{}]}', 'damaged baseline'],

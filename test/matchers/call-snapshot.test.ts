@@ -261,7 +261,7 @@ describe('the file', () => {
     const real = await measure(route(await mockModels()))
     vi.stubEnv('CI', 'true')
     expect(oneLine(await failure(expect(real).toMatchCallSnapshot(options)))).toMatch(
-      /no call snapshot "bot" on a real server.*one for the other kind/,
+      /no call snapshot "bot" on a real server.*only the other kind has one/,
     )
     vi.stubEnv('CI', '')
     await expect(real).toMatchCallSnapshot(options)

@@ -11,7 +11,7 @@ import { htmlReport } from '../../src/report/html/page.ts'
 import { markdownReport } from '../../src/report/markdown.ts'
 import { makeEntry } from '../../src/result/entry.ts'
 import { sum } from '../../src/stats/summary.ts'
-import { mockModels, ONCE, PRICES, stepsOf } from '../support/apps.ts'
+import { asReplayed, mockModels, ONCE, PRICES, stepsOf } from '../support/apps.ts'
 import { read, unusedPath } from '../support/files.ts'
 import { codesOf, failure, times } from '../support/results.ts'
 import { handled, serve } from '../support/servers.ts'
@@ -87,12 +87,23 @@ describe('what the function returns', () => {
     ['gzip', (body) => body, true],
   ])('a body that says it is %s is judged on its decoded bytes (%#)', async (encoding, compress, streams) => {
     const chunks = []
+    const frame = (content, finish_reason) =>
+      `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason }] })}\n\n`
+    // The answer goes on until the app has forwarded some of it, or for ten chunks if the app holds it back.
+    const { url } = await serve(async (_request, response) => {
+      response.writeHead(200, { 'content-type': 'text/event-stream' })
+      for (let sent = 0; sent < 10 || (streams && chunks.length === 0); sent++) {
+        response.write(frame('word ', null))
+        await setTimeout(15)
+      }
+      response.end(`${frame('end', 'stop')}data: [DONE]\n\n`)
+    })
     const app = async () => {
       const body = JSON.stringify({ model: 'm', messages: [{ role: 'user', content: 'Hi' }], ...STREAM })
-      const answer = await fetch('http://models.invalid/v1/chat/completions', { method: 'POST', body })
+      const answer = await fetch(`${url}/v1/chat/completions`, { method: 'POST', body })
       return new Response(compress(answer.body), { headers: { 'content-encoding': encoding } })
     }
-    const { shape } = await observe(app, { ...ONCE, fake: true, firstByte: (chunk) => chunks.push(chunk) })
+    const { shape } = await observe(app, { ...ONCE, firstByte: (chunk) => chunks.push(chunk) })
     expect([shape.streamsThrough, String(chunks[0]).slice(0, 6)]).toEqual([streams, 'data: '])
   })
 
@@ -329,6 +340,7 @@ test('a whole app replays with its embeddings, inputs and lazily made calls', as
   const replay = (more) => observe(app, { ...options, source: 'replay', ...more })
   expect(await replay()).toStrictEqual({
     ...recorded,
+    shape: asReplayed(recorded.shape),
     conditions: { ...recorded.conditions, source: 'replay' },
     notices: [...recorded.notices, expect.objectContaining({ code: 'stand-in-text' })],
   })

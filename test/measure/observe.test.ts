@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { handlers } from '../../src/fake/msw.ts'
 import { benchmark, observe } from '../../src/index.ts'
 import { tapFetch } from '../../src/transport/tap/fetch.ts'
-import { ONCE } from '../support/apps.ts'
+import { asReplayed, ONCE } from '../support/apps.ts'
 import { read, unusedPath } from '../support/files.ts'
 import { codesOf, event, failure, finalOf, line } from '../support/results.ts'
 import {
@@ -275,7 +275,11 @@ describe('record and replay', () => {
 
   test("run the app offline, with the recorded samples and the SDK's retries", async () => {
     const { replay, app, result, requests, answers, recording } = await recorded({ keepText: true })
-    expect(await replay(app())).toStrictEqual({ ...result, conditions: { ...result.conditions, source: 'replay' } })
+    expect(await replay(app())).toStrictEqual({
+      ...result,
+      shape: asReplayed(result.shape),
+      conditions: { ...result.conditions, source: 'replay' },
+    })
     expect([requests, answers.join(''), result.errors.length]).toEqual([[], 'the answer'.repeat(4), 1])
     expect(read(recording)).not.toMatch(/PRIVATE|my-secret-key/)
   })

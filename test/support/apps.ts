@@ -86,7 +86,7 @@ export function appResult(runs, { labels = {}, setup = {}, ...terms } = {}) {
 
 const unknownStep = {
   ...Object.fromEntries(
-    'url digest quantization contextLength gpuShare server serverVersion temperature seed maxTokens promptHash askedContextLength'
+    'url digest quantization contextLength gpuShare memoryBytes slots server serverVersion temperature seed maxTokens promptHash askedContextLength'
       .split(' ')
       .map((key) => [key, null]),
   ),
@@ -155,3 +155,11 @@ export const chatBody = (model, system, { user = 'Hi', ...more } = {}) => ({
 export const stepsOf = ({ timeline }) => timeline.map(({ step }) => step)
 
 export const ONCE = { runs: 1, warmup: 0 }
+
+/** A live result's shape as a replay gives it. A replay has no connections, and cannot see whether the app aborts. */
+export const asReplayed = (shape) => ({
+  ...shape,
+  summary: JSON.parse(JSON.stringify(shape.summary), (key, value) =>
+    key === 'reusesConnection' || key === 'aborted' ? null : value,
+  ),
+})
