@@ -26,7 +26,7 @@ async function serve(routes: FakeRoute[], incoming: IncomingMessage, outgoing: S
   const { method = 'GET', url = '/' } = incoming
   const request = new Request(`http://${HOST}${url}`, {
     method,
-    headers: Object.entries(incoming.headers).flatMap(([name, value]) =>
+    headers: Object.entries(incoming.headers).flatMap(([name, value]): [string, string][] =>
       READ_HEADERS.test(name) ? [[name, String(value)]] : [],
     ),
     body: method === 'POST' ? await text(incoming) : undefined,

@@ -57,13 +57,15 @@ const PAID_TOOL =
 /** The hosted tools that a request offers, each by a name without its version, with its options. */
 export function listPaidTools({ model, body, tools }: SettingSource): [name: string, options: JsonObject][] {
   // Gemini names a hosted tool with a key, and the other APIs with a type.
-  const named = tools.flatMap((tool) => (tool.type ? [[tool.type, tool]] : tool.name ? [] : Object.entries(tool)))
+  const named = tools.flatMap((tool): unknown[][] =>
+    tool.type ? [[tool.type, tool]] : tool.name ? [] : Object.entries(tool),
+  )
   const plugins = asList(body.plugins).filter((plugin) => asObject(plugin).enabled !== false)
   return [
     ...named.map(([name, options]) => [PAID_TOOL.exec(toSnakeCase(String(name)))?.[1], options]),
     ...plugins.map((plugin) => [`plugin ${asObject(plugin).id}`, plugin]),
     [(isObject(body.web_search_options) || model.endsWith(':online')) && 'web_search', body.web_search_options],
-  ].flatMap(([name, options]) => (name ? [[String(name), asObject(options)]] : []))
+  ].flatMap(([name, options]): [string, JsonObject][] => (name ? [[String(name), asObject(options)]] : []))
 }
 
 const findSearch = (source: SettingSource) => listPaidTools(source).find(([name]) => name === 'web_search')?.[1]
