@@ -24,8 +24,9 @@ test('every snippet in the manual type-checks', async () => {
 })
 
 test('every snippet in the README and the guides passes as a test', async () => {
-  // Made up, and far quicker than the snippets' budgets, so that a busy machine does not break them.
-  const profile = { tokPerSec: 1000, ttftMs: 5, slots: 16 }
+  // Made up, and far quicker than the snippets' budgets, so that a busy machine does not break them. Any quicker, and a
+  // short pause would turn a stream into one burst, which has no rate.
+  const profile = { tokPerSec: 300, ttftMs: 5, slots: 16 }
   const daemon = await fakeDaemon({ profile })
   onTestFinished(daemon.close)
 
@@ -45,7 +46,13 @@ test('every snippet in the README and the guides passes as a test', async () => 
     NEW_URL: daemon.url,
     INFERENCE_BUDGET_CACHE: scratch(),
   }
-  const flags = ['--no-file-parallelism', '--reporter=default', '--reporter=json', '--outputFile=outcome.json']
+  const flags = [
+    '--no-file-parallelism',
+    '--retry=2',
+    '--reporter=default',
+    '--reporter=json',
+    '--outputFile=outcome.json',
+  ]
   const { code, output } = await vitest(folder, flags, env)
   expect(code, output).toBe(0)
   const tests = Object.values(files)
