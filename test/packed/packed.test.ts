@@ -299,7 +299,7 @@ test.each([
     const failing = expected.flatMap(([, { calls, race }]) => [calls, race]).filter((said) => said instanceof RegExp)
     expect(output).toMatch(new RegExp(`Tests:? +${failing.length} failed`))
     const blocks = oneLine(output).split('pull request ')
-    for (const [title, { calls = /✓ the calls have not grown/, race }] of expected) {
+    for (const [title, { calls = /calls: the calls have not grown/, race }] of expected) {
       const said = (test) => blocks.filter((block) => block.startsWith(`${title} ${test}`)).join('\n')
       expect(said('calls'), output).toMatch(calls)
       if (race) expect(said('race'), output).toMatch(race === true ? /✓ no regression/ : race)
