@@ -39,8 +39,8 @@ const LONGEST = { name: 200, change: 500 }
 /** GitHub rejects a comment of more than 65,536 characters. */
 const ROOM_BYTES = { rows: 30_000, changes: 30_000 }
 
-const withCommas = (value: number, decimals = 0) =>
-  value.toLocaleString('en-US', { minimumFractionDigits: decimals, maximumFractionDigits: decimals })
+/** `toLocaleString` with options is too slow for a table of hundreds of tests. */
+const withCommas = (value: number, decimals = 0) => value.toFixed(decimals).replace(/\B(?=(\d{3})+(?!\d))/g, ',')
 
 const formatUsd = (usd: number) =>
   `$${usd > 0 && usd < 0.1 ? formatNumber(usd, -1) : withCommas(usd, usd < 100 ? 2 : 0)}`

@@ -2,6 +2,7 @@
 
 import { lstatSync } from 'node:fs'
 import { join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import type { RunSize, SnapshotDiff, TestDiff } from '../../report/diff.ts'
 import type { CallSummary } from '../../result/call-summary.ts'
 import type { Prices } from '../../result/metrics/cost.ts'
@@ -17,7 +18,7 @@ import { type CallSnapshot, isSummary, parseCallSnapshots } from '../../store/ca
 import { MAX_FILE_BYTES, readBytes } from '../../store/files/text-file.ts'
 import { decodeText } from '../../support/decode-text.ts'
 import { count, plain } from '../../support/text.ts'
-import { contentOf, type EntryPair, type FiledEntry, pairEntries } from './pair-entries.ts'
+import { type EntryPair, type FiledEntry, pairEntries } from './pair-entries.ts'
 
 interface DiffOptions {
   prices?: Prices
@@ -95,7 +96,7 @@ function diffTest({ before, after }: EntryPair, priceOf: PriceOf): Omit<TestDiff
     return { test: nameTest(only), before: before ? size : null, after: after ? size : null, growth: null, changes: [] }
   }
   const [oldName, test] = [nameTest(before), nameTest(after)]
-  if (oldName === test && contentOf(before.entry) === contentOf(after.entry)) return undefined
+  if (oldName === test && isDeepStrictEqual(before.entry, after.entry)) return undefined
   const compared = compareEntries(before.entry, after.entry, priceOf)
   const growth = measureGrowth(compared.before, compared.after)
   const changes = [...compared.changes, ...(oldName === test ? [] : [remark(`was renamed from ${oldName}`)])]

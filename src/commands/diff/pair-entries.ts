@@ -19,7 +19,7 @@ export interface EntryPair {
 const inputsOf = (entry: CallSnapshot) => (isSummary(entry) ? entry.inputs.map(({ id }) => id).sort() : null)
 const stepsOf = (entry: CallSnapshot) => entry.steps.map(({ step }) => step).sort()
 
-export const contentOf = ({ name, ...content }: CallSnapshot): string => canonical(content)
+const contentOf = ({ name, ...content }: CallSnapshot): string => canonical(content)
 
 /** What two entries must have in common to be the same test, from the surest sign to the weakest. */
 const IDENTITIES: ((filed: FiledEntry) => unknown)[] = [

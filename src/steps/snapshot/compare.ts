@@ -5,6 +5,7 @@ import { formatShort } from '../../result/format.ts'
 import { withoutNumber } from '../../result/shape.ts'
 import { median } from '../../stats/summary.ts'
 import { groupBy } from '../../support/group-by.ts'
+import { shared } from '../../support/shared.ts'
 import { count } from '../../support/text.ts'
 import { type StepChange, WHOLE_RUN } from '../step-order.ts'
 import { explainSizes, type FoundChange, formatTokens } from './explain-size.ts'
@@ -41,10 +42,12 @@ export interface SummaryComparison {
   pooled: number
 }
 
+const numericOrder = () => shared('numeric order', () => new Intl.Collator('en', { numeric: true }))
+
 const nameInput = ({ label, id }: InputSummary): string => label ?? `input ${id}`
 
 export function listInputs(inputs: InputSummary[]): string {
-  const names = inputs.map(nameInput).sort((a, b) => a.localeCompare(b, 'en', { numeric: true }))
+  const names = inputs.map(nameInput).sort(numericOrder().compare)
   return names.slice(0, 3).join(', ') + (names.length > 3 ? ' and more' : '')
 }
 
@@ -55,7 +58,8 @@ function pairInputs(before: CallSummary, after: CallSummary, isLive = false): In
       new Map(
         Object.entries(usage).flatMap(([name, used]) => {
           const step = steps.get(name)
-          return step ? [[name, { ...step, ...used }] as const] : []
+          // A second spread would be many times slower, which shows in a diff of hundreds of tests.
+          return step ? [[name, Object.assign({}, step, used)] as const] : []
         }),
       )
   }

@@ -39,9 +39,12 @@ function renameSteps({ steps, inputs }: CallSummary, names: Map<string, string>)
   return {
     steps: steps.map((one) => ({ ...one, step: rename(one.step) })).sort((a, b) => (a.step < b.step ? -1 : 1)),
     inputs: inputs.map((input) => {
-      const usage = Object.entries(input.usage).map(([step, { waitsFor, startsWith, ...used }]) => [
+      const usage = Object.entries(input.usage).map(([step, used]) => [
         rename(step),
-        { ...used, waitsFor: waitsFor.map(rename).sort(), startsWith: startsWith && rename(startsWith) },
+        Object.assign({}, used, {
+          waitsFor: used.waitsFor.map(rename).sort(),
+          startsWith: used.startsWith && rename(used.startsWith),
+        }),
       ])
       return { ...input, usage: sortKeys(Object.fromEntries(usage)) }
     }),
