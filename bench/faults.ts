@@ -21,11 +21,11 @@ const code = `import { benchmark } from 'inference-budget'
   let longestMs = 0
   const { postMessage, emit } = Worker.prototype
   Worker.prototype.postMessage = function (ask) {
-    if (ask.method === 'send') sent.set(this.threadId + ':' + ask.id, performance.now())
+    if (ask.m === 'send') sent.set(this.threadId + ':' + ask.i, performance.now())
     return postMessage.call(this, ask)
   }
   Worker.prototype.emit = function (name, reply, ...rest) {
-    const sentMs = name === 'message' && sent.get(this.threadId + ':' + reply.id)
+    const sentMs = name === 'message' && sent.get(this.threadId + ':' + reply.i)
     if (sentMs) longestMs = Math.max(longestMs, performance.now() - sentMs)
     return emit.call(this, name, reply, ...rest)
   }
@@ -69,7 +69,7 @@ table('The fault run', [
   [
     `no call hangs past its timeout of ${TIMEOUT_MS} ms`,
     `the longest took ${longestMs.toFixed(0)} ms`,
-    verdict(longestMs < TIMEOUT_MS + GRACE_MS),
+    verdict(longestMs >= TIMEOUT_MS && longestMs < TIMEOUT_MS + GRACE_MS),
   ],
   ['calls succeed again after the restart', `${afterRestart} of the last 500`, verdict(afterRestart > 0)],
   ['no number is NaN or infinite', `${notFinite} are`, verdict(notFinite === 0)],
