@@ -104,10 +104,11 @@ describe('reads that are held back', () => {
 
 test('the event loop turns between long tasks, which run in order and once each', async () => {
   const events = []
+  const startMs = performance.now()
   const tasks = ['a', 'b'].map((name) => () => {
     events.push(name)
     void setImmediate().then(() => events.push(`turn after ${name}`))
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2)
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2 + performance.now() - startMs)
   })
   for (const task of [...tasks, ...tasks]) betweenReads(task)
   await queueDrained()
