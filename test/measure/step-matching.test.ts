@@ -68,6 +68,8 @@ test("the call snapshot judges today's requests, and no budget passes on them", 
   const { replay, inTurn, recorded } = await setUp({ prices: { m: { input: 1, output: 1 } } })
   const entry = { file: unusedPath(), name: 'bot' }
   const result = await replay(inTurn(PROMPTS.plan + LONGER, PROMPTS.answer))
+  // In CI, Vitest's own update mode would keep the file from being written.
+  expect.setState({ snapshotState: undefined })
   await expect(recorded).toMatchCallSnapshot(entry)
   await expect(expect(result).toMatchCallSnapshot(entry)).rejects.toThrow('system prompt')
 

@@ -22,6 +22,8 @@ test.each([
       },
       { runs: 5, warmup: 0 },
     )
+  // In CI, Vitest's own update mode would keep the file from being written.
+  expect.setState({ snapshotState: undefined })
   await expect(await measure(GUARD)).toMatchPerfBaseline(options)
   const result = await measure('Correct the spelling, and change nothing else.', longer)
   expect(oneLine(await failure(expect(result).toMatchPerfBaseline(options)))).toContain('latest run, m is a new call.')
