@@ -122,6 +122,8 @@ function openClone(response: Response): ChunkReader {
 /** Reads the status of a Response, of a response from supertest, axios, got or undici, or of a Lambda handler's result. */
 function statusError(value: unknown): Failure | undefined {
   const fields = asObject(value)
+  // `expect(...)` returns a proxy that throws when a property that it lacks is read.
+  if (!('status' in fields || 'statusCode' in fields)) return undefined
   const { status, statusCode = status, headers } = fields
   const isHttp = isObject(headers) || ('statusCode' in fields && 'body' in fields)
   if (typeof statusCode !== 'number' || statusCode < 400 || !isHttp) return undefined

@@ -135,3 +135,10 @@ describe("the app's own route", () => {
     expect(runs[0].error).toMatchObject({ kind: 'http', status: 500 })
   })
 })
+
+test('a function may return an assertion, which throws when an unknown property is read', async () => {
+  const { chat } = await mockModels()
+  const { runs } = await observe(async () => expect(await chat('big')).toBeTruthy(), ONCE)
+  expect(runs[0].error).toBeFalsy()
+  expect(stepsOf(runs[0])).toHaveLength(1)
+})
