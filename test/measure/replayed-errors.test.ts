@@ -80,9 +80,11 @@ describe('a server that never answers', () => {
 })
 
 test.each(['AbortSignal.timeout', 'AbortController'])('a stream that stalls, with %s', async (name) => {
-  const { url } = await serve(
-    (_request, response) => void response.write(event({ choices: [{ delta: { content: 'a' } }] })),
-  )
+  const { url } = await serve((request, response) => {
+    // Only the call stalls. A stalled request for the server's conditions would wait out its whole timeout.
+    if (request.path === ROUTE) response.write(event({ choices: [{ delta: { content: 'a' } }] }))
+    else response.writeHead(404).end()
+  })
   const [recorded, replayed] = await errorsOf(() => WITH_LIMIT[name](url))
   expect(replayed).toEqual(recorded)
 })
