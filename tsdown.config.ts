@@ -20,7 +20,6 @@ const esmOnly = {
 
 /** Each is one file with only what it needs, since a worker's start is part of every measurement. */
 const programs = {
-  cli: 'src/cli/main.ts',
   'timing-worker': 'src/transport/wire/timing-worker.ts',
   'lock-worker': 'src/support/locks/lock-worker.ts',
   'reach-worker': 'src/transport/wire/reach-worker.ts',
@@ -43,13 +42,15 @@ const common = {
   platform: 'node',
   target: 'node20.19',
   logLevel: 'warn',
+  // Editors read the doc comments from the declaration files, which keep them.
+  outputOptions: { comments: { jsdoc: false } },
   // birpc is ESM only, and Jest needs CommonJS.
   deps: { neverBundle: [/^@jest\//], onlyBundle: ['birpc'] },
   checks: { legacyCjs: false, pluginTimings: false },
 } satisfies UserConfig
 
 export default defineConfig([
-  { ...common, entry: { ...dual, ...esmOnly }, format: 'esm', dts: true },
+  { ...common, entry: { ...dual, ...esmOnly, cli: 'src/cli/main.ts' }, format: 'esm', dts: true },
   { ...common, entry: dual, format: 'cjs', dts: true },
   ...Object.entries(programs).map(([name, file]) => ({
     ...common,

@@ -1,10 +1,11 @@
 // A name that is exported is kept for good. Add to these lists with care, and take nothing out.
+import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import ts from 'typescript'
 import { expect, test } from 'vitest'
 import { AbortError, benchmark, InferenceBudgetError } from '../src/index.ts'
 import { matchers } from '../src/matchers/standalone.ts'
-import { readJson, root } from './support/files.ts'
+import { read, readJson, root } from './support/files.ts'
 import { script } from './support/process.ts'
 import { ASK, closedPort } from './support/servers.ts'
 
@@ -54,4 +55,10 @@ test('a fault of the CommonJS copy is an instance of the class that ESM exports'
     const error = await createRequire(process.cwd() + '/')('inference-budget').benchmark({}).catch((error) => error)
     console.log(error instanceof lib.InferenceBudgetError)`).done
   expect(stdout).toBe('true\n')
+})
+
+test.each(['.d.mts', '.d.cts'])('the %s files keep the doc comments that editors show', (extension) => {
+  const names = readdirSync(join(root, 'dist')).filter((name) => name.endsWith(extension))
+  const declarations = names.map((name) => read(join(root, 'dist', name))).join('\n')
+  expect(declarations).toMatch(/@example\n(?:\s*\*.*\n)+declare function observe\b/)
 })
