@@ -69,7 +69,7 @@ const run = addCommand('run', 'measure a model, and print a test that holds it t
 run.option('--budget <limit>', BUDGET_HELP, collect).action(exitWith(runCommand))
 addMeasuringFlags(run, [...FLAG_GROUPS.load, ...FLAG_GROUPS.shard])
 
-const compareHelp = 'race two variants in pairs, or compare two saved results, and fail on a regression'
+const compareHelp = 'measure two variants in pairs, or compare two saved results, and fail on a regression'
 const compare = addCommand('compare [base.json] [head.json]', compareHelp, [
   'compare --base model=qwen2.5:3b --head model=qwen2.5:7b',
   'compare --model m --base system=@old.txt --head system=@new.txt',

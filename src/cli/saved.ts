@@ -125,7 +125,8 @@ export function compareSavedCommand(base: string, head: string | undefined, flag
   const { json, markdown, csv, html, metrics, tolerance, inconclusive, lock, ...others } = flags
   const files = { json, markdown, csv, html }
   const [stray] = Object.keys(others)
-  if (!head) return fail('compare takes two saved results, the base and then the head. To race, use --base and --head.')
+  if (!head)
+    return fail('compare takes two saved results, the base and then the head. To measure now, use --base and --head.')
   if (stray) fail(`Saved results are not measured again, so --${kebab(stray)} would change nothing. Leave it out.`)
   checkWritable(files)
   const comparison = compareUnpaired(
