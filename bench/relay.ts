@@ -78,9 +78,10 @@ async function measureMemory(ask) {
   await Promise.all([relay.close(), server.stop()])
   const cells = [0, BATCHES / 2, BATCHES].map((batch) => `${usedMb[batch].toFixed(1)} MB`)
   const calls = BATCHES * RUNS * CALLS_PER_RUN
+  // Growth counts from the lowest reading, since memory freed after the start could hide a leak.
   table('Heap and buffers after a garbage collection', [
     ['at the start', `after ${calls / 2} calls`, `after ${calls} calls`, `grew by under ${MAX_GROWTH_MB} MB`],
-    [...cells, verdict(usedMb.at(-1) - usedMb[0] < MAX_GROWTH_MB)],
+    [...cells, verdict(usedMb.at(-1) - Math.min(...usedMb) < MAX_GROWTH_MB)],
   ])
 }
 
