@@ -42,7 +42,7 @@ const common = {
   platform: 'node',
   target: 'node20.19',
   logLevel: 'warn',
-  // Editors read the doc comments from the declaration files, which keep them.
+  // Drops doc comments from the JavaScript, for a smaller install. The declaration files keep them for editors.
   outputOptions: { comments: { jsdoc: false } },
   // birpc is ESM only, and Jest needs CommonJS.
   deps: { neverBundle: [/^@jest\//], onlyBundle: ['birpc'] },
